@@ -1,0 +1,130 @@
+// Just enough JSON to read the long arrays of a tokenizer.json without making a Python object of each entry.
+// It reports no errors: on anything unexpected the caller gives up, and msgspec reads the same bytes and names the fault.
+#pragma once
+
+#include "lexigraft/kernel.hpp"
+
+namespace lexigraft {
+
+// The bytes of any Python object that has the buffer protocol, such as msgspec.Raw.
+class Borrowed {
+ public:
+  explicit Borrowed(nb::handle object) {
+    if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_SIMPLE)) throw nb::python_error();
+  }
+  Borrowed(const Borrowed&) = delete;
+  ~Borrowed() { PyBuffer_Release(&view_); }
+  Text text() const { return {static_cast<const uint8_t*>(view_.buf), size_t(view_.len)}; }
+  template <class T>
+  const T* data() const {
+    return static_cast<const T*>(view_.buf);
+  }
+  template <class T>
+  size_t count() const {
+    return size_t(view_.len) / sizeof(T);
+  }
+
+ private:
+  Py_buffer view_;
+};
+
+class JsonReader {
+ public:
+  explicit JsonReader(Text json) : at_(json.data), end_(json.data + json.size) {}
+
+  // The next byte that is not white space, or 0 at the end.
+  LG_INLINE uint8_t peek() {
+    while (at_ < end_ && *at_ <= ' ') ++at_;
+    return at_ < end_ ? *at_ : 0;
+  }
+  LG_INLINE bool take(uint8_t punctuation) { return peek() == punctuation && (++at_, true); }
+
+  // Appends a string's value. `check_utf8` may be false if the value is only compared with checked text.
+  LG_INLINE bool string(Output<uint8_t> out, bool check_utf8 = true) {
+    if (!take('"')) return false;
+    size_t start = out.size();
+    uint64_t seen = 0;
+    for (;;) {
+      uint8_t* to = out.room(8);
+      uint64_t word = 0x2222222222222222;
+      LG_LIKELY(end_ - at_ >= 8) ? std::memcpy(&word, at_, 8) : std::memcpy(&word, at_, end_ - at_);
+      std::memcpy(to, &word, 8);
+      seen |= word;
+      uint64_t stops = zero_bytes(word ^ 0x2222222222222222) | zero_bytes(word ^ 0x5C5C5C5C5C5C5C5C);
+      size_t plain = stops ? __builtin_ctzll(stops) / 8 : 8;
+      at_ += plain, out.commit(to + plain);
+      if (!stops) continue;
+      if (at_ == end_) return false;
+      if (*at_++ == '"') break;
+      if (!escape(out)) return false;
+    }
+    if (check_utf8 && seen & 0x8080808080808080)
+      for (size_t at = start, step; at < out.size(); at += step)
+        if (!(step = valid_char_size(out.data() + at, out.size() - at))) return false;
+    return true;
+  }
+
+  // A whole number of at most nine digits.
+  LG_INLINE bool small_integer(uint32_t& value) {
+    Text digits = number();
+    value = 0;
+    for (size_t i = 0; i < digits.size; ++i) {
+      if (uint8_t(digits[i] - '0') > 9) return false;
+      value = value * 10 + (digits[i] - '0');
+    }
+    return digits.size && digits.size <= 9;
+  }
+
+  // The characters of a number, unchecked.
+  LG_INLINE Text number() {
+    peek();
+    const uint8_t* start = at_;
+    while (at_ < end_ && (uint8_t(*at_ - '-') <= '9' - '-' || (*at_ | 0x20) == 'e' || *at_ == '+')) ++at_;
+    return {start, size_t(at_ - start)};
+  }
+
+  // Calls `item`, which returns whether it read one, for each entry of an array or object.
+  template <class Item>
+  LG_INLINE bool each(uint8_t open, uint8_t close, Item item) {
+    if (!take(open)) return false;
+    if (take(close)) return true;
+    do
+      if (!item()) return false;
+    while (take(','));
+    return take(close);
+  }
+
+ private:
+  // The lowest set bit marks the first zero byte.
+  static uint64_t zero_bytes(uint64_t word) { return (word - 0x0101010101010101) & ~word & 0x8080808080808080; }
+
+  bool hex(uint32_t& value) {
+    if (end_ - at_ < 4) return false;
+    value = 0;
+    for (int i = 0; i < 4; ++i, ++at_) {
+      uint8_t digit = *at_ - '0', letter = (*at_ | 0x20) - 'a';
+      if (digit > 9 && letter > 5) return false;
+      value = value * 16 + (digit <= 9 ? digit : letter + 10);
+    }
+    return true;
+  }
+
+  bool escape(Output<uint8_t> out) {
+    if (at_ == end_) return false;
+    constexpr std::string_view names = "\"\\/bfnrt", values = "\"\\/\b\f\n\r\t";
+    char name = char(*at_++);
+    if (size_t which = names.find(name); which != names.npos) return out.push(values[which]), true;
+    uint32_t c, low;
+    if (name != 'u' || !hex(c)) return false;
+    if (c >= 0xD800 && c < 0xE000) {
+      if (c >= 0xDC00 || end_ - at_ < 2 || *at_++ != '\\' || *at_++ != 'u') return false;
+      if (!hex(low) || low < 0xDC00 || low >= 0xE000) return false;
+      c = 0x10000 + ((c - 0xD800) << 10) + (low - 0xDC00);
+    }
+    return out.commit(put_char(out.room(4), c)), true;
+  }
+
+  const uint8_t *at_, *end_;
+};
+
+}  // namespace lexigraft

@@ -1,0 +1,71 @@
+// Long work without the GIL. Threads live only as long as one call, so a fork never inherits a pool or a held lock.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#include "lexigraft/kernel.hpp"
+
+namespace lexigraft {
+
+// Lets Ctrl-C and a progress bar into a loop that runs without the GIL. Only the thread that called from Python
+// may poll, and it should do so at least every few milliseconds.
+class Watch {
+  using Clock = std::chrono::steady_clock;
+
+ public:
+  // `progress` is None, or takes the amount of work done so far.
+  explicit Watch(nb::handle progress = nb::handle()) : progress_(progress) {}
+
+  void poll(size_t done = 0) {
+    if (Clock::now() < next_) return;
+    nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals()) throw nb::python_error();
+    if (progress_ && !progress_.is_none()) progress_(done);
+    next_ = Clock::now() + kInterval;
+  }
+
+ private:
+  static constexpr std::chrono::milliseconds kInterval{100};
+  nb::handle progress_;
+  Clock::time_point next_ = Clock::now() + kInterval;
+};
+
+// Calls work(task, thread) for each task below `tasks`, handing them out in order; thread 0 is the caller, which has
+// released the GIL. After an exception no more tasks start, and that of the earliest task is thrown.
+template <class Work>
+void parallel_for(size_t tasks, size_t threads, Watch& watch, Work work) {
+  threads = std::max<size_t>(1, std::min(threads, tasks));
+  std::atomic<size_t> next{0};
+  std::vector<std::pair<size_t, std::exception_ptr>> errors(threads, {SIZE_MAX, nullptr});
+  auto run = [&](size_t thread) {
+    for (size_t task; (task = next.fetch_add(1, std::memory_order_relaxed)) < tasks;) {
+      try {
+        work(task, thread);
+        if (thread == 0) watch.poll(task);
+      } catch (...) {
+        errors[thread] = {task, std::current_exception()};
+        next = tasks;
+      }
+    }
+  };
+  std::vector<std::thread> pool;
+  pool.reserve(threads);
+  try {
+    for (size_t thread = 1; thread < threads; ++thread) pool.emplace_back(run, thread);
+  } catch (const std::system_error&) {
+    // The system has no more threads to give; those that started share the work.
+  }
+  run(0);
+  for (std::thread& thread : pool) thread.join();
+  auto* first = &errors[0];
+  for (auto& error : errors)
+    if (error.first < first->first) first = &error;
+  if (first->second) std::rethrow_exception(first->second);
+}
+
+}  // namespace lexigraft

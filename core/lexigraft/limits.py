@@ -1,0 +1,14 @@
+"""Sizes past which input is refused. Each is far above real use; `docs/limits.md` explains them."""
+
+from typing import Final
+
+MAX_FILE_BYTES: Final = 1 << 30
+MAX_ID: Final = (1 << 24) - 1
+MAX_NESTING: Final = 32
+MAX_TOKEN_BYTES: Final = 1 << 16
+MAX_TEXT_CHARS: Final = 500_000_000
+MAX_PADDED_LENGTH: Final = 1 << 24
+# Normalizers may make a text this many times longer, plus the slack; both count UTF-8 bytes.
+MAX_EXPANSION: Final = 64
+EXPANSION_SLACK: Final = 1 << 16
+MAX_REWRITTEN_BYTES: Final = (1 << 31) - 1

@@ -1,0 +1,86 @@
+"""Everything that a plugin may use from the core, beside the public names of `lexigraft` itself."""
+
+from lexigraft import limits
+from lexigraft.alignment import Rewriter
+from lexigraft.errors import listed, near_matches, quoted, warn
+from lexigraft.fields import Fields, decode_json, describe, nested
+from lexigraft.files import StrPath, file_error, open_atomically, read_bytes, read_text, read_utf8, write_atomically
+from lexigraft.hookspecs import HOOK_API, hookimpl
+from lexigraft.jobs import Extension, Folding, Pruning, Training
+from lexigraft.kernels import native_module, thread_count
+from lexigraft.lazy import lazy_names
+from lexigraft.protocols import (
+    AddedVocabulary,
+    Composite,
+    Decoder,
+    Edit,
+    Extendable,
+    Foldable,
+    Layout,
+    LiteralToken,
+    Lookup,
+    Model,
+    Normalizer,
+    PostProcessor,
+    PreTokenizer,
+    Prunable,
+    Respelling,
+    Slot,
+    Span,
+    Token,
+    Trainer,
+    flatten,
+)
+from lexigraft.sampling import Random
+from lexigraft.vocab import Vocab
+
+__all__ = [
+    "HOOK_API",
+    "AddedVocabulary",
+    "Composite",
+    "Decoder",
+    "Edit",
+    "Extendable",
+    "Extension",
+    "Fields",
+    "Foldable",
+    "Folding",
+    "Layout",
+    "LiteralToken",
+    "Lookup",
+    "Model",
+    "Normalizer",
+    "PostProcessor",
+    "PreTokenizer",
+    "Prunable",
+    "Pruning",
+    "Random",
+    "Respelling",
+    "Rewriter",
+    "Slot",
+    "Span",
+    "StrPath",
+    "Token",
+    "Trainer",
+    "Training",
+    "Vocab",
+    "decode_json",
+    "describe",
+    "file_error",
+    "flatten",
+    "hookimpl",
+    "lazy_names",
+    "limits",
+    "listed",
+    "native_module",
+    "near_matches",
+    "nested",
+    "open_atomically",
+    "quoted",
+    "read_bytes",
+    "read_text",
+    "read_utf8",
+    "thread_count",
+    "warn",
+    "write_atomically",
+]

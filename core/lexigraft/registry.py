@@ -1,0 +1,170 @@
+"""Which class each (kind, name) stands for, as the plugins tell it."""
+
+import importlib
+import threading
+from collections.abc import Collection, Iterable
+from typing import Any, Final, NamedTuple
+
+import pluggy
+
+from lexigraft import hookspecs
+from lexigraft.entry_points import installed_plugins
+from lexigraft.errors import InvalidValueError, PluginError, near_matches, quoted, warn
+
+KINDS: Final = (
+    *("normalizer", "pre_tokenizer", "model", "post_processor", "decoder", "trainer"),
+    *("preset", "format", "reader", "executor", "step", "command"),
+)
+
+
+class Offer(NamedTuple):
+    """One thing that a plugin offers. `target` is the object, or `"module:attribute"`."""
+
+    kind: str
+    name: str
+    target: object
+    plugin: str
+    package: str
+
+
+class Registry:
+    """The installed plugins and any given ones. Nothing is imported before the first question.
+
+    >>> Registry().get("model", "BPE").__name__
+    'BPE'
+    """
+
+    def __init__(self, plugins: Iterable[object] = (), *, installed: bool = True) -> None:
+        self._given = list(plugins)
+        self._installed = installed
+        self._lock = threading.RLock()
+        self._manager: pluggy.PluginManager | None = None
+        self._offers: dict[tuple[str, str], list[Offer]] = {}
+        self._failures: dict[str, str] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self is _default:
+            return default_registry, ()
+        # Modules cannot be pickled, so they travel by name.
+        given = [plugin.__name__ if isinstance(plugin, type(importlib)) else plugin for plugin in self._given]
+        return _rebuild, (given, self._installed)
+
+    def __repr__(self) -> str:
+        return f"Registry({self._given!r}, installed={self._installed})"
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """The plugins that could not be loaded, each with the reason."""
+        self._load()
+        return dict(self._failures)
+
+    def offers(self, kind: str | None = None) -> list[Offer]:
+        """Everything on offer, or everything of one kind."""
+        self._load()
+        return [offer for key, offers in self._offers.items() if kind in (None, key[0]) for offer in offers]
+
+    def names(self, kind: str) -> list[str]:
+        return sorted({offer.name for offer in self.offers(kind)})
+
+    def get(self, kind: str, name: str) -> Any:
+        """The object registered under a name. Another letter case is accepted if only one name fits."""
+        self._load()
+        offers = self._offers.get((kind, name)) or [
+            offer for offer in self.offers(kind) if offer.name.lower() == name.lower()
+        ]
+        if not offers:
+            broken = "".join(f" (plugin {plugin} is not loaded: {why})" for plugin, why in self._failures.items())
+            raise InvalidValueError(
+                f"unknown {kind.replace('_', '-')} {quoted(name)}; {near_matches(name, self.names(kind))}{broken}"
+            )
+        if len(offers) > 1:
+            both = " and ".join(f"{offer.plugin} (from {offer.package})" for offer in offers)
+            raise PluginError(f"the {kind} {quoted(name)} is offered by the plugins {both}; remove one of them")
+        target = offers[0].target
+        if not isinstance(target, str):
+            return target
+        module, _, attribute = target.partition(":")
+        try:
+            return getattr(importlib.import_module(module), attribute)
+        except Exception as error:
+            raise PluginError(f"plugin {offers[0].plugin} cannot load its {kind} {quoted(name)}: {error}") from error
+
+    def offer_of(self, kind: str, cls: type) -> Offer:
+        """The offer under which a class is saved."""
+        for offer in self.offers(kind):
+            if offer.target is cls or offer.target == f"{cls.__module__}:{cls.__qualname__}":
+                return offer
+        for offer in self.offers(kind):  # offered through a module that re-exports it
+            if isinstance(offer.target, str) and offer.target.endswith(f":{cls.__qualname__}"):
+                if self.get(kind, offer.name) is cls:
+                    return offer
+        raise InvalidValueError(
+            f"{cls.__qualname__} cannot be saved, because no plugin offers it as a {kind.replace('_', '-')}; "
+            f"return it from a lexigraft_{kind}s hook, and install that plugin or pass it to a Registry"
+        )
+
+    def infer_type(self, kind: str, keys: Collection[str]) -> str | None:
+        name: str | None = self._load().hook.lexigraft_infer_type(kind=kind, keys=keys)
+        return name
+
+    def _load(self) -> pluggy.PluginManager:
+        if self._manager is None:
+            with self._lock:
+                if self._manager is None:
+                    self._manager = self._discover()
+                    for plugin, why in self._failures.items():
+                        warn(f"plugin {plugin} is not loaded: {why}")
+        return self._manager
+
+    def _discover(self) -> pluggy.PluginManager:
+        manager = pluggy.PluginManager("lexigraft")
+        manager.add_hookspecs(hookspecs)
+        self._offers, self._failures = {}, {}
+        for entry in installed_plugins() if self._installed else ():
+            try:
+                plugin = entry.load()
+                if not any(plugin is given for given in self._given):
+                    self._register(manager, plugin, entry.value, entry.package)
+            except Exception as error:
+                self._failures[entry.value] = f"{type(error).__name__}: {error}"
+        for plugin in self._given:
+            name = getattr(plugin, "__name__", type(plugin).__name__)
+            built_in = name in {entry.value for entry in installed_plugins() if entry.package == "lexigraft"}
+            self._register(manager, plugin, name, "lexigraft" if built_in else name.partition(".")[0])
+        return manager
+
+    def _register(self, manager: pluggy.PluginManager, plugin: object, name: str, package: str) -> None:
+        version = getattr(plugin, "LEXIGRAFT_HOOK_API", 1)
+        if version != hookspecs.HOOK_API:
+            raise PluginError(
+                f"{name} is written for hook API {version}, and this lexigraft has hook API {hookspecs.HOOK_API}; "
+                f"install versions of {package} and lexigraft that agree"
+            )
+        try:
+            manager.register(plugin)
+            manager.check_pending()
+            offers = [
+                Offer(kind, key, target, name, package)
+                for kind in KINDS
+                for implementation in getattr(manager.hook, f"lexigraft_{kind}s").get_hookimpls()
+                if implementation.plugin is plugin
+                for key, target in dict(implementation.function() or {}).items()
+            ]
+        except BaseException:
+            if manager.is_registered(plugin):
+                manager.unregister(plugin)
+            raise
+        for offer in offers:
+            self._offers.setdefault((offer.kind, offer.name), []).append(offer)
+
+
+def _rebuild(given: list[object], installed: bool) -> Registry:
+    return Registry([importlib.import_module(p) if isinstance(p, str) else p for p in given], installed=installed)
+
+
+_default = Registry()
+
+
+def default_registry() -> Registry:
+    """The registry of the installed plugins, which is used wherever no other is passed."""
+    return _default

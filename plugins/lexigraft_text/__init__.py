@@ -1,0 +1,53 @@
+"""The standard normalizers, pre-tokenizers, post-processors and decoders, the word-level model, and the presets.
+
+Each kind has its own subpackage, as in `lexigraft_text.normalizers.Lowercase`.
+"""
+
+from collections.abc import Collection
+
+from lexigraft.plugin import hookimpl
+from lexigraft_text import catalog
+
+LEXIGRAFT_HOOK_API = 1
+
+__all__: list[str] = []
+
+
+@hookimpl
+def lexigraft_normalizers() -> dict[str, str]:
+    return catalog.offers("normalizers", catalog.NORMALIZERS)
+
+
+@hookimpl
+def lexigraft_pre_tokenizers() -> dict[str, str]:
+    return catalog.offers("pre_tokenizers", catalog.PRE_TOKENIZERS)
+
+
+@hookimpl
+def lexigraft_post_processors() -> dict[str, str]:
+    return catalog.offers("post_processors", catalog.POST_PROCESSORS)
+
+
+@hookimpl
+def lexigraft_decoders() -> dict[str, str]:
+    return catalog.offers("decoders", catalog.DECODERS)
+
+
+@hookimpl
+def lexigraft_models() -> dict[str, str]:
+    return {"WordLevel": "lexigraft_text.word_level.model:WordLevel"}
+
+
+@hookimpl
+def lexigraft_trainers() -> dict[str, str]:
+    return {"WordLevel": "lexigraft_text.word_level.trainer:WordLevelTrainer"}
+
+
+@hookimpl
+def lexigraft_presets() -> dict[str, str]:
+    return {name: f"lexigraft_text.presets:{name}" for name in ("gpt2", "llama3", "bert", "sentencepiece")}
+
+
+@hookimpl(trylast=True)
+def lexigraft_infer_type(kind: str, keys: Collection[str]) -> str | None:
+    return next((name for name, needed in catalog.UNTYPED.get(kind, {}).items() if needed.issubset(keys)), None)
