@@ -3,12 +3,12 @@
 import importlib
 import threading
 from collections.abc import Collection, Iterable
+from importlib.metadata import entry_points
 from typing import Any, Final, NamedTuple
 
 import pluggy
 
 from lexigraft import hookspecs
-from lexigraft.entry_points import installed_plugins
 from lexigraft.errors import InvalidValueError, PluginError, near_matches, quoted, warn
 
 KINDS: Final = (
@@ -120,17 +120,17 @@ class Registry:
         manager = pluggy.PluginManager("lexigraft")
         manager.add_hookspecs(hookspecs)
         self._offers, self._failures = {}, {}
-        for entry in installed_plugins() if self._installed else ():
+        for entry in sorted(entry_points(group="lexigraft"), key=lambda entry: entry.value) if self._installed else ():
             try:
                 plugin = entry.load()
                 if not any(plugin is given for given in self._given):
-                    self._register(manager, plugin, entry.value, entry.package)
+                    self._register(manager, plugin, entry.value, entry.dist.name if entry.dist else entry.module)
             except Exception as error:
                 self._failures[entry.value] = f"{type(error).__name__}: {error}"
         for plugin in self._given:
             name = getattr(plugin, "__name__", type(plugin).__name__)
-            built_in = name in {entry.value for entry in installed_plugins() if entry.package == "lexigraft"}
-            self._register(manager, plugin, name, "lexigraft" if built_in else name.partition(".")[0])
+            packages = [entry.dist.name for entry in entry_points(group="lexigraft", value=name) if entry.dist]
+            self._register(manager, plugin, name, packages[0] if packages else name.partition(".")[0])
         return manager
 
     def _register(self, manager: pluggy.PluginManager, plugin: object, name: str, package: str) -> None:
