@@ -1,5 +1,7 @@
 """Everything that a plugin may use from the core, beside the public names of `lexigraft` itself."""
 
+from typing import TYPE_CHECKING
+
 from lexigraft import limits
 from lexigraft.alignment import Rewriter
 from lexigraft.errors import listed, near_matches, quoted, warn
@@ -34,12 +36,19 @@ from lexigraft.protocols import (
 from lexigraft.sampling import Random
 from lexigraft.vocab import Vocab
 
+if TYPE_CHECKING:
+    from lexigraft.corpora.source import Reader, Source
+    from lexigraft.executors import Executor
+
+__getattr__ = lazy_names("lexigraft", {"Executor": "executors", "Reader": "corpora.source", "Source": "corpora.source"})
+
 __all__ = [
     "HOOK_API",
     "AddedVocabulary",
     "Composite",
     "Decoder",
     "Edit",
+    "Executor",
     "Extendable",
     "Extension",
     "Fields",
@@ -55,9 +64,11 @@ __all__ = [
     "Prunable",
     "Pruning",
     "Random",
+    "Reader",
     "Respelling",
     "Rewriter",
     "Slot",
+    "Source",
     "Span",
     "StrPath",
     "Token",

@@ -1,0 +1,1 @@
+"""Streaming documents from the files that people have."""
