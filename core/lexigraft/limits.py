@@ -12,3 +12,8 @@ MAX_PADDED_LENGTH: Final = 1 << 24
 MAX_EXPANSION: Final = 64
 EXPANSION_SLACK: Final = 1 << 16
 MAX_REWRITTEN_BYTES: Final = (1 << 31) - 1
+# The characters of a regular expression, and its elements once counted repeats are written out.
+MAX_PATTERN_SIZE: Final = 100_000
+# A search may take this much processor time, and more for each character of its text. It is tried twice.
+PATTERN_SECONDS: Final = 1.0
+PATTERN_SECONDS_PER_CHAR: Final = 1e-5
