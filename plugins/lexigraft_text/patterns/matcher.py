@@ -1,0 +1,115 @@
+"""Running a translated pattern, within a limit of time."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection
+from functools import lru_cache
+from itertools import pairwise
+
+import regex
+
+from lexigraft import InvalidValueError
+from lexigraft.plugin import Span, limits, quoted
+from lexigraft_text.patterns.char_set import CODE_POINTS, CharSet
+from lexigraft_text.patterns.syntax import Parser
+
+_FEW_RANGES = 8
+_BATCH = 256
+
+
+class Matcher:
+    """A compiled pattern.
+
+    `regex` tries the ranges of a class one by one, and a set such as the letters has hundreds. So characters that the
+    pattern cannot tell apart are first replaced by one and the same, which makes every class small.
+    """
+
+    def __init__(self, pattern: str) -> None:
+        parser = Parser(pattern)
+        expression = parser.parse()
+        self.pattern = pattern
+        self.run = expression.run
+        sets = {part: part for part in expression.parts if isinstance(part, CharSet)}
+        self._reduction = ""
+        # A back-reference tells all characters apart.
+        if not parser.references and any(len(members.ranges) > _FEW_RANGES for members in sets):
+            self._reduction, sets = _reduce_alphabet(sets)
+        if sum(len(sets[part].ranges) for part in expression.parts if isinstance(part, CharSet)) > limits.MAX_PATTERN_SIZE:
+            parser.fail(f"its classes have more than {limits.MAX_PATTERN_SIZE} ranges, which is the limit")
+        source = "".join(part if isinstance(part, str) else _spelled(sets[part]) for part in expression.parts)
+        # Each call into `regex` reads a slow clock, so one call takes a whole row of adjacent matches if it can.
+        self._batched = not (expression.may_be_empty or parser.references or parser.uses_search_start)
+        try:
+            self._compiled = regex.compile(f"({source}){{1,{_BATCH}}}" if self._batched else source, regex.V0)
+        except (regex.error, RecursionError) as error:
+            parser.fail(f"it cannot be compiled: {error}")
+
+    def find(self, text: str) -> list[Span]:
+        """The matches, as `find_spans` defines them."""
+        if self._reduction:
+            text = text.translate(self._reduction)
+        seconds = limits.PATTERN_SECONDS + len(text) * limits.PATTERN_SECONDS_PER_CHAR
+        try:
+            return self._search(text, seconds)
+        except TimeoutError:
+            return self._search_again(text, seconds)
+
+    def _search_again(self, text: str, seconds: float) -> list[Span]:
+        """`regex` counts the time of all threads, so its timeout stands only once this thread has had its share."""
+        timeout, start = seconds, time.thread_time()
+        while time.thread_time() - start < seconds / 2:
+            try:
+                return self._search(text, timeout)
+            except TimeoutError:
+                timeout *= 2
+        raise InvalidValueError(
+            f"the pattern {quoted(self.pattern)} timed out after {seconds:.0f} s on a text of {len(text)} characters; "
+            "it backtracks too much, so make its repeats possessive or unambiguous"
+        ) from None
+
+    def _search(self, text: str, seconds: float) -> list[Span]:
+        spans: list[Span] = []
+        if self._batched:
+            for row in self._compiled.finditer(text, concurrent=False, timeout=seconds):
+                spans += row.spans(1)
+            return spans
+        at, deadline = 0, time.process_time() + seconds
+        while at <= len(text):
+            found = self._compiled.search(text, at, concurrent=False, timeout=max(deadline - time.process_time(), 0))
+            if not found:
+                break
+            if spans and found.end() == spans[-1][1]:
+                at += 1
+            else:
+                spans.append(found.span())
+                at = found.end()
+        return spans
+
+
+@lru_cache(maxsize=32)
+def compile_pattern(pattern: str) -> Matcher:
+    return Matcher(pattern)
+
+
+def _spelled(members: CharSet) -> str:
+    others = ~members
+    return "[^" + others.spelled()[1:] if 0 < len(others.ranges) < len(members.ranges) else members.spelled()
+
+
+def _reduce_alphabet(sets: Collection[CharSet]) -> tuple[str, dict[CharSet, CharSet]]:
+    """A table that gives one new character to all that are in the same sets, and the sets in those new characters."""
+    changes: defaultdict[int, int] = defaultdict(int, {0: 0, CODE_POINTS: 0})
+    for number, members in enumerate(sets):
+        for first, last in members.ranges:
+            changes[first] ^= 1 << number
+            changes[last + 1] ^= 1 << number
+    letters: dict[int, str] = {}
+    table, memberships = [], 0
+    for start, end in pairwise(sorted(changes)):
+        memberships ^= changes[start]
+        table.append(letters.setdefault(memberships, chr(len(letters))) * (end - start))
+    reduced = {
+        members: CharSet.of(letter for memberships, letter in letters.items() if memberships >> number & 1)
+        for number, members in enumerate(sets)
+    }
+    return "".join(table), reduced

@@ -1,0 +1,109 @@
+"""The characters that Oniguruma means by a name, and those that it takes for one another when it ignores case."""
+
+from functools import cache, lru_cache
+from string import hexdigits
+
+import regex
+
+from lexigraft_text.patterns.char_set import CODE_POINTS, CharSet
+
+_CATEGORIES = {
+    "L": "Letter Lu UppercaseLetter Ll LowercaseLetter Lt TitlecaseLetter Lm ModifierLetter Lo OtherLetter",
+    "M": "Mark Mn NonspacingMark Mc SpacingMark Me EnclosingMark",
+    "N": "Number Nd DecimalNumber Nl LetterNumber No OtherNumber",
+    "P": "Punctuation Pc ConnectorPunctuation Pd DashPunctuation Ps OpenPunctuation Pe ClosePunctuation "
+    "Pi InitialPunctuation Pf FinalPunctuation Po OtherPunctuation",
+    "S": "Symbol Sm MathSymbol Sc CurrencySymbol Sk ModifierSymbol So OtherSymbol",
+    "Z": "Separator Zs SpaceSeparator Zl LineSeparator Zp ParagraphSeparator",
+    "C": "Other Cc Control Cf Format Co PrivateUse Cs Surrogate Cn Unassigned",
+}
+_TABLES = {"combiningmark": ["M"], "digit": ["Nd"], "punct": ["P"], "posixpunct": ["P", "S"], "cntrl": ["Cc"]}
+_TABLES |= {"space": ["onig_space"], "whitespace": ["onig_space"], "word": ["onig_word"]}
+_TABLES |= {"lc": ["Lu", "Ll", "Lt"], "casedletter": ["Lu", "Ll", "Lt"]}
+for _group, _names in _CATEGORIES.items():
+    _row = [_group, *_names.split()]
+    _TABLES |= {name.lower(): [_row[at - at % 2]] for at, name in enumerate(_row)}
+
+POSIX_NAMES = frozenset("alnum alpha ascii blank cntrl digit graph lower print punct space upper xdigit word".split())
+
+
+@lru_cache(maxsize=256)
+def property_set(name: str, *, in_brackets: bool) -> CharSet | None:
+    r"""The members of `\p{name}`, or None if there is no such property."""
+    key = regex.sub("[ _-]", "", name).lower()
+    if key == "word":
+        # Outside brackets Oniguruma asks an older table about Latin-1.
+        word, latin1_numbers = CharSet.named("onig_word"), CharSet.of("²³¹¼½¾")
+        return word & ~latin1_numbers if in_brackets else word | latin1_numbers
+    if key in _TABLES:
+        return CharSet.named(*_TABLES[key])
+    match key:
+        case "any":
+            return ~CharSet()
+        case "assigned":
+            return ~CharSet.named("Cn")
+        case "xdigit":
+            return CharSet.of(hexdigits)
+        case "blank":
+            return CharSet.named("Zs") | CharSet.of("\t")
+        case "graph":
+            return ~CharSet.named("onig_space", "Cc", "Cn", "Cs")
+        case "print":
+            return ~CharSet.named("Zl", "Zp", "Cc", "Cn", "Cs")
+    return _borrowed(key) if key.isascii() and key.isalnum() else None
+
+
+def _borrowed(key: str) -> CharSet | None:
+    """A script, block or binary property from `regex`, without the characters that are newer than our tables."""
+    for kind in ("script=", ""):
+        try:
+            runs = regex.compile(rf"\p{{{kind}{key}}}+").finditer(_every_character())
+        except regex.error:
+            continue
+        members = CharSet(tuple((run.start(), run.end() - 1) for run in runs))
+        is_block = not kind and key.startswith("in")
+        # These also hold code points that are set aside for later use.
+        if is_block or key in ("extendedpictographic", "extpict", "defaultignorablecodepoint", "di"):
+            return members
+        return members & ~CharSet.named("Cn")
+    return None
+
+
+@cache
+def _every_character() -> str:
+    plane = bytearray(4 << 16)
+    plane[0::4], plane[1::4] = bytes(range(256)) * 256, b"".join(bytes([high]) * 256 for high in range(256))
+    planes = []
+    for number in range(CODE_POINTS >> 16):
+        plane[2::4] = bytes([number]) * (1 << 16)
+        planes.append(plane.decode("utf-32-le", "surrogatepass"))
+    return "".join(planes)
+
+
+@cache
+def _cased() -> str:
+    """The characters that have another case. Only Turkish pairs the dotted and the dotless I with others."""
+    cased = (_borrowed("changeswhencasemapped") or CharSet()) & ~CharSet.of("İı")
+    return "".join(chr(code) for first, last in cased.ranges for code in range(first, last + 1))
+
+
+@lru_cache(maxsize=1024)
+def in_any_case(members: CharSet) -> CharSet:
+    """A set and every character that differs from one of its members only by case."""
+    cased = members & _cased_set()
+    return members | CharSet.of(regex.findall("(?i)" + cased.spelled(), _cased())) if cased.ranges else members
+
+
+@cache
+def _cased_set() -> CharSet:
+    return CharSet.of(_cased())
+
+
+@cache
+def long_folds() -> dict[str, CharSet]:
+    """Strings such as "ss", each with the single characters that equal it when case is ignored."""
+    folds: dict[str, CharSet] = {}
+    for char in _cased() + "İ":
+        if len(folded := char.casefold()) > 1:
+            folds[folded] = folds.get(folded, CharSet()) | CharSet.of(char)
+    return folds

@@ -1,0 +1,120 @@
+"""The smaller units of Oniguruma's syntax: escapes, and classes in brackets."""
+
+import re
+from typing import NoReturn
+
+from lexigraft import InvalidValueError
+from lexigraft.plugin import limits, quoted
+from lexigraft_text.patterns.char_set import CODE_POINTS, CharSet
+from lexigraft_text.patterns.properties import POSIX_NAMES, property_set
+
+_CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f", "v": "\v", "a": "\a", "b": "\b", "e": "\x1b"}
+_SHORTHANDS = {"d": "digit", "h": "xdigit", "s": "space", "w": "word"}
+
+
+class Reader:
+    """A pattern and a place in it."""
+
+    def __init__(self, pattern: str) -> None:
+        self.pattern = pattern
+        self.at = 0
+
+    def fail(self, cause: str) -> NoReturn:
+        raise InvalidValueError(f"the pattern {quoted(self.pattern)}, near character {self.at}: {cause}")
+
+    def refuse(self, construct: str) -> NoReturn:
+        self.fail(f"{construct} is not supported; write the pattern without it")
+
+    def check_depth(self, depth: int) -> None:
+        if depth > limits.MAX_NESTING:
+            self.fail(f"it is nested more than {limits.MAX_NESTING} deep, which is the limit")
+
+    def peek(self, syntax: str) -> re.Match[str] | None:
+        return re.compile(syntax, re.DOTALL | re.ASCII).match(self.pattern, self.at)
+
+    def take(self, syntax: str) -> re.Match[str] | None:
+        """Move past `syntax`, if that is what comes next."""
+        if found := self.peek(syntax):
+            self.at = found.end()
+        return found
+
+    def named_set(self, *, in_brackets: bool) -> CharSet | None:
+        r"""A set such as `\d` or `\p{Han}`, if one comes next."""
+        if found := self.take(r"\\([dhswDHSW])"):
+            name, negated = _SHORTHANDS[found[1].lower()], found[1].isupper()
+        elif found := self.take(r"\\([pP])\{(\^?)([^}]*)(\}?)"):
+            if not found[4]:
+                self.fail("the name of a property is not closed")
+            name, negated = found[3], (found[1] == "P") != bool(found[2])
+        elif in_brackets and (found := self.take(r"\[:(\^?)(\w+):\]")):
+            if found[2] not in POSIX_NAMES:
+                self.fail(f"{found[0]} is not a POSIX class")
+            name, negated = found[2].replace("punct", "posixpunct"), bool(found[1])
+        else:
+            return None
+        if (members := property_set(name, in_brackets=in_brackets)) is None:
+            self.fail(f"{quoted(name)} is not a known Unicode property")
+        return ~members if negated else members
+
+    def character(self) -> str:
+        """One character, written plainly or as an escape."""
+        if found := self.take(r"[^\\]"):
+            return found[0]
+        if found := self.take(r"\\x\{([\da-fA-F]{1,8})\}|\\u([\da-fA-F]{4})|\\o\{([0-7]{1,11})\}"):
+            code = int(found[3], 8) if found[3] else int(found[1] or found[2], 16)
+            if code >= CODE_POINTS:
+                self.fail(f"{found[0]} is past the last code point")
+            return chr(code)
+        if (byte := self._byte()) is not None:
+            return self._character_from(byte)
+        if found := self.take(r"\\(?:c|C-)([^\\])"):
+            return "\x7f" if found[1] == "?" else chr(ord(found[1]) & 0x9F)
+        if not (found := self.take(r"\\(?![cuCM]|[xo]\{)(.)")):
+            self.fail(f"the escape {self.pattern[self.at : self.at + 4]} is incomplete or not supported")
+        return _CONTROLS.get(found[1], found[1])
+
+    def _byte(self) -> int | None:
+        found = self.take(r"\\x([\da-fA-F]{1,2})|\\([0-3][0-7]{2}|[0-7]{1,2})")
+        return None if not found else int(found[1], 16) if found[1] else int(found[2], 8)
+
+    def _character_from(self, lead: int) -> str:
+        more = (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
+        try:
+            return bytes([lead, *(self._byte() or 0 for _ in range(more))]).decode()
+        except UnicodeDecodeError:
+            self.fail(rf"\x{lead:02X} is a byte that starts no character here; for U+{lead:04X} write \x{{{lead:X}}}")
+
+    def brackets(self, depth: int) -> tuple[CharSet, bool]:
+        """The members of a class whose "[" has been taken, and whether it is negated."""
+        self.check_depth(depth)
+        negated, start = bool(self.take(r"\^")), self.at
+        common = ~CharSet()
+        ranges: list[tuple[int, int]] = []
+        while self.at == start or not self.take(r"\]"):
+            if self.at == len(self.pattern):
+                self.fail('a "[" is not closed')
+            if self.take("&&"):
+                common, ranges = common & CharSet.merged(ranges), []
+            elif (members := self._inner_set(depth)) is not None:
+                ranges = list((CharSet.merged(ranges) | members).ranges)
+            else:
+                ranges.append(self._range())
+        return common & CharSet.merged(ranges), negated
+
+    def _inner_set(self, depth: int) -> CharSet | None:
+        members = self.named_set(in_brackets=True)
+        if members is not None and self.peek(r"-(?!\]|&&)"):
+            self.fail('a range starts with a set; write "\\-" for a hyphen')
+        if members is None and self.take(r"\["):
+            members, negated = self.brackets(depth + 1)
+            return ~members if negated else members
+        return members
+
+    def _range(self) -> tuple[int, int]:
+        first = last = ord(self.character())
+        if self.take(r"-(?!\]|&&|\Z)"):
+            if self.peek(r"\[|\\[dhswDHSW]|\\[pP]\{"):
+                self.fail('a range ends with a set; write "\\-" for a hyphen')
+            if (last := ord(self.character())) < first:
+                self.fail("a range runs backwards")
+        return first, last
