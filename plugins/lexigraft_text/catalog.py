@@ -10,6 +10,16 @@ POST_PROCESSORS: dict[str, str] = {
 }
 
 DECODERS: dict[str, str] = {
+    "BPEDecoder": "bpe",
+    "ByteFallback": "byte_fallback",
+    "ByteLevel": "byte_level",
+    "CTC": "ctc",
+    "Fuse": "fuse",
+    "Metaspace": "metaspace",
+    "Replace": "replace",
+    "Sequence": "sequence",
+    "Strip": "strip",
+    "WordPiece": "wordpiece",
 }
 
 # For old files with no `type`: the first component of a kind whose keys are all there.
@@ -20,6 +30,11 @@ UNTYPED: dict[str, dict[str, set[str]]] = {
     "post_processor": {
     },
     "decoder": {
+        "BPEDecoder": {"suffix"},
+        "WordPiece": {"prefix", "cleanup"},
+        "CTC": {"pad_token", "word_delimiter_token", "cleanup"},
+        "Replace": {"pattern", "content"},
+        "Strip": {"content", "start", "stop"},
     },
 }
 
