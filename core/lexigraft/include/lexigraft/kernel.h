@@ -47,7 +47,12 @@ enum lg_flags {
   /* Beside a space or line feed that stands between two other characters, the result depends on no more than 32
    * characters to either side. Long texts are divided among threads only if every step says so. */
   LG_LOCAL = 1,
-  LG_WORDS = 2 /* split: the pieces are about as long as words, so the word cache belongs after this step */
+  LG_WORDS = 2, /* split: the pieces are about as long as words, so the word cache belongs after this step */
+  /* decode: the results become one piece. Without LG_BYTES that is all the step does, and `decode` is not called. */
+  LG_JOINS = 256,
+  /* decode: the results are any bytes, which are joined and read as UTF-8. Each broken character becomes U+FFFD. */
+  LG_BYTES = 512,
+  LG_EACH_BAD_BYTE = 1024 /* with LG_BYTES: each byte of a broken character does */
 };
 
 enum lg_position { LG_FIRST = 1, LG_LAST = 2, LG_LITERAL = 4 };

@@ -128,12 +128,12 @@ nb::capsule trim_kernel(Owner owner) {
 
 // int decode(Text token, uint32_t position, Output<uint8_t> out) const
 template <class Owner>
-nb::capsule decode_kernel(Owner owner) {
+nb::capsule decode_kernel(Owner owner, uint32_t flags = 0) {
   lg_kernel kernel{};
   kernel.decode = [](const void* self, const uint8_t* token, size_t size, uint32_t position, lg_buffer* out) {
     return detail::guarded([&] { return detail::self<Owner>(self).decode({token, size}, position, out); });
   };
-  return detail::capsule(std::move(owner), 0, kernel);
+  return detail::capsule(std::move(owner), flags, kernel);
 }
 
 // The kernel in a capsule, or null for None and for a kernel of another version.
