@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from lexigraft import limits
-from lexigraft.alignment import Rewriter
+from lexigraft.alignment import Rewriter, apply_edits, expansion_limit
 from lexigraft.errors import listed, near_matches, quoted, warn
 from lexigraft.fields import Fields, decode_json, describe, nested
 from lexigraft.files import StrPath, file_error, open_atomically, read_bytes, read_text, read_utf8, write_atomically
@@ -75,8 +75,10 @@ __all__ = [
     "Trainer",
     "Training",
     "Vocab",
+    "apply_edits",
     "decode_json",
     "describe",
+    "expansion_limit",
     "file_error",
     "flatten",
     "hookimpl",

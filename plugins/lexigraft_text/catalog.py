@@ -1,6 +1,14 @@
 """Which module defines each component, so that a file imports only those that it uses. A class is named as its `type`."""
 
 NORMALIZERS: dict[str, str] = {
+    **dict.fromkeys(("BertNormalizer", "Bert"), "bert"),
+    **dict.fromkeys(("Lowercase", "Nmt", "StripAccents"), "characters"),
+    **dict.fromkeys(("NFC", "NFD", "NFKC", "NFKD"), "forms"),
+    **dict.fromkeys(("Prepend", "Strip"), "ends"),
+    "ByteLevel": "byte_level",
+    "Precompiled": "precompiled",
+    "Replace": "replace",
+    "Sequence": "sequence",
 }
 
 PRE_TOKENIZERS: dict[str, str] = {
@@ -25,6 +33,12 @@ DECODERS: dict[str, str] = {
 # For old files with no `type`: the first component of a kind whose keys are all there.
 UNTYPED: dict[str, dict[str, set[str]]] = {
     "normalizer": {
+        "BertNormalizer": {"clean_text", "handle_chinese_chars", "lowercase"},
+        "Strip": {"strip_left", "strip_right"},
+        "Sequence": {"normalizers"},
+        "Precompiled": {"precompiled_charsmap"},
+        "Replace": {"pattern", "content"},
+        "Prepend": {"prepend"},
     },
     "model": {"WordLevel": {"vocab", "unk_token"}},
     "post_processor": {

@@ -1,0 +1,35 @@
+"""The standard normalizers."""
+
+from typing import TYPE_CHECKING
+
+from lexigraft.plugin import lazy_names
+from lexigraft_text import catalog
+
+if TYPE_CHECKING:
+    from lexigraft_text.normalizers.bert import BertNormalizer
+    from lexigraft_text.normalizers.byte_level import ByteLevel
+    from lexigraft_text.normalizers.characters import Lowercase, Nmt, StripAccents
+    from lexigraft_text.normalizers.ends import Prepend, Strip
+    from lexigraft_text.normalizers.forms import NFC, NFD, NFKC, NFKD
+    from lexigraft_text.normalizers.precompiled import Precompiled
+    from lexigraft_text.normalizers.replace import Replace
+    from lexigraft_text.normalizers.sequence import Sequence
+
+__all__ = [
+    "NFC",
+    "NFD",
+    "NFKC",
+    "NFKD",
+    "BertNormalizer",
+    "ByteLevel",
+    "Lowercase",
+    "Nmt",
+    "Precompiled",
+    "Prepend",
+    "Replace",
+    "Sequence",
+    "Strip",
+    "StripAccents",
+]
+
+__getattr__ = lazy_names(__name__, catalog.NORMALIZERS)

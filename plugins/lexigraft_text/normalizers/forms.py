@@ -1,0 +1,124 @@
+"""The four normalization forms of UAX #15, on the reference's tables."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import groupby
+from typing import ClassVar
+
+import attrs
+
+from lexigraft.plugin import Edit, Rewriter
+from lexigraft_text import unicode
+from lexigraft_text.normalizers.kernels import native_kernel
+from lexigraft_text.normalizers.tracing import Traced, edits_between, trace
+
+# ASCII is the same in every form, and joins nothing before it.
+_STRETCH = r"[\0-\x7f]?[^\0-\x7f]+"
+
+
+@cache
+def _hangul() -> dict[str, str]:
+    """Each syllable's leading consonant, vowel and perhaps trailing consonant."""
+    trails = ["", *map(chr, range(0x11A8, 0x11C3))]
+    parts = (
+        chr(lead) + chr(vowel) + trail
+        for lead in range(0x1100, 0x1113)
+        for vowel in range(0x1161, 0x1176)
+        for trail in trails
+    )
+    return {chr(code): jamo for code, jamo in enumerate(parts, 0xAC00)}
+
+
+@cache
+def _decompositions(compatible: bool) -> dict[str, str]:
+    return _hangul() | unicode.mapping("canonical") | (unicode.mapping("compatible") if compatible else {})
+
+
+@cache
+def _composites() -> dict[str, str]:
+    """The character that each pair makes."""
+    syllables = {jamo: syllable for syllable, jamo in _hangul().items()}
+    pairs = {jamo if len(jamo) == 2 else syllables[jamo[:2]] + jamo[2]: char for jamo, char in syllables.items()}
+    return pairs | {pair: char for char, pair in unicode.mapping("composite").items()}
+
+
+def decompose(chars: Iterable[Traced], *, compatible: bool = False) -> Iterator[Traced]:
+    """Take characters apart, and sort each run of marks by combining class."""
+    decompositions, classes = _decompositions(compatible), unicode.mapping("combining_class")
+    parts = ((part, start, end) for char, start, end in chars for part in decompositions.get(char, char))
+    for are_marks, run in groupby(parts, lambda part: part[0] in classes):
+        yield from sorted(run, key=lambda part: classes[part[0]]) if are_marks else run
+
+
+def compose(chars: Iterable[Traced]) -> list[Traced]:
+    """Join each character to the last starter, unless a mark of its class or a higher one lies between them."""
+    composites, classes = _composites(), unicode.mapping("combining_class")
+    result: list[Traced] = []
+    starter = None
+    for char, start, end in chars:
+        if starter is not None and (starter == len(result) - 1 or classes[result[-1][0]] < classes.get(char, "")):
+            base, low, high = result[starter]
+            if base + char in composites:
+                result[starter] = composites[base + char], min(low, start), max(high, end)
+                continue
+        if char not in classes:
+            starter = len(result)
+        result.append((char, start, end))
+    return result
+
+
+class _Form(Rewriter):
+    __slots__ = ()
+    _compatible: ClassVar[bool] = False
+    _composed: ClassVar[bool] = False
+
+    def edits(self, text: str) -> Iterator[Edit]:
+        for stretch in re.finditer(_STRETCH, text):
+            chars = decompose(trace(text, *stretch.span()), compatible=self._compatible)
+            yield from edits_between(text, *stretch.span(), compose(chars) if self._composed else chars)
+
+    def kernel(self) -> object:
+        return native_kernel(lambda native: native.normal_form(unicode.table, self._compatible, self._composed))
+
+
+@attrs.frozen
+class NFD(_Form):
+    r"""Canonical decomposition.
+
+    >>> NFD().normalize("é") == "e\u0301"
+    True
+    """
+
+
+@attrs.frozen
+class NFKD(_Form):
+    """Compatibility decomposition.
+
+    >>> NFKD().normalize("ﬁ²")
+    'fi2'
+    """
+
+    _compatible = True
+
+
+@attrs.frozen
+class NFC(_Form):
+    r"""Canonical decomposition, then composition.
+
+    >>> NFC().normalize("e\u0301")
+    'é'
+    """
+
+    _composed = True
+
+
+@attrs.frozen
+class NFKC(_Form):
+    r"""Compatibility decomposition, then composition.
+
+    >>> NFKC().normalize("ﬁe\u0301")
+    'fié'
+    """
+
+    _compatible = _composed = True

@@ -1,0 +1,57 @@
+"""The normalizer of tokenizers that were converted from SentencePiece."""
+
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import Any, ClassVar
+
+import attrs
+
+from lexigraft.plugin import Edit, Rewriter
+from lexigraft_text import unicode
+from lexigraft_text.normalizers.charsmap import Charsmap
+from lexigraft_text.normalizers.graphemes import clusters
+from lexigraft_text.normalizers.kernels import native_kernel
+from lexigraft_text.normalizers.options import option_error
+
+_SHORT_CLUSTER_BYTES = 5
+
+
+def _is_charsmap(owner: object, field: "attrs.Attribute[Any]", value: object) -> None:
+    if not isinstance(value, bytes):
+        raise option_error(owner, field, value, "bytes")
+    Charsmap(value)
+
+
+@attrs.frozen
+class Precompiled(Rewriter):
+    """Applies the table of a SentencePiece model in the way of the reference, which is not quite SentencePiece's.
+
+    A grapheme cluster of under six bytes is looked up whole. Its shortest prefix in the table gives the replacement,
+    and the rest of the cluster is lost. In a longer cluster, each character is looked up on its own.
+    """
+
+    precompiled_charsmap: bytes = attrs.field(validator=_is_charsmap, repr=lambda blob: f"<{len(blob)} bytes>")
+
+    anchor: ClassVar[str] = "output"
+
+    @cached_property
+    def _charsmap(self) -> Charsmap:
+        return Charsmap(self.precompiled_charsmap)
+
+    def edits(self, text: str) -> Iterator[Edit]:
+        look_up = cache(self._charsmap.shortest_match)
+        for start, end in clusters(text):
+            key = text[start:end].encode()
+            if len(key) <= _SHORT_CLUSTER_BYTES and (match := look_up(key)):
+                size, replacement = match
+                matched = end - len(key[size:].decode(errors="ignore"))
+                yield start, matched, replacement
+                if matched < end:
+                    yield matched, end, ""
+            elif end - start > 1:
+                yield from ((at, at + 1, match[1]) for at in range(start, end) if (match := look_up(text[at].encode())))
+
+    def kernel(self) -> object:
+        return native_kernel(
+            lambda native: native.precompiled(unicode.table, self._charsmap.trie, self._charsmap.values)
+        )

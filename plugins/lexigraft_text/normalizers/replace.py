@@ -1,0 +1,69 @@
+"""Search and replace."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import attrs
+
+from lexigraft.plugin import Edit, Fields, Rewriter
+from lexigraft_text import unicode
+from lexigraft_text.normalizers.kernels import native_kernel
+from lexigraft_text.normalizers.options import is_text, option_error
+from lexigraft_text.patterns import Pattern, Regex, find_spans, read_pattern, write_pattern
+
+# One character or `\s`, repeated without an upper bound, as in ` {2,}`.
+_RUN = r"(?:([^\\^$.|?*+()\[\]{}])|\\([ -/:-@\[-`{-~])|\\([nrts]))(?:\+|\{([1-9][0-9]?),\})"
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+
+
+def _is_pattern(owner: object, field: "attrs.Attribute[Any]", value: object) -> None:
+    if isinstance(value, str):
+        is_text(owner, field, value)
+    elif not isinstance(value, Regex):
+        raise option_error(owner, field, value, "a str or a lexigraft_text.patterns.Regex")
+
+
+@attrs.frozen
+class Replace(Rewriter):
+    """Puts `content`, as it stands, in the place of each match of a string or a `Regex`.
+
+    >>> Replace(Regex(" {2,}"), " ").normalize("a   b")
+    'a b'
+    """
+
+    pattern: Pattern = attrs.field(validator=_is_pattern)
+    content: str = attrs.field(validator=is_text)
+
+    anchor: ClassVar[str] = "end"
+
+    @classmethod
+    def from_fields(cls, fields: Fields) -> Self:
+        return cls(read_pattern(fields, "pattern"), fields.get("content", str))
+
+    def to_fields(self) -> dict[str, object]:
+        return {"pattern": write_pattern(self.pattern), "content": self.content}
+
+    @property
+    def inserts(self) -> tuple[str, ...]:
+        return (self.content,)
+
+    def edits(self, text: str) -> Iterator[Edit]:
+        for start, end in find_spans(self.pattern, text) if text else ():
+            if start == end > 0:
+                # What is put in for an empty match belongs to the character before it, which no match has taken.
+                yield start - 1, end, text[start - 1] + self.content
+            else:
+                yield start, end, self.content
+
+    def kernel(self) -> object:
+        return native_kernel(self._build_kernel)
+
+    def _build_kernel(self, native: Any) -> object:
+        if isinstance(self.pattern, str):
+            return native.replace_string(self.pattern, self.content) if self.pattern else None
+        if not (run := re.fullmatch(_RUN, self.pattern.pattern)):
+            return None
+        plain, escaped, letter, least = run.groups()
+        chars = "".join(unicode.characters("onig_space")) if letter == "s" else plain or escaped or _ESCAPES[letter]
+        return native.replace_runs(chars, int(least or 1), self.content)
