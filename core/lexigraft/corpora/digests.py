@@ -1,0 +1,25 @@
+"""Digests by which a later run recognises the work of an earlier one."""
+
+import hashlib
+import os
+import warnings
+from typing import TYPE_CHECKING
+
+from lexigraft.errors import InvalidValueError, LexigraftWarning
+
+if TYPE_CHECKING:
+    from lexigraft.tokenizer import Tokenizer
+
+
+def digest(value: object) -> str:
+    """The SHA-256 of some numbers and strings, nested in lists and tuples."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
+
+
+def fingerprint(tok: "Tokenizer") -> str:
+    """The SHA-256 of `tok.to_str()`. A tokenizer that cannot be saved cannot be recognised, and matches nothing."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=LexigraftWarning):  # no other library will read this
+            return hashlib.sha256(tok.to_str().encode()).hexdigest()
+    except InvalidValueError:
+        return os.urandom(32).hex()

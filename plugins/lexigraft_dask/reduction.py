@@ -1,0 +1,122 @@
+"""Feeding parts to a cluster a few at a time, and adding up their results in a tree.
+
+Nothing is scattered: Dask recomputes what a dead worker held, but only if a task made it.
+"""
+
+import queue
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from lexigraft_dask import worker
+from lexigraft_dask.errors import ClusterError
+
+_FAN_IN = 4
+_PIECE_BYTES = 1 << 22
+"""Dask warns of a task that is larger than 10 MB."""
+_HELD_BYTES = 1 << 27
+"""The scheduler keeps every part under an unfinished tree, to redo it if need be. Past this, a tree is closed."""
+
+
+class Reduction:
+    """One job on a cluster. Its futures, and with them its tasks, are released when it is closed."""
+
+    def __init__(self, client: Any, job: worker.Job, patience: float) -> None:
+        self._client, self._patience = client, patience
+        self._job = self._send(worker.pack(job, compress=True))
+        self._running: dict[Any, tuple[int | None, Callable[[], object]]] = {}
+        self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._levels: defaultdict[int, list[Any]] = defaultdict(list)
+        self._threads, self._workers_seen, self._last_look = 0, time.monotonic(), 0.0
+
+    def check_workers(self) -> None:
+        """Have each worker load the job, so that one which cannot is named before any work is done."""
+        for address in self._client.nthreads():
+            # A strict restriction would wait for ever if that worker died.
+            self._start(None, worker.check, workers=[address], allow_other_workers=True)
+        self._wait(lambda: not self._running)
+
+    def roots(self, parts: Iterable[Any], finished: Callable[[Any], object]) -> Iterator[Any]:
+        """Results that add up to the whole: one, unless the parts carry much text with them."""
+        held = 0
+        for part in parts:
+            data = worker.pack(part)
+            self._start(0, worker.work, self._send(data), then=partial(finished, part))
+            held += len(data)
+            if held > _HELD_BYTES:
+                yield from self._root()
+                held = 0
+            self._wait(lambda: len(self._running) <= 2 * self._threads)
+        yield from self._root()
+
+    def close(self) -> None:
+        self._client.cancel([self._job, *self._running, *chain.from_iterable(self._levels.values())])
+
+    def _root(self) -> Iterator[Any]:
+        self._wait(lambda: not self._running)
+        rest = list(chain.from_iterable(self._levels.values()))
+        self._levels.clear()
+        if rest:
+            root = self._start(None, worker.combine, *rest)
+            while True:
+                self._wait(lambda: not self._running)
+                try:
+                    yield worker.unpack(root.result(timeout=self._patience))
+                    return
+                except TimeoutError:  # its worker died just now, or the result is large
+                    self._look_at_workers()
+
+    def _send(self, data: bytes) -> Any:
+        pieces = [data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES)]
+        if len(pieces) > 1:
+            pieces = [self._client.submit(worker.join, piece, pure=False) for piece in pieces]
+        return self._client.submit(worker.join, *pieces, pure=False)
+
+    def _start(
+        self,
+        level: int | None,
+        task: Callable[..., object],
+        *args: object,
+        then: Callable[[], object] = int,
+        **options: object,
+    ) -> Any:
+        # Higher levels go first, since each frees the memory of its inputs.
+        future = self._client.submit(task, self._job, *args, pure=False, priority=level or 0, **options)
+        self._running[future] = (level, then)
+        future.add_done_callback(self._done.put)
+        return future
+
+    def _wait(self, until: Callable[[], bool]) -> None:
+        self._look_at_workers()
+        while not (until() and self._done.empty()):
+            with suppress(queue.Empty):
+                self._collect(self._done.get(timeout=0.25))
+            self._look_at_workers()
+
+    def _collect(self, future: Any) -> None:
+        level, then = self._running.pop(future)
+        if future.status in ("error", "cancelled"):
+            future.result()
+        then()
+        if level is not None:
+            self._levels[level].append(future)
+            if len(self._levels[level]) == _FAN_IN:
+                self._start(level + 1, worker.combine, *self._levels.pop(level))
+
+    def _look_at_workers(self) -> None:
+        """Workers come and go. With none, Dask would wait for ever."""
+        now = time.monotonic()
+        if now - self._last_look < 1:
+            return
+        self._threads, self._last_look = sum(self._client.nthreads().values()), now
+        if self._threads:
+            self._workers_seen = now
+        elif now - self._workers_seen > self._patience:
+            raise ClusterError(
+                f"the Dask scheduler has had no workers for {self._patience:g} seconds; "
+                f"start some with `dask worker {self._client.scheduler.address}`"
+            )
