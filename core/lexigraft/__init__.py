@@ -5,4 +5,4 @@ from lexigraft.lazy import lazy_names
 from lexigraft.registry import Registry, default_registry
 from lexigraft.word_counts import WordCounts
 
-__getattr__ = lazy_names(__name__, {"Corpus": "corpora.corpus", "count_words": "counting.words", "encode_to_shards": "shards"})
+__getattr__ = lazy_names(__name__, {"load": "formats", "export": "formats", "Corpus": "corpora.corpus", "count_words": "counting.words", "encode_to_shards": "shards"})

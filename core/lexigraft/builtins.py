@@ -16,5 +16,10 @@ def lexigraft_readers() -> dict[str, str]:
 
 
 @hookimpl
+def lexigraft_formats() -> dict[str, str]:
+    return {"tokenizer.json": "lexigraft.formats:TokenizerJson"}
+
+
+@hookimpl
 def lexigraft_executors() -> dict[str, str]:
     return {"threads": "lexigraft.executors:ThreadExecutor"}

@@ -7,6 +7,7 @@ from lexigraft.alignment import Rewriter, apply_edits, expansion_limit
 from lexigraft.errors import listed, near_matches, quoted, warn
 from lexigraft.fields import Fields, decode_json, describe, nested
 from lexigraft.files import StrPath, file_error, open_atomically, read_bytes, read_text, read_utf8, write_atomically
+from lexigraft.formats import Format
 from lexigraft.hookspecs import HOOK_API, hookimpl
 from lexigraft.jobs import Extension, Folding, Pruning, Training
 from lexigraft.kernels import native_module, thread_count
@@ -54,6 +55,7 @@ __all__ = [
     "Fields",
     "Foldable",
     "Folding",
+    "Format",
     "Layout",
     "LiteralToken",
     "Lookup",
