@@ -4,13 +4,19 @@ Each kind has its own subpackage, as in `lexigraft_text.normalizers.Lowercase`.
 """
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
-from lexigraft.plugin import hookimpl
+from lexigraft.plugin import hookimpl, lazy_names
 from lexigraft_text import catalog
+
+if TYPE_CHECKING:
+    from lexigraft_text.patterns import Regex
 
 LEXIGRAFT_HOOK_API = 1
 
-__all__: list[str] = []
+__getattr__ = lazy_names(__name__, {"Regex": "patterns"})
+
+__all__ = ["Regex"]
 
 
 @hookimpl

@@ -12,9 +12,26 @@ NORMALIZERS: dict[str, str] = {
 }
 
 PRE_TOKENIZERS: dict[str, str] = {
+    "BertPreTokenizer": "whitespace",
+    "ByteLevel": "byte_level",
+    "CharDelimiterSplit": "delimiters",
+    "Digits": "delimiters",
+    "FixedLength": "fixed_length",
+    "Metaspace": "metaspace",
+    "Punctuation": "delimiters",
+    "Sequence": "sequence",
+    "Split": "split",
+    "UnicodeScripts": "unicode_scripts",
+    "Whitespace": "whitespace",
+    "WhitespaceSplit": "whitespace",
 }
 
 POST_PROCESSORS: dict[str, str] = {
+    "BertProcessing": "bert",
+    "ByteLevel": "byte_level",
+    "RobertaProcessing": "bert",
+    "Sequence": "sequence",
+    "TemplateProcessing": "template",
 }
 
 DECODERS: dict[str, str] = {
@@ -42,6 +59,9 @@ UNTYPED: dict[str, dict[str, set[str]]] = {
     },
     "model": {"WordLevel": {"vocab", "unk_token"}},
     "post_processor": {
+        "RobertaProcessing": {"sep", "cls", "trim_offsets", "add_prefix_space"},
+        "BertProcessing": {"sep", "cls"},
+        "TemplateProcessing": {"single", "pair", "special_tokens"},
     },
     "decoder": {
         "BPEDecoder": {"suffix"},

@@ -34,7 +34,10 @@ class Matcher:
         # A back-reference tells all characters apart.
         if not parser.references and any(len(members.ranges) > _FEW_RANGES for members in sets):
             self._reduction, sets = _reduce_alphabet(sets)
-        if sum(len(sets[part].ranges) for part in expression.parts if isinstance(part, CharSet)) > limits.MAX_PATTERN_SIZE:
+        if (
+            sum(len(sets[part].ranges) for part in expression.parts if isinstance(part, CharSet))
+            > limits.MAX_PATTERN_SIZE
+        ):
             parser.fail(f"its classes have more than {limits.MAX_PATTERN_SIZE} ranges, which is the limit")
         source = "".join(part if isinstance(part, str) else _spelled(sets[part]) for part in expression.parts)
         # Each call into `regex` reads a slow clock, so one call takes a whole row of adjacent matches if it can.

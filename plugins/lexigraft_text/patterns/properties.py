@@ -24,7 +24,24 @@ for _group, _names in _CATEGORIES.items():
     _row = [_group, *_names.split()]
     _TABLES |= {name.lower(): [_row[at - at % 2]] for at, name in enumerate(_row)}
 
-POSIX_NAMES = frozenset("alnum alpha ascii blank cntrl digit graph lower print punct space upper xdigit word".split())
+POSIX_NAMES = frozenset(
+    [
+        "alnum",
+        "alpha",
+        "ascii",
+        "blank",
+        "cntrl",
+        "digit",
+        "graph",
+        "lower",
+        "print",
+        "punct",
+        "space",
+        "upper",
+        "xdigit",
+        "word",
+    ]
+)
 
 
 @lru_cache(maxsize=256)

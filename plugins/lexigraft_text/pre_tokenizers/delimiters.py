@@ -1,0 +1,75 @@
+"""The splitters whose delimiters are single characters of one class."""
+
+from typing import Any, Self
+
+import attrs
+
+from lexigraft.plugin import Fields, Span
+from lexigraft_text.options import is_character, is_flag, is_one_of
+from lexigraft_text.patterns import find_spans
+from lexigraft_text.patterns.char_set import CharSet
+from lexigraft_text.pre_tokenizers.behavior import SAVED_NAMES, Behavior, as_behavior, cut
+from lexigraft_text.pre_tokenizers.classes import find, named
+from lexigraft_text.pre_tokenizers.kernels import class_kernel
+
+
+@attrs.frozen
+class Digits:
+    """Sets numbers apart: each run of digits or, with `individual_digits`, each digit.
+
+    >>> Digits().split("a12")
+    [(0, 1), (1, 3)]
+    """
+
+    individual_digits: bool = attrs.field(default=False, validator=is_flag)
+
+    @property
+    def _behavior(self) -> Behavior:
+        return "isolated" if self.individual_digits else "contiguous"
+
+    def split(self, text: str) -> list[Span]:
+        return cut(len(text), find(text, "[{0}]", "numeric"), self._behavior)
+
+    def kernel(self) -> object:
+        return class_kernel(named("numeric"), self._behavior)
+
+
+@attrs.frozen
+class Punctuation:
+    """Cuts at each punctuation mark.
+
+    >>> Punctuation("removed").split("a, b")
+    [(0, 1), (2, 4)]
+    """
+
+    behavior: Behavior = attrs.field(default="isolated", converter=as_behavior, validator=is_one_of(*SAVED_NAMES))
+
+    def split(self, text: str) -> list[Span]:
+        return cut(len(text), find(text, "[{0}]", "punctuation"), self.behavior)
+
+    def kernel(self) -> object:
+        return class_kernel(named("punctuation"), self.behavior)
+
+    @classmethod
+    def from_fields(cls, fields: Fields) -> Self:
+        return cls(fields.get("behavior", str, "isolated"))
+
+    def to_fields(self) -> dict[str, Any]:
+        return {"behavior": SAVED_NAMES[self.behavior]}
+
+
+@attrs.frozen
+class CharDelimiterSplit:
+    """Keeps what is between the occurrences of one character.
+
+    >>> CharDelimiterSplit(";").split("a;;b")
+    [(0, 1), (3, 4)]
+    """
+
+    delimiter: str = attrs.field(validator=is_character)
+
+    def split(self, text: str) -> list[Span]:
+        return cut(len(text), find_spans(self.delimiter, text), "removed")
+
+    def kernel(self) -> object:
+        return class_kernel(CharSet.of(self.delimiter), "removed", words=self.delimiter == " ")

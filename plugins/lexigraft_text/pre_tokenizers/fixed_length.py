@@ -1,0 +1,30 @@
+"""Pieces of one length."""
+
+import attrs
+
+from lexigraft.plugin import Span, limits
+from lexigraft_text.options import wrong_option
+from lexigraft_text.patterns.char_set import CharSet
+from lexigraft_text.pre_tokenizers.kernels import class_kernel
+
+
+@attrs.frozen
+class FixedLength:
+    """Cuts after every `length` characters.
+
+    >>> FixedLength(2).split("abcde")
+    [(0, 2), (2, 4), (4, 5)]
+    """
+
+    length: int = attrs.field(default=5)
+
+    @length.validator
+    def _check(self, field: "attrs.Attribute[int]", length: object) -> None:
+        if type(length) is not int or not 0 < length < 1 << 64:
+            raise wrong_option(self, field, "a whole number above 0", length)
+
+    def split(self, text: str) -> list[Span]:
+        return [(start, min(start + self.length, len(text))) for start in range(0, len(text), self.length)]
+
+    def kernel(self) -> object:
+        return class_kernel(~CharSet(), "isolated", most=min(self.length, limits.MAX_REWRITTEN_BYTES))

@@ -1,0 +1,47 @@
+"""Cutting at the matches of a pattern."""
+
+from typing import Any, Self
+
+import attrs
+
+from lexigraft.plugin import Fields, Span
+from lexigraft_text.options import is_flag, is_one_of
+from lexigraft_text.patterns import Pattern, Regex, check_pattern, find_spans, read_pattern, write_pattern
+from lexigraft_text.patterns.char_set import CharSet
+from lexigraft_text.patterns.families import family_of
+from lexigraft_text.pre_tokenizers.behavior import SAVED_NAMES, Behavior, as_behavior, cut
+from lexigraft_text.pre_tokenizers.kernels import class_kernel, scanner_kernel
+
+
+@attrs.frozen
+class Split:
+    """Cuts at a string or a `Regex`. With `invert` the delimiters are what the pattern does not match.
+
+    >>> Split("-", "merged_with_previous").split("a-b")
+    [(0, 2), (2, 3)]
+    """
+
+    pattern: Pattern = attrs.field(validator=check_pattern)
+    behavior: Behavior = attrs.field(converter=as_behavior, validator=is_one_of(*SAVED_NAMES))
+    invert: bool = attrs.field(default=False, validator=is_flag)
+
+    def split(self, text: str) -> list[Span]:
+        return cut(len(text), find_spans(self.pattern, text), self.behavior, self.invert)
+
+    def kernel(self) -> object:
+        if isinstance(self.pattern, Regex):
+            if family := family_of(self.pattern.pattern):
+                # Its matches cover the text, so there is nothing between them to keep or to remove.
+                gives_matches = self.behavior == "isolated" or (self.behavior == "removed" and self.invert)
+                return scanner_kernel(family) if gives_matches else None
+            run = self.pattern.matcher.run
+        else:
+            run = (CharSet.of(self.pattern), 1) if len(self.pattern) == 1 else None
+        return run and class_kernel(run[0], self.behavior, invert=self.invert, most=run[1])
+
+    @classmethod
+    def from_fields(cls, fields: Fields) -> Self:
+        return fields.construct(cls, pattern=read_pattern(fields, "pattern"), behavior=fields.get("behavior", str))
+
+    def to_fields(self) -> dict[str, Any]:
+        return {"pattern": write_pattern(self.pattern), "behavior": SAVED_NAMES[self.behavior], "invert": self.invert}
