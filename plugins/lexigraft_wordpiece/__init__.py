@@ -1,1 +1,32 @@
-"""Placeholder."""
+"""WordPiece, the model of BERT: each word is cut into the longest pieces that the vocabulary has, left to right."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from lexigraft.plugin import hookimpl, lazy_names
+
+if TYPE_CHECKING:
+    from lexigraft_wordpiece.model import WordPiece
+    from lexigraft_wordpiece.trainer import WordPieceTrainer
+
+LEXIGRAFT_HOOK_API = 1
+
+__all__ = ["WordPiece", "WordPieceTrainer"]
+
+__getattr__ = lazy_names(__name__, {"WordPiece": "model", "WordPieceTrainer": "trainer"})
+
+
+@hookimpl
+def lexigraft_models() -> dict[str, str]:
+    return {"WordPiece": "lexigraft_wordpiece.model:WordPiece"}
+
+
+@hookimpl
+def lexigraft_trainers() -> dict[str, str]:
+    return {"WordPiece": "lexigraft_wordpiece.trainer:WordPieceTrainer"}
+
+
+@hookimpl
+def lexigraft_infer_type(kind: str, keys: Collection[str]) -> str | None:
+    needed = {"vocab", "unk_token", "continuing_subword_prefix", "max_input_chars_per_word"}
+    return "WordPiece" if kind == "model" and needed.issubset(keys) and "merges" not in keys else None

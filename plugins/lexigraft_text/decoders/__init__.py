@@ -1,0 +1,33 @@
+"""The standard decoders, which turn tokens back into text."""
+
+from typing import TYPE_CHECKING
+
+from lexigraft.plugin import lazy_names
+from lexigraft_text import catalog
+
+if TYPE_CHECKING:
+    from lexigraft_text.decoders.bpe import BPEDecoder
+    from lexigraft_text.decoders.byte_fallback import ByteFallback
+    from lexigraft_text.decoders.byte_level import ByteLevel
+    from lexigraft_text.decoders.ctc import CTC
+    from lexigraft_text.decoders.fuse import Fuse
+    from lexigraft_text.decoders.metaspace import Metaspace
+    from lexigraft_text.decoders.replace import Replace
+    from lexigraft_text.decoders.sequence import Sequence
+    from lexigraft_text.decoders.strip import Strip
+    from lexigraft_text.decoders.wordpiece import WordPiece
+
+__all__ = [
+    "CTC",
+    "BPEDecoder",
+    "ByteFallback",
+    "ByteLevel",
+    "Fuse",
+    "Metaspace",
+    "Replace",
+    "Sequence",
+    "Strip",
+    "WordPiece",
+]
+
+__getattr__ = lazy_names(__name__, catalog.DECODERS)

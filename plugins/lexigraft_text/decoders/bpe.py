@@ -1,0 +1,50 @@
+"""The decoder for BPE with an end-of-word suffix."""
+
+from attrs import field, frozen
+
+from lexigraft.plugin import native_module
+from lexigraft_text.decoders.stages import Fragment, Stage, like
+from lexigraft_text.normalizers.options import is_text
+
+
+@frozen
+class BPEDecoder:
+    """Turns each `suffix` into a space, but drops it from the last token.
+
+    >>> BPEDecoder().decode(["ice</w>", "te", "a</w>"])
+    ['ice ', 'te', 'a']
+    """
+
+    suffix: str = field(default="</w>", validator=is_text)
+
+    def decode(self, tokens: list[str]) -> list[str]:
+        last = len(tokens) - 1
+        return [like(token, token.replace(self.suffix, "" if at == last else " ")) for at, token in enumerate(tokens)]
+
+    def stream(self) -> Stage:
+        return _Stage(self.suffix)
+
+    def kernel(self) -> object:
+        native = native_module("lexigraft_text.decoders")
+        return native.end_of_word(self.suffix) if native and self.suffix else None
+
+
+class _Stage(Stage):
+    """Holds a token back from its first suffix on, until it is known whether another follows."""
+
+    def __init__(self, suffix: str) -> None:
+        super().__init__()
+        self._suffix = suffix
+        self._rest: str | None = None
+
+    def take(self, token: str) -> list[Fragment]:
+        earlier = self._release(" ")
+        cut = token.find(self._suffix) if self._suffix in token else len(token)
+        self._rest = like(token, token[cut:])
+        return [*earlier, (like(token, token[:cut]), False)]
+
+    def finish(self) -> list[Fragment]:
+        return self._release("")
+
+    def _release(self, space: str) -> list[Fragment]:
+        return [] if self._rest is None else [(like(self._rest, self._rest.replace(self._suffix, space)), True)]

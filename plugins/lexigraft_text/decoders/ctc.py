@@ -1,0 +1,47 @@
+"""The decoder for speech models trained with connectionist temporal classification."""
+
+from itertools import groupby
+
+from attrs import field, frozen
+
+from lexigraft_text.decoders.stages import Fragment, Stage, like
+from lexigraft_text.decoders.wordpiece import clean_up
+from lexigraft_text.normalizers.options import is_text
+from lexigraft_text.options import is_flag
+
+
+@frozen
+class CTC:
+    """Keeps one of each run of equal tokens, then drops the padding. With `cleanup`, delimiters become spaces.
+
+    >>> "".join(CTC().decode(["t", "t", "o", "<pad>", "o", "|", "|", "a"]))
+    'too a'
+    """
+
+    pad_token: str = field(default="<pad>", validator=is_text)
+    word_delimiter_token: str = field(default="|", validator=is_text)
+    cleanup: bool = field(default=True, validator=is_flag)
+
+    def decode(self, tokens: list[str]) -> list[str]:
+        pieces = []
+        for token, _ in groupby(tokens):
+            text = token.replace(self.pad_token, "")
+            if self.cleanup:
+                text = clean_up(text).replace(self.word_delimiter_token, " ")
+            if text:
+                pieces.append(like(token, text))
+        return pieces
+
+    def stream(self) -> Stage:
+        return _Stage(self)
+
+
+class _Stage(Stage):
+    def __init__(self, decoder: CTC) -> None:
+        super().__init__()
+        self._decoder = decoder
+        self._previous: str | None = None
+
+    def take(self, token: str) -> list[Fragment]:
+        repeated, self._previous = token == self._previous, token
+        return [] if repeated else [(piece, True) for piece in self._decoder.decode([token])]

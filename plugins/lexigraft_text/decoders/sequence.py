@@ -1,0 +1,23 @@
+"""Several decoders as one."""
+
+from attrs import field, frozen
+
+from lexigraft.plugin import Decoder, nested
+from lexigraft_text.options import as_tuple, holds_components
+
+
+@frozen
+class Sequence:
+    """Gives the result of each decoder to the next."""
+
+    decoders: tuple[Decoder, ...] = field(
+        converter=as_tuple, validator=holds_components("decoder", "decode"), metadata=nested("decoder")
+    )
+
+    def steps(self) -> tuple[Decoder, ...]:
+        return self.decoders
+
+    def decode(self, tokens: list[str]) -> list[str]:
+        for decoder in self.decoders:
+            tokens = decoder.decode(tokens)
+        return tokens

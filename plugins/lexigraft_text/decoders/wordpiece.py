@@ -1,0 +1,49 @@
+"""The decoder for tokens that mark the inside of a word with `##`."""
+
+from attrs import field, frozen
+
+from lexigraft.plugin import native_module
+from lexigraft_text.decoders.stages import EachToken, Stage, like
+from lexigraft_text.normalizers.options import is_text
+from lexigraft_text.options import is_flag
+
+# Applied in this order. Each starts with a space.
+_CLEANUPS = (
+    *((f" {mark}", mark) for mark in ".?!,"),
+    *((" ' ", "'"), (" n't", "n't"), (" 'm", "'m"), (" do not", " don't")),
+    *((f" '{ending}", f"'{ending}") for ending in ("s", "ve", "re")),
+)
+
+
+def clean_up(text: str) -> str:
+    """Close the spaces that splitting leaves before punctuation and in English contractions."""
+    if " " in text:
+        for spaced, closed in _CLEANUPS:
+            text = text.replace(spaced, closed)
+    return text
+
+
+@frozen
+class WordPiece:
+    """Joins a token that has `prefix` to the one before it, and puts a space before any other.
+
+    >>> "".join(WordPiece().decode(["ice", "te", "##a", "!"]))
+    'ice tea!'
+    """
+
+    prefix: str = field(default="##", validator=is_text)
+    cleanup: bool = field(default=True, validator=is_flag)
+
+    def decode(self, tokens: list[str]) -> list[str]:
+        return [self._rewrite(token, at == 0) for at, token in enumerate(tokens)]
+
+    def _rewrite(self, token: str, first: bool) -> str:
+        text = token if first else token[len(self.prefix) :] if token.startswith(self.prefix) else " " + token
+        return like(token, clean_up(text) if self.cleanup else text)
+
+    def stream(self) -> Stage:
+        return EachToken(self._rewrite)
+
+    def kernel(self) -> object:
+        native = native_module("lexigraft_text.decoders")
+        return native and native.wordpiece(self.prefix, _CLEANUPS if self.cleanup else ())

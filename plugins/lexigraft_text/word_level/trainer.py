@@ -1,0 +1,51 @@
+"""Choosing the most frequent words."""
+
+from collections.abc import Iterable
+
+from attrs import field, frozen
+from attrs.validators import optional
+
+from lexigraft import AddedToken, InvalidValueError, WordCounts
+from lexigraft.plugin import Training, Vocab
+from lexigraft_text.decoders.options import is_count
+from lexigraft_text.normalizers.options import is_text
+from lexigraft_text.options import as_tuple, is_flag
+from lexigraft_text.word_level.model import WordLevel
+from lexigraft_text.word_level.ranking import ranked
+
+
+def _special_tokens(tokens: Iterable[str | AddedToken]) -> tuple[str | AddedToken, ...]:
+    given = as_tuple(tokens)
+    if (
+        isinstance(tokens, str)
+        or not isinstance(given, tuple)
+        or not all(isinstance(t, str | AddedToken) for t in given)
+    ):
+        raise InvalidValueError(f"WordLevelTrainer: special_tokens must be a list of strings, not {tokens!r:.60}")
+    return given
+
+
+@frozen(kw_only=True)
+class WordLevelTrainer:
+    """Keeps the most frequent words.
+
+    >>> list(WordLevelTrainer(vocab_size=3).train(WordCounts({"a": 1, "b": 2, "c": 1}), Training()).vocab)
+    ['<unk>', 'b', 'a']
+    """
+
+    vocab_size: int = field(default=30_000, validator=is_count)
+    """The most tokens there may be, added ones included."""
+    min_frequency: int = field(default=0, validator=is_count)
+    show_progress: bool = field(default=True, validator=is_flag)
+    special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=_special_tokens)
+    max_token_length: int | None = field(default=None, validator=optional(is_count))
+    """A word with more characters stays unknown."""
+    unk_token: str | None = field(default=None, validator=optional(is_text))
+    """None keeps that of the model that is being replaced, or else means "<unk>"."""
+
+    def train(self, words: WordCounts, job: Training) -> WordLevel:
+        declared = getattr(job.model, "unk_token", None) if self.unk_token is None else self.unk_token
+        unk_token = "<unk>" if declared is None else declared
+        room = job.room(self.vocab_size, [unk_token])
+        best = ranked(words, job.reserved | {unk_token}, self.min_frequency, self.max_token_length)
+        return WordLevel(Vocab.from_rows([unk_token, *best[:room]]), unk_token)
