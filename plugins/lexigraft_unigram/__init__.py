@@ -1,1 +1,31 @@
-"""Placeholder."""
+"""The Unigram model of SentencePiece, with training, extension, folding and pruning."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from lexigraft.plugin import hookimpl, lazy_names
+
+if TYPE_CHECKING:
+    from lexigraft_unigram.model import Unigram
+    from lexigraft_unigram.trainer import UnigramTrainer
+
+LEXIGRAFT_HOOK_API = 1
+
+__all__ = ["Unigram", "UnigramTrainer"]
+__getattr__ = lazy_names(__name__, {"Unigram": "model", "UnigramTrainer": "trainer"})
+
+
+@hookimpl
+def lexigraft_models() -> dict[str, str]:
+    return {"Unigram": "lexigraft_unigram.model:Unigram"}
+
+
+@hookimpl
+def lexigraft_trainers() -> dict[str, str]:
+    return {"Unigram": "lexigraft_unigram.trainer:UnigramTrainer"}
+
+
+@hookimpl
+def lexigraft_infer_type(kind: str, keys: Collection[str]) -> str | None:
+    is_ours = kind == "model" and "vocab" in keys and "merges" not in keys and "unk_token" not in keys
+    return "Unigram" if is_ours else None

@@ -1,0 +1,89 @@
+"""Learning more pieces on top of a model, whose own keep their ids and scores."""
+
+import math
+import sys
+from collections.abc import Collection, Iterable, Mapping
+from itertools import compress
+
+import numpy as np
+
+from lexigraft import WordCounts
+from lexigraft.plugin import Extension
+from lexigraft_unigram.corpus import Corpus
+from lexigraft_unigram.fitting import Fit, Schedule, seed_count
+from lexigraft_unigram.lattices import Lattices
+from lexigraft_unigram.pieces import Pieces
+from lexigraft_unigram.seeds import BYTE_LOOKALIKES, KNOWN_KINDS, Kind, Shape, kind_of, pairs_of, seed_pieces
+
+# A model with fewer pieces of several characters is too small to have habits.
+_MIN_EVIDENCE = 256
+_DEFAULT_LENGTH = 16
+# A missing character is frequent if, for n new tokens, it is more than one in n times this many of the text's.
+_RARITY = 100
+
+
+def new_pieces(base: Pieces, words: WordCounts, job: Extension) -> list[tuple[str, float]]:
+    """Up to `len(job.ids)` pieces with their scores: the frequent missing characters, then what saves most tokens."""
+    corpus, keep = Corpus(words), Corpus(job.keep or WordCounts(), max_word_chars=sys.maxsize)
+    alphabet, keep_alphabet = corpus.alphabet(), keep.alphabet()
+    missing = [
+        char
+        for char in sorted(alphabet, key=alphabet.__getitem__, reverse=True)
+        if alphabet[char] >= corpus.weight(job.min_frequency)
+        and not (char in base.scores or char in job.reserved or char in keep_alphabet)
+    ]
+    text_size = sum(alphabet.values())
+    characters = [char for char in missing if alphabet[char] * _RARITY * len(job.ids) >= text_size][: len(job.ids)]
+    candidates = _candidates(base, corpus, {*alphabet}.difference(base.scores, characters), job)
+
+    # With text to keep, the lowest score must stay the lowest, because that of an unknown character follows from it.
+    schedule = Schedule(lowest_score=base.lowest if job.keep else -math.inf)
+    given = base.scores_within(alphabet)
+    while True:
+        required = missing[: max(len(characters), len(job.ids) - len(candidates))][: len(job.ids)]
+        known = {piece: given[piece] for piece in sorted(given.keys() - required)}
+        with job.progress("Dropping pieces", max(0, len(candidates) + len(required) - len(job.ids))) as advance:
+            entries = Fit(corpus, known, required, candidates).run(len(job.ids) - len(required), schedule, advance)
+        if not job.keep or not (harmful := _used(keep, base.scores_within(keep_alphabet), dict(entries))):
+            return entries
+        # Any candidate that occurs in the text might do harm in its turn, so of those only the harmless ones stay.
+        untried = _occurring(keep, candidates).difference(piece for piece, _ in entries)
+        candidates = [piece for piece in candidates if piece not in harmful and piece not in untried]
+
+
+def _candidates(base: Pieces, corpus: Corpus, unknown: Collection[str], job: Extension) -> list[str]:
+    own = [
+        piece for piece in base.scores if len(piece) > 1 and piece not in job.reserved and piece not in BYTE_LOOKALIKES
+    ]
+    has_habits = len(own) >= _MIN_EVIDENCE
+    shape = Shape(
+        job.max_token_length or (max(map(len, own)) if has_habits else _DEFAULT_LENGTH),
+        _neighbours(own) if has_habits and not job.respelling else pairs_of(KNOWN_KINDS),
+        lambda char: Kind.UNKNOWN if char in unknown else kind_of(char),
+    )
+    wanted = seed_count(len(job.ids))
+    taken = BYTE_LOOKALIKES.union(job.reserved, base.scores)
+    return [
+        piece for piece in seed_pieces(corpus, shape, job.min_frequency, wanted + len(taken)) if piece not in taken
+    ][:wanted]
+
+
+def _neighbours(pieces: Iterable[str]) -> set[tuple[Kind, Kind]]:
+    """The kinds of character that some piece has side by side."""
+    text = "\ud800".join(pieces)  # a surrogate, which no piece can have
+    kinds = {ord(char): kind_of(char) for char in set(text)} | {0xD800: Kind.UNKNOWN}
+    spelled = text.translate(kinds).encode()
+    return {pair for pair in pairs_of(KNOWN_KINDS) if bytes(pair) in spelled}
+
+
+def _used(text: Corpus, old: Mapping[str, float], new: Mapping[str, float]) -> set[str]:
+    """The new pieces in the best splits of a text. Every other word is split as it was before."""
+    scores = {**old, **{piece: score for piece, score in new.items() if all(char in old for char in piece)}}
+    counts = Lattices(text, list(scores)).best_counts(np.array(list(scores.values())))
+    return new.keys() & compress(scores, counts > 0)
+
+
+def _occurring(text: Corpus, pieces: Iterable[str]) -> set[str]:
+    alphabet = text.alphabet().keys()
+    lattices = Lattices(text, [*alphabet, *filter(frozenset(alphabet).issuperset, pieces)])
+    return set(compress(lattices.pieces, lattices.occurrences() > 0))

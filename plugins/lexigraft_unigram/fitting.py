@@ -1,0 +1,113 @@
+"""Choosing pieces and their scores: expectation-maximization, between rounds that drop the least useful pieces.
+
+Training and extension both work this way. In an extension some scores are given, and the others are fitted to them.
+"""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+import numpy as np
+from attrs import frozen
+
+from lexigraft_unigram.corpus import Corpus
+from lexigraft_unigram.lattices import MIN_PROBABILITY, Floats, Lattices, Mask
+from lexigraft_unigram.scores import DECIMALS, just_above
+
+SEEDS_PER_PIECE = 8
+MIN_SEEDS = 20_000
+# Taken off each count, as a sparse prior: exp(digamma(count)) is close to count - 1/2.
+_DISCOUNT = 0.5
+_MIN_COUNT = 0.1
+
+
+def seed_count(wanted: int) -> int:
+    """How many candidates are worth fitting to choose `wanted` from."""
+    return max(MIN_SEEDS, SEEDS_PER_PIECE * wanted)
+
+
+@frozen(kw_only=True)
+class Schedule:
+    shrinking_factor: float = 0.75
+    n_sub_iterations: int = 2
+    lowest_score: float = -math.inf
+
+
+class Fit:
+    """The scores of `given` stay as they are, `required` pieces stay, and `candidates` compete for the other places."""
+
+    def __init__(
+        self, corpus: Corpus, given: Mapping[str, float], required: Collection[str], candidates: Sequence[str]
+    ) -> None:
+        self._lattices = Lattices(corpus, [*given, *required, *candidates])
+        index = np.arange(len(self._lattices.pieces))
+        self._is_fitted, self._is_optional = index >= len(given), index >= len(given) + len(required)
+        self._scores = np.zeros(len(index))
+        self._scores[: len(given)] = list(given.values())
+        self._counts = self._lattices.occurrences()
+        self._keep(self._is_fitted | (self._counts > 0))
+
+    def run(self, wanted: int, schedule: Schedule, advance: Callable[[int], object]) -> list[tuple[str, float]]:
+        """The required pieces and up to `wanted` candidates, each its own best split, in order of falling score.
+
+        `advance` is told how many candidates have gone.
+        """
+        at_first = left = int(self._is_optional.sum())
+        self._maximize()
+        while True:
+            for _ in range(schedule.n_sub_iterations):
+                self._counts = self._lattices.expected_counts(np.exp(np.minimum(self._scores, 0.0)))
+                self._maximize()
+            if left <= wanted:
+                break
+            in_use = int((self._counts[self._is_optional] >= _DISCOUNT).sum())
+            left = max(wanted, min(int(left * schedule.shrinking_factor), in_use))
+            self._keep(most_useful(self._is_optional, left, self._losses(), self._counts))
+            advance(at_first - left)
+        self._settle(schedule.lowest_score)
+        entries = zip(self._lattices.pieces, self._scores.tolist(), self._is_fitted.tolist(), strict=True)
+        return sorted(((piece, score) for piece, score, is_fitted in entries if is_fitted), key=lambda e: (-e[1], e[0]))
+
+    def _maximize(self) -> None:
+        """Score each piece by its share of all tokens.
+
+        Given scores come from other text, where what is common here was rarer. The fitted ones are lowered by the
+        mean of that difference, or else pairs of new pieces would displace single old ones.
+        """
+        counts = np.maximum(self._counts - _DISCOUNT, _MIN_COUNT)
+        scores = np.log(np.maximum(counts / _sum(counts), MIN_PROBABILITY))
+        is_given = ~self._is_fitted
+        if uses := _sum(self._counts[is_given]):
+            differences = np.clip(self._scores[is_given] - scores[is_given], math.log(MIN_PROBABILITY), 0.0)
+            scores += _sum(self._counts[is_given] * differences) / uses
+        self._scores = np.where(is_given, self._scores, scores.round(DECIMALS))
+
+    def _losses(self) -> Floats:
+        """How many more tokens the corpus would take without each piece."""
+        return self._counts * (self._lattices.detours(self._scores)[1] - 1)
+
+    def _settle(self, lowest_score: float) -> None:
+        """Raise each fitted piece above its other splits. Pass n settles the pieces of n characters, or more."""
+        rivals = np.full(len(self._scores), lowest_score)
+        while True:
+            rivals = np.maximum(rivals, self._lattices.detours(self._scores)[0])
+            if not (beaten := self._is_fitted & (self._scores <= rivals)).any():
+                return
+            self._scores[beaten] = list(map(just_above, rivals[beaten].tolist()))
+
+    def _keep(self, kept: Mask) -> None:
+        self._lattices.keep(kept)
+        self._is_fitted, self._is_optional = self._is_fitted[kept], self._is_optional[kept]
+        self._scores, self._counts = self._scores[kept], self._counts[kept]
+
+
+def most_useful(is_optional: Mask, count: int, losses: Floats, tie_breaks: Floats) -> Mask:
+    """All pieces that are not optional, and the `count` of the others that would be missed the most."""
+    optional = np.flatnonzero(is_optional)
+    kept = ~is_optional
+    kept[optional[np.lexsort((-tie_breaks[optional], -losses[optional]))[:count]]] = True
+    return kept
+
+
+def _sum(values: Floats) -> float:
+    """Added in order, which `sum` does not promise on every processor."""
+    return float(np.cumsum(values)[-1]) if len(values) else 0.0

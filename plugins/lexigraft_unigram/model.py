@@ -1,0 +1,207 @@
+"""What Unigram does to one word: of all its splits into pieces, take the one whose scores have the highest sum."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, ClassVar, Self
+
+from attrs import evolve, field, frozen
+from attrs.validators import optional
+
+from lexigraft import InvalidValueError, WordCounts
+from lexigraft.plugin import Extension, Fields, Folding, Pruning, Token, Vocab, listed, native_module, quoted
+from lexigraft_unigram.lattice import (
+    Matcher,
+    Path,
+    backtrack,
+    best_paths,
+    sample_among,
+    sample_path,
+    viterbi,
+)
+from lexigraft_unigram.options import flag, is_number, must_be, whole_number
+from lexigraft_unigram.pieces import UNTRAINED, Pieces
+
+BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
+
+_exponent = must_be(
+    "a finite number of at least 0", lambda value: is_number(value) and 0 <= value <= sys.float_info.max
+)
+
+
+@frozen
+class Unigram:
+    """A list of (piece, score) pairs, in which a piece's place is its id. Without one, the model has only "<unk>".
+
+    >>> model = Unigram([("<unk>", 0.0), ("a", -2.0), ("b", -2.0), ("ab", -3.0)], unk_id=0)
+    >>> model.tokenize("abaxy")
+    [(3, 0, 2), (1, 2, 3), (0, 3, 5)]
+    """
+
+    _pieces: Pieces = field(alias="vocab", default=None, converter=Pieces.of)
+    unk_id: int | None = field(default=None, validator=optional(whole_number(0)))
+    """The token for a run of characters that no piece spells. Without one they are an error."""
+    byte_fallback: bool = field(default=False, validator=flag)
+    """Whether such a run is spelled with the pieces "<0x00>" to "<0xFF>" instead. It needs an `unk_id` too."""
+    alpha: float | None = field(default=None, validator=optional(_exponent))
+    """Above 0, a split is drawn at random, with odds exp(alpha * its score)."""
+    nbest_size: int | None = field(default=None, validator=optional(whole_number(0)))
+    """Above 0, it is drawn from only so many of the best splits."""
+
+    keeps_unknown_text: ClassVar[bool] = True
+
+    def __attrs_post_init__(self) -> None:
+        if self._pieces is UNTRAINED and self.unk_id is None:
+            object.__setattr__(self, "unk_id", 0)
+        if self.unk_id is not None and self.unk_token is None:
+            raise InvalidValueError(f"unk_id is {self.unk_id}, but none of the {len(self.vocab)} pieces has that id")
+
+    @classmethod
+    def from_fields(cls, fields: Fields) -> Self:
+        is_untrained = fields.strict and "vocab" not in fields
+        return fields.construct(cls, vocab=None if is_untrained else Pieces.read(fields))
+
+    def to_fields(self) -> dict[str, Any]:
+        sampling = {"alpha": self.alpha, "nbest_size": self.nbest_size}
+        standard = {"unk_id": self.unk_id, "vocab": self._pieces.to_json(), "byte_fallback": self.byte_fallback}
+        return standard | {key: value for key, value in sampling.items() if value is not None}
+
+    @property
+    def vocab(self) -> Vocab:
+        return self._pieces.vocab
+
+    @property
+    def pieces(self) -> list[tuple[str, float]]:
+        """Each piece with its score, in order of id."""
+        return self._pieces.entries()
+
+    @property
+    def unk_token(self) -> str | None:
+        return None if self.unk_id is None else self.vocab.token(self.unk_id)
+
+    @property
+    def samples(self) -> bool:
+        return bool(self.alpha)
+
+    def tokenize(self, word: str) -> list[Token]:
+        """The tokens of the best split."""
+        _, starts = viterbi(self._matcher.lattice(word))
+        if self.unk_id is None:  # As in `tokenizers`, the best split of every prefix must do without it.
+            for end, char in enumerate(word, 1):
+                if starts[end] == end - 1 and char not in self._matcher.labels:
+                    raise _no_unknown_token(char)
+        return self._tokens(word, backtrack(starts))
+
+    def nbest(self, word: str, n: int) -> list[tuple[list[Token], float]]:
+        """The `n` best splits, or all if there are fewer, each with its score. The best comes first."""
+        if type(n) is not int or n < 1:
+            raise InvalidValueError(f"n must be a whole number of at least 1, not {n!r}")
+        return [(self._tokens(word, path), score) for score, path in best_paths(self._matcher.lattice(word), n)]
+
+    def sample(self, word: str, seed: int) -> list[Token]:
+        """The tokens of a split drawn as `alpha` and `nbest_size` say. The same seed draws the same one."""
+        if not self.alpha:
+            return self.tokenize(word)
+        lattice = self._matcher.lattice(word)
+        if self.nbest_size:
+            return self._tokens(word, sample_among(best_paths(lattice, self.nbest_size), self.alpha, seed))
+        return self._tokens(word, sample_path(lattice, self.alpha, seed))
+
+    @cached_property
+    def _matcher(self) -> Matcher[float]:
+        return Matcher(self._pieces.scores, self._pieces.unknown_score)
+
+    def _tokens(self, word: str, path: Path) -> list[Token]:
+        ids = self.vocab.as_dict()
+        spans: list[tuple[int, int]] = []
+        was_unknown = False
+        for start, end in pairwise(path):
+            is_unknown = ids.get(word[start:end], self.unk_id) == self.unk_id
+            spans.append((spans.pop()[0] if is_unknown and was_unknown else start, end))
+            was_unknown = is_unknown
+        return [(token_id, start, end) for start, end in spans for token_id in self._ids(word[start:end])]
+
+    def _ids(self, text: str) -> list[int]:
+        """The ids for a piece, or for a run of unknown text."""
+        ids = self.vocab.as_dict()
+        if text in ids:
+            return [ids[text]]
+        if self.unk_id is None:
+            raise _no_unknown_token(text)
+        if self.byte_fallback and all(BYTE_TOKENS[byte] in ids for byte in text.encode()):
+            return [ids[BYTE_TOKENS[byte]] for byte in text.encode()]
+        return [self.unk_id]
+
+    def kernel(self) -> object | None:
+        return self._kernel if native_module("lexigraft_unigram") and not (self.samples and self.nbest_size) else None
+
+    @cached_property
+    def _kernel(self) -> object:
+        make = native_module("lexigraft_unigram").model
+        return make(self.vocab.capsule(), self._pieces.packed, self.unk_id, self.byte_fallback, self.alpha or 0.0)
+
+    def with_vocab(self, vocab: Mapping[str, int]) -> Self:
+        """The same model under other ids. Entries that it did not have get its lowest score."""
+        if vocab is self.vocab:
+            return self
+        pieces, unk_token = self._pieces.renumbered(vocab), self.unk_token
+        if unk_token is not None and (self.unk_id is None or pieces.vocab.token(self.unk_id) != unk_token):
+            return evolve(self, vocab=pieces, unk_id=vocab.get(unk_token))
+        return evolve(self, vocab=pieces)
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        return evolve(self, vocab=self._pieces.renamed(names))
+
+    def builds(self, token: str) -> bool:
+        """Whether an entry is the model's own. Added tokens that are only stored here have the lowest score."""
+        if token not in self._pieces.scores:
+            return False
+        is_byte = self.byte_fallback and token in BYTE_TOKENS
+        return len(token) == 1 or is_byte or self._pieces.scores[token] > self._pieces.lowest
+
+    def spell(self, token: str) -> Sequence[int]:
+        if self.byte_fallback and token in self.vocab and token in BYTE_TOKENS:
+            return [self.vocab[token]]
+        try:
+            return [token_id for token_id, _, _ in self.tokenize(token)]
+        except InvalidValueError:
+            return self._spell_known(token)
+
+    def _spell_known(self, token: str) -> list[int]:
+        path = backtrack(viterbi(self._matcher.lattice(token))[1])
+        return [self.vocab[piece] for start, end in pairwise(path) if (piece := token[start:end]) in self.vocab]
+
+    def problems(self) -> Iterator[str]:
+        if repeated := [piece for piece, at in zip(*self.vocab.rows(), strict=True) if self.vocab[piece] != at]:
+            yield f"the vocabulary repeats {listed(dict.fromkeys(repeated))}; only the last id of each is ever produced"
+        if self.byte_fallback and self.unk_id is None:
+            yield "byte_fallback is on, but it works only with an unk_id"
+        if self.byte_fallback and (missing := [token for token in BYTE_TOKENS if token not in self.vocab]):
+            yield f"byte_fallback is on, but the vocabulary lacks {listed(missing)}"
+
+    # These three import on demand, because loading a model should not load numpy.
+
+    def extend(self, words: WordCounts, job: Extension) -> Self:
+        from lexigraft_unigram.extension import new_pieces
+
+        return evolve(self, vocab=self._pieces.plus(new_pieces(self._pieces, words, job), job.ids))
+
+    def fold(self, words: Sequence[str], job: Folding) -> Self:
+        from lexigraft_unigram.folding import folded_pieces
+
+        entries = folded_pieces(self._pieces, words)
+        return evolve(self, vocab=self._pieces.plus(entries, range(job.first_id, job.first_id + len(entries))))
+
+    def prune(self, words: WordCounts, job: Pruning) -> Self:
+        from lexigraft_unigram.pruning import least_useful
+
+        gone = least_useful(self._pieces, words, job, {self.unk_token, *BYTE_TOKENS})
+        return self.with_vocab({piece: piece_id for piece, piece_id in self.vocab.items() if piece not in gone})
+
+
+def _no_unknown_token(text: str) -> InvalidValueError:
+    return InvalidValueError(
+        f"the Unigram model has no piece for {quoted(text)}, and no unk_id to give it; "
+        "set unk_id, or train with an unk_token or with byte_fallback"
+    )

@@ -1,0 +1,156 @@
+"""The pieces of a model with their scores, and their part of tokenizer.json."""
+
+import math
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import msgspec
+from attrs import field, frozen
+
+from lexigraft import FileError, InvalidValueError
+from lexigraft.plugin import Fields, Vocab, native_module, quoted
+from lexigraft_unigram.scores import score_value
+
+_Row = tuple[str, int, bytes, float]
+_UNKNOWN_PENALTY = 10.0
+
+
+@frozen(repr=False)
+class Pieces:
+    """One score for each row of a vocabulary. Of a repeated piece, the last row is the one that encodes."""
+
+    vocab: Vocab
+    written: bytes
+    """The scores as JSON numbers, with a space after each."""
+    packed: bytes = field(eq=False)
+    """The `score_value` of each, as doubles."""
+
+    @classmethod
+    def of(cls, entries: "Pieces | Iterable[tuple[str, float]] | None") -> "Pieces":
+        """From pairs of piece and score, numbered in order; an attrs converter."""
+        if entries is None or isinstance(entries, Pieces):
+            return entries or UNTRAINED
+        if isinstance(entries, str | bytes | Mapping) or not isinstance(entries, Iterable):
+            raise InvalidValueError(f"vocab must be a list of (piece, score) pairs, not a {type(entries).__name__}")
+        return cls._from_rows([_row(at, entry) for at, entry in enumerate(entries)])
+
+    @classmethod
+    def read(cls, fields: Fields) -> Self:
+        """The array under "vocab"."""
+        native = native_module("lexigraft_unigram")
+        try:
+            if native and (columns := native.read_pieces(fields.raw("vocab"))):
+                text, starts, written, packed = columns
+                return cls(Vocab.from_packed(text, starts), written, packed)
+            rows = []
+            for at, (piece, score) in enumerate(fields.get("vocab", list[tuple[str, msgspec.Raw]])):
+                number = bytes(score).decode(errors="replace")
+                if not (number[-1].isdigit() and math.isfinite(value := score_value(number))):
+                    raise fields.error(f"vocab[{at}] gives {quoted(piece)} the score {number:.40}, not a finite number")
+                rows.append((piece, at, number.encode(), value))
+            return cls._from_rows(rows)
+        except InvalidValueError as error:
+            raise error if isinstance(error, FileError) else fields.error(f"vocab: {error}") from None
+
+    @classmethod
+    def _from_rows(cls, rows: Sequence[_Row]) -> Self:
+        tokens, ids, numbers, values = zip(*rows, strict=True) if rows else ((),) * 4
+        return cls(Vocab.from_rows(tokens, ids), b" ".join([*numbers, b""]), array("d", values).tobytes())
+
+    def _rows(self) -> Iterable[_Row]:
+        return zip(*self.vocab.rows(), self.written.split(), self.values, strict=True)
+
+    @property
+    def values(self) -> Sequence[float]:
+        """The score of each row."""
+        return memoryview(self.packed).cast("d")
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        """The score of each piece that text can match."""
+        return {piece: value for piece, value in zip(self.vocab.rows()[0], self.values, strict=True) if piece}
+
+    @cached_property
+    def lowest(self) -> float:
+        return min(self.values, default=0.0)
+
+    @property
+    def unknown_score(self) -> float:
+        """That of a character which is not a piece."""
+        return self.lowest - _UNKNOWN_PENALTY
+
+    def scores_within(self, alphabet: Iterable[str]) -> dict[str, float]:
+        """The scores that matter in a text of these characters: their own, known or not, and their pieces'."""
+        scores = dict.fromkeys(alphabet, self.unknown_score)
+        spells = frozenset(scores).issuperset
+        return scores | {piece: score for piece, score in self.scores.items() if spells(piece)}
+
+    def entries(self) -> list[tuple[str, float]]:
+        """Each piece with its score as written, in order of id."""
+        return [(piece, float(number)) for piece, _, number, _ in self._rows()]
+
+    def to_json(self) -> list[tuple[str, float | msgspec.Raw]]:
+        """The array for a file, in which an entry's place is its id."""
+        entries: list[tuple[str, float | msgspec.Raw]] = []
+        for piece, piece_id, number, value in self._rows():
+            if piece_id != len(entries):
+                raise InvalidValueError(
+                    f"a Unigram file lists its pieces by id and cannot skip one, but no token has the id "
+                    f"{len(entries)} and {quoted(piece)} has {piece_id}; fill the gaps, as extend(..., reuse_ids=True) "
+                    "does, or avoid them: prune without keep_ids, and pin no token past the end"
+                )
+            shortest = repr(score := float(number))
+            reads_back = shortest.encode() == number or score_value(shortest) == value
+            entries.append((piece, score if reads_back else msgspec.Raw(number)))
+        return entries
+
+    def renumbered(self, ids: Mapping[str, int]) -> Self:
+        """Exactly these tokens under these ids. Those that are new get the lowest score."""
+        ids = dict(ids.items())
+        taken = set(ids.values())
+        if len(taken) < len(ids):
+            raise InvalidValueError("two pieces of a Unigram model cannot share an id")
+        known, rows = self.vocab.as_dict(), []
+        for piece, piece_id, number, value in self._rows():
+            if piece in ids and known[piece] == piece_id:
+                rows.append((piece, ids[piece], number, value))
+            elif piece_id < ids.get(piece, 0) and piece_id not in taken:  # the earlier row of a repeated piece
+                rows.append((piece, piece_id, number, value))
+        if new := [piece for piece in ids if piece not in known]:
+            number = self.written.split()[list(self.values).index(self.lowest)] if self.written else b"0.0"
+            rows += [(piece, ids[piece], number, self.lowest) for piece in new]
+        return self._from_rows(sorted(rows, key=_id_of))
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        tokens, ids = self.vocab.rows()
+        return type(self)(
+            Vocab.from_rows([names.get(token, token) for token in tokens], ids), self.written, self.packed
+        )
+
+    def plus(self, entries: Iterable[tuple[str, float]], ids: Iterable[int]) -> Self:
+        """These pieces too, under the first of some free ids."""
+        return self._from_rows(sorted([*self._rows(), *map(_row, ids, entries)], key=_id_of))
+
+    def __repr__(self) -> str:
+        return f"<{self.vocab.row_count} pieces>"
+
+
+def _id_of(row: _Row) -> int:
+    return row[1]
+
+
+def _row(at: int, entry: Any) -> _Row:
+    try:
+        piece, score = entry
+        if isinstance(piece, str) and not isinstance(score, bool) and math.isfinite(score):
+            number = repr(float(score))
+            if math.isfinite(value := score_value(number)):
+                return piece, at, number.encode(), value
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InvalidValueError(f"vocab[{at}] must be a pair of a str and a finite number, not {entry!r:.80}")
+
+
+UNTRAINED = Pieces.of([("<unk>", 0.0)])

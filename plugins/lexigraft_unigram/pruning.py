@@ -1,0 +1,38 @@
+"""Removing the pieces that a corpus needs least. The others keep their scores."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from lexigraft import WordCounts
+from lexigraft.plugin import Pruning
+from lexigraft_unigram.corpus import Corpus
+from lexigraft_unigram.fitting import most_useful
+from lexigraft_unigram.lattices import Lattices
+from lexigraft_unigram.pieces import Pieces
+
+# Losses are reckoned one piece at a time, so they are renewed whenever this share of the pieces in use has gone.
+_STEP = 0.1
+
+
+def least_useful(base: Pieces, words: WordCounts, job: Pruning, controls: Collection[str | None]) -> set[str]:
+    """`job.remove` pieces: those that the corpus never uses, lowest score first, then those that save it least."""
+    removable = {piece for piece in base.scores if len(piece) > 1}.difference(job.reserved, controls)
+    job.require(len(removable))
+    corpus = Corpus(words)
+    given = base.scores_within({*corpus.alphabet(), *"".join(base.scores)})
+    lattices = Lattices(corpus, sorted(given))
+    scores = np.array([given[piece] for piece in lattices.pieces])
+    is_optional = np.array([piece in removable for piece in lattices.pieces], bool)
+
+    left, wanted = len(removable), len(removable) - job.remove
+    with job.progress("Dropping pieces", job.remove) as advance:
+        while left > wanted:
+            counts = lattices.best_counts(scores)
+            in_use = int((counts[is_optional] > 0).sum())
+            left = max(wanted, min(in_use, int(left * (1 - _STEP))))
+            kept = most_useful(is_optional, left, counts * (lattices.detours(scores)[1] - 1), scores)
+            lattices.keep(kept)
+            scores, is_optional = scores[kept], is_optional[kept]
+            advance(len(removable) - left)
+    return removable.difference(lattices.pieces)

@@ -1,0 +1,52 @@
+"""Scores as `tokenizers` reads them.
+
+Its JSON parser can miss the nearest float by one step, and that is enough to settle a tie between two splits the other
+way. So a score is kept as the text that is saved, and its value is always taken from that text in the same manner.
+"""
+
+import math
+
+DECIMALS = 6
+"""Learned scores have so few decimals that every parser reads them alike."""
+
+_MAX_SIGNIFICAND = (1 << 64) - 1
+_MAX_POWER = 308
+_POWERS_OF_TEN = [float(10**power) for power in range(_MAX_POWER + 1)]
+
+
+def just_above(score: float) -> float:
+    """A slightly higher score. The margin grows with a huge one, so that rounding cannot swallow it."""
+    return round(score + max(1e-5, abs(score) * 1e-9), DECIMALS)
+
+
+def score_value(number: str) -> float:
+    """The leading digits of a JSON number, rounded to a float and then scaled by a power of ten; inf if too large.
+
+    >>> score_value("-2.5"), score_value("-3.9033992290496826")
+    (-2.5, -3.903399229049682)
+    """
+    mantissa, _, power = number.lstrip("-").lower().partition("e")
+    whole, _, fraction = mantissa.partition(".")
+    significand, taken = _append_digits(0, whole)
+    exponent = len(whole) - taken
+    significand, taken = _append_digits(significand, fraction)
+    exponent += int(max(-1e9, min(float(power or 0), 1e9))) - taken
+    value = float(significand)
+    while value and exponent < -_MAX_POWER:
+        value, exponent = value / _POWERS_OF_TEN[_MAX_POWER], exponent + _MAX_POWER
+    if value and exponent < 0:
+        value /= _POWERS_OF_TEN[-exponent]
+    elif value:
+        value *= _POWERS_OF_TEN[exponent] if exponent <= _MAX_POWER else math.inf
+    return -value if number.startswith("-") else value
+
+
+def _append_digits(significand: int, digits: str) -> tuple[int, int]:
+    """The significand with as many of the digits as 64 bits hold, and how many those are."""
+    if digits and len(digits) < 20 and (longer := significand * 10 ** len(digits) + int(digits)) <= _MAX_SIGNIFICAND:
+        return longer, len(digits)
+    for taken, digit in enumerate(digits):
+        if significand * 10 + int(digit) > _MAX_SIGNIFICAND:
+            return significand, taken
+        significand = significand * 10 + int(digit)
+    return significand, len(digits)
