@@ -1,11 +1,12 @@
 """Edits: how a rewritten text lines up with its source."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 
 from lexigraft import limits
 from lexigraft.errors import InvalidValueError
-from lexigraft.protocols import Edit, Normalizer
+from lexigraft.protocols import Edit, Normalizer, Span
 
 _WINDOW = 64
 
@@ -21,6 +22,52 @@ class Rewriter(ABC):
 
     def normalize(self, text: str) -> str:
         return apply_edits(text, self.edits(text), expansion_limit(text)) if text else text
+
+
+class Alignment:
+    """Carries positions between a text and the result of its edits.
+
+    >>> Alignment([(6, 8, "[NUM]")]).source(6, 11)
+    (6, 8)
+    """
+
+    def __init__(self, edits: Sequence[Edit]) -> None:
+        self._edits = edits
+        self._starts: list[int] = []  # where each edit's text starts in the result
+        shift = 0
+        for start, end, replacement in edits:
+            self._starts.append(start + shift)
+            shift += len(replacement) - (end - start)
+
+    def source(self, start: int, end: int) -> Span:
+        """The characters that a span of the result was made from."""
+        first, last = bisect_right(self._starts, start) - 1, bisect_left(self._starts, end) - 1
+        empty = start == end
+        if first >= 0:
+            old_start, old_end, replacement = self._edits[first]
+            past = start - self._starts[first] - len(replacement)
+            start = old_start if past < 0 else old_end + past
+        if last >= 0:
+            _, old_end, replacement = self._edits[last]
+            end = old_end + max(end - self._starts[last] - len(replacement), 0)
+        return start, start if empty else end
+
+    def lead(self, lead: int, anchor: str) -> int:
+        """How many characters of the result open the input, if `lead` did before. See `Normalizer.anchor`."""
+        if anchor == "output":
+            deleted = 0
+            for start, end, replacement in self._edits:
+                if start != deleted or replacement:
+                    break
+                deleted, lead = end, end + 1
+        result = lead
+        for (start, end, replacement), new_start in zip(self._edits, self._starts, strict=True):
+            if start >= lead:
+                break
+            if end > lead and anchor == "end":
+                return new_start
+            result = new_start + len(replacement) + max(lead - end, 0)
+        return result
 
 
 def expansion_limit(text: str) -> int:

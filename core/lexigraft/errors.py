@@ -15,6 +15,10 @@ class InvalidValueError(LexigraftError, ValueError):
     """An argument, a text or an id cannot be used."""
 
 
+class InvalidTypeError(InvalidValueError, TypeError):
+    """An argument is of the wrong type."""
+
+
 class FileError(InvalidValueError):
     """A file cannot be read or written. The message starts with its name."""
 
@@ -61,3 +65,16 @@ def near_matches(name: str, known: Iterable[str]) -> str:
     if close := difflib.get_close_matches(name.lower(), by_lowercase, n=3):
         return f"did you mean {' or '.join(quoted(by_lowercase[match]) for match in close)}?"
     return f"the choices are {', '.join(sorted(by_lowercase.values()))}" if by_lowercase else "there are none"
+
+
+def check_count(name: str, value: object, least: int = 0) -> None:
+    """Refuse an option that is not a whole number of at least `least`."""
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise InvalidTypeError(f"{name} must be a whole number, not {value!r}")
+    if value.__index__() < least:
+        raise InvalidValueError(f"{name} must be at least {least}, not {value}")
+
+
+def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
+    if value not in (choices := list(choices)):
+        raise InvalidValueError(f"{name} cannot be {value!r}; {near_matches(str(value), choices)}")

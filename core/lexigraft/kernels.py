@@ -2,9 +2,11 @@
 
 import importlib
 import os
+from functools import cache
+from types import ModuleType
 from typing import Any
 
-from lexigraft.errors import InvalidValueError
+from lexigraft.errors import InvalidValueError, warn
 
 
 def native_module(package: str) -> Any:
@@ -12,15 +14,24 @@ def native_module(package: str) -> Any:
 
     A plugin's kernels work through the core's, so they count as missing when those are.
     """
-    if os.environ.get("LEXIGRAFT_PURE") == "1":
+    if os.environ.get("LEXIGRAFT_PURE") == "1" or _compiled("lexigraft") is None:
         return None
+    return _compiled(package)
+
+
+@cache
+def _compiled(package: str) -> ModuleType | None:
     try:
-        importlib.import_module("lexigraft._native")
         return importlib.import_module(f"{package}._native")
     except ModuleNotFoundError as error:
-        if not (error.name or "").endswith("._native"):
+        if error.name != f"{package}._native":
             raise
-        return None
+    if package == "lexigraft":
+        warn(
+            "lexigraft was installed without its compiled kernels, so it will be slow. Install a C++17 compiler and "
+            "reinstall it, or set LEXIGRAFT_PURE=1 to silence this"
+        )
+    return None
 
 
 def kernel_of(step: object) -> object | None:

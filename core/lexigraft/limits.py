@@ -5,6 +5,7 @@ from typing import Final
 MAX_FILE_BYTES: Final = 1 << 30
 MAX_ID: Final = (1 << 24) - 1
 MAX_NESTING: Final = 32
+MAX_STEPS: Final = 200
 MAX_TOKEN_BYTES: Final = 1 << 16
 MAX_TEXT_CHARS: Final = 500_000_000
 MAX_PADDED_LENGTH: Final = 1 << 24

@@ -147,8 +147,8 @@ class AddedVocabulary(Protocol):
     def place_of(self, content: str) -> Place | None:
         """Where a token goes when the model changes; None if it keeps its id."""
 
-    def add(self, tokens: Sequence["AddedToken"], place: Place | None, vocab: Mapping[str, int]) -> Self:
-        """These tokens too, beside a model with `vocab`. No id moves, until `arrange` is called."""
+    def add(self, tokens: Sequence["str | AddedToken"], place: Place | None, vocab: Mapping[str, int]) -> Self:
+        """These tokens too, beside a model with `vocab`. A `place` of None pins them. No id moves yet."""
 
     def arrange(self, vocab: Mapping[str, int]) -> tuple[Self, Mapping[str, int]]:
         """Put every token in its place around a model's. Also returns that model's tokens with their final ids."""

@@ -1,7 +1,7 @@
 """A model's tokens and their ids."""
 
 from array import array
-from collections.abc import ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
+from collections.abc import Collection, ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, Self
@@ -28,7 +28,7 @@ class Vocab(Mapping[str, int]):
 
     def __init__(self, ids: Mapping[str, int] | None = None) -> None:
         entries = dict(ids or {})
-        _check(list(entries), list(entries.values()))
+        check_entries(list(entries), list(entries.values()))
         self._rows: tuple[Sequence[str], Sequence[int]] | None = (list(entries), list(entries.values()))
         self._table: Any = None
         self._lookups = _NATIVE_LOOKUPS
@@ -43,7 +43,7 @@ class Vocab(Mapping[str, int]):
     def from_rows(cls, tokens: Sequence[str], ids: Sequence[int] | None = None) -> Self:
         """Tokens with these ids, or else numbered in order. Of a repeated token, the last id is the one it encodes to."""
         ids = range(len(tokens)) if ids is None else ids
-        _check(tokens, ids)
+        check_entries(tokens, ids)
         return cls._wrap((tokens, ids), None)
 
     @classmethod
@@ -128,6 +128,13 @@ class Vocab(Mapping[str, int]):
         """The same mapping as a plain dict, for loops with many look-ups. It must not be changed."""
         return self._ids
 
+    def among(self, tokens: Collection[str]) -> dict[str, int]:
+        """The entries for those of `tokens` that are here."""
+        if self._table is not None:
+            found: dict[str, int] = self._table.among(tokens)
+            return found
+        return {token: self._ids[token] for token in tokens if token in self._ids}
+
     def token(self, token_id: int) -> str | None:
         """The token with an id, or None; the last one if several share it."""
         if not 0 <= token_id < self.id_limit:
@@ -156,7 +163,7 @@ class Vocab(Mapping[str, int]):
     def plus(self, more: Mapping[str, int]) -> "Vocab":
         """This vocabulary and some tokens that it lacks."""
         tokens, ids = list(more), list(more.values())
-        _check(tokens, ids)
+        check_entries(tokens, ids)
         if not more:
             return self
         if self._table is not None:
@@ -193,7 +200,8 @@ def _pack(tokens: Sequence[str], ids: Sequence[int]) -> "tuple[bytes, array[int]
     return b"".join(encoded), array("I", accumulate(map(len, encoded), initial=0)), array("I", ids)
 
 
-def _check(tokens: Sequence[str], ids: Sequence[int]) -> None:
+def check_entries(tokens: Sequence[str], ids: Sequence[int]) -> None:
+    """Refuse tokens and ids that no vocabulary can hold."""
     if not tokens:
         return
     try:
@@ -208,7 +216,6 @@ def _check(tokens: Sequence[str], ids: Sequence[int]) -> None:
 
 
 def check_token(token: object) -> None:
-    """Refuse what no vocabulary can hold."""
     if not isinstance(token, str):
         raise InvalidValueError(f"a token must be a str, not {token!r}")
     try:

@@ -3,7 +3,7 @@
 import operator
 from array import array
 from collections import Counter
-from collections.abc import ItemsView, Iterator, Mapping
+from collections.abc import ItemsView, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Self
@@ -13,6 +13,7 @@ import msgspec
 from lexigraft.errors import FileError, InvalidValueError, quoted
 from lexigraft.fields import decode_json
 from lexigraft.files import StrPath, read_utf8, write_atomically
+from lexigraft.kernels import native_module
 
 _MAX_COUNT = (1 << 63) - 1
 _FORMAT = "lexigraft word counts"
@@ -49,7 +50,9 @@ class WordCounts(Mapping[str, int]):
     def __init__(self, counts: Mapping[str, int] | None = None, *, dropped_up_to: int = 0) -> None:
         for word, count in (counts or {}).items():
             if not isinstance(word, str) or not hasattr(count, "__index__") or not 0 <= count <= _MAX_COUNT:
-                raise InvalidValueError(f"word counts map a str to a number from 0 to 2**63 - 1, not {word!r:.60} to {count!r}")
+                raise InvalidValueError(
+                    f"word counts map a str to a number from 0 to 2**63 - 1, not {word!r:.60} to {count!r}"
+                )
             if not word.isascii() and any("\ud800" <= char <= "\udfff" for char in word):
                 raise InvalidValueError(f"the word {quoted(word)} has a lone surrogate")
         self._counts = {word: operator.index(n) for word, n in sorted((counts or {}).items()) if word and n}
@@ -66,7 +69,9 @@ class WordCounts(Mapping[str, int]):
     def packed(self) -> PackedCounts:
         words = list(map(str.encode, self._counts))
         starts = array("Q", accumulate(map(len, words), initial=0))
-        return PackedCounts(b"".join([*words, bytes(64)]), starts.tobytes(), array("Q", self._counts.values()).tobytes())
+        return PackedCounts(
+            b"".join([*words, bytes(64)]), starts.tobytes(), array("Q", self._counts.values()).tobytes()
+        )
 
     @cached_property
     def _counts(self) -> dict[str, int]:
@@ -89,9 +94,7 @@ class WordCounts(Mapping[str, int]):
     def __add__(self, other: "WordCounts") -> "WordCounts":
         if not isinstance(other, WordCounts):
             return NotImplemented
-        total = Counter(self._counts)
-        total.update(other._counts)
-        return WordCounts(total, dropped_up_to=self.dropped_up_to + other.dropped_up_to)
+        return sum_counts([self, other])
 
     def __radd__(self, other: object) -> "WordCounts":
         return self if other == 0 else NotImplemented  # so that sum() works
@@ -122,3 +125,20 @@ class WordCounts(Mapping[str, int]):
             return cls(counts, dropped_up_to=document.dropped_up_to)
         except InvalidValueError as error:
             raise FileError(f"{path}: counts: {error}") from None
+
+
+def sum_counts(parts: Iterable[WordCounts]) -> WordCounts:
+    """The sum of any number of counts, of which only one need be in memory at a time."""
+    native = native_module("lexigraft")
+    native = native if hasattr(native, "Counter") else None
+    total = native.Counter(native.Cutter([])) if native else Counter()
+    dropped_up_to = 0
+    for part in parts:
+        dropped_up_to += part.dropped_up_to
+        if not native:
+            total.update(part._counts)
+        elif not total.update(*part.packed):
+            raise InvalidValueError("the sum of these word counts passes the limit of 2**63 - 1")
+    if native:
+        return WordCounts.from_packed(PackedCounts(*total.drain()), dropped_up_to=dropped_up_to)
+    return WordCounts(total, dropped_up_to=dropped_up_to)

@@ -49,14 +49,21 @@ class VocabTable {
     return self;
   }
 
-  nb::object find(nb::handle token) const {
+  nb::object find(nb::handle token) {
     Py_ssize_t size;
     const char* utf8 = PyUnicode_AsUTF8AndSize(token.ptr(), &size);
     if (!utf8) return PyErr_Clear(), nb::none();
-    Buffer<uint8_t> padded;
-    padded.append(reinterpret_cast<const uint8_t*>(utf8), size);
-    uint32_t found = vocab_slot(view, padded.text(), hash_text(padded.text())).id_and_size;
+    padded_.clear();
+    padded_.append(reinterpret_cast<const uint8_t*>(utf8), size);
+    uint32_t found = vocab_slot(view, padded_.text(), hash_text(padded_.text())).id_and_size;
     return found ? nb::object(nb::int_(found >> 8)) : nb::none();
+  }
+
+  nb::dict among(nb::iterable tokens) {
+    nb::dict entries;
+    for (nb::handle token : tokens)
+      if (nb::object id = find(token); !id.is_none()) entries[token] = id;
+    return entries;
   }
 
   nb::object token(uint32_t id) const {
@@ -120,7 +127,7 @@ class VocabTable {
     row_of_id_[ids_[row]] = row;
   }
 
-  Buffer<uint8_t> text_;
+  Buffer<uint8_t> text_, padded_;  // the GIL guards padded_
   Buffer<uint32_t> starts_, ids_;
   std::vector<uint32_t> row_of_id_;
   Table<lg_vocab_slot> slots_;
@@ -144,6 +151,7 @@ void bind_vocab(nb::module_& module) {
       .def_static("from_packed", &VocabTable::from_packed, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def("plus", &VocabTable::plus)
       .def("find", &VocabTable::find, nb::arg().none())
+      .def("among", &VocabTable::among)
       .def("token", &VocabTable::token)
       .def("rows", &VocabTable::rows)
       .def("capsule", &capsule_of)

@@ -1,0 +1,1 @@
+"""From words to ids, and from ids to finished encodings."""

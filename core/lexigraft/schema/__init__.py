@@ -1,0 +1,1 @@
+"""The versions of tokenizer.json, and reading and writing it."""

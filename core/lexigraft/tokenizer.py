@@ -1,0 +1,264 @@
+"""The tokenizer as users see it."""
+
+import enum
+import operator
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from attrs import fields
+
+from lexigraft import vocabulary_changes
+from lexigraft.added_token import AddedToken
+from lexigraft.cutting.cutter import check_text, cut
+from lexigraft.decoding import DecodeStream
+from lexigraft.encoding.batch import Batch, listed_inputs
+from lexigraft.encoding.encoding import Encoding
+from lexigraft.encoding.padding import Padding
+from lexigraft.encoding.request import Request, Text
+from lexigraft.encoding.truncation import Truncation
+from lexigraft.errors import InvalidTypeError, InvalidValueError, check_count, near_matches
+from lexigraft.explanation import Explanation, explain
+from lexigraft.files import StrPath, read_utf8, write_atomically
+from lexigraft.pipeline import Pipeline
+from lexigraft.protocols import Model, Place, Span, flatten
+from lexigraft.registry import Registry, default_registry
+from lexigraft.schema.loading import load_tokenizer
+from lexigraft.schema.saving import dump_tokenizer
+
+
+class _Default(enum.Enum):
+    SAVED = enum.auto()
+
+    def __repr__(self) -> str:
+        return "<the tokenizer's own>"
+
+
+_SAVED = _Default.SAVED
+
+
+class Tokenizer(Pipeline):
+    """A model and the stages around it. It is immutable, thread-safe and picklable; each change returns a new one.
+
+    >>> from lexigraft_text.pre_tokenizers import Whitespace
+    >>> from lexigraft_text.word_level import WordLevel
+    >>> tok = Tokenizer(WordLevel({"?": 0, "sun": 1}, unk_token="?"), pre_tokenizer=Whitespace())
+    >>> tok.with_tokens(["<end>"]).encode("sun set<end>").ids
+    [1, 0, 2]
+    """
+
+    # Loading and saving
+
+    @classmethod
+    def from_file(cls, path: StrPath, *, registry: Registry | None = None) -> "Tokenizer":
+        """Read a tokenizer.json."""
+        return load_tokenizer(cls, read_utf8(path), str(path), registry or default_registry())
+
+    @classmethod
+    def from_str(cls, json: str | bytes, *, registry: Registry | None = None) -> "Tokenizer":
+        """Read the text of a tokenizer.json."""
+        if not isinstance(json, bytes):
+            check_text(json)
+            json = json.encode()
+        return load_tokenizer(cls, json, "<string>", registry or default_registry())
+
+    @classmethod
+    def from_pretrained(cls, name: StrPath, *, registry: Registry | None = None, **options: Any) -> "Tokenizer":
+        """Read a transformers folder or a hub id, with its roles and settings."""
+        from lexigraft.formats import load
+
+        return load(name, format="transformers", registry=registry, **options)
+
+    @classmethod
+    def preset(cls, name: str, *, registry: Registry | None = None) -> "Tokenizer":
+        """An untrained tokenizer in a known style: "gpt2", "llama3", "bert", "sentencepiece", or a plugin's."""
+        registry = registry or default_registry()
+        tokenizer: Tokenizer = registry.get("preset", name)(registry)
+        return tokenizer
+
+    def to_str(self) -> str:
+        """The text of a tokenizer.json. The same tokenizer always gives the same text."""
+        return dump_tokenizer(self, warn_if_foreign=False).decode()
+
+    def save(self, path: StrPath) -> None:
+        """Write a tokenizer.json, atomically. It warns if a component is not one that other libraries know."""
+        write_atomically(path, dump_tokenizer(self, warn_if_foreign=True))
+
+    def save_pretrained(self, folder: StrPath) -> None:
+        """Write a folder that `transformers.AutoTokenizer.from_pretrained` loads with the same ids and roles."""
+        from lexigraft.formats import export
+
+        export(self, folder, format="transformers")
+
+    # Encoding and decoding
+
+    def encode(
+        self,
+        text: Text,
+        pair: Text | None = None,
+        add_special_tokens: bool = True,
+        split_special_tokens: bool = False,
+        is_pretokenized: bool = False,
+        truncation: Truncation | Literal[False] | _Default | None = _SAVED,
+        padding: Padding | bool | _Default | None = _SAVED,
+        seed: int | None = None,
+    ) -> Encoding:
+        """Encode a text, or a pair of them.
+
+        `add_special_tokens` lets the post-processor add its tokens. With `split_special_tokens`, special tokens in the
+        text are plain text. With `is_pretokenized`, each text is a list of words. `truncation` and `padding` override
+        the tokenizer's own, and None turns them off. `seed` makes dropout and sampling repeatable.
+        """
+        request = None
+        if truncation is _SAVED and padding is _SAVED and not is_pretokenized:
+            request = self._usual_requests.get((add_special_tokens, split_special_tokens))
+        if request is None:
+            request = self._request(
+                add_special_tokens, split_special_tokens, is_pretokenized, truncation, padding, seed
+            )
+        if pair is None and type(text) is str and (call := request.whole_rows):
+            return Encoding(request.engine.encode_one(text, call), (text,), request)
+        first = request.strings(text, "the text")
+        if pair is None:
+            return Batch(request, [first if is_pretokenized else text])[0]
+        second = request.strings(pair, "the pair")
+        return Batch(request, [(first, second) if is_pretokenized else (text, pair)])[0]
+
+    def encode_batch(
+        self,
+        texts: Iterable[Text | tuple[Text, Text]],
+        pair: Iterable[Text] | None = None,
+        add_special_tokens: bool = True,
+        split_special_tokens: bool = False,
+        is_pretokenized: bool = False,
+        truncation: Truncation | Literal[False] | _Default | None = _SAVED,
+        padding: Padding | bool | _Default | None = _SAVED,
+        seed: int | None = None,
+    ) -> Batch:
+        """Encode many texts on all cores, with the options of `encode`. Pairs are tuples, or a second list `pair`."""
+        request = self._request(add_special_tokens, split_special_tokens, is_pretokenized, truncation, padding, seed)
+        return Batch(request, listed_inputs(texts, pair))
+
+    @cached_property
+    def _usual_requests(self) -> dict[tuple[bool, bool], Request]:
+        """Ready-made requests, which keep the cost of a call on a short text low. One that samples needs a new seed."""
+        flags = [] if self._words.samples or self.padding else [(a, b) for a in (True, False) for b in (True, False)]
+        return {pair: self._request(*pair, False, _SAVED, _SAVED, None) for pair in flags}
+
+    def _request(
+        self,
+        add_special: bool,
+        split_special: bool,
+        is_pretokenized: bool,
+        truncation: Any,
+        padding: Any,
+        seed: int | None,
+    ) -> Request:
+        truncation = self.truncation if truncation is _SAVED else None if truncation is False else truncation
+        padding = self.padding if padding is _SAVED else None if padding is False else padding
+        if padding is True:
+            padding = self.padding or Padding()
+        if not isinstance(truncation, Truncation | None):
+            raise InvalidTypeError(f"truncation must be a Truncation(max_length=...) or None, not {truncation!r}")
+        if not isinstance(padding, Padding | None):
+            raise InvalidTypeError(f"padding must be a Padding(...), True or None, not {padding!r}")
+        if seed is None:
+            seed = int.from_bytes(os.urandom(8)) if self._words.samples else 0
+        check_count("seed", seed)
+        return Request(
+            self._engine,
+            self._words,
+            flatten(self.post_processor),
+            bool(add_special),
+            bool(split_special),
+            bool(is_pretokenized),
+            truncation,
+            padding and self._completed(padding),
+            operator.index(seed) % 2**64,
+        )
+
+    def pre_tokenize(self, text: str) -> list[tuple[str, Span]]:
+        """The words that the model is given and the added tokens between them, each with its place in the text."""
+        check_text(text)
+        return [(piece.text, piece.source(0, len(piece.text))) for piece in cut(self._steps, text, offsets=True)]
+
+    def decode(self, ids: Iterable[int], skip_special_tokens: bool = True, *, skip_unknown_ids: bool = False) -> str:
+        """The text of some ids. An id that no token has is an error, unless `skip_unknown_ids`."""
+        return self._decoding.decode(ids, skip_special_tokens, skip_unknown_ids)
+
+    def decode_batch(
+        self, rows: Iterable[Iterable[int]], skip_special_tokens: bool = True, *, skip_unknown_ids: bool = False
+    ) -> list[str]:
+        return self._decoding.decode_batch(rows, skip_special_tokens, skip_unknown_ids)
+
+    def decode_stream(self, skip_special_tokens: bool = True, *, skip_unknown_ids: bool = False) -> DecodeStream:
+        """A decoder that takes one id at a time. Its pieces, and `flush()`, join to what `decode` gives."""
+        return self._decoding.stream(skip_special_tokens, skip_unknown_ids)
+
+    # The vocabulary
+
+    def token_to_id(self, token: str) -> int | None:
+        entry = self._entry(token)
+        return entry and entry[1]
+
+    def id_to_token(self, id: int) -> str | None:
+        return self._name(operator.index(id))
+
+    def get_vocab(self) -> dict[str, int]:
+        """Every token with its id, added tokens included, in a new dict."""
+        return {**self._vocab.as_dict(), **self.added_vocabulary.ids}
+
+    def get_vocab_size(self) -> int:
+        """The number of tokens, added ones included. If ids have gaps, `id_limit` is larger."""
+        added = self.added_vocabulary.ids
+        return self._vocab.row_count + len(added) - len(self._vocab.among(added))
+
+    # Changes
+
+    def with_tokens(self, tokens: Iterable[str | AddedToken], place: Place = "end") -> Self:
+        """Add tokens. One that is already known keeps its id. Only `place="front"` moves ids."""
+        return vocabulary_changes.with_tokens(self, tokens, place)
+
+    def with_model(self, model: Model) -> Self:
+        """Swap the model. Front tokens stay first, end tokens follow the new model, and pinned ones keep their ids."""
+        return vocabulary_changes.with_model(self, model)
+
+    def with_roles(self, **roles: str | None) -> Self:
+        """Declare the token for unk, bos, eos, pad, cls, sep or mask, which becomes special. None says there is none."""
+        return vocabulary_changes.with_roles(self, roles)
+
+    def replace(self, **changes: Any) -> Self:
+        """Swap any arguments of the constructor, as in `replace(normalizer=None)`."""
+        names = {attribute.alias: attribute.name for attribute in fields(Pipeline)}
+        if unknown := [name for name in changes if name not in names]:
+            raise InvalidValueError(f"a tokenizer has no {unknown[0]} to replace; {near_matches(unknown[0], names)}")
+        model = changes.pop("model", None)
+        built = type(self)(**{alias: getattr(self, name) for alias, name in names.items()} | changes)
+        kept = () if "added_vocabulary" in changes else ("post_processor", "padding")
+        new = built._evolve(**{name: getattr(self, name) for name in kept if name not in changes})
+        if self.respelling is None:
+            vocabulary_changes.check_spelling(new, new.added_vocabulary.ids)
+        return new if model is None else new.with_model(model)
+
+    # Looking inside
+
+    def explain(self) -> Explanation:
+        """Which stage runs natively and which in Python."""
+        return explain(self)
+
+    def __eq__(self, other: object) -> bool:
+        compared = ("normalizer", "pre_tokenizer", "post_processor", "decoder", "truncation", "padding")
+        return isinstance(other, Tokenizer) and all(
+            getattr(self, name) == getattr(other, name)
+            for name in (*compared, "added_tokens", "roles", "settings", "model")
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.id_limit)
+
+    def __repr__(self) -> str:
+        stages = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
+        names = "".join(f", {stage}={type(part).__name__}" for stage in stages if (part := getattr(self, stage)))
+        size = f"{self.get_vocab_size()} tokens, {len(self.added_vocabulary.ids)} of them added"
+        return f"Tokenizer({type(self._model).__name__}, {size}{names})"
