@@ -24,20 +24,26 @@ from lexigraft.word_counts import WordCounts
 
 if TYPE_CHECKING:
     from lexigraft.config.pipeline import run
+    from lexigraft.config.pipeline import run
     from lexigraft.corpora.corpus import Corpus
     from lexigraft.counting.words import count_words
     from lexigraft.formats import export, load
     from lexigraft.reports.checking import check
     from lexigraft.reports.comparing import compare
+    from lexigraft.reports.checking import Findings, check
+    from lexigraft.reports.comparing import compare
+    from lexigraft.reports.comparison import Comparison
     from lexigraft.shards import encode_to_shards
 
 __all__ = [
     "AddedToken",
     "Batch",
+    "Comparison",
     "Corpus",
     "DecodeStream",
     "Encoding",
     "FileError",
+    "Findings",
     "FoldReport",
     "InvalidValueError",
     "LexigraftError",
@@ -48,6 +54,8 @@ __all__ = [
     "Tokenizer",
     "Truncation",
     "WordCounts",
+    "check",
+    "compare",
     "check",
     "compare",
     "count_words",
@@ -61,19 +69,25 @@ __all__ = [
     "rename",
     "retrain",
     "run",
+    "run",
     "train",
 ]
 
 __getattr__ = lazy_names(
     __name__,
     {
+        "Comparison": "reports.comparison",
         "Corpus": "corpora.corpus",
+        "Findings": "reports.checking",
+        "check": "reports.checking",
+        "compare": "reports.comparing",
         "check": "reports.checking",
         "compare": "reports.comparing",
         "count_words": "counting.words",
         "encode_to_shards": "shards",
         "export": "formats",
         "load": "formats",
+        "run": "config.pipeline",
         "run": "config.pipeline",
     },
 )

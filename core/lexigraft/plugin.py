@@ -38,14 +38,27 @@ from lexigraft.sampling import Random
 from lexigraft.vocab import Vocab
 
 if TYPE_CHECKING:
+    from lexigraft.cli.command import Command
+    from lexigraft.config.step import Step, StepContext
     from lexigraft.corpora.source import Reader, Source
     from lexigraft.executors import Executor
 
-__getattr__ = lazy_names("lexigraft", {"Executor": "executors", "Reader": "corpora.source", "Source": "corpora.source"})
+__getattr__ = lazy_names(
+    "lexigraft",
+    {
+        "Executor": "executors",
+        "Reader": "corpora.source",
+        "Source": "corpora.source",
+        "Command": "cli.command",
+        "Step": "config.step",
+        "StepContext": "config.step",
+    },
+)
 
 __all__ = [
     "HOOK_API",
     "AddedVocabulary",
+    "Command",
     "Composite",
     "Decoder",
     "Edit",
@@ -72,6 +85,8 @@ __all__ = [
     "Slot",
     "Source",
     "Span",
+    "Step",
+    "StepContext",
     "StrPath",
     "Token",
     "Trainer",

@@ -1,0 +1,122 @@
+"""Checking a list of steps, and then taking them."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from attrs import define, field
+
+from lexigraft.config.outputs import check_not_among, check_writable
+from lexigraft.config.problems import ConfigError, blame
+from lexigraft.config.step import Step
+from lexigraft.corpora.compression import STDIN
+from lexigraft.corpora.corpus import Corpus
+from lexigraft.errors import FileError
+from lexigraft.executors import Executor
+from lexigraft.files import StrPath, file_error
+from lexigraft.registry import Registry
+from lexigraft.tokenizer import Tokenizer
+
+
+@define
+class Runner:
+    """The `StepContext` of one pipeline."""
+
+    baseline: Tokenizer
+    executor: Executor | None = None
+    show_progress: bool = False
+    folder: Path = Path()
+    model_class: Any = field(init=False)
+    trained: bool = field(init=False)
+    """While a step is checked, these two tell of the model that it will be given."""
+    unsaved: bool = field(init=False, default=False)
+    """Whether a step that has been checked learns something that no later one saves."""
+    _outputs: set[str] = field(init=False, factory=set)
+    _corpus_files: set[str] = field(init=False, factory=set)
+
+    def __attrs_post_init__(self) -> None:
+        self.model_class, self.trained = type(self.baseline.model), is_trained(self.baseline)
+
+    @property
+    def registry(self) -> Registry:
+        return self.baseline.registry
+
+    def check(self, steps: Sequence[tuple[str, Step]]) -> None:
+        """Refuse with the first problem of every step that has one. Each step comes with its path."""
+        problems = []
+        for path, step in steps:
+            try:
+                with blame(path):
+                    if hasattr(step, "check"):
+                        step.check(self)
+            except ConfigError as error:
+                problems += error.problems
+        if problems:
+            raise ConfigError(problems)
+
+    def run(self, steps: Sequence[tuple[str, Step]]) -> Tokenizer:
+        tokenizer = self.baseline
+        for path, step in steps:
+            with blame(path):
+                tokenizer = step.run(tokenizer, self)
+            if not isinstance(tokenizer, Tokenizer):
+                raise ConfigError.at(path, f"{type(step).__name__}.run must return a Tokenizer, not {tokenizer!r:.60}")
+            if not is_trained(self.baseline):
+                self.baseline = tokenizer
+        return tokenizer
+
+    def will_read(self, source: StrPath | Corpus) -> None:
+        if not isinstance(source, Corpus):
+            if not self.is_promised(source):
+                _check_readable(source)
+            return
+        for file in source.files:
+            if file in self._corpus_files and not _is_regular(file):
+                name = "standard input" if file == STDIN else file
+                raise FileError(f"{name}: it can be read only once, and is needed twice; save it to a file")
+            if _is_regular(file):
+                _check_readable(file)
+            if self.is_promised(file):
+                check_not_among(file, [file])
+            self._corpus_files.add(file)
+        if all(map(_is_regular, source.files)):  # the first document shows a wrong field, format or encoding
+            next(iter(source), None)
+
+    def is_promised(self, path: StrPath) -> bool:
+        """Whether a step that has been checked writes this path, or a folder that holds it."""
+        real = Path(os.path.realpath(path))
+        return not self._outputs.isdisjoint(map(str, (real, *real.parents)))
+
+    def will_write(self, path: StrPath, *, folder: bool = False) -> None:
+        self._outputs.add(os.path.realpath(path))
+        check_writable(path, folder=folder)
+        check_not_among(path, self._corpus_files)
+
+    def show(self, text: str) -> None:
+        with suppress(BrokenPipeError):  # a reader that leaves early must not cost the work that is not yet saved
+            print(text, flush=True)
+
+    def tell(self, text: str) -> None:
+        if self.show_progress:
+            with suppress(BrokenPipeError):
+                print(text, file=sys.stderr, flush=True)
+
+
+def is_trained(tokenizer: Tokenizer) -> bool:
+    """An untrained model may already hold its unknown token."""
+    return tokenizer.get_vocab_size() > len(tokenizer.added_tokens) + 1
+
+
+def _is_regular(file: str) -> bool:
+    return file != STDIN and os.path.isfile(file) and not file.startswith(("/dev/fd/", "/dev/std"))
+
+
+def _check_readable(path: StrPath) -> None:
+    try:
+        if os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path):  # opening a pipe would wait
+            open(path, "rb").close()
+    except OSError as error:
+        raise file_error(path, error) from error

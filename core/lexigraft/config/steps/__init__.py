@@ -1,0 +1,1 @@
+"""The built-in steps. The commands that change a tokenizer take the same ones."""

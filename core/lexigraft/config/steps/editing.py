@@ -1,0 +1,118 @@
+"""The steps that change tokens which are named one by one: add, fold, rename and roles."""
+
+from functools import cached_property
+from typing import Literal
+
+import attrs
+from attrs import field, frozen
+
+import lexigraft
+from lexigraft.added_token import AddedToken
+from lexigraft.config.problems import ConfigError, blame
+from lexigraft.config.runner import Runner
+from lexigraft.config.step import StepContext
+from lexigraft.config.steps.learning import require_ability, size_change
+from lexigraft.corpora.corpus import Corpus
+from lexigraft.errors import InvalidValueError, listed
+from lexigraft.reports.display import counted
+from lexigraft.tokenizer import Tokenizer
+
+
+@frozen(kw_only=True)
+class _Listing:
+    file: Corpus | None = None
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return [] if self.file is None else list(self.file)
+
+    def _check_file(self, context: Runner) -> None:
+        if self.file is not None:
+            with blame("file"):
+                context.will_read(self.file)
+                if not self._lines:
+                    raise InvalidValueError(f"{self.file.files[0]}: it is empty")
+
+
+@frozen(kw_only=True)
+class Add(_Listing):
+    """Add tokens that are matched in the text before the model sees it."""
+
+    tokens: list[str | AddedToken] = field(factory=list)
+    place: Literal["front", "end"] = "end"
+    special: bool = False
+    single_word: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+    normalized: bool | None = None
+
+    def _tokens(self) -> list[AddedToken]:
+        flags = {key: getattr(self, key) for key in ("special", "single_word", "lstrip", "rstrip", "normalized")}
+        return [AddedToken(token, **flags) if isinstance(token, str) else token for token in self.tokens + self._lines]
+
+    def check(self, context: Runner) -> None:
+        self._check_file(context)
+        with blame("tokens"):
+            if not self._tokens():
+                raise InvalidValueError("there is nothing to add; give tokens or a file")
+
+    def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
+        result = tokenizer.with_tokens(self._tokens(), place=self.place)
+        context.tell(f"add: {size_change(tokenizer, result)}")
+        return result
+
+
+@frozen(kw_only=True)
+class Fold(_Listing):
+    """Make words part of the model's own vocabulary."""
+
+    words: list[str] = field(factory=list)
+
+    def check(self, context: Runner) -> None:
+        require_ability(context, "fold")
+        self._check_file(context)
+        if not (self.words or self._lines):
+            raise ConfigError.at("words", "there is nothing to fold; give words or a file")
+
+    def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
+        reports: list[lexigraft.FoldReport] = []
+        result = lexigraft.fold(tokenizer, self.words + [line.strip() for line in self._lines], report=reports.append)
+        context.tell(f"fold: {size_change(tokenizer, result)}")
+        for report in reports:
+            for label, tokens in (
+                ("folded", report.folded),
+                ("intermediate", report.intermediate),
+                ("already one token", report.present),
+            ):
+                if tokens:
+                    context.show(f"{label}: {len(tokens):,} ({listed(tokens, most=20)})")
+        return result
+
+
+@frozen(kw_only=True)
+class Rename:
+    """Give tokens new names under the same ids."""
+
+    names: dict[str, str]
+
+    def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
+        result = lexigraft.rename(tokenizer, self.names)
+        context.tell(f"rename: {counted(len(self.names), 'token')}")
+        return result
+
+
+@frozen(kw_only=True)
+class Roles:
+    """Declare which token has which role, or, with false, that none has it."""
+
+    unk: str | Literal[False] | None = None
+    bos: str | Literal[False] | None = None
+    eos: str | Literal[False] | None = None
+    pad: str | Literal[False] | None = None
+    cls: str | Literal[False] | None = None
+    sep: str | Literal[False] | None = None
+    mask: str | Literal[False] | None = None
+
+    def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
+        given = {role: token for role, token in attrs.asdict(self).items() if token is not None}
+        return tokenizer.with_roles(**{role: None if token is False else token for role, token in given.items()})

@@ -1,0 +1,65 @@
+"""A tokenizer's stages, and what each does to a text."""
+
+from collections.abc import Iterator, Sized
+from typing import Any, Final
+
+import attrs
+
+from lexigraft.errors import listed, quoted
+from lexigraft.fields import nested_kind
+from lexigraft.protocols import flatten
+from lexigraft.reports.display import counted, table, token_row, visible
+from lexigraft.tokenizer import Tokenizer
+
+_LONGEST_VALUE: Final = 300
+
+
+def inspect(tokenizer: Tokenizer, sample: str | None = None) -> str:
+    blocks = [table(list(_pipeline(tokenizer))), tokenizer.explain()]
+    if sample is not None:
+        blocks.append(table(list(_effects(tokenizer.replace(truncation=None, padding=None), sample))))
+    return "\n\n".join(map(str, blocks))
+
+
+def _pipeline(tokenizer: Tokenizer) -> Iterator[tuple[str, str]]:
+    for kind in ("normalizer", "pre_tokenizer", "model", "post_processor", "decoder", "truncation", "padding"):
+        for at, line in enumerate(_outline(getattr(tokenizer, kind))):
+            yield "" if at else kind.replace("_", "-"), line
+    yield "vocabulary", f"{counted(tokenizer.get_vocab_size(), 'token')}, with ids below {tokenizer.id_limit:,}"
+    for label, special in (("special tokens", True), ("added tokens", False)):
+        if tokens := [token.content for token in tokenizer.added_tokens.values() if token.special == special]:
+            yield label, listed(tokens)
+    if tokenizer.roles:
+        yield "roles", ", ".join(f"{role} {quoted(token)}" for role, token in tokenizer.roles.items())
+
+
+def _outline(component: Any) -> Iterator[str]:
+    """A component and its options, and under it the components that it holds."""
+    if component is None or not attrs.has(type(component)):
+        yield "none" if component is None else type(component).__name__
+        return
+    fields = [field for field in attrs.fields(type(component)) if field.init]
+    options = [f"{field.alias}={_brief(getattr(component, field.name))}" for field in fields if not nested_kind(field)]
+    yield type(component).__name__ + (f"({', '.join(options)})" if options else "")
+    for field in filter(nested_kind, fields):
+        yield from (f"  {line}" for part in getattr(component, field.name) for line in _outline(part))
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, Sized) and len(value) > (_LONGEST_VALUE if isinstance(value, str) else 8):
+        return f"<{len(value):,} {'characters' if isinstance(value, str) else 'bytes' if isinstance(value, bytes) else 'entries'}>"
+    shown = visible(repr(value))
+    return shown if len(shown) <= _LONGEST_VALUE else shown[:_LONGEST_VALUE] + "..."
+
+
+def _effects(tokenizer: Tokenizer, sample: str) -> Iterator[tuple[str, str]]:
+    yield "text", visible(sample)
+    if flatten(tokenizer.normalizer):
+        yield "normalized", token_row([word for word, _ in tokenizer.replace(pre_tokenizer=None).pre_tokenize(sample)])
+    yield "words", token_row([word for word, _ in tokenizer.pre_tokenize(sample)])
+    bare, whole = tokenizer.encode(sample, add_special_tokens=False), tokenizer.encode(sample)
+    yield "tokens", token_row(bare.tokens)
+    if whole.ids != bare.ids:
+        yield "post-processed", token_row(whole.tokens)
+    yield "ids", " ".join(map(str, whole.ids))
+    yield "decoded", visible(tokenizer.decode(whole.ids, skip_unknown_ids=True))
