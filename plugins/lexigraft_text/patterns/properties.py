@@ -24,24 +24,8 @@ for _group, _names in _CATEGORIES.items():
     _row = [_group, *_names.split()]
     _TABLES |= {name.lower(): [_row[at - at % 2]] for at, name in enumerate(_row)}
 
-POSIX_NAMES = frozenset(
-    [
-        "alnum",
-        "alpha",
-        "ascii",
-        "blank",
-        "cntrl",
-        "digit",
-        "graph",
-        "lower",
-        "print",
-        "punct",
-        "space",
-        "upper",
-        "xdigit",
-        "word",
-    ]
-)
+POSIX_NAMES = {"alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph"}
+POSIX_NAMES |= {"lower", "print", "punct", "space", "upper", "word", "xdigit"}
 
 
 @lru_cache(maxsize=256)
