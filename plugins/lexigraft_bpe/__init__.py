@@ -1,1 +1,30 @@
-"""Placeholder."""
+"""Byte-pair encoding: the model, its trainer, and extending, folding and pruning it."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from lexigraft.plugin import hookimpl, lazy_names
+
+if TYPE_CHECKING:
+    from lexigraft_bpe.model import BPE
+    from lexigraft_bpe.trainer import BpeTrainer
+
+LEXIGRAFT_HOOK_API = 1
+
+__all__ = ["BPE", "BpeTrainer"]
+__getattr__ = lazy_names(__name__, {"BPE": "model", "BpeTrainer": "trainer"})
+
+
+@hookimpl
+def lexigraft_models() -> dict[str, str]:
+    return {"BPE": "lexigraft_bpe.model:BPE"}
+
+
+@hookimpl
+def lexigraft_trainers() -> dict[str, str]:
+    return {"BPE": "lexigraft_bpe.trainer:BpeTrainer"}
+
+
+@hookimpl(tryfirst=True)
+def lexigraft_infer_type(kind: str, keys: Collection[str]) -> str | None:
+    return "BPE" if kind == "model" and "merges" in keys else None

@@ -1,0 +1,108 @@
+"""What a vocabulary in the style of SentencePiece never joins, judged by its merges."""
+
+import unicodedata
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import pairwise
+
+from attrs import frozen
+
+from lexigraft_bpe.merges import Merges
+
+SPACE = "▁"
+USUAL_LENGTH = 16
+# A habit survives one exception in this many merges: Gemma has ">▁</", and any model may have had words folded in.
+_TOLERANCE = 1000
+
+_JAPANESE = {"HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA", "IDEOGRAPHIC"}
+
+
+@lru_cache(maxsize=1 << 16)
+def script(char: str) -> str | None:
+    """The first word of a letter's name, such as "LATIN"; "" for a sign; None for what goes with any script."""
+    if char in "▁\u200c\u200d":
+        return None
+    if unicodedata.category(char)[0] not in "LM":
+        return ""
+    name = unicodedata.name(char, "?").partition(" ")[0]
+    return None if name in ("COMBINING", "VARIATION") else "CJK" if name in _JAPANESE else name
+
+
+def _mixes_scripts(text: str) -> bool:
+    return len(set(map(script, text)) - {None}) > 1
+
+
+@frozen
+class Habits:
+    space_leads: bool
+    """A token has "▁" only as its first character, or has nothing else."""
+    space_trails: bool
+    """The same, as its last."""
+    digits_apart: bool
+    lines_apart: bool
+    """A line feed joins nothing but another."""
+    scripts_apart: bool
+    """A token holds letters of one script, or only signs."""
+
+    @classmethod
+    def of(cls, merges: Merges) -> "Habits":
+        def avoided(breaks: Callable[[str], object]) -> bool:
+            return sum(count for seam, count in merges.seams.items() if breaks(seam)) * _TOLERANCE <= len(merges)
+
+        space_leads = avoided(lambda seam: seam[1] == SPACE != seam[0])
+        return cls(
+            space_leads=space_leads,
+            space_trails=not space_leads and avoided(lambda seam: seam[0] == SPACE != seam[1]),
+            digits_apart=avoided(lambda seam: seam[0].isdecimal() or seam[1].isdecimal()),
+            lines_apart=avoided(lambda seam: seam.count("\n") == 1),
+            scripts_apart=avoided(_mixes_scripts),
+        )
+
+    def allow(self, text: str) -> bool:
+        """Whether a token of several characters would be like the others."""
+        if text.strip(SPACE) and (
+            (self.space_leads and SPACE in text[1:]) or (self.space_trails and SPACE in text[:-1])
+        ):
+            return False
+        if self.digits_apart and any(map(str.isdecimal, text)):
+            return False
+        if self.lines_apart and "\n" in text and text.strip("\n"):
+            return False
+        if self.scripts_apart and _mixes_scripts(text):
+            return False
+        return not any(self.part(KINDS[code(left)], KINDS[code(right)]) for left, right in pairwise(text))
+
+    def part(self, left: str, right: str) -> bool:
+        """Whether characters of these `KINDS` are never joined: as much of `allow` as first bytes can tell."""
+        return (
+            (self.space_leads and right == "space" != left)
+            or (self.space_trails and left == "space" != right)
+            or (self.digits_apart and "digit" in (left, right))
+            or (self.lines_apart and (left == "line") != (right == "line"))
+            or (self.scripts_apart and {left, right} == {"letter", "sign"})
+        )
+
+
+def code(char: str) -> int:
+    """A character's first byte in UTF-8, or 255 for "▁"."""
+    return 255 if char == SPACE else char.encode()[0]
+
+
+def _kind(code: int) -> str:
+    if code < 0x80:
+        char = chr(code)
+        return "letter" if char.isalpha() else "digit" if char.isdigit() else "line" if char == "\n" else "sign"
+    # These bytes start Latin letters; the alphabets from Greek to Vietnamese; and ideographs and Hangul.
+    letter = 0xC3 <= code <= 0xC9 or 0xCE <= code <= 0xE1 or 0xE4 <= code <= 0xED
+    return "letter" if letter else "space" if code == 255 else "other"
+
+
+KINDS = tuple(map(_kind, range(256)))
+"""The kind of character that each `code` stands for."""
+
+
+def usual_length(merges: Merges) -> int | None:
+    """SentencePiece's cap on a token's characters, unless a sample of the merges shows that it was not applied."""
+    sample = merges.ids[2 :: 3 * (len(merges) // 2000 + 1)]
+    longer = sum(len((merges.vocab.token(made) or "").strip()) > USUAL_LENGTH for made in sample)
+    return USUAL_LENGTH if longer * 200 <= len(sample) else None

@@ -1,0 +1,46 @@
+"""The loop that training and extension share: merge the most frequent pair, again and again."""
+
+from collections.abc import Callable, Container, Iterator, MutableMapping
+
+from lexigraft.plugin import limits
+from lexigraft_bpe.pairs import index_pairs
+from lexigraft_bpe.segments import Segments
+
+_SURELY_SHORT = limits.MAX_TOKEN_BYTES // 4
+
+
+def best_merges(
+    words: Segments,
+    names: MutableMapping[int, str],
+    next_symbol: int,
+    *,
+    prefix: str,
+    taken: Container[str],
+    min_frequency: int,
+    allows: Callable[[int, int, str], bool] | None = None,
+    keep: Segments | None = None,
+) -> Iterator[tuple[int, int, int, str]]:
+    """Yield the count, the two symbols and the new token of each merge, the most frequent first.
+
+    The new tokens are the symbols from `next_symbol` on, and are entered in `names`. A pair is passed over if its token
+    is `taken` or was made before, if `allows(left, right, token)` is false, or if it occurs in a word of `keep`.
+    """
+    index = index_pairs(words, next_symbol)
+    kept = index_pairs(keep, next_symbol) if keep else None
+    del words, keep  # the index has its own copy
+    made = set()
+    for count, left, right in iter(index.pop, None):
+        if count < min_frequency:
+            return
+        token = names[left] + names[right].removeprefix(prefix)
+        if token in made or token in taken or (kept and kept.has(left, right)):
+            continue
+        if allows and not allows(left, right, token):
+            continue
+        if len(token) > _SURELY_SHORT and len(token.encode()) > limits.MAX_TOKEN_BYTES:
+            continue
+        made.add(token)
+        names[next_symbol] = token
+        next_symbol += 1
+        yield count, left, right, token
+        index.merge()

@@ -1,0 +1,143 @@
+"""The ordered list of merges, held as ids."""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias, overload
+
+from lexigraft import InvalidValueError
+from lexigraft.plugin import Vocab, native_module, quoted
+
+Pair: TypeAlias = tuple[str, str]
+Ranks: TypeAlias = dict[tuple[int, int], tuple[int, int]]
+"""For two ids that merge: the rank of the merge, and the id that it makes."""
+
+
+class MergeError(InvalidValueError):
+    """A merge does not fit the vocabulary. The message starts with its place in the list."""
+
+
+class Merges(Sequence[Pair]):
+    """Pairs of tokens, in order of rank. Strings are made only when someone asks for them.
+
+    `ids` has three numbers for each merge: the left token, the right token, and the token that they make.
+    """
+
+    def __init__(self, ids: "array[int]", vocab: Vocab, prefix: str, pairs: Sequence[Pair] | None = None) -> None:
+        self.ids, self.vocab, self.prefix = ids, vocab, prefix
+        self._pairs = pairs
+
+    @classmethod
+    def of(cls, merges: Iterable[Sequence[str]], vocab: Vocab, prefix: str) -> "Merges":
+        """Check merges against a vocabulary. Each is a pair, or two tokens with a space between them."""
+        if isinstance(merges, Merges) and merges.prefix == prefix and (moved := merges._moved_to(vocab)) is not None:
+            return moved
+        if isinstance(merges, str | bytes) or not isinstance(merges, Iterable):
+            raise MergeError(f"merges must be a list of pairs of tokens, not {merges!r:.60}")
+        known = vocab.as_dict()
+        ids, pairs = array("I"), []
+        for at, merge in enumerate(merges):
+            if isinstance(merge, str) and merge.startswith("#version"):
+                continue
+            left, right = _pair(merge, at)
+            try:
+                ids.extend((known[left], known[right], known[left + _unprefixed(right, prefix, at)]))
+            except KeyError as error:
+                raise MergeError(
+                    f"merges[{at}] joins {quoted(left)} and {quoted(right)}, "
+                    f"but {quoted(error.args[0])} is not in model.vocab"
+                ) from None
+            pairs.append((left, right))
+        return cls(ids, vocab, prefix, pairs)
+
+    def _moved_to(self, vocab: Vocab) -> "Merges | None":
+        """The same merges under the ids of `vocab`, if that can be done without strings."""
+        if vocab is self.vocab:
+            return self
+        native = native_module(__package__)
+        if native is None or self.vocab.shared_ids() or vocab.shared_ids():
+            return None
+        ids = native.renumber(self.ids, self.vocab.capsule(), vocab.capsule())
+        return None if ids is None else Merges(array("I", ids), vocab, self.prefix, self._pairs)
+
+    def plus(self, ids: Iterable[int], vocab: Vocab) -> "Merges":
+        """These merges and more after them, over a vocabulary in which no id has moved."""
+        more = Merges(array("I", ids), vocab, self.prefix)
+        if self.vocab.shared_ids():  # then ids do not tell which tokens the old merges name
+            return Merges.of([*self, *more], vocab, self.prefix)
+        return Merges(self.ids + more.ids, vocab, self.prefix)
+
+    def triples(self) -> Iterator[tuple[int, int, int]]:
+        return zip(self.ids[0::3], self.ids[1::3], self.ids[2::3], strict=True)
+
+    @cached_property
+    def ranks(self) -> Ranks:
+        """Of a repeated merge, the last counts."""
+        return {(left, right): (rank, made) for rank, (left, right, made) in enumerate(self.triples())}
+
+    @cached_property
+    def made(self) -> frozenset[int]:
+        """The ids that some merge makes."""
+        return frozenset(self.ids[2::3])
+
+    @cached_property
+    def seams(self) -> dict[str, int]:
+        """How many merges join each two characters: the last of the left token and the first of the right."""
+        if native := native_module(__package__):
+            seams: dict[str, int] = native.count_seams(self.ids, self.vocab.capsule())
+            return seams
+        return Counter(left[-1] + right[0] for left, right in self if left and right)
+
+    def involve(self, ids: Iterable[int]) -> bool:
+        """Whether a merge takes or makes any of these tokens."""
+        return not frozenset(ids).isdisjoint(self.ids)
+
+    def pairs(self) -> Sequence[Pair]:
+        if self._pairs is None:
+            tokens, ids = self.vocab.rows()
+            name = dict(zip(ids, tokens, strict=True)).__getitem__
+            self._pairs = list(zip(map(name, self.ids[0::3]), map(name, self.ids[1::3]), strict=True))
+        return self._pairs
+
+    @overload
+    def __getitem__(self, index: int) -> Pair: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Pair]: ...
+    def __getitem__(self, index: int | slice) -> Pair | Sequence[Pair]:
+        return self.pairs()[index]
+
+    def __iter__(self) -> Iterator[Pair]:
+        return iter(self.pairs())
+
+    def __len__(self) -> int:
+        return len(self.ids) // 3
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Merges | list | tuple) and list(self) == list(other))
+
+    def __hash__(self) -> int:
+        return len(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Merges, (self.ids, self.vocab, self.prefix, self._pairs if self.vocab.shared_ids() else None)
+
+    def __repr__(self) -> str:
+        return f"Merges({len(self)} pairs)"
+
+
+def _pair(merge: object, at: int) -> Pair:
+    match merge.split(" ") if isinstance(merge, str) else merge:
+        case [str() as left, str() as right]:
+            return left, right
+    raise MergeError(f'merges[{at}] is {merge!r:.60}, not two tokens; write it as ["a", "b"] or "a b"')
+
+
+def _unprefixed(right: str, prefix: str, at: int) -> str:
+    """The reference cuts as many bytes off the right token as the prefix has, whatever they are."""
+    if right.startswith(prefix):
+        return right[len(prefix) :]
+    encoded, size = right.encode(), len(prefix.encode())
+    if size > len(encoded) or (size < len(encoded) and encoded[size] & 0xC0 == 0x80):
+        raise MergeError(f"merges[{at}] ends in {quoted(right)}, which lacks the prefix {quoted(prefix)}")
+    return encoded[size:].decode()

@@ -1,0 +1,87 @@
+"""Removing leaves of the merge tree.
+
+Wherever a token is made, its characters merge just as they do alone. So although a file may list several merges for
+a token, one pair of parts builds it everywhere, and taking away a token that is no other's part spoils no other.
+"""
+
+from array import array
+from collections import Counter
+from collections.abc import Sequence
+from heapq import heapify, heappop, heappush
+
+from attrs import evolve
+
+from lexigraft import WordCounts
+from lexigraft.plugin import Pruning, Vocab
+from lexigraft_bpe.merges import Merges
+from lexigraft_bpe.merging import apply_merges
+from lexigraft_bpe.model import BPE
+from lexigraft_bpe.segments import segment
+from lexigraft_bpe.spelling import BYTE_TOKENS, Markers
+
+
+def prune(model: BPE, words: WordCounts, job: Pruning) -> BPE:
+    removed = _least_useful(model, words, job)
+    vocab = Vocab({token: token_id for token, token_id in model.vocab.items() if token_id not in removed})
+    stays = list(map(removed.isdisjoint, model.merges.triples()))
+    if vocab.shared_ids():  # then ids do not tell which tokens the merges name
+        return evolve(model, vocab=vocab, merges=[pair for pair, stay in zip(model.merges, stays, strict=True) if stay])
+    ids = array(
+        "I", (part for triple, stay in zip(model.merges.triples(), stays, strict=True) if stay for part in triple)
+    )
+    return evolve(model, vocab=vocab, merges=Merges(ids, vocab, model.merges.prefix))
+
+
+def _least_useful(model: BPE, words: WordCounts, job: Pruning) -> set[int]:
+    """Take the leaf that the words use least, again and again; its parts then do its work."""
+    uses: Counter[int] = Counter()
+    for symbol, count in segment(model, words).weighted():
+        uses[symbol] += count
+    parts = _parts(model)
+    dependents = Counter(part for pair in parts.values() for part in pair)
+    markers = Markers.of(model)
+    protected = {*job.reserved, model.unk_token, *BYTE_TOKENS}.union(*model.vocab.shared_ids().values())
+    spare = {id_ for token, id_ in model.vocab.items() if token not in protected and not markers.is_character(token)}
+
+    # Of tokens that are used equally, the last to be learned was the rarest in the model's own training text.
+    leaves = [(uses[token], -token) for token in spare if token not in dependents]
+    heapify(leaves)
+    order = []
+    with job.progress("Pruning", job.remove) as advance:
+        while leaves and len(order) < job.remove:
+            order.append(token := -heappop(leaves)[1])
+            for part in parts.get(token, ())[:2]:
+                uses[part] += uses[token]
+            for part in parts.get(token, ()):
+                dependents[part] -= 1
+                if not dependents[part] and part in spare:
+                    heappush(leaves, (uses[part], -part))
+            advance(len(order))
+    job.require(len(order))
+    return set(order)
+
+
+def _parts(model: BPE) -> dict[int, tuple[int, ...]]:
+    """The two tokens that build each token. Where its text does not tell which they are, all that might."""
+    triples = list(model.merges.triples())
+    parts: dict[int, tuple[int, ...]] = {triples[rank][2]: triples[rank][:2] for rank in _final_merges(model)}
+    certain = set(parts)
+    for left, right, made in triples:
+        if made not in certain:
+            parts[made] = (*parts.get(made, ()), left, right)
+    return parts
+
+
+def _final_merges(model: BPE) -> Sequence[int]:
+    """For each token that its own text encodes to, the rank of the merge that completes it."""
+    if any(Markers.of(model)) or model.vocab.shared_ids():
+        return ()
+    if model._encoder:
+        return array("I", model._encoder.final_merges())
+    vocab, final = model.vocab.as_dict(), []
+    for token in vocab:
+        if all(char in vocab for char in token):
+            applied: list[int] = []
+            pieces = apply_merges([(vocab[char], 0, 0) for char in token], model.merges.ranks, applied=applied)
+            final += applied[-1:] if len(pieces) == 1 else []
+    return final

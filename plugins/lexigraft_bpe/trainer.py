@@ -1,0 +1,203 @@
+"""Learning merges from word counts."""
+
+from array import array
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Sequence
+from itertools import chain, islice, product
+from typing import Any
+
+from attrs import evolve, field, frozen
+
+from lexigraft import AddedToken, InvalidValueError, WordCounts
+from lexigraft.plugin import Respelling, Training, Vocab
+from lexigraft_bpe.learning import best_merges
+from lexigraft_bpe.merges import Merges
+from lexigraft_bpe.model import BPE
+from lexigraft_bpe.options import check_count, check_flag, check_text
+from lexigraft_bpe.segments import Segments, count_characters, segment
+from lexigraft_bpe.spelling import BYTE_TOKENS, Markers, byte_lookalikes
+
+
+def _special_tokens(tokens: Iterable[str | AddedToken]) -> tuple[str | AddedToken, ...]:
+    given = tuple(tokens) if isinstance(tokens, Iterable) and not isinstance(tokens, str) else None
+    if given is None or not all(isinstance(token, str | AddedToken) for token in given):
+        raise InvalidValueError(f"special_tokens must be a list of strings or AddedTokens, not {tokens!r:.60}")
+    return given
+
+
+def _initial_alphabet(chars: Iterable[str]) -> tuple[str, ...]:
+    given = tuple(chars) if isinstance(chars, Iterable) else None
+    if given is None or not all(isinstance(char, str) for char in given):
+        raise InvalidValueError(f"initial_alphabet must be a list of characters, not {chars!r:.60}")
+    check_text("initial_alphabet", "".join(given))
+    return tuple(sorted({char[0] for char in given if char}))
+
+
+@frozen(kw_only=True)
+class BpeTrainer:
+    """Starts from the characters, and merges the most frequent pair of neighbours until the vocabulary is full.
+
+    >>> model = BpeTrainer(vocab_size=5).train(WordCounts({"low": 5, "lol": 2}), Training())
+    >>> list(model.merges)
+    [('l', 'o'), ('lo', 'w')]
+    """
+
+    vocab_size: int = 30_000
+    """The most tokens there may be, added ones included."""
+    min_frequency: int = 0
+    """A pair that is rarer is not merged."""
+    show_progress: bool = True
+    special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=_special_tokens)
+    limit_alphabet: int | None = None
+    """The most characters to keep; the rarest go first."""
+    initial_alphabet: tuple[str, ...] = field(default=(), converter=_initial_alphabet)
+    """Characters to keep even if the text lacks them. Of a longer string, the first character counts."""
+    continuing_subword_prefix: str | None = None
+    """None keeps that of the model that is being replaced, as for the suffix."""
+    end_of_word_suffix: str | None = None
+    max_token_length: int | None = None
+    """A bound on a token's characters, markers aside. As in the reference, one above 2 is exclusive."""
+    split_digits: bool = False
+    """Whether each digit stays a token of its own."""
+
+    def __attrs_post_init__(self) -> None:
+        check_count("vocab_size", self.vocab_size)
+        check_count("min_frequency", self.min_frequency)
+        check_flag("show_progress", self.show_progress)
+        check_flag("split_digits", self.split_digits)
+        check_text("continuing_subword_prefix", self.continuing_subword_prefix)
+        check_text("end_of_word_suffix", self.end_of_word_suffix)
+        if self.limit_alphabet is not None:
+            check_count("limit_alphabet", self.limit_alphabet)
+        if self.max_token_length is not None:
+            check_count("max_token_length", self.max_token_length, 1)
+
+    def train(self, words: WordCounts, job: Training) -> BPE:
+        """A model whose tokens are, in order: the unknown token, the bytes, the alphabet, and the merges' results."""
+        blank = self._blank(job)
+        markers = Markers.of(blank)
+        fixed = [] if blank.unk_token is None else [blank.unk_token]
+        fixed += BYTE_TOKENS if blank.byte_fallback else ()
+        alphabet = self._alphabet(words, markers, job.respelling)
+        tokens = list(dict.fromkeys(fixed + alphabet))
+        room = job.room(self.vocab_size, tokens)
+
+        # Like the reference, drop what `limit_alphabet` left out, so that its neighbours meet.
+        speller = evolve(blank, vocab=Vocab.from_rows(tokens), unk_token=None, ignore_merges=False)
+        names = dict(enumerate(tokens))
+        merges = best_merges(
+            segment(speller, words),
+            names,
+            len(tokens),
+            prefix=markers.prefix,
+            taken=job.reserved.union(tokens, byte_lookalikes() if blank.byte_fallback else ()),
+            min_frequency=self.min_frequency,
+            allows=self._rule(markers, job.respelling, {speller.vocab[token] for token in fixed}, blank.byte_fallback),
+        )
+        ids = array("I")
+        with job.progress("Learning merges", room) as advance:
+            for done, (_, left, right, token) in zip(range(room), merges, strict=False):
+                ids.extend((left, right, len(tokens)))
+                tokens.append(token)
+                if done % 256 == 0:
+                    advance(done)
+        vocab = Vocab.from_rows(tokens)
+        return evolve(blank, vocab=vocab, merges=Merges(ids, vocab, markers.prefix))
+
+    def _blank(self, job: Training) -> BPE:
+        """A model with no tokens, and the options that the result will have."""
+        options: dict[str, Any] = {"vocab": {}, "merges": ()}
+        for name in ("continuing_subword_prefix", "end_of_word_suffix"):
+            if getattr(self, name) is not None:
+                options[name] = getattr(self, name)
+        if isinstance(job.model, BPE):
+            return evolve(job.model, **options)
+        # Text that a model of another kind could not spell must not start to vanish.
+        unk_token, byte_fallback = getattr(job.model, "unk_token", None), getattr(job.model, "byte_fallback", False)
+        return BPE(unk_token=unk_token, byte_fallback=byte_fallback, **options)
+
+    def _alphabet(self, words: WordCounts, markers: Markers, respelling: Respelling | None) -> list[str]:
+        """The characters by code point, and then their marked forms."""
+        seen = count_characters(words, markers)
+        counts: Counter[str] = Counter()
+        for (char, _, _), count in seen.items():
+            counts[char] += count
+        closed = set(respelling.alphabet if respelling else ())
+        initial = set(self.initial_alphabet)
+        ranked = sorted({*counts, *initial} - closed, key=lambda char: (char not in initial, -counts[char], char))
+        chars = closed.union(
+            ranked if self.limit_alphabet is None else ranked[: max(self.limit_alphabet - len(closed), 0)]
+        )
+        places = chain((place for place in seen if place[0] in chars), product(closed, (False, True), (False, True)))
+        return sorted(chars) + sorted({markers.write(*place) for place in places} - chars)
+
+    def _rule(
+        self, markers: Markers, respelling: Respelling | None, fixed: Container[int], byte_fallback: bool
+    ) -> Callable[[int, int, str], bool] | None:
+        """Which merges the options allow; None if all."""
+        if self.max_token_length is None and not self.split_digits and not byte_fallback:
+            return None
+        bound = self.max_token_length
+
+        def allows(left: int, right: int, token: str) -> bool:
+            text = markers.strip(token)
+            if left in fixed or right in fixed or (bound and len(text) > (bound if bound <= 2 else bound - 1)):
+                return False
+            if not self.split_digits:
+                return True
+            if respelling:
+                # Of a digit that takes several bytes, the bytes may join, but nothing else may join them.
+                spelt = respelling.to_bytes(text) or b""
+                text = spelt.decode(errors="replace")
+            return len(text) == 1 or not any(map(str.isdecimal, text))
+
+        return allows
+
+    @staticmethod
+    def learn_merges(
+        words: Sequence[Sequence[str]],
+        counts: Sequence[int],
+        *,
+        new_tokens: int,
+        prefix: str = "",
+        forbidden: Container[str] = (),
+        keep: Sequence[Sequence[str]] = (),
+        min_frequency: int = 1,
+        max_token_length: int | None = None,
+        progress: Callable[[int], object] | None = None,
+    ) -> list[tuple[str, str]]:
+        """Up to `new_tokens` merges for words that are already cut into tokens, the most frequent first.
+
+        A merge makes its left token followed by its right one without `prefix`. Each makes a different token, which is
+        in no word, is not `forbidden`, and has at most `max_token_length` characters after the prefix. Neighbours in a
+        word of `keep` are never merged. `progress` is told how many merges there are so far.
+
+        >>> BpeTrainer.learn_merges([["un", "##do"], ["un", "##do", "##ne"]], [3, 1], new_tokens=5, prefix="##")
+        [('un', '##do'), ('undo', '##ne')]
+        """
+        check_count("new_tokens", new_tokens)
+        if len(words) != len(counts) or (len(counts) and not 0 <= min(counts) <= max(counts) < 1 << 63):
+            raise InvalidValueError("counts must hold one number from 0 to 2**63 - 1 for each word")
+        names = dict(enumerate(sorted({*chain.from_iterable(words), *chain.from_iterable(keep)})))
+        ids = {token: symbol for symbol, token in names.items()}
+
+        def allows(left: int, right: int, token: str) -> bool:
+            fits = max_token_length is None or len(token.removeprefix(prefix)) <= max_token_length
+            return fits and token not in ids
+
+        merges = best_merges(
+            Segments.of((map(ids.__getitem__, word) for word in words), counts),
+            names,
+            len(names),
+            prefix=prefix,
+            taken=forbidden,
+            min_frequency=min_frequency,
+            allows=allows,
+            keep=Segments.of((map(ids.__getitem__, word) for word in keep), [1] * len(keep)),
+        )
+        pairs = []
+        for _, left, right, _ in islice(merges, new_tokens):
+            pairs.append((names[left], names[right]))
+            if progress:
+                progress(len(pairs))
+        return pairs
