@@ -47,8 +47,8 @@ def decompose(chars: Iterable[Traced], *, compatible: bool = False) -> Iterator[
     """Take characters apart, and sort each run of marks by combining class."""
     decompositions, classes = _decompositions(compatible), unicode.mapping("combining_class")
     parts = ((part, start, end) for char, start, end in chars for part in decompositions.get(char, char))
-    for are_marks, run in groupby(parts, lambda part: part[0] in classes):
-        yield from sorted(run, key=lambda part: classes[part[0]]) if are_marks else run
+    for _, run in groupby(parts, lambda part: part[0] in classes):
+        yield from sorted(run, key=lambda part: classes.get(part[0], ""))
 
 
 def compose(chars: Iterable[Traced]) -> list[Traced]:

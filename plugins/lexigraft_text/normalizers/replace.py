@@ -9,30 +9,24 @@ import attrs
 from lexigraft.plugin import Edit, Fields, Rewriter
 from lexigraft_text import unicode
 from lexigraft_text.normalizers.kernels import native_kernel
-from lexigraft_text.normalizers.options import is_text, option_error
-from lexigraft_text.patterns import Pattern, Regex, find_spans, read_pattern, write_pattern
+from lexigraft_text.normalizers.options import is_text
+from lexigraft_text.patterns import Pattern, check_pattern, find_spans, read_pattern, write_pattern
 
 # One character or `\s`, repeated without an upper bound, as in ` {2,}`.
 _RUN = r"(?:([^\\^$.|?*+()\[\]{}])|\\([ -/:-@\[-`{-~])|\\([nrts]))(?:\+|\{([1-9][0-9]?),\})"
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
-def _is_pattern(owner: object, field: "attrs.Attribute[Any]", value: object) -> None:
-    if isinstance(value, str):
-        is_text(owner, field, value)
-    elif not isinstance(value, Regex):
-        raise option_error(owner, field, value, "a str or a lexigraft_text.patterns.Regex")
-
-
 @attrs.frozen
 class Replace(Rewriter):
     """Puts `content`, as it stands, in the place of each match of a string or a `Regex`.
 
+    >>> from lexigraft_text.patterns import Regex
     >>> Replace(Regex(" {2,}"), " ").normalize("a   b")
     'a b'
     """
 
-    pattern: Pattern = attrs.field(validator=_is_pattern)
+    pattern: Pattern = attrs.field(validator=check_pattern)
     content: str = attrs.field(validator=is_text)
 
     anchor: ClassVar[str] = "end"
@@ -49,7 +43,7 @@ class Replace(Rewriter):
         return (self.content,)
 
     def edits(self, text: str) -> Iterator[Edit]:
-        for start, end in find_spans(self.pattern, text) if text else ():
+        for start, end in find_spans(self.pattern, text):
             if start == end > 0:
                 # What is put in for an empty match belongs to the character before it, which no match has taken.
                 yield start - 1, end, text[start - 1] + self.content

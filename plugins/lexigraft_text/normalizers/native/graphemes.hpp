@@ -1,0 +1,81 @@
+// The twin of graphemes.py.
+#pragma once
+
+#include "code_map.hpp"
+
+namespace lexigraft::normalizers {
+
+class Graphemes {
+ public:
+  explicit Graphemes(const UnicodeTables& tables) {
+    constexpr std::pair<const char*, uint16_t> kTables[] = {
+        {"grapheme_control", kControl},
+        {"grapheme_mark", kMark},
+        {"grapheme_extend", kExtend},
+        {"grapheme_prepend", kPrepend},
+        {"grapheme_pictograph", kPictograph},
+        {"grapheme_l", kL},
+        {"grapheme_v", kV},
+        {"grapheme_t", kT},
+        {"grapheme_lv", kLV},
+        {"grapheme_lvt", kLVT},
+        {"conjunct_consonant", kConsonant},
+        {"conjunct_linker", kLinker},
+        {"conjunct_extend", kConjunctExtend},
+    };
+    for (const auto& table : kTables) tables.update(table.first, kinds_, [&](uint16_t& kind) { kind |= table.second; });
+  }
+
+  // Whether the characters before and after `at`, which is inside the text, are in one cluster.
+  LG_INLINE bool continues(Text text, size_t at) const {
+    size_t start = at;
+    uint32_t previous = previous_char(text.data, start), next = char_at(text, at);
+    uint16_t before = kinds_[previous], after = kinds_[next];
+    if ((before | after) & kControl) return previous == '\r' && next == '\n';
+    if (after & kMark || before & kPrepend) return true;
+    if (after & kPictograph) return previous == kJoiner && look_back(text, start, kExtend).base & kPictograph;
+    if (after & kConsonant) {
+      Run run = look_back(text, at, kConjunctExtend);
+      return run.marks & kLinker && run.base & kConsonant;
+    }
+    if (before & kL) return after & (kL | kV | kLV | kLVT);
+    return (before & (kV | kLV) && after & (kV | kT)) || (before & (kT | kLVT) && after & kT);
+  }
+
+ private:
+  enum Kind : uint16_t {
+    kControl = 1 << 0,
+    kMark = 1 << 1,
+    kExtend = 1 << 2,
+    kPrepend = 1 << 3,
+    kPictograph = 1 << 4,
+    kL = 1 << 5,
+    kV = 1 << 6,
+    kT = 1 << 7,
+    kLV = 1 << 8,
+    kLVT = 1 << 9,
+    kConsonant = 1 << 10,
+    kLinker = 1 << 11,
+    kConjunctExtend = 1 << 12,
+  };
+  static constexpr uint32_t kJoiner = 0x200D;
+
+  // The kinds of the character before a run of marks, and those of all the marks together.
+  struct Run {
+    uint16_t base = 0, marks = 0;
+  };
+
+  Run look_back(Text text, size_t at, Kind mark) const {
+    Run run;
+    while (at > 0) {
+      uint16_t kind = kinds_[previous_char(text.data, at)];
+      if (!(kind & mark)) return {kind, run.marks};
+      run.marks |= kind;
+    }
+    return run;
+  }
+
+  CodeMap<uint16_t> kinds_;
+};
+
+}  // namespace lexigraft::normalizers
