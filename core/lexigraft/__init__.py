@@ -23,10 +23,12 @@ from lexigraft.training import retrain, train
 from lexigraft.word_counts import WordCounts
 
 if TYPE_CHECKING:
+    from lexigraft.ancestry import embedding_map
     from lexigraft.config.pipeline import run
     from lexigraft.config.pipeline import run
     from lexigraft.corpora.corpus import Corpus
     from lexigraft.counting.words import count_words
+    from lexigraft.embeddings import graft_embeddings
     from lexigraft.formats import export, load
     from lexigraft.reports.checking import check
     from lexigraft.reports.comparing import compare
@@ -60,10 +62,12 @@ __all__ = [
     "compare",
     "count_words",
     "default_registry",
+    "embedding_map",
     "encode_to_shards",
     "export",
     "extend",
     "fold",
+    "graft_embeddings",
     "load",
     "prune",
     "rename",
@@ -85,7 +89,9 @@ __getattr__ = lazy_names(
         "compare": "reports.comparing",
         "count_words": "counting.words",
         "encode_to_shards": "shards",
+        "embedding_map": "ancestry",
         "export": "formats",
+        "graft_embeddings": "embeddings",
         "load": "formats",
         "run": "config.pipeline",
         "run": "config.pipeline",

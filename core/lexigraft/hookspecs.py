@@ -5,9 +5,12 @@ is then imported only when someone asks for that name.
 """
 
 from collections.abc import Collection, Mapping
-from typing import Final, TypeAlias
+from typing import TYPE_CHECKING, Final, TypeAlias
 
 import pluggy
+
+if TYPE_CHECKING:
+    from lexigraft.schema.v2 import DocumentV2
 
 HOOK_API: Final = 1
 """A plugin states the version that it was written for in its attribute `LEXIGRAFT_HOOK_API`; none means 1."""
@@ -76,6 +79,11 @@ def lexigraft_steps() -> Offers:
 @hookspec
 def lexigraft_commands() -> Offers:
     """`Command` classes for the command line."""
+
+
+@hookspec(firstresult=True)
+def lexigraft_migrate(document: "DocumentV2", source: str) -> Mapping[str, object] | None:
+    """The model and the four stages of a version "2.0" file, by their keys, as version "1.0" would have them."""
 
 
 @hookspec(firstresult=True)

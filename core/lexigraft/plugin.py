@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from lexigraft import limits
 from lexigraft.alignment import Rewriter, apply_edits, expansion_limit
-from lexigraft.errors import listed, near_matches, quoted, warn
+from lexigraft.errors import MissingFileError, listed, near_matches, quoted, warn
 from lexigraft.fields import Fields, decode_json, describe, nested
 from lexigraft.files import StrPath, file_error, open_atomically, read_bytes, read_text, read_utf8, write_atomically
 from lexigraft.formats import Format
@@ -42,10 +42,12 @@ if TYPE_CHECKING:
     from lexigraft.config.step import Step, StepContext
     from lexigraft.corpora.source import Reader, Source
     from lexigraft.executors import Executor
+    from lexigraft.schema.v2 import DocumentV2
 
 __getattr__ = lazy_names(
     "lexigraft",
     {
+        "DocumentV2": "schema.v2",
         "Executor": "executors",
         "Reader": "corpora.source",
         "Source": "corpora.source",
@@ -61,6 +63,7 @@ __all__ = [
     "Command",
     "Composite",
     "Decoder",
+    "DocumentV2",
     "Edit",
     "Executor",
     "Extendable",
@@ -72,6 +75,7 @@ __all__ = [
     "Layout",
     "LiteralToken",
     "Lookup",
+    "MissingFileError",
     "Model",
     "Normalizer",
     "PostProcessor",

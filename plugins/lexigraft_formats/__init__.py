@@ -1,1 +1,35 @@
-"""Placeholder."""
+"""Tokenizers in other formats, and the embeddings of transformers models.
+
+The formats are reached through `lexigraft.load` and `lexigraft.export`.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from lexigraft.plugin import hookimpl, lazy_names
+
+if TYPE_CHECKING:
+    from lexigraft.plugin import DocumentV2
+    from lexigraft_formats.grafting import graft_model
+
+LEXIGRAFT_HOOK_API = 1
+
+__all__ = ["graft_model"]
+__getattr__ = lazy_names(__name__, {"graft_model": "grafting"})
+
+
+@hookimpl
+def lexigraft_formats() -> dict[str, str]:
+    return {
+        "transformers": "lexigraft_formats.pretrained.folder:TransformersFolder",
+        "tiktoken": "lexigraft_formats.tiktoken:Tiktoken",
+        "sentencepiece": "lexigraft_formats.sentencepiece.format:SentencePiece",
+        "vocab.txt": "lexigraft_formats.vocab_txt:VocabTxt",
+        "vocab.json": "lexigraft_formats.vocab_json:VocabJson",
+    }
+
+
+@hookimpl(trylast=True)
+def lexigraft_migrate(document: "DocumentV2", source: str) -> dict[str, Any]:
+    from lexigraft_formats.version_two import components
+
+    return components(document, source)

@@ -1,0 +1,102 @@
+"""Formats meet tokenizers as tokenizer.json objects, so that none of them depends on a model's plugin."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import msgspec
+
+from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
+from lexigraft.plugin import StrPath, describe, listed, warn
+
+Json: TypeAlias = dict[str, Any]
+
+_PARTS = ("normalizers", "pretokenizers", "processors", "decoders")
+
+
+def assemble(source: StrPath, registry: Registry, special_tokens: Mapping[str, int], **components: object) -> Tokenizer:
+    """The tokenizer of some components. Each special token must be in the model's vocabulary, or follow it."""
+    flags = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
+    added = [{"id": special_tokens[token], "content": token, **flags} for token in special_tokens]
+    document = {"version": "1.0", "added_tokens": sorted(added, key=lambda entry: entry["id"]), **components}
+    try:
+        return Tokenizer.from_str(msgspec.json.encode(document), registry=registry)
+    except (InvalidValueError, UnicodeEncodeError) as error:
+        raise FileError(f"{source}: {str(error).removeprefix('<string>: ')}") from error
+
+
+def described(tokenizer: Tokenizer, kind: str) -> Json | None:
+    """One of a tokenizer's components, in plain JSON values."""
+    component = getattr(tokenizer, kind)
+    if component is None:
+        return None
+    plain: Json = msgspec.json.decode(msgspec.json.encode(describe(kind, component, tokenizer.registry)))
+    return plain
+
+
+def undecoded(component: Json) -> dict[str, msgspec.Raw]:
+    """A component as the loader takes it."""
+    return {key: msgspec.Raw(msgspec.json.encode(value)) for key, value in component.items()}
+
+
+def leaves(component: Json | None) -> list[Json]:
+    """The steps of a component, with each `Sequence` replaced by its members."""
+    if component is None:
+        return []
+    if component["type"] != "Sequence":
+        return [component]
+    return [leaf for key in _PARTS for member in component.get(key, ()) for leaf in leaves(member)]
+
+
+def steps_of(tokenizer: Tokenizer, kind: str) -> list[Json]:
+    return leaves(described(tokenizer, kind))
+
+
+def sequence(key: str, steps: Sequence[Json]) -> Json | None:
+    """The simplest component that runs some steps; `key` is the name that its kind gives to their list."""
+    return {"type": "Sequence", key: list(steps)} if len(steps) > 1 else next(iter(steps), None)
+
+
+def fits(step: Json, wanted: Mapping[str, object]) -> bool:
+    """Whether a step has all of the wanted keys and values."""
+    return all(step.get(key) == value for key, value in wanted.items())
+
+
+def model_of(tokenizer: Tokenizer, types: Collection[str], target: StrPath, format_name: str) -> Json:
+    """A tokenizer's model, which must be of one of the types that a format can hold."""
+    model = described(tokenizer, "model") or {}
+    if model["type"] not in types:
+        raise refusal(target, format_name, f"a {model['type']} model, only {' or '.join(types)}")
+    return model
+
+
+def refusal(target: StrPath, format_name: str, what: str) -> InvalidValueError:
+    return InvalidValueError(f"{target}: the {format_name} format cannot hold {what}")
+
+
+def report_losses(target: StrPath, format_name: str, losses: Sequence[str], lossy: bool) -> None:
+    """Refuse to leave out what decides ids, or with `lossy` only warn."""
+    if losses and not lossy:
+        raise refusal(target, format_name, f"{', or '.join(losses)}; set the option lossy to write the rest")
+    if losses:
+        warn(f"{target}: ids may differ, since it was written without {', or '.join(losses)}")
+
+
+def ordinary_added_tokens(tokenizer: Tokenizer) -> list[str]:
+    """The loss, if any, in a format that knows only the model's tokens and special ones."""
+    tokens = [token.content for token in tokenizer.added_tokens.values() if not token.special]
+    return [f"the matching of the added tokens {listed(tokens)}"] if tokens else []
+
+
+def tokens_in_order(tokenizer: Tokenizer, target: StrPath, format_name: str) -> list[str | None]:
+    """The token of each id, and None for an id that has none."""
+    tokens: list[str | None] = [None] * tokenizer.id_limit
+    for token, token_id in tokenizer.get_vocab().items():
+        if (other := tokens[token_id]) is not None:
+            raise refusal(target, format_name, f"two tokens with one id: {listed([other, token])}")
+        tokens[token_id] = token
+    return tokens
+
+
+def placeholder(token_id: int) -> str:
+    """What fills a gap in a format whose ids are positions."""
+    return f"<unused id {token_id}>"

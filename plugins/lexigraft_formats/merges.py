@@ -1,0 +1,79 @@
+"""From a ranking of tokens, which is all that tiktoken and SentencePiece keep, to a list of merges.
+
+They join any two neighbours whose union is a token, best token first. Wherever a token comes about, nothing
+outside it has taken part, so it was built exactly as it is when it stands alone. One merge for each token, the
+last of that run, therefore gives the same result on every text, and no other split of it is ever side by side.
+"""
+
+import heapq
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from lexigraft_formats.documents import Json
+
+Merge: TypeAlias = tuple[str, str]
+
+
+def last_merge(token: str, rank: Callable[[int, int, int], int | None]) -> Merge | None:
+    """The two parts from which BPE finally makes `token`, or None if it does not. O(n log n) calls of `rank`.
+
+    `rank(start, cut, end)` is the priority of joining `token[start:cut]` and `token[cut:end]`, lowest first.
+    """
+    size = len(token)
+    ends = list(range(1, size + 1))  # of the part that starts at each place; -1 where none starts
+    starts = list(range(-1, size))  # of the part that ends at each place
+    queue = [(at, cut - 1, cut, cut + 1) for cut in range(1, size) if (at := rank(cut - 1, cut, cut + 1)) is not None]
+    heapq.heapify(queue)
+    while queue:
+        _, start, cut, end = heapq.heappop(queue)
+        if ends[start] != cut or ends[cut] != end:
+            continue
+        if end - start == size:
+            return token[:cut], token[cut:]
+        ends[start], ends[cut], starts[end] = end, -1, start
+        if start > 0 and (at := rank(starts[start], start, end)) is not None:
+            heapq.heappush(queue, (at, starts[start], start, end))
+        if end < size and (at := rank(start, end, ends[end])) is not None:
+            heapq.heappush(queue, (at, start, end, ends[end]))
+    return None
+
+
+def merges_of_ranking(tokens: Sequence[str]) -> list[Merge]:
+    """The merges that act as a ranking of tokens does, best first."""
+    find = {token: at for at, token in enumerate(tokens)}.get
+
+    def merge_of(token: str) -> Merge | None:
+        return last_merge(token, lambda start, _, end: find(token[start:end]))
+
+    return [merge for token in tokens if (merge := merge_of(token))]
+
+
+def merge_ranks(model: Json) -> dict[Merge, int]:
+    """The priority of each merge of a BPE model."""
+    pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])
+    return {(left, right): at for at, (left, right) in enumerate(pairs)}
+
+
+def building_ranks(tokens: Iterable[str], ranks: Mapping[Merge, int]) -> dict[str, int]:
+    """The tokens that some merges can build, each with the priority of the merge that finishes it."""
+
+    def merge_of(token: str) -> Merge | None:
+        return last_merge(token, lambda start, cut, end: ranks.get((token[start:cut], token[cut:end])))
+
+    return {token: ranks[merge] for token in tokens if (merge := merge_of(token))}
+
+
+def first_conflict(implied: Iterable[Merge], ranks: Mapping[Merge, int]) -> str | None:
+    """The first token that a ranking builds from other parts than a model does, or at another time."""
+    previous = -1
+    for merge in implied:
+        if ranks.get(merge, -1) <= previous:
+            return "".join(merge)
+        previous = ranks[merge]
+    return None
+
+
+def unranked_options(model: Json, *more: str) -> list[str]:
+    """The options of a BPE model that are set, among those that none of these formats has and some more."""
+    keys = ("continuing_subword_prefix", "end_of_word_suffix", "dropout", *more)
+    return [key for key in keys if model.get(key)]

@@ -1,0 +1,1 @@
+"""The folders of transformers, on disk and on the hub."""

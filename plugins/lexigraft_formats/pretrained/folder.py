@@ -1,0 +1,55 @@
+"""The format that `from_pretrained`, `save_pretrained`, `load` and `export` see."""
+
+import os
+from pathlib import Path
+
+import attrs
+
+from lexigraft import FileError, Registry, Tokenizer
+from lexigraft.plugin import StrPath
+from lexigraft_formats import options
+from lexigraft_formats.pretrained.classes import GENERIC_CLASS
+from lexigraft_formats.pretrained.hub import download
+from lexigraft_formats.pretrained.reading import read_folder
+from lexigraft_formats.pretrained.writing import write_folder
+
+
+@attrs.frozen(kw_only=True)
+class TransformersFolder:
+    """A folder as transformers saves it, or for reading, the id of one on the hub."""
+
+    subfolder: str | None = options.text()
+    revision: str | None = options.text()
+    """A branch, a tag or a commit on the hub."""
+    token: str | bool | None = options.option(None, "a string", lambda value: isinstance(value, str | bool), repr=False)
+    """By default, the one that the user has logged in with."""
+    cache_dir: StrPath | None = options.path()
+    local_files_only: bool = options.flag()
+    force_download: bool = options.flag()
+    tokenizer_class: str | None = options.text()
+    """For writing: a class that a processor insists on. Most replace the normalizer and the pre-tokenizer."""
+
+    @staticmethod
+    def recognizes(path: str) -> bool:
+        return os.path.isdir(path) or path.endswith(("/", os.sep))
+
+    def read(self, source: StrPath, registry: Registry) -> Tokenizer:
+        name, subfolder = os.fspath(source), self.subfolder or ""
+        if os.path.isdir(name):
+            folder = Path(name, subfolder)
+        elif os.path.exists(name):
+            raise FileError(f"{name}: it is a file; give its folder, or read it alone with lexigraft.load")
+        else:
+            folder = download(
+                name,
+                subfolder,
+                revision=self.revision,
+                token=self.token,
+                cache_dir=self.cache_dir,
+                local_files_only=self.local_files_only,
+                force_download=self.force_download,
+            )
+        return read_folder(folder, os.path.join(name, subfolder) if subfolder else name, registry)
+
+    def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
+        write_folder(tokenizer, Path(target, self.subfolder or ""), self.tokenizer_class or GENERIC_CLASS)

@@ -1,0 +1,113 @@
+"""From a tokenizer to a folder from which AutoTokenizer gives the same ids."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from lexigraft import FileError, InvalidValueError, Tokenizer
+from lexigraft.plugin import Slot, StrPath, flatten, listed, warn
+from lexigraft_formats.documents import Json, described, steps_of
+from lexigraft_formats.file_set import replace_files
+from lexigraft_formats.pretrained.classes import warn_of_forced_class
+from lexigraft_formats.pretrained.config import (
+    CONFIG_FILE,
+    LEGACY_FILES,
+    TEMPLATE_FILE,
+    TOKEN_GROUPS,
+    VOCABULARY_FILES,
+    read_object,
+    template_files,
+)
+from lexigraft_formats.pretrained.reading import BERT_OPTIONS
+
+_FLAGS = ("content", "lstrip", "normalized", "rstrip", "single_word", "special")
+
+
+def write_folder(tokenizer: Tokenizer, target: StrPath, tokenizer_class: str) -> None:
+    folder, config = Path(target), _config(tokenizer) | {"tokenizer_class": tokenizer_class}
+    try:
+        encoded = msgspec.json.format(msgspec.json.encode(config, order="sorted")) + b"\n"
+    except (TypeError, UnicodeEncodeError) as error:
+        raise InvalidValueError(f"the tokenizer's settings cannot be saved as JSON: {error}") from None
+    document = tokenizer.to_str().encode()
+    files: dict[str, bytes | None] = {"tokenizer.json": document, CONFIG_FILE: encoded}
+    # What an earlier save left would overrule the config.
+    files |= dict.fromkeys(
+        [*LEGACY_FILES, *(str(path.relative_to(folder)) for path in template_files(folder).values())]
+    )
+    if TEMPLATE_FILE in files and isinstance(template := config.get("chat_template"), str):
+        files[TEMPLATE_FILE] = template.encode()  # a processor in the folder looks only there
+
+    # Warnings come first: one that is raised as an error then leaves the folder as it was.
+    left = [name for name in VOCABULARY_FILES if (folder / name).is_file()]
+    if left and _differs(folder / "tokenizer.json", tokenizer):
+        warn(f"{target}: {listed(left)} describe the earlier tokenizer; transformers ignores them, other tools may not")
+    if unmatched := _unmatched_roles(tokenizer):
+        warn(
+            f"{target}: transformers will match {listed(unmatched)} in text, as it does every token with a role; "
+            "for the same ids here, add them as special tokens"
+        )
+    with suppress(FileError):  # a model's broken config is no reason not to save its tokenizer
+        warn_of_forced_class(tokenizer, read_object(folder / "config.json").get("model_type"), folder / "config.json")
+    replace_files(target, files)
+
+
+def _config(tokenizer: Tokenizer) -> Json:
+    added = sorted(tokenizer.added_tokens.items())
+    config = {"model_input_names": _input_names(tokenizer), **_current_settings(tokenizer)}
+    if isinstance(templates := config.get("chat_template"), Mapping):
+        config["chat_template"] = [{"name": name, "template": templates[name]} for name in templates]
+    config["added_tokens_decoder"] = {str(at): {flag: getattr(token, flag) for flag in _FLAGS} for at, token in added}
+    roles = {**dict.fromkeys(tokenizer.declared_roles), **tokenizer.roles}
+    return config | {f"{role}_token": token for role, token in roles.items()}
+
+
+def _current_settings(tokenizer: Tokenizer) -> Json:
+    """The settings, with those that repeat facts about the vocabulary or the pipeline brought up to date."""
+
+    def exists(value: Any) -> bool:  # transformers would add a missing token, under a new id
+        return not isinstance(value, str) or tokenizer.token_to_id(value) is not None
+
+    settings = {key: value for key, value in tokenizer.settings.items() if key[-6:] != "_token" or exists(value)}
+    for key in (*TOKEN_GROUPS, "chat_control_tokens"):
+        if isinstance(group := settings.get(key), Mapping):
+            settings[key] = {name: token for name, token in group.items() if exists(token)}
+        elif isinstance(group, list | tuple):
+            settings[key] = [token for token in group if exists(token)]
+
+    normalizers = steps_of(tokenizer, "normalizer")
+    facts: Json = {"vocab_size": tokenizer.id_limit}
+    facts["do_lower_case"] = any(step["type"] == "Lowercase" for step in normalizers)
+    for step in normalizers:
+        if step["type"] == "BertNormalizer":
+            facts |= {key: step[option] for key, option in BERT_OPTIONS.items()}
+    settings |= {key: fact for key, fact in facts.items() if key in settings}
+    # transformers 4 overwrites the pre-tokenizer's option with this one, which by default is false.
+    if "add_prefix_space" in (pre_tokenizer := described(tokenizer, "pre_tokenizer") or {}):
+        settings["add_prefix_space"] = pre_tokenizer["add_prefix_space"]
+    return settings
+
+
+def _input_names(tokenizer: Tokenizer) -> list[str]:
+    """Type ids are for models like BERT. Others refuse them, or add them to the embeddings."""
+    layout = [[Slot(0, 0)], [Slot(1, 1)]]
+    for step in flatten(tokenizer.post_processor):
+        layout = step.arrange(layout, True)
+    typed = {"cls", "sep"} <= set(tokenizer.roles) and any(slot.type_id for group in layout for slot in group)
+    return ["input_ids", *["token_type_ids"] * typed, "attention_mask"]
+
+
+def _unmatched_roles(tokenizer: Tokenizer) -> list[str]:
+    added = {token.content for token in tokenizer.added_tokens.values()}
+    return sorted(set(tokenizer.roles.values()) - added)
+
+
+def _differs(path: Path, tokenizer: Tokenizer) -> bool:
+    """Whether a folder's tokenizer.json has another vocabulary; if it has none, nothing is known."""
+    try:
+        return Tokenizer.from_file(path, registry=tokenizer.registry).model.vocab != tokenizer.model.vocab
+    except FileError:
+        return False

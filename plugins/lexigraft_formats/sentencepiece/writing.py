@@ -1,0 +1,105 @@
+"""From a tokenizer to a SentencePiece model with its ids."""
+
+from collections.abc import Mapping, Sequence
+
+from lexigraft import Tokenizer
+from lexigraft.plugin import StrPath, listed, quoted, warn
+from lexigraft_formats.documents import Json, model_of, placeholder, refusal, report_losses, steps_of, tokens_in_order
+from lexigraft_formats.merges import building_ranks, first_conflict, merge_ranks, merges_of_ranking, unranked_options
+from lexigraft_formats.sentencepiece.pipeline import SPACE, Recognized
+from lexigraft_formats.sentencepiece.reading import BYTE_PIECES, to_tokenizer
+from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ROLES, ModelProto, Piece, PieceType, TrainerSpec
+
+_NAME = "SentencePiece"
+_LARGEST_FLOAT = 3.4e38
+# SentencePiece has two flags for what a pipeline does to spaces, so these show whether the flags say it all.
+_COMMON_TEXT = {"spaces between words": "a  a ", "line ends": "a\na", "tabs": "a\ta"}
+_RARE_TEXT = {"a space at the start of a text": " a", "a run of unknown characters": "a\U00020000\U00020001"}
+
+
+def to_proto(tokenizer: Tokenizer, target: StrPath, lossy: bool) -> ModelProto:
+    model = model_of(tokenizer, ["BPE", "Unigram"], target, _NAME)
+    if tokenizer.respelling is not None:
+        raise refusal(target, _NAME, "a byte-level model")
+    if unranked := unranked_options(model):
+        raise refusal(target, _NAME, f"the model's {' and '.join(unranked)}")
+    pipeline = Recognized(steps_of(tokenizer, "normalizer"), steps_of(tokenizer, "pre_tokenizer"))
+    if not pipeline.writes_spaces:
+        raise refusal(target, _NAME, f"a pipeline that does not write spaces as {SPACE}")
+    types = _piece_types(tokenizer, model, pipeline, target)
+    normal = [text for text, kind in types.items() if kind == PieceType.NORMAL]
+
+    losses = list(pipeline.losses)
+    ordinary = [token.content for token in tokenizer.added_tokens.values() if not token.special]
+    if ordinary and pipeline.spec.add_dummy_prefix:
+        losses.append(f"the {SPACE} that follows the added tokens {listed(ordinary)}")
+    if pipeline.cuts_at_spaces and (crossing := [text for text in normal if SPACE in text[1:]]):
+        losses.append(f"the cuts before {SPACE}, which keep {listed(crossing)} from being produced")
+    if model["type"] == "BPE":
+        scores = _merge_scores(model, normal, losses)
+    else:
+        scores = {text: max(-_LARGEST_FLOAT, min(float(score), _LARGEST_FLOAT)) for text, score in model["vocab"]}
+    pieces = [Piece(text, scores[text] if kind == PieceType.NORMAL else 0.0, kind) for text, kind in types.items()]
+    proto = ModelProto(pieces, _trainer_spec(tokenizer, model, types), pipeline.spec)
+
+    ours, theirs = tokenizer.replace(truncation=None, padding=None), to_tokenizer(proto, target, tokenizer.registry)
+    losses += [f"this pipeline's treatment of {what}" for what in _differences(ours, theirs, _COMMON_TEXT)]
+    report_losses(target, _NAME, losses, lossy)
+    if not losses and (rare := _differences(ours, theirs, _RARE_TEXT)):
+        warn(f"{target}: SentencePiece will give other ids to {' and to '.join(rare)}")
+    return proto
+
+
+def _piece_types(tokenizer: Tokenizer, model: Json, pipeline: Recognized, target: StrPath) -> dict[str, PieceType]:
+    """Every piece, in order of id."""
+    tokens, added = tokens_in_order(tokenizer, target, _NAME), tokenizer.added_tokens
+    unk = model.get("unk_token") if model.get("unk_id") is None else tokens[model["unk_id"]]
+    if unk is None or unk not in tokens:
+        raise refusal(target, _NAME, "a model that has no unknown token")
+    if broken := [token for token in tokens if token is not None and (not token or "\0" in token)]:
+        raise refusal(target, _NAME, f"the tokens {listed(broken)}")
+    byte_pieces = BYTE_PIECES if model.get("byte_fallback") else frozenset()
+    if missing := sorted(byte_pieces.difference(tokens)):
+        raise refusal(target, _NAME, f"byte_fallback without the tokens {listed(missing)}")
+
+    def type_of(token_id: int, token: str | None) -> PieceType:
+        if token == unk:
+            return PieceType.UNKNOWN
+        if token in byte_pieces:
+            return PieceType.BYTE
+        if token is None or (token_id in added and added[token_id].special):
+            return PieceType.CONTROL
+        return PieceType.USER_DEFINED if token_id in added or token in pipeline.symbols else PieceType.NORMAL
+
+    return {token or placeholder(at): type_of(at, token) for at, token in enumerate(tokens)}
+
+
+def _merge_scores(model: Json, normal: Sequence[str], losses: list[str]) -> dict[str, float]:
+    """Scores under which SentencePiece merges as the model does. Where none can, a loss is appended."""
+    ranks = merge_ranks(model)
+    built = building_ranks(normal, ranks)
+    ranking = sorted(normal, key=lambda text: built.get(text, len(model["merges"])))
+    if conflict := first_conflict(merges_of_ranking(ranking), ranks):
+        losses.append(f"the merges around {quoted(conflict)}, which SentencePiece would build in its own way")
+    if model.get("ignore_merges") and (stray := [text for text in normal if len(text) > 1 and text not in built]):
+        losses.append(f"ignore_merges, without which {listed(stray)} are never produced")
+    return {text: float(-at) for at, text in enumerate(ranking)}
+
+
+def _trainer_spec(tokenizer: Tokenizer, model: Json, types: Mapping[str, PieceType]) -> TrainerSpec:
+    roles = {role: token for role, token in tokenizer.roles.items() if types.get(token) == PieceType.CONTROL}
+    roles["unk"] = next(text for text, kind in types.items() if kind == PieceType.UNKNOWN)
+    fields: Json = {f"{role}_id": tokenizer.token_to_id(roles[role]) if role in roles else -1 for role in ROLES}
+    return TrainerSpec(
+        model_type=next(number for number, name in MODEL_TYPES.items() if name == model["type"]),
+        vocab_size=len(types),
+        byte_fallback=bool(model.get("byte_fallback")),
+        **fields | {f"{role}_piece": roles[role] for role in ROLES if role in roles},
+    )
+
+
+def _differences(ours: Tokenizer, theirs: Tokenizer, texts: Mapping[str, str]) -> list[str]:
+    def ids(tokenizer: Tokenizer, text: str) -> list[int]:
+        return list(tokenizer.encode(text, add_special_tokens=False).ids)
+
+    return [what for what, text in texts.items() if ids(ours, text) != ids(theirs, text)]

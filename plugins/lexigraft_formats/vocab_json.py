@@ -1,0 +1,121 @@
+"""GPT-2's pair of files: vocab.json with the ids, and merges.txt with one merge to a line."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+import attrs
+import msgspec
+
+from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
+from lexigraft.plugin import StrPath, decode_json, listed, quoted, read_utf8, warn
+from lexigraft_formats import options
+from lexigraft_formats.byte_level import PATTERNS, Alphabet, fitting_pattern, pipeline, pipeline_losses
+from lexigraft_formats.documents import assemble, model_of, ordinary_added_tokens, refusal, report_losses
+from lexigraft_formats.file_set import replace_files
+from lexigraft_formats.lines import read_lines
+from lexigraft_formats.merges import Merge, building_ranks, merge_ranks, unranked_options
+
+_NAME = "vocab.json"
+_ENDINGS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
+
+
+@attrs.frozen(kw_only=True)
+class VocabJson:
+    """The two files of a byte-level BPE model. A path may name either, or their folder."""
+
+    merges: StrPath | None = options.path()
+    """For reading: where the merges are, if not beside the vocabulary."""
+    pattern: str | None = options.text()
+    """A regular expression or a name such as "gpt2". By default the one that fits the tokens best."""
+    add_prefix_space: bool = options.flag()
+    special_tokens: Sequence[str] | None = options.option(None, "a list of tokens", options.is_token_list)
+    """By default, the entries in angle brackets that no merge builds."""
+    lossy: bool = options.flag()
+
+    @staticmethod
+    def recognizes(path: str) -> bool:
+        return any(path.endswith(pair) for pair in _ENDINGS)
+
+    def read(self, source: StrPath, registry: Registry) -> Tokenizer:
+        vocab_path, merges_path = _paths(source)
+        vocab: dict[str, int] = decode_json(read_utf8(vocab_path), dict[str, int], vocab_path, "")
+        merges = _read_merges(self.merges or merges_path, vocab, vocab_path)
+        alphabet, built = Alphabet(registry), dict.fromkeys(left + right for left, right in merges)
+        spelled = {token: alphabet.to_bytes(token) or b"" for token in built}
+        foreign = [token for token in built if not spelled[token]] or [token for token in built if token[-4:] == "</w>"]
+        if foreign:
+            raise FileError(f"{vocab_path}: only byte-level vocabularies can be read, and {listed(foreign)} are not")
+        special = self.special_tokens
+        if special is None:
+            special = [token for token in vocab if token[:1] == "<" and token[-1] == ">" and token not in built]
+        if missing := [token for token in special if token not in vocab]:
+            raise FileError(f"{vocab_path}: it lacks the special tokens {listed(missing)}")
+        pattern = self.pattern or fitting_pattern(list(spelled.values()), ("gpt2", "cl100k", "o200k"))
+        if self.add_prefix_space and PATTERNS.get(pattern, pattern) != PATTERNS["gpt2"]:
+            raise InvalidValueError("the option add_prefix_space needs the pattern gpt2")
+        return assemble(
+            vocab_path,
+            registry,
+            {token: vocab[token] for token in special},
+            model={"type": "BPE", "vocab": vocab, "merges": merges},
+            **pipeline(pattern, self.add_prefix_space),
+        )
+
+    def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
+        model = model_of(tokenizer, ["BPE"], target, _NAME)
+        if unranked := unranked_options(model, "byte_fallback"):
+            raise refusal(target, _NAME, f"the model's {' and '.join(unranked)}")
+        if tokenizer.respelling is None:
+            raise refusal(target, _NAME, "a BPE model that is not byte-level")
+        ranks, losses = merge_ranks(model), ordinary_added_tokens(tokenizer)
+        if model.get("ignore_merges"):
+            added = tokenizer.added_tokens
+            words = [token for token, token_id in model["vocab"].items() if len(token) > 1 and token_id not in added]
+            built = building_ranks(words, ranks)
+            if stray := [word for word in words if word not in built]:
+                losses.append(f"ignore_merges, without which {listed(stray)} are never produced")
+        report_losses(target, _NAME, losses, self.lossy)
+        if steps := pipeline_losses(tokenizer, {"gpt2": PATTERNS["gpt2"]}):
+            warn(f"{target}: its readers assume GPT-2's pipeline; for the same ids they also need {', '.join(steps)}")
+
+        vocab = dict(sorted(tokenizer.get_vocab().items(), key=lambda entry: entry[1]))
+        merges = "".join(f"{left} {right}\n" for left, right in sorted(ranks, key=ranks.__getitem__))
+        vocab_path, merges_path = _paths(target)
+        replace_files(
+            os.path.dirname(vocab_path) or os.curdir,
+            {
+                os.path.basename(vocab_path): msgspec.json.encode(vocab) + b"\n",
+                os.path.basename(merges_path): f"#version: 0.2\n{merges}".encode(),
+            },
+        )
+
+
+def _paths(given: StrPath) -> tuple[str, str]:
+    """The vocabulary's and the merges'."""
+    path = os.fspath(given)
+    for vocab, merges in _ENDINGS:
+        for ending in (vocab, merges):
+            if path.endswith(ending):
+                return path.removesuffix(ending) + vocab, path.removesuffix(ending) + merges
+    if os.path.isdir(path) or not os.path.splitext(path)[1]:
+        return os.path.join(path, "vocab.json"), os.path.join(path, "merges.txt")
+    return path, os.path.join(os.path.dirname(path), "merges.txt")
+
+
+def _read_merges(path: StrPath, vocab: Mapping[str, int], vocab_path: str) -> list[Merge]:
+    merges: list[Merge] = []
+    for number, line in enumerate(read_lines(path), 1):
+        if not line or (not merges and line.startswith("#version")):
+            continue
+        parts = line.split()
+        if len(parts) != 2:
+            raise FileError(f"{path}: line {number}: {quoted(line)} is not two tokens with a space between them")
+        left, right = parts
+        for token in (left, right, left + right):
+            if token not in vocab:
+                raise FileError(
+                    f"{path}: line {number} joins {quoted(left)} and {quoted(right)}, "
+                    f"but {quoted(token)} is not in {vocab_path}"
+                )
+        merges.append((left, right))
+    return merges

@@ -1,0 +1,113 @@
+"""BERT's vocab.txt: one WordPiece token to a line, whose number is its id."""
+
+import os
+from collections.abc import Sequence
+from typing import Final, Literal
+
+import attrs
+
+from lexigraft import FileError, Registry, Tokenizer
+from lexigraft.plugin import StrPath, listed, warn, write_atomically
+from lexigraft_formats import options
+from lexigraft_formats.documents import (
+    Json,
+    assemble,
+    model_of,
+    ordinary_added_tokens,
+    placeholder,
+    refusal,
+    report_losses,
+    steps_of,
+    tokens_in_order,
+)
+from lexigraft_formats.lines import read_lines
+
+BERT_ROLES: Final = {"pad": "[PAD]", "unk": "[UNK]", "cls": "[CLS]", "sep": "[SEP]", "mask": "[MASK]"}
+_NAME = "vocab.txt"
+_MODEL = {"type": "WordPiece", "continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
+
+
+@attrs.frozen(kw_only=True)
+class VocabTxt:
+    """The vocabulary of a tokenizer with BERT's pipeline."""
+
+    lowercase: bool | None = options.flag(None)
+    """By default, true unless the vocabulary has words with capitals."""
+    strip_accents: bool | None = options.flag(None)
+    """By default, as `lowercase`."""
+    handle_chinese_chars: bool = options.flag(True)
+    unk_token: str | None = options.text()
+    """By default "[UNK]", or else "<unk>"."""
+    special_tokens: Sequence[str] | None = options.option(None, "a list of tokens", options.is_token_list)
+    """By default, those of BERT's five that the file has."""
+    blank_lines: Literal["refuse", "skip", "count"] = options.option(
+        "refuse", "refuse, skip or count", lambda value: value in ("refuse", "skip", "count")
+    )
+    """Whether a blank line before the last token takes an id. Nothing in the file tells."""
+    lossy: bool = options.flag()
+
+    @staticmethod
+    def recognizes(path: str) -> bool:
+        name = os.path.basename(path).lower()
+        return name.endswith(".txt") and not name.endswith("merges.txt")
+
+    def read(self, source: StrPath, registry: Registry) -> Tokenizer:
+        vocab = self._read_vocab(source)
+        unk = self.unk_token or ("<unk>" if "<unk>" in vocab and "[UNK]" not in vocab else "[UNK]")
+        if unk not in vocab:
+            raise FileError(f"{source}: no line has {listed([unk])}; if this is a vocabulary, set the option unk_token")
+        special = self.special_tokens
+        if special is None:
+            special = [token for token in BERT_ROLES.values() if token in vocab]
+        if missing := [token for token in special if token not in vocab]:
+            raise FileError(f"{source}: no line has the special tokens {listed(missing)}")
+        normalizer = {
+            "type": "BertNormalizer",
+            "clean_text": True,
+            "handle_chinese_chars": self.handle_chinese_chars,
+            "strip_accents": self.strip_accents,
+            "lowercase": not _is_cased(vocab) if self.lowercase is None else self.lowercase,
+        }
+        framed = "[CLS]" in vocab and "[SEP]" in vocab
+        frame = {"cls": ["[CLS]", vocab.get("[CLS]")], "sep": ["[SEP]", vocab.get("[SEP]")]}
+        return assemble(
+            source,
+            registry,
+            {token: vocab[token] for token in (*special, unk)},
+            normalizer=normalizer,
+            pre_tokenizer={"type": "BertPreTokenizer"},
+            model={**_MODEL, "unk_token": unk, "vocab": vocab},
+            post_processor={"type": "BertProcessing", **frame} if framed else None,
+            decoder={"type": "WordPiece", "prefix": "##", "cleanup": True},
+        )
+
+    def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
+        model = model_of(tokenizer, ["WordPiece"], target, _NAME)
+        tokens = tokens_in_order(tokenizer, target, _NAME)
+        lines = [placeholder(at) if token is None else token for at, token in enumerate(tokens)]
+        if broken := [line for line in lines if not line or "\n" in line or "\r" in line or line[-1] in " \t"]:
+            raise refusal(target, _NAME, f"the tokens {listed(broken)}, which do not survive on a line")
+        losses = [f"the model's {key} {model[key]!r}" for key in _MODEL if model[key] != _MODEL[key]]
+        report_losses(target, _NAME, losses + ordinary_added_tokens(tokenizer), self.lossy)
+        steps = [step["type"] for kind in ("normalizer", "pre_tokenizer") for step in steps_of(tokenizer, kind)]
+        if steps != ["BertNormalizer", "BertPreTokenizer"]:
+            warn(f"{target}: its readers assume BERT's pipeline, and this one is {' + '.join(steps) or 'empty'}")
+        write_atomically(target, "".join(f"{line}\n" for line in lines).encode())
+
+    def _read_vocab(self, source: StrPath) -> Json:
+        lines = read_lines(source)
+        if self.blank_lines == "refuse" and "" in lines:
+            raise FileError(
+                f"{source}: line {lines.index('') + 1} is blank, and a token's id is the number of its line; "
+                "set the option blank_lines to skip, or to count if a model was trained with this very file"
+            )
+        tokens = [line for line in lines if line or self.blank_lines == "count"]
+        vocab = {token: at for at, token in enumerate(tokens) if token}
+        if repeated := [token for at, token in enumerate(tokens) if token and vocab[token] != at]:
+            warn(f"{source}: more than one line has {listed(repeated)}; the last gives the id")
+        return vocab
+
+
+def _is_cased(vocab: Json) -> bool:
+    words = [token for token in vocab if token.isalpha()]
+    return sum(word != word.lower() for word in words) * 1000 > len(words)
