@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from lexigraft.corpora.compression import STDIN, SUFFIXES
 from lexigraft.corpora.paths import find_files
+from lexigraft.corpora.plain_text import PresumedTextReader
 from lexigraft.corpora.source import UNDECODABLE, Reader, Source
 from lexigraft.errors import FileError, InvalidValueError, PluginError, quoted, warn
 from lexigraft.files import StrPath
@@ -133,8 +134,7 @@ class _Readers:
                 f"{'standard input' if file == STDIN else file}: the name does not tell the format, and plain text "
                 f"has no field {quoted(self._field)}; set format to one of {', '.join(self._registry.names('reader'))}"
             )
-        reader: Reader = self._by_suffix.get(".txt") or self._registry.get("reader", "text")()
-        return reader
+        return PresumedTextReader()
 
 
 def _as_paths(paths: StrPath | Iterable[StrPath]) -> list[str]:

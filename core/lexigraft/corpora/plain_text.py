@@ -1,10 +1,14 @@
 """Text files, by line or whole."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, filterfalse
+from itertools import chain, filterfalse, islice
 
 from lexigraft.corpora.source import Source, universal_newlines
+from lexigraft.errors import warn
+
+_JSON_RECORD = re.compile(r'\{ *"\w+" *:')
 
 
 class TextReader:
@@ -17,6 +21,19 @@ class TextReader:
 
     def split(self, source: Source, size: int) -> list[int]:
         return source.line_bounds(size) if source.unit == "line" else []
+
+
+class PresumedTextReader(TextReader):
+    """For standard input, and for a file whose name tells no format."""
+
+    def read(self, source: Source) -> Iterator[str]:
+        documents = super().read(source)
+        first = list(islice(documents, 1))
+        if first and not source.start and _JSON_RECORD.match(first[0]):
+            warn(
+                f'{source.name}: this looks like JSON Lines, but is read as plain text; set format to "jsonl" or "text"'
+            )
+        return chain(first, documents)
 
 
 def _lines(source: Source) -> Iterator[Iterable[str]]:

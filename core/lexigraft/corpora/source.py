@@ -156,7 +156,8 @@ class Source:
     def _codec(self, head: bytes) -> str:
         codec = codecs.lookup(self.encoding).name if self.encoding else None
         detected = detect_encoding(head)
-        if codec is None or detected.startswith(codec):  # "utf-16" alone does not tell the byte order
+        # A byte-order mark is surer than an option that was given for many files. "utf-16" tells no byte order.
+        if codec is None or detected in ("utf-8-sig", "utf-16", "utf-32") or detected.startswith(f"{codec}-"):
             codec = detected
         return codec.removesuffix("-sig")
 

@@ -15,6 +15,7 @@ _DELIMITERS = ",\t;|"
 _ONE_COLUMN = "\ud800"
 """A delimiter that no text holds. Programs do not agree on what to quote in a table of one column."""
 _HEADER_LINES = 100
+_COLUMN_NAME = re.compile(r"[^\W\d][\w .()/-]{0,40}")
 
 
 class _Header(NamedTuple):
@@ -68,20 +69,27 @@ def _find_header(source: Source, head: list[str]) -> _Header:
     wanted = source.field or "text"
     declared = re.fullmatch(r'"?sep=(.)"?\s*', head[0])  # Excel's way to name the delimiter
     delimiters = source.delimiter or (declared[1] if declared else _DELIMITERS)
-    widest: list[str] = []
+    other: list[str] = []  # the first of the widest rows that look like a header
     for line, text in enumerate(head, 1):
         for delimiter in delimiters:
             cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=delimiter != " "), [])
-            if any(same_name(cell, wanted) for cell in cells):
+            if not any(same_name(cell, wanted) for cell in cells):
+                if len(cells) > len(other) and _could_be_header(cells, text, delimiter):
+                    other = cells
+            # Under another header of its width, "text" is a value, as in a column of media types.
+            elif source.field or len(other) < max(len(cells), 2):
                 padded = len(cells) > 1 and delimiter != " " and text.count(f"{delimiter} ") == len(cells) - 1
                 return _Header(line, cells, delimiter if len(cells) > 1 else _ONE_COLUMN, padded)
-            if line <= 5 and len(cells) > len(widest) and all(len(cell) < 40 for cell in cells):
-                widest = cells
-    seen = f" (the header may be {listed(widest, 12)})" if widest else ""
+    seen = f" (it may be {listed(other, 12)})" if other else ""
     raise FileError(
-        f"{source.name}: none of the first {_HEADER_LINES} lines names a column {quoted(wanted)}{seen}; "
+        f"{source.name}: no header with a column {quoted(wanted)} is in the first {_HEADER_LINES} lines{seen}; "
         "set field to the name of the column with the text, or add a header"
     )
+
+
+def _could_be_header(cells: list[str], text: str, delimiter: str) -> bool:
+    """A title is prose, or has dates, numbers or empty cells. pandas leaves the name of its first column empty."""
+    return f"{delimiter} " not in text and all(map(_COLUMN_NAME.fullmatch, cells[cells[0] == "" :]))
 
 
 def _rows(source: Source, lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
