@@ -156,7 +156,7 @@ class BPE:
         fallback = self.byte_fallback and token in BYTE_TOKENS
         if whole and (self.ignore_merges or fallback or token == self.unk_token):
             return whole
-        if not any(self._markers) and self._encoder and (ids := self._encoder.ids(token)) is not None:
+        if not any(self._markers) and self._encoder and (ids := self._encoder.ids(token.encode())) is not None:
             return list(ids)
         spellings = [
             [token_id for token_id, _, _ in apply_merges(self._symbols(chars), self.merges.ranks)]

@@ -77,7 +77,8 @@ def _final_merges(model: BPE) -> Sequence[int]:
     if any(Markers.of(model)) or model.vocab.shared_ids():
         return ()
     if model._encoder:
-        return array("I", model._encoder.final_merges())
+        ranks: list[int] = model._encoder.final_merges()
+        return ranks
     vocab, final = model.vocab.as_dict(), []
     for token in vocab:
         if all(char in vocab for char in token):

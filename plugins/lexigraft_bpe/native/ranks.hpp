@@ -1,0 +1,148 @@
+// Which two tokens merge, at what rank, and beside which neighbours a merge is certain to happen.
+#pragma once
+
+#include <array>
+
+#include "lexigraft/table.hpp"
+#include "merges.hpp"
+
+namespace lexigraft::bpe {
+
+// A token in a word. Its first and last characters fall into 15 classes, which merging never changes.
+struct Symbol {
+  static constexpr uint32_t kBoundary = 0xFF;  // the code of what stands beside a word: class 15 on both sides
+
+  uint32_t code;    // id << 8 | the first class << 4 | the last class
+  uint32_t origin;  // the place of its first symbol before any merge
+
+  uint32_t id() const { return code >> 8; }
+  uint32_t first_class() const { return code >> 4 & 15; }
+  uint32_t last_class() const { return code & 15; }
+  static uint32_t joined(Symbol left, Symbol right, uint32_t made) {
+    return made << 8 | (left.code & 0xF0) | right.last_class();
+  }
+};
+
+// While two tokens that merge are neighbours, only merges of the same or a lower rank can happen. If none of those
+// joins either token, or their result, to a neighbour of the classes at hand, then this merge will happen, and making
+// it at once changes nothing else. That spares the search for the lowest rank.
+class Merge {
+ public:
+  static constexpr uint32_t kNoRank = (1u << 24) - 1;
+
+  Merge() = default;
+  constexpr Merge(uint64_t key, uint32_t rank, uint32_t made, uint16_t rivals_before, uint16_t rivals_after)
+      : head_(key << 16 | rivals_before), tail_(uint64_t{rank} << 40 | uint64_t{made} << 16 | rivals_after) {}
+
+  bool vacant() const { return !head_; }  // a merge of id 0 with itself is its own rival, so it is not 0
+  uint64_t key() const { return head_ >> 16; }
+  uint32_t rank() const { return uint32_t(tail_ >> 40); }
+  uint32_t made() const { return tail_ >> 16 & 0xFFFFFF; }
+  bool certain_between(Symbol before, Symbol after) const {
+    return !((head_ >> before.last_class() | tail_ >> after.first_class()) & 1);
+  }
+
+ private:
+  uint64_t head_, tail_;
+};
+
+// An open-addressed table behind a Bloom filter that fits in the cache: most pairs that are asked for have no merge.
+// The first merges, which are the most used, get the first choice of slots.
+class Ranks {
+ public:
+  static constexpr Merge kNone{0, Merge::kNoRank, 0, 0xFFFF, 0xFFFF};
+
+  Ranks(const Vocab& vocab, const Triples& merges, size_t prefix_size, bool shared_ids)
+      : homes_(merges.size() * 8 / 5 + 1),
+        slots_(homes_ + 1),
+        filter_(power_of_two_at_least(merges.size() / 8 + 1)),
+        tokens_(vocab.id_limit()),
+        count_(merges.size()),
+        regular_(!shared_ids) {
+    for (uint32_t row = 0; row < vocab.rows(); ++row)
+      if (Text text = vocab.row(row); text.size)
+        tokens_[vocab.id_of_row(row)] = {edge(first_char(text)), true, edge(last_char(text)), text.size > prefix_size, 0, 0};
+    constexpr size_t kAhead = 16;
+    for (size_t rank = 0; rank < merges.size(); ++rank) {
+      if (rank + kAhead < merges.size()) {
+        const Triple& soon = merges[rank + kAhead];
+        __builtin_prefetch(home(hash(key(soon.left, soon.right))));
+        __builtin_prefetch(&tokens_[soon.left]), __builtin_prefetch(&tokens_[soon.right]);
+      }
+      insert(merges[rank], uint32_t(rank));
+    }
+  }
+
+  size_t size() const { return count_; }
+  // Whether every merge lengthens its left token and ids name one token each. If not, classes and seams mean nothing.
+  bool regular() const { return regular_; }
+  uint32_t code(uint32_t id) const { return id << 8 | class_of(tokens_[id].first) << 4 | class_of(tokens_[id].last); }
+  // False if no merge can ever join what ends in one token to what starts with the other.
+  bool may_meet(uint32_t left, uint32_t right) const {
+    size_t seam = tokens_[left].last * kEdges + tokens_[right].first;
+    return seams_[seam / 64] >> seam % 64 & 1;
+  }
+
+  static LG_INLINE uint64_t key(uint32_t left, uint32_t right) { return uint64_t{left} << 24 | right; }
+  static LG_INLINE uint64_t hash(uint64_t key) {
+    __uint128_t product = __uint128_t(key) * 0x9E3779B97F4A7C15;
+    return uint64_t(product) ^ uint64_t(product >> 64) << 20;
+  }
+  LG_INLINE bool may_have(uint64_t hash) const {
+    uint64_t word = filter_[hash >> 12 & (filter_.size() - 1)];
+    return word >> (hash & 63) & word >> (hash >> 6 & 63) & 1;
+  }
+  LG_INLINE const Merge* home(uint64_t hash) const { return &slots_[(hash >> 32) * homes_ >> 32]; }
+
+  // The merge with a key, from its home on, or kNone.
+  LG_INLINE const Merge& probe(const Merge* slot, uint64_t key) const {
+    for (; !slot->vacant(); slot = next(slot))
+      if (LG_LIKELY(slot->key() == key)) return *slot;
+    return kNone;
+  }
+  LG_INLINE const Merge& find(uint32_t left, uint32_t right) const {
+    uint64_t wanted = key(left, right), hashed = hash(wanted);
+    return may_have(hashed) ? probe(home(hashed), wanted) : kNone;
+  }
+
+ private:
+  static constexpr size_t kEdges = 512;
+
+  struct TokenFacts {
+    uint16_t first : 15, has_text : 1, last : 15, outlasts_prefix : 1;
+    uint16_t joins_before, joins_after;  // the classes of the neighbours that the merges so far join it to
+  };
+
+  static uint16_t edge(uint32_t c) { return c == U'▁' || c == U'Ġ' ? ' ' : (c ^ c >> 9) % kEdges; }
+  // So many merges take a space that it has a class to itself.
+  static uint32_t class_of(uint32_t edge) { return edge == ' ' ? 0 : 1 + edge % 14; }
+  LG_INLINE const Merge* next(const Merge* slot) const { return ++slot == slots_.end() ? slots_.begin() : slot; }
+
+  LG_INLINE void insert(Triple merge, uint32_t rank) {
+    TokenFacts &left = tokens_[merge.left], &right = tokens_[merge.right], &made = tokens_[merge.made];
+    regular_ &= left.has_text && right.outlasts_prefix;
+    size_t seam = left.last * kEdges + right.first;
+    seams_[seam / 64] |= uint64_t{1} << seam % 64;
+
+    uint16_t rivals_before = left.joins_before | made.joins_before, rivals_after = right.joins_after | made.joins_after;
+    left.joins_after |= 1 << class_of(right.first);
+    right.joins_before |= 1 << class_of(left.last);
+    if (merge.left == merge.right) rivals_before |= left.joins_before;  // in a run, the leftmost pair goes first
+
+    uint64_t wanted = key(merge.left, merge.right), hashed = hash(wanted);
+    filter_[hashed >> 12 & (filter_.size() - 1)] |= uint64_t{1} << (hashed & 63) | uint64_t{1} << (hashed >> 6 & 63);
+    const Merge* slot = home(hashed);
+    while (!slot->vacant() && slot->key() != wanted) slot = next(slot);
+    slots_[slot - slots_.data()] = {wanted, rank, merge.made, rivals_before, rivals_after};
+  }
+
+  size_t homes_;
+  Table<Merge> slots_;
+  Table<uint64_t> filter_;
+  Table<TokenFacts> tokens_;
+  std::array<uint64_t, kEdges * kEdges / 64> seams_{};
+  size_t count_;
+  bool regular_;
+};
+
+}  // namespace lexigraft::bpe
