@@ -1,5 +1,6 @@
 """The characters that Oniguruma means by a name, and those that it takes for one another when it ignores case."""
 
+from contextlib import suppress
 from functools import cache, lru_cache
 from string import hexdigits
 
@@ -23,6 +24,12 @@ _TABLES |= {"lc": ["Lu", "Ll", "Lt"], "casedletter": ["Lu", "Ll", "Lt"]}
 for _group, _names in _CATEGORIES.items():
     _row = [_group, *_names.split()]
     _TABLES |= {name.lower(): [_row[at - at % 2]] for at, name in enumerate(_row)}
+
+# Newer versions of Unicode have changed the other binary properties of old characters, so those are refused.
+_SETTLED = {"alnum", "alpha", "alphabetic", "ascii", "cased", "lower", "lowercase", "upper", "uppercase"}
+_SETTLED |= {"dash", "hexdigit", "asciihexdigit", "math", "quotationmark", "ideographic", "unifiedideograph"}
+_SETTLED |= {"emoji", "emojicomponent", "emojimodifier", "emojimodifierbase", "emojipresentation", "regionalindicator"}
+_SETTLED |= {"idstart", "idcontinue", "xidstart", "xidcontinue", "joincontrol", "variationselector", "graphemeextend"}
 
 POSIX_NAMES = {"alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph"}
 POSIX_NAMES |= {"lower", "print", "punct", "space", "upper", "word", "xdigit"}
@@ -51,23 +58,28 @@ def property_set(name: str, *, in_brackets: bool) -> CharSet | None:
             return ~CharSet.named("onig_space", "Cc", "Cn", "Cs")
         case "print":
             return ~CharSet.named("Zl", "Zp", "Cc", "Cn", "Cs")
+        case "unknown" | "zzzz":
+            return CharSet.named("Cn", "Co", "Cs")
+        case "newline":
+            return CharSet.of("\n")
     return _borrowed(key) if key.isascii() and key.isalnum() else None
 
 
 def _borrowed(key: str) -> CharSet | None:
-    """A script, block or binary property from `regex`, without the characters that are newer than our tables."""
-    for kind in ("script=", ""):
-        try:
-            runs = regex.compile(rf"\p{{{kind}{key}}}+").finditer(_every_character())
-        except regex.error:
-            continue
-        members = CharSet(tuple((run.start(), run.end() - 1) for run in runs))
-        is_block = not kind and key.startswith("in")
-        # These also hold code points that are set aside for later use.
-        if is_block or key in ("extendedpictographic", "extpict", "defaultignorablecodepoint", "di"):
-            return members
-        return members & ~CharSet.named("Cn")
+    """A script, a block or a settled property from `regex`, without the characters that are newer than our tables."""
+    if key in _SETTLED:
+        members = _members(key) & ~CharSet.named("Cn")
+        return members | CharSet.named("Ll") if key in ("lower", "lowercase", "cased") else members
+    with suppress(regex.error):
+        return _members(f"script={key}") & ~CharSet.named("Cn")
+    with suppress(regex.error):
+        return _members(f"block={key[2:]}") if key.startswith("in") else None
     return None
+
+
+def _members(name: str) -> CharSet:
+    runs = regex.compile(rf"\p{{{name}}}+").finditer(_every_character())
+    return CharSet(tuple((run.start(), run.end() - 1) for run in runs))
 
 
 @cache
@@ -84,7 +96,7 @@ def _every_character() -> str:
 @cache
 def _cased() -> str:
     """The characters that have another case. Only Turkish pairs the dotted and the dotless I with others."""
-    cased = (_borrowed("changeswhencasemapped") or CharSet()) & ~CharSet.of("İı")
+    cased = _members("Changes_When_Casemapped") & ~(CharSet.named("Cn") | CharSet.of("İı"))
     return "".join(chr(code) for first, last in cased.ranges for code in range(first, last + 1))
 
 

@@ -53,7 +53,7 @@ class Reader:
         else:
             return None
         if (members := property_set(name, in_brackets=in_brackets)) is None:
-            self.fail(f"{quoted(name)} is not a known Unicode property")
+            self.fail(f"the property {quoted(name)} is not supported; use a category, a script or ranges")
         return ~members if negated else members
 
     def character(self) -> str:
