@@ -211,7 +211,7 @@ class Pipeline:
 
     @cached_property
     def _engine(self) -> Engine:
-        engine = NativeEngine if hasattr(native_module("lexigraft"), "Encoder") else PythonEngine
+        engine = NativeEngine if native_module("lexigraft") else PythonEngine
         return engine(self._steps, self._words, trimmers_of(flatten(self.post_processor)))
 
     @cached_property

@@ -130,7 +130,6 @@ class WordCounts(Mapping[str, int]):
 def sum_counts(parts: Iterable[WordCounts]) -> WordCounts:
     """The sum of any number of counts, of which only one need be in memory at a time."""
     native = native_module("lexigraft")
-    native = native if hasattr(native, "Counter") else None
     total = native.Counter(native.Cutter([])) if native else Counter()
     dropped_up_to = 0
     for part in parts:

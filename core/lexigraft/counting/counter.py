@@ -24,7 +24,6 @@ class WordCounter:
         splitter = model_splitter(tokenizer.model, self._steps) if model_cuts else None
         self._steps += [splitter] if splitter else []
         native = native_module("lexigraft")
-        native = native if hasattr(native, "Counter") else None
         self._native = native and native.Counter(native.Cutter(native_steps(self._steps), cache_last=bool(splitter)))
         self._counts: Counter[str] = Counter()
         self._memory = 0

@@ -24,7 +24,7 @@ class Plan:
     def normalized(self) -> dict[int, str]:
         """What the normalizers make of added tokens that are matched after them, where that is another text."""
         contents = {i: token.content for i, token in self.added.items() if token.normalized and self.normalizers}
-        if hasattr(native := native_module("lexigraft"), "Encoder"):
+        if native := native_module("lexigraft"):
             forms = native.Cutter(native_steps(self.normalizers)).join(list(contents.values())) if contents else []
         else:
             forms = ["".join(piece.text for piece in cut(self.normalizers, text)) for text in contents.values()]

@@ -24,7 +24,6 @@ class NativeEngine:
         native = native_module("lexigraft")
         splitter = None if words.samples else model_splitter(words.model, steps)
         kernel = kernel_of(words.model)
-        self._threaded = kernel is not None  # threads that all wait for the GIL only slow each other
         self._driver = native.Encoder(
             cutter=native.Cutter(native_steps(steps)),
             splitter=native.Cutter(native_steps([splitter] if splitter else [])),
@@ -37,7 +36,8 @@ class NativeEngine:
             keeps_unknown_text=bool(getattr(words.model, "keeps_unknown_text", False)),
             samples=words.samples,
             trimmers=[(kernel_of(trimmer), trimmer.trim) for trimmer in trimmers],
-            threads=thread_count if self._threaded else partial(int, 1),
+            # Threads that all wait for the GIL at every new word would only slow each other.
+            threads=thread_count if kernel else partial(int, 1),
         )
         self.encode_one = self._driver.encode_one
 

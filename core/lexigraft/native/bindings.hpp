@@ -6,7 +6,9 @@
 namespace lexigraft {
 
 void bind_vocab(nb::module_& module);
-
-inline nb::str to_str(Text text) { return nb::str(text.view().data(), text.size); }
+void bind_matcher(nb::module_& module);
+void bind_cutter(nb::module_& module);
+void bind_encoder(nb::module_& module);
+void bind_counter(nb::module_& module);
 
 }  // namespace lexigraft

@@ -7,4 +7,8 @@ NB_MODULE(_native, module) {
   translate_failures();
   module.def("is_kernel", [](nb::handle capsule) { return kernel_in(capsule) != nullptr; }, nb::arg().none());
   bind_vocab(module);
+  bind_matcher(module);
+  bind_cutter(module);
+  bind_encoder(module);
+  bind_counter(module);
 }

@@ -9,6 +9,7 @@
 #include "lexigraft/buffer.hpp"
 #include "lexigraft/json.hpp"
 #include "lexigraft/table.hpp"
+#include "python_text.hpp"
 
 namespace lexigraft {
 namespace {
@@ -106,8 +107,9 @@ class VocabTable {
     }
     row_of_id_.assign(id_limit, LG_NO_ID);
     slots_ = Table<lg_vocab_slot>(power_of_two_at_least(rows + rows / 2 + 2));
-    view = {LG_ABI_VERSION, rows,        id_limit,          uint32_t(slots_.size() - 1), text_.text().data,
-            starts_.data(), ids_.data(), row_of_id_.data(), slots_.data()};
+    view = {LG_ABI_VERSION,    rows,           id_limit,    uint32_t(slots_.size() - 1),
+            text_.text().data, starts_.data(), ids_.data(), row_of_id_.data(),
+            slots_.data()};
     constexpr uint32_t kAhead = 16;
     uint64_t hashes[kAhead];
     for (uint32_t next = 0; next < rows + kAhead; ++next) {

@@ -1,5 +1,6 @@
 // Just enough JSON to read the long arrays of a tokenizer.json without making a Python object of each entry.
-// It reports no errors: on anything unexpected the caller gives up, and msgspec reads the same bytes and names the fault.
+// It reports no errors: on anything unexpected the caller gives up, and msgspec reads the same bytes and names the
+// fault.
 #pragma once
 
 #include "lexigraft/kernel.hpp"

@@ -2,7 +2,8 @@
  *
  * A component's `kernel()` returns a PyCapsule named LG_KERNEL_CAPSULE that points to an lg_kernel. The driver runs
  * the component's Python instead if the version is not its own. Kernels are called from many threads at once, without
- * the GIL. Every text is valid UTF-8 of under 2 GiB, and LG_PADDING bytes after its end may be read but mean nothing.
+ * the GIL. Every text is valid UTF-8 of under 2 GiB, and LG_PADDING bytes after its end may be read but mean nothing
+ * (except for `trim`).
  */
 #ifndef LEXIGRAFT_KERNEL_H
 #define LEXIGRAFT_KERNEL_H

@@ -3,7 +3,9 @@
 
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <exception>
+#include <mutex>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -29,6 +31,15 @@ class Watch {
     next_ = Clock::now() + kInterval;
   }
 
+  // For use inside one long task of parallel_for, on any thread: throws if the work should stop.
+  void check(size_t thread) {
+    if (thread == 0) return poll();
+    if (abandoned.load(std::memory_order_relaxed)) throw Abandoned{};
+  }
+
+  struct Abandoned {};
+  std::atomic<bool> abandoned{false};
+
  private:
   static constexpr std::chrono::milliseconds kInterval{100};
   nb::handle progress_;
@@ -42,16 +53,27 @@ void parallel_for(size_t tasks, size_t threads, Watch& watch, Work work) {
   threads = std::max<size_t>(1, std::min(threads, tasks));
   std::atomic<size_t> next{0};
   std::vector<std::pair<size_t, std::exception_ptr>> errors(threads, {SIZE_MAX, nullptr});
+  std::mutex mutex;
+  std::condition_variable finished;
+  size_t done = 0;
+  auto attempt = [&](size_t task, size_t thread, auto action) {
+    try {
+      action();
+    } catch (const Watch::Abandoned&) {
+    } catch (...) {
+      errors[thread] = {task, std::current_exception()};
+      next = tasks;
+      if (thread == 0) watch.abandoned = true;
+    }
+  };
   auto run = [&](size_t thread) {
-    for (size_t task; (task = next.fetch_add(1, std::memory_order_relaxed)) < tasks;) {
-      try {
+    for (size_t task; (task = next.fetch_add(1, std::memory_order_relaxed)) < tasks;)
+      attempt(task, thread, [&] {
         work(task, thread);
         if (thread == 0) watch.poll(task);
-      } catch (...) {
-        errors[thread] = {task, std::current_exception()};
-        next = tasks;
-      }
-    }
+      });
+    std::lock_guard lock(mutex);
+    ++done, finished.notify_one();
   };
   std::vector<std::thread> pool;
   pool.reserve(threads);
@@ -61,6 +83,11 @@ void parallel_for(size_t tasks, size_t threads, Watch& watch, Work work) {
     // The system has no more threads to give; those that started share the work.
   }
   run(0);
+  auto all_done = [&] {
+    std::unique_lock lock(mutex);
+    return finished.wait_for(lock, std::chrono::milliseconds(20), [&] { return done > pool.size(); });
+  };
+  while (!watch.abandoned && !all_done()) attempt(tasks, 0, [&] { watch.poll(tasks); });
   for (std::thread& thread : pool) thread.join();
   auto* first = &errors[0];
   for (auto& error : errors)

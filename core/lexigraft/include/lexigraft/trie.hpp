@@ -25,7 +25,7 @@ class TrieSlots {
   size_t size() const { return top_ + 257; }
 
   // `bytes` are ascending. Tries 64 bases at once, and never goes far back: O(count), amortized.
-  size_t place(const uint8_t* bytes, size_t count) {
+  LG_INLINE size_t place(const uint8_t* bytes, size_t count) {
     if (taken_.size() < top_ / 64 + 16) taken_.resize(top_ / 32 + 32), bases_.resize(taken_.size());
     size_t from = count == 1 ? holes_ : std::max(holes_, top_ > kLookBack ? top_ - kLookBack : 0);
     for (from = from > bytes[0] ? from - bytes[0] : 0;; from += 64) {
@@ -91,9 +91,13 @@ class BasicTrie {
  public:
   static constexpr uint32_t kRoot = 0;
 
-  // Calls `mark(node, value)` once for each distinct key. A radix sort, depth first: O(bytes of the keys).
+  // Calls `mark(node, value)` once for each distinct key.
   template <class Mark>
-  BasicTrie(const TrieKeys& keys, Mark mark) : nodes_(4 * keys.size() + 512) {
+  BasicTrie(const TrieKeys& keys, Mark mark) : BasicTrie(keys, mark, [](uint32_t, uint32_t, uint32_t) {}) {}
+
+  // Also calls `edge(parent, child, depth of the parent)` for each edge. A radix sort: O(bytes of the keys).
+  template <class Mark, class Edge>
+  BasicTrie(const TrieKeys& keys, Mark mark, Edge edge) : nodes_(4 * keys.size() + 512) {
     struct Branch {
       uint32_t node, depth, first, last;
     };
@@ -103,6 +107,19 @@ class BasicTrie {
     for (std::vector<Branch> stack{{kRoot, 0, 0, uint32_t(keys.size())}}; !stack.empty();) {
       auto [node, depth, first, last] = stack.back();
       stack.pop_back();
+      auto branch = [&](uint32_t parent, const uint8_t* bytes, size_t count, uint32_t level) {
+        uint32_t base = uint32_t(slots.place(bytes, count));
+        grow(slots.size());
+        nodes_[parent].base = base;
+        for (size_t i = 0; i < count; ++i) nodes_[base + bytes[i]].label = bytes[i] + 1u, edge(parent, base + bytes[i], level);
+        return base;
+      };
+      if (last - first == 1) {  // Most nodes are in the tail of a single key.
+        auto [key, value] = keys[sorted[first].index];
+        for (; depth < key.size; ++depth) node = branch(node, key.data + depth, 1, depth) + key[depth];
+        mark(nodes_[node], value);
+        continue;
+      }
       if (depth % 8 == 0)
         for (size_t i = first; i < last; ++i) sorted[i].bytes = eight_bytes(keys[sorted[i].index].first, depth);
       detail::sort_by_label(&sorted[first], last - first, depth, &sorted[keys.size()]);
@@ -116,13 +133,8 @@ class BasicTrie {
           bytes[count] = uint8_t(label - 1), starts[count++] = at, previous = label;
       if (!count) continue;
       starts[count] = last;
-      uint32_t base = uint32_t(slots.place(bytes, count));
-      grow(slots.size());
-      nodes_[node].base = base;
-      while (count--) {
-        nodes_[base + bytes[count]].label = bytes[count] + 1u;
-        stack.push_back({base + bytes[count], depth + 1, starts[count], starts[count + 1]});
-      }
+      uint32_t base = branch(node, bytes, count, depth);
+      while (count--) stack.push_back({base + bytes[count], depth + 1, starts[count], starts[count + 1]});
     }
     size_ = slots.size();
   }
@@ -133,6 +145,7 @@ class BasicTrie {
     return nodes_[child].label == byte + 1u && (node = child, true);
   }
   LG_INLINE const Node& operator[](uint32_t node) const { return nodes_[node]; }
+  LG_INLINE Node& operator[](uint32_t node) { return nodes_[node]; }
   // Every node is below this.
   size_t size() const { return size_; }
 

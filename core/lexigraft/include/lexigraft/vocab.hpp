@@ -29,7 +29,8 @@ LG_INLINE const lg_vocab_slot& vocab_slot(const lg_vocab& vocab, Text token, uin
 // Keeps the table alive, so create and destroy it with the GIL held.
 class Vocab {
  public:
-  explicit Vocab(nb::capsule capsule) : owner_(capsule), table_(*static_cast<lg_vocab*>(capsule.data(LG_VOCAB_CAPSULE))) {
+  explicit Vocab(nb::capsule capsule)
+      : owner_(capsule), table_(*static_cast<lg_vocab*>(capsule.data(LG_VOCAB_CAPSULE))) {
     if (table_.version != LG_ABI_VERSION) throw nb::value_error("this kernel was built for another lexigraft");
   }
 

@@ -1,0 +1,242 @@
+// The twin of PythonEngine in encoding/engine.py.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.hpp"
+#include "lexigraft/json.hpp"
+#include "results.hpp"
+
+namespace lexigraft {
+
+void Model::tokenize_in_python(Text word, uint64_t seed, bool plain, Buffer<uint32_t>& ids,
+                               Buffer<lg_span>* spans) const {
+  nb::gil_scoped_acquire gil;
+  Borrowed numbers(python(to_str(word), seed, plain));
+  ByteCursor cursor(word);
+  for (size_t at = 0; at + 3 <= numbers.count<int64_t>(); at += 3) {
+    const int64_t* token = numbers.data<int64_t>() + at;
+    ids.push(uint32_t(token[0]));
+    if (lg_span span; spans) cursor.seek(token[1], span.start), cursor.seek(token[2], span.end), spans->push(span);
+  }
+}
+
+namespace {
+
+// A Call of encoding/engine.py.
+struct Call {
+  explicit Call(const nb::tuple& call)
+      : plain(nb::cast<bool>(call[0])),
+        details(nb::cast<bool>(call[5])),
+        trim(nb::cast<bool>(call[6])),
+        before(nb::cast<std::vector<uint32_t>>(call[1])),
+        after(nb::cast<std::vector<uint32_t>>(call[2])),
+        seed(nb::cast<uint64_t>(call[3])),
+        first_index(nb::cast<uint64_t>(call[4])) {}
+
+  bool plain, details, trim;
+  std::vector<uint32_t> before, after;
+  uint64_t seed, first_index;
+};
+
+// Turns spans in bytes of `text` into spans in characters from `base`. A span covers each character that it touches.
+void spans_to_characters(Text text, size_t characters, uint32_t base, lg_span* first, lg_span* last,
+                         Buffer<uint32_t>& scratch) {
+  if (characters == text.size) {
+    for (lg_span* span = first; base && span < last; ++span) span->start += base, span->end += base;
+    return;
+  }
+  scratch.clear();
+  uint32_t *started = scratch.room(text.size + 2), count = base;  // started[i]: the characters that start before byte i
+  for (size_t at = 0; at < text.size; ++at) started[at] = count, count += !is_continuation(text[at]);
+  started[text.size] = count, started[text.size + 1] = count + 1;
+  for (lg_span* span = first; span < last; ++span) *span = {started[span->start + 1] - 1, started[span->end]};
+}
+
+class Encoder {
+ public:
+  using Trimmers = std::vector<std::pair<nb::object, nb::object>>;
+
+  Encoder(const Encoder&) = delete;
+  Encoder(nb::object cutter, nb::object splitter, nb::object kernel, nb::object python, nb::capsule vocab,
+          nb::dict added, std::vector<uint32_t> special, std::optional<uint32_t> unknown, bool keeps_unknown_text,
+          bool samples, Trimmers trimmers, nb::object threads)
+      : owners_(nb::make_tuple(cutter, splitter)),
+        cutter_(nb::cast<const Cutter&>(cutter)),
+        splitter_(nb::cast<const Cutter&>(splitter)),
+        model_{Vocab(vocab),
+               kernel_in(kernel),
+               kernel,
+               python,
+               splitter_.steps.empty() ? nullptr : &splitter_.steps[0],
+               {},
+               {},
+               unknown.value_or(LG_NO_ID),
+               false,
+               keeps_unknown_text,
+               samples},
+        trimmers_(std::move(trimmers)),
+        threads_(threads) {
+    if (model_.kernel && !model_.kernel->tokenize) model_.kernel = nullptr;
+    for (auto [id, content] : added) model_.added.emplace(nb::cast<uint32_t>(id), utf8_of(content).view());
+    for (uint32_t id : special) {
+      model_.unknown_is_special |= id == model_.unknown;
+      if (id == model_.unknown || !model_.vocab.has_id(id)) continue;
+      model_.special.resize(std::max<size_t>(model_.special.size(), id + 1));
+      model_.special[id] = true;
+    }
+  }
+
+  nb::object encode_one(nb::handle object, nb::tuple options) {
+    PythonText text(object.ptr(), -1);
+    if (text.size() > kShortText) {
+      std::unique_ptr<Results> results = run({text}, Call(options));
+      return to_list(results->ids.data<uint32_t>(), results->ids.size / sizeof(uint32_t));
+    }
+    // Short work keeps the GIL, and the options of the last call are most likely those of this one.
+    if (!last_options_.is(options)) last_call_ = std::make_shared<Call>(options), last_options_ = options;
+    std::shared_ptr<const Call> call = last_call_;
+    Lease lease(*this);
+    encode_segment<false>(text, {0, 0, uint32_t(text.size()), false}, *call, *lease.worker, nullptr, 0);
+    return to_list(lease.worker->tokens.ids.data(), lease.worker->tokens.ids.size());
+  }
+
+  nb::tuple encode(nb::tuple objects, nb::tuple options) {
+    Call call(options);
+    std::unique_ptr<Results> results = run(python_texts(objects, objects.size() > 1 ? 0 : -1), call);
+    if (call.details && call.trim)
+      for (const auto& [kernel, python] : trimmers_) trim(kernel_in(kernel), python, call, *results);
+    nb::dict texts;
+    for (const auto& [position, text] : results->texts)
+      if (text != model_.name(results->ids.data<uint32_t>()[position]).view())
+        texts[nb::int_(position)] = to_str(Text(text));
+    auto give = [](Column& column) { return nb::cast(std::move(column)); };
+    return nb::make_tuple(give(results->ids), give(results->starts), give(results->spans), give(results->words), texts);
+  }
+
+ private:
+  static constexpr size_t kShortText = 4096, kKeptScratchBytes = 4 << 20;
+
+  // A worker on loan from the pool, which the GIL guards: there is no lock for a fork to inherit.
+  struct Lease {
+    explicit Lease(Encoder& encoder) : pool(encoder.idle_) {
+      if (pool.empty()) pool.push_back(std::make_unique<Worker>());
+      worker = std::move(pool.back()), pool.pop_back();
+      worker->tokens.clear();
+    }
+    Lease(Lease&&) = default;
+    ~Lease() {
+      if (!worker) return;
+      if (worker->utf8.capacity_bytes() + worker->tokens.ids.capacity_bytes() > kKeptScratchBytes)
+        worker->scratch.clear(), worker->utf8 = {}, worker->parts = {}, worker->numbers = {}, worker->tokens = {};
+      pool.push_back(std::move(worker));
+    }
+
+    std::vector<std::unique_ptr<Worker>>& pool;
+    std::unique_ptr<Worker> worker;
+  };
+
+  static nb::object to_list(const uint32_t* ids, size_t count) {
+    nb::object list = nb::steal(PyList_New(Py_ssize_t(count)));
+    if (!list) throw nb::python_error();
+    for (size_t at = 0; at < count; ++at) {
+      PyObject* number = PyLong_FromUnsignedLong(ids[at]);
+      if (!number) throw nb::python_error();
+      PyList_SET_ITEM(list.ptr(), Py_ssize_t(at), number);
+    }
+    return list;
+  }
+
+  template <bool kDetails>
+  Yield encode_segment(const PythonText& text, Segment segment, const Call& call, Worker& worker, Watch* watch,
+                       size_t thread) const {
+    Tokens& out = worker.tokens;
+    auto add_fixed = [&](const std::vector<uint32_t>& ids) {
+      out.ids.append(ids.data(), ids.size());
+      for (size_t i = 0; kDetails && i < ids.size(); ++i) out.spans.push({0, 0}), out.words.push(0);
+    };
+    size_t first = out.ids.size();
+    if (segment.start == 0) add_fixed(call.before);
+    size_t first_span = out.spans.size();
+    Text utf8 = text.utf8(segment.start, segment.end, worker.utf8);
+    uint64_t seed = model_.samples ? derive_seed(call.seed, call.first_index + segment.text) : 0;
+    uint32_t words = EncodingWalk<kDetails>(cutter_, model_, worker, call.plain, watch, thread)
+                         .encode(utf8, segment.start > 0, seed);
+    if (kDetails)
+      spans_to_characters(utf8, segment.end - segment.start, segment.start, out.spans.begin() + first_span,
+                          out.spans.end(), worker.numbers);
+    if (segment.end == text.size()) add_fixed(call.after);
+    return {uint32_t(out.ids.size() - first), words};
+  }
+
+  std::unique_ptr<Results> run(const std::vector<PythonText>& texts, const Call& call) {
+    // A word's seed depends on its number in the text, so a model that samples takes each text whole.
+    Tasks tasks(texts, cutter_, &splitter_, !model_.samples);
+    size_t threads = tasks.size() > 1 ? std::min(tasks.size(), nb::cast<size_t>(threads_())) : 1;
+    std::vector<Lease> leases;
+    while (leases.size() < threads) leases.emplace_back(*this);
+    auto results = std::make_unique<Results>(tasks, texts.size());
+    nb::gil_scoped_release released;
+    Watch watch;
+    parallel_for(tasks.size(), threads, watch, [&](size_t task, size_t thread) {
+      Worker& worker = *leases[thread].worker;
+      std::vector<Yield> yields;
+      for (size_t at = tasks.firsts[task]; at < tasks.firsts[task + 1]; ++at) {
+        Segment segment = tasks.segments[at];
+        yields.push_back(call.details
+                             ? encode_segment<true>(texts[segment.text], segment, call, worker, &watch, thread)
+                             : encode_segment<false>(texts[segment.text], segment, call, worker, &watch, thread));
+      }
+      results->add(task, worker.tokens, std::move(yields), call.after.size());
+    });
+    return results;
+  }
+
+  void trim(const lg_kernel* kernel, nb::handle python, const Call& call, Results& results) const {
+    const int64_t* starts = results.starts.data<int64_t>();
+    auto shown = results.texts.begin();
+    for (size_t row = 0; row + 1 < results.starts.size / sizeof(int64_t); ++row) {
+      for (size_t first = starts[row] + call.before.size(), at = first;
+           at + call.after.size() < size_t(starts[row + 1]); ++at) {
+        bool has_text = shown != results.texts.end() && shown->first == at;
+        Text token = has_text ? Text((shown++)->second) : model_.name(results.ids.data<uint32_t>()[at]);
+        lg_span& span = results.spans.data<lg_span>()[at];
+        if (kernel && kernel->trim &&
+            kernel->trim(kernel->self, token.data, token.size, at == first ? LG_FIRST : 0, &span) >= 0)
+          continue;
+        nb::object trimmed = python(to_str(token), nb::make_tuple(span.start, span.end), at == first);
+        span = {nb::cast<uint32_t>(trimmed[0]), nb::cast<uint32_t>(trimmed[1])};
+      }
+    }
+  }
+
+  nb::tuple owners_;
+  const Cutter &cutter_, &splitter_;
+  Model model_;
+  Trimmers trimmers_;
+  nb::object threads_, last_options_;
+  std::shared_ptr<const Call> last_call_;
+  std::vector<std::unique_ptr<Worker>> idle_;
+};
+
+int expose_column(PyObject* self, Py_buffer* view, int flags) {
+  const Column& column = *nb::inst_ptr<Column>(self);
+  return PyBuffer_FillInfo(view, self, column.bytes.data(), Py_ssize_t(column.size), 0, flags);
+}
+
+}  // namespace
+
+void bind_encoder(nb::module_& module) {
+  using namespace nb::literals;
+  static PyType_Slot column_slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(expose_column)}, {0, nullptr}};
+  nb::class_<Column>(module, "Column", nb::type_slots(column_slots));
+  nb::class_<Encoder>(module, "Encoder")
+      .def(nb::init<nb::object, nb::object, nb::object, nb::object, nb::capsule, nb::dict, std::vector<uint32_t>,
+                    std::optional<uint32_t>, bool, bool, Encoder::Trimmers, nb::object>(),
+           "cutter"_a, "splitter"_a, "kernel"_a.none(), "python"_a, "vocab"_a, "added"_a, "special"_a,
+           "unknown"_a.none(), "keeps_unknown_text"_a, "samples"_a, "trimmers"_a, "threads"_a)
+      .def("encode_one", &Encoder::encode_one)
+      .def("encode", &Encoder::encode);
+}
+
+}  // namespace lexigraft

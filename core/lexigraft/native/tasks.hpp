@@ -1,0 +1,28 @@
+// Dividing texts into tasks of even size. A long text is divided only at a seam: a place where cutting the text and
+// cutting its two sides give the same words.
+#pragma once
+
+#include <vector>
+
+#include "cutter.hpp"
+#include "python_text.hpp"
+
+namespace lexigraft {
+
+struct Segment {
+  uint32_t text, start, end;  // in characters
+  bool mid_word;              // its first word began in the segment before
+};
+
+struct Tasks {
+  // `splitter` has the model's own cuts as its only step, or no step.
+  Tasks(const std::vector<PythonText>& texts, const Cutter& cutter, const Cutter* splitter, bool divide_texts);
+
+  size_t size() const { return firsts.size() - 1; }
+
+  std::vector<Segment> segments;
+  std::vector<size_t> firsts;  // task t has the segments firsts[t] to firsts[t + 1]
+  size_t characters = 0;
+};
+
+}  // namespace lexigraft
