@@ -8,7 +8,7 @@ places to the next.
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import TYPE_CHECKING
 
 from lexigraft import WordCounts
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from lexigraft_wordpiece.model import WordPiece
 
 _USUAL_MAX_LENGTH = 100
+# Each round reads the whole corpus. A few are enough unless it has hardly more words than there are tokens to add.
+_ROUNDS = 50
 
 
 class _Rules:
@@ -60,7 +62,9 @@ def new_tokens(model: "WordPiece", words: WordCounts, job: Extension) -> list[st
     """Up to `len(job.ids)` tokens: missing characters first, then merges from the most frequent on."""
     wanted = len(job.ids)
     corpus, rules = Segmentation(model, words), _Rules(model, job)
-    missing = [(token, count) for token, count in _missing_characters(corpus, job) if rules.allow(token)]
+    missing = [
+        (token, count) for token, count in _missing_characters(corpus, job, model.unk_token) if rules.allow(token)
+    ]
     characters = [token for token, _ in missing[: _share_of_characters(missing, corpus, wanted)]]
     corpus.add(characters)
     with job.progress("Extending", wanted) as advance:
@@ -68,7 +72,9 @@ def new_tokens(model: "WordPiece", words: WordCounts, job: Extension) -> list[st
         merged: list[str] = []
         idle: list[str] = []
         candidates = _candidates(corpus, rules, job)
-        while batch := list(islice(candidates, wanted - len(characters) - len(merged))):
+        for _ in range(_ROUNDS):
+            if not (batch := list(islice(candidates, wanted - len(characters) - len(merged)))):
+                break
             merged = _add_safely(corpus, merged, batch, known)
             used = {piece for pieces in corpus.known().values() for piece in pieces}
             idle += (unused := [token for token in merged if token not in used])
@@ -76,29 +82,28 @@ def new_tokens(model: "WordPiece", words: WordCounts, job: Extension) -> list[st
             corpus.remove(unused)
             advance(len(characters) + len(merged))
     # A small corpus runs out of merges. What was put aside then fills the places that are left.
-    leftovers = [token for token, count in missing[len(characters) :] if count] + idle
-    return characters + _add_safely(corpus, merged, leftovers[: wanted - len(characters) - len(merged)], known)
+    leftovers = chain(candidates, (token for token, count in missing[len(characters) :] if count), idle)
+    rest = list(islice(leftovers, wanted - len(characters) - len(merged)))
+    return characters + _add_safely(corpus, merged, rest, known)
 
 
-def _missing_characters(corpus: Segmentation, job: Extension) -> list[tuple[str, int]]:
+def _missing_characters(corpus: Segmentation, job: Extension, unk_token: str) -> list[tuple[str, int]]:
     """One-character tokens that the model lacks, and how often the corpus needs them, the most frequent first.
 
-    Last come the characters that the model knows inside a word only as part of a longer token. A new token might end
-    just before one; once they stand alone, no new token can turn any known word into an unknown one.
+    Last come the characters that the model has only in the middle or at the end of a token with the prefix. A new
+    token might end just before one; once they stand alone, none can turn any known word into an unknown one.
     """
-    matcher, prefix = corpus.matcher, corpus.matcher.prefix
+    matcher, prefix, protected = corpus.matcher, corpus.matcher.prefix, job.reserved | {unk_token}
     needed = corpus.usage({word: pieces for word, pieces in corpus.pieces.items() if not matcher.knows(pieces)})
     counts = {token: count for token, count in needed.items() if count >= job.min_frequency}
-    insides = (
-        token.removeprefix(prefix) if token.startswith(prefix) else token[1:] for token in matcher.tokens - job.reserved
-    )
+    insides = (token[len(prefix) + 1 :] for token in matcher.tokens - protected if token.startswith(prefix))
     counts = {prefix + char: 0 for char in set("".join(insides))} | counts
     missing = [(token, count) for token, count in counts.items() if token not in matcher.tokens]
     return sorted(missing, key=lambda entry: (-entry[1], entry[0]))
 
 
 def _share_of_characters(missing: list[tuple[str, int]], corpus: Segmentation, wanted: int) -> int:
-    """Characters may have half of the new tokens, and more as far as they are as frequent as the pairs they displace."""
+    """Characters get up to half of the new tokens, and more while they are as frequent as the pairs they displace."""
     share = min(len(missing), (wanted + 1) // 2)
     if share < len(missing):
         pairs: Counter[tuple[str, str]] = Counter()

@@ -16,6 +16,10 @@ def _as_tuple(values: Any) -> Any:
     return tuple(values) if isinstance(values, Iterable) and not isinstance(values, str) else values
 
 
+def _characters(chars: Any) -> Any:
+    return tuple(chars) if isinstance(chars, Iterable) else chars
+
+
 @frozen(kw_only=True)
 class WordPieceTrainer:
     """Learns merges as BPE does, and keeps the tokens that they make.
@@ -32,9 +36,7 @@ class WordPieceTrainer:
     special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=_as_tuple)
     limit_alphabet: int | None = field(default=None, validator=optional(is_count))
     """The most characters to keep; the rarest go first."""
-    initial_alphabet: tuple[str, ...] = field(
-        default=(), converter=lambda chars: _as_tuple([*chars] if isinstance(chars, str) else chars)
-    )
+    initial_alphabet: tuple[str, ...] = field(default=(), converter=_characters)
     """Characters to keep even if the text lacks them."""
     continuing_subword_prefix: str | None = field(default=None, validator=optional(is_text))
     """None keeps that of the model that is being replaced, or else means "##"."""

@@ -96,7 +96,10 @@ class Decoding:
         if token_id not in self._resolved:
             token = self._added[token_id]
             text = self._normalized.get(token_id, token.content)
-            self._resolved[token_id] = (text if self._is_built(text, token_id) else LiteralToken(text), token.special)
+            # A normalizer may have written the token in the model's byte alphabet.
+            respelt = text != token.content and self._join([text]) == token.content
+            literal = not (respelt or self._is_built(text, token_id))
+            self._resolved[token_id] = (LiteralToken(text) if literal else text, token.special)
         return self._resolved[token_id]
 
     def _is_built(self, text: str, token_id: int) -> bool:

@@ -16,7 +16,7 @@ class ListRow {
 
     LG_INLINE uint64_t operator[](size_t at) const {
       // Each int is an object of its own, and fetching them is most of the work.
-      if (LG_LIKELY(at + 32 < size)) __builtin_prefetch(items[at + 32]);
+      if (LG_LIKELY(at + 32 < size)) __builtin_prefetch(items[at + 32], 0, 0);
       PyObject* item = items[at];
       if (LG_UNLIKELY(!PyLong_CheckExact(item))) return kNotInteger;
       auto* number = reinterpret_cast<PyLongObject*>(item);

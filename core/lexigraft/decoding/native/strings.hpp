@@ -78,34 +78,42 @@ inline void repair(Text bytes, bool each_byte, Output<uint8_t> out) {
   out.append(bytes.data + done, bytes.size - done);
 }
 
+// Reads each of eight bytes as the start of a character of up to three, and writes those that are one. No branch
+// depends on the text, so mixed scripts cost no mispredictions. There must be room for eight.
+template <class Unit>
+LG_INLINE Unit* transcode_eight(const uint8_t* text, Unit* out) {
+  using Eight = uint8_t __attribute__((vector_size(8)));
+  using Units = int16_t __attribute__((vector_size(16)));
+  using Halves = uint64_t __attribute__((vector_size(16)));
+  auto widen = [](const uint8_t* from) { return __builtin_convertvector(load<Eight>(from), Units); };
+  Units lead = widen(text);
+  Units two = (lead & 0x1F) << 6 | (widen(text + 1) & 0x3F);
+  Units three = Units(Halves(two & 0x3FF) << 6) | (widen(text + 2) & 0x3F);
+  Halves units = Halves(lead < 0x80 ? lead : lead < 0xE0 ? two : three);
+  uint64_t bytes = load<uint64_t>(text);
+  // Byte i holds the number of characters that start before byte i + 1.
+  uint64_t counts = ((~bytes >> 7 | bytes >> 6) & 0x0101010101010101) * 0x0101010101010101;
+  for (size_t i = 0; i < 8; ++i) out[uint8_t(counts << 8 >> 8 * i)] = Unit(uint16_t(units[i / 4] >> i % 4 * 16));
+  return out + (counts >> 56);
+}
+
 // Writes the `chars` characters of valid UTF-8.
 template <class Unit>
 void transcode(const uint8_t* text, size_t chars, Unit* out) {
+  using Wide [[gnu::vector_size(kBlock * sizeof(Unit))]] = Unit;
   size_t at = 0;
   Unit* const end = out + chars;
   while (size_t(end - out) >= kBlock) {
-    uint8_t bytes[kBlock], second[kBlock], third[kBlock];
-    std::memcpy(bytes, text + at, kBlock);
-    Block block = load<Block>(bytes);
+    Block block = load<Block>(text + at);
     if (is_ascii(block)) {
-      std::copy_n(bytes, kBlock, out);
+      Wide wide = __builtin_convertvector(block, Wide);
+      std::memcpy(out, &wide, sizeof wide);
       at += kBlock, out += kBlock;
     } else if (sizeof(Unit) == 4 && any(Block(block >= 0xF0))) {
       while (is_continuation(text[at])) ++at;
       for (size_t stop = at + kBlock - 3; at < stop;) *out++ = Unit(next_char(text, at));
     } else {
-      // Every byte is read as the start of a character, and the next overwrites those that were not. No branch
-      // depends on the text, so mixed scripts cost no mispredictions.
-      std::memcpy(second, text + at + 1, kBlock), std::memcpy(third, text + at + 2, kBlock);
-      uint16_t units[kBlock];
-      uint8_t starts[kBlock];
-      for (size_t i = 0; i < kBlock; ++i) {
-        uint16_t two = uint16_t((bytes[i] & 0x1F) << 6 | (second[i] & 0x3F));
-        uint16_t three = uint16_t(two << 6 | (third[i] & 0x3F));
-        units[i] = bytes[i] < 0x80 ? bytes[i] : bytes[i] < 0xE0 ? two : three;
-        starts[i] = !is_continuation(bytes[i]);
-      }
-      for (size_t i = 0; i < kBlock; ++i) *out = Unit(units[i]), out += starts[i];
+      out = transcode_eight(text + at + 8, transcode_eight(text + at, out));
       at += kBlock;
     }
   }
