@@ -61,7 +61,7 @@ def results(normalizer: Any, texts: Iterable[str]) -> list[str]:
 
 def changes(normalizer: Any) -> dict[str, str]:
     """What becomes of each character that does not stay as it is."""
-    changed = {}
+    changed: dict[str, str] = {}
     for start in range(0, len(EVERYTHING), 256):
         block = EVERYTHING[start : start + 256]
         if normalizer.normalize_str(block) != block:

@@ -26,9 +26,8 @@ class Bert {
 
   int rewrite(Text text, Output<uint8_t> out, Output<lg_edit> edits) const {
     std::vector<Traced> chars;
-    return table_.rewrite(text, out, edits, [&](Splicer& splicer, size_t start) {
-      return table_.is_contextual(text, start) ? sort_surviving_marks(splicer, start, chars) : 0;
-    });
+    return table_.rewrite(text, out, edits,
+                          [&](Splicer& splicer, size_t start) { return sort_surviving_marks(splicer, start, chars); });
   }
 
  private:

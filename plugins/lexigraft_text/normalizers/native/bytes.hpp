@@ -22,12 +22,6 @@ LG_AVX2 LG_INLINE __m256i look_up(const uint8_t* table, __m256i indices) {
 }
 #endif
 
-inline uint8_t lead_byte(uint32_t c) {
-  uint8_t bytes[4];
-  put_char(bytes, c);
-  return bytes[0];
-}
-
 class ByteSet {
  public:
   void add(uint8_t byte) {
@@ -43,8 +37,12 @@ class ByteSet {
     if (avx2_) return find_avx2(text.data + at, size);
 #endif
     uint64_t found = 0;
-    for (size_t i = size; i-- > 0;) found = found * 2 + members_[text[at + i]];
-    return found;
+    for (size_t start = 0; start < size; start += 8) {
+      uint64_t eight = 0;
+      for (size_t i = 8; i-- > 0;) eight = eight * 2 + members_[text[at + start + i]];
+      found |= eight << start;
+    }
+    return size < kBlock ? found & ((uint64_t{1} << size) - 1) : found;
   }
 
   bool occurs_in(Text text) const {

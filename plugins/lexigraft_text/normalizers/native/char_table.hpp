@@ -1,9 +1,10 @@
 // The loop behind every normalizer that mostly works one character at a time.
 //
-// It stops only at bytes that can start a character with an entry. ASCII that becomes other ASCII is no stop: the
+// It stops only at characters that have an entry. ASCII that becomes other ASCII is no stop: the
 // splicer changes it while copying. The few characters whose result depends on their neighbours go to a callback.
 #pragma once
 
+#include "char_set.hpp"
 #include "code_map.hpp"
 #include "splicer.hpp"
 
@@ -34,22 +35,21 @@ class CharTable {
   }
   Text replacement(Entry entry) const { return replacements.text().slice(entry.offset, entry.offset + entry.size); }
   LG_INLINE bool is_contextual(Text text, size_t at) const {
-    return contextual_.has(at < text.size ? text[at] : 0xFF) && entries[char_at(text, at)].flags & Entry::kContextual;
+    return at < text.size && entries[char_at(text, at)].flags & Entry::kContextual;
   }
 
   // Call it after the last change to `entries`.
   void index() {
-    entries.for_each([&](uint32_t c, Entry entry) {
+    entries.for_each([&](uint32_t c, uint32_t count, Entry entry) {
       if (c < 0x80 && entry.flags == Entry::kReplaced && entry.size == 1)
         ascii_.set(uint8_t(c), replacement(entry)[0]);
       else if (entry.flags)
-        stops_.add(lead_byte(c));
-      if (entry.flags & Entry::kContextual) contextual_.add(lead_byte(c));
+        stops_.add(c, count);
     });
   }
 
-  // `in_context(splicer, at)` is offered each contextual character, and each other stop with an entry just before one.
-  // It returns the end of the text that it has dealt with, or 0 to let the character's own entry apply.
+  // `in_context(splicer, at)` is offered each contextual character. It returns the end of the text that it has dealt
+  // with, or 0 to let the character's own entry apply.
   template <class InContext>
   int rewrite(Text text, Output<uint8_t> out, Output<lg_edit> edits, InContext in_context) const {
     Splicer splicer(text, out, edits, ascii_.empty() ? nullptr : &ascii_);
@@ -57,9 +57,7 @@ class CharTable {
       for (uint64_t stops = stops_.find(text, block); stops; stops &= stops - 1) {
         size_t start = block + size_t(__builtin_ctzll(stops)), end = start;
         Entry entry = entries[next_char(text.data, end)];
-        if (!entry.flags || start < done) continue;
-        if (entry.flags & Entry::kContextual || is_contextual(text, end))
-          if ((done = in_context(splicer, start))) continue;
+        if (start < done || (entry.flags & Entry::kContextual && (done = in_context(splicer, start)))) continue;
         if (entry.flags & Entry::kPadded) {
           Text middle = entry.flags & Entry::kReplaced ? replacement(entry) : text.slice(start, end);
           uint8_t* place = splicer.open(start, end, middle.size + 2);
@@ -80,7 +78,7 @@ class CharTable {
   }
 
  private:
-  ByteSet stops_, contextual_;
+  CharSet stops_;
   AsciiMap ascii_;
 };
 

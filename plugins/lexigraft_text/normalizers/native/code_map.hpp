@@ -29,7 +29,7 @@ class CodeMap {
     return values_[size_t{page} * kPage + c % kPage];
   }
 
-  // Calls `change(T&)` for an inclusive range.
+  // Calls `change(T&)` for an inclusive range. The pages of ASCII, which has no last byte to differ in, are not shared.
   template <class Change>
   void update(uint32_t first, uint32_t last, Change change) {
     uint16_t uniform = 0;
@@ -45,13 +45,15 @@ class CodeMap {
     }
   }
 
-  // Calls `visit(c, value)` for every value that was set, except that the first of a shared page stands for them all.
-  // ASCII is never in one, so they all have the same first byte in UTF-8.
+  // Calls `visit(c, count, value)` for every value that was set. `count` is 1, or a whole page that has that value.
   template <class Visit>
   void for_each(Visit visit) const {
-    for (uint32_t start = 0; start < kCodeLimit; start += kPage)
-      if (uint16_t page = pages_[start / kPage])
-        for (uint32_t c = start; c < start + (shared_[page] ? 1 : kPage); ++c) visit(c, (*this)[c]);
+    for (uint32_t start = 0; start < kCodeLimit; start += kPage) {
+      if (uint16_t page = pages_[start / kPage]) {
+        uint32_t count = shared_[page] ? kPage : 1;
+        for (uint32_t c = start; c < start + kPage; c += count) visit(c, count, (*this)[c]);
+      }
+    }
   }
 
  private:

@@ -60,7 +60,7 @@ class Equivalence {
   // syllables.
   template <class Visit>
   void for_each(Visit visit) const {
-    properties_.for_each([&](uint32_t c, Properties properties) {
+    properties_.for_each([&](uint32_t c, uint32_t, Properties properties) {
       if (properties.size || properties.combining_class || properties.is_second) visit(c);
     });
   }

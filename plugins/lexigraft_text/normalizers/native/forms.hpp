@@ -32,7 +32,7 @@ class NormalForm {
   int rewrite(Text text, Output<uint8_t> out, Output<lg_edit> edits) const {
     std::vector<Traced> chars;
     return table_.rewrite(text, out, edits, [&](Splicer& splicer, size_t start) {
-      if (start > 0 && table_.is_contextual(text, start)) previous_char(text.data, start);
+      if (start > 0) previous_char(text.data, start);
       size_t end = end_if_normal(text, start);
       return end ? end : normalize_segment(splicer, start, chars);
     });
@@ -66,6 +66,7 @@ class NormalForm {
     } while (table_.is_contextual(text, end));
     equivalence_.sort_marks(chars);
     if (composed_) equivalence_.compose(chars);
+    splicer.rewind(start);
     splice_traced(splicer, start, end, chars);
     return end;
   }

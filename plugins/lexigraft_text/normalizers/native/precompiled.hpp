@@ -89,6 +89,7 @@ class Precompiled {
     if (!entry.flags) return 0;
     size_t matched = start + size;
     while (matched < end && is_continuation(text[matched])) ++matched;
+    splicer.rewind(start);
     splicer.replace(start, matched, table_.replacement(entry));
     if (matched < end) splicer.open(matched, end, 0);
     return end;

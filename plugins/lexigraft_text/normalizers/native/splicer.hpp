@@ -18,6 +18,7 @@ class Splicer {
   // Returns where the caller must write the `size` bytes that take the place of text[start:end].
   LG_INLINE uint8_t* open(size_t start, size_t end, size_t size) {
     uint8_t* place = copy_up_to(start, size);
+    last_start_ = start, last_place_ = place;
     done_ = end, cursor_ = place + size;
     if (edits_) {
       auto to = uint32_t(place - out_.data());
@@ -28,6 +29,13 @@ class Splicer {
 
   // `padded` must be followed by LG_PADDING readable bytes.
   LG_INLINE void replace(size_t start, size_t end, Text padded) { copy_padded(padded, open(start, end, padded.size)); }
+
+  // Takes back the last edit if it reaches past `start`, for a character that turns out to belong with the next.
+  void rewind(size_t start) {
+    if (done_ <= start) return;
+    done_ = last_start_, cursor_ = last_place_;
+    if (edits_) edits_.resize(edits_.size() - 1);
+  }
 
   // The kernel's status.
   int finish() {
@@ -54,8 +62,8 @@ class Splicer {
   Output<uint8_t> out_;
   Output<lg_edit> edits_;
   const AsciiMap* ascii_;
-  size_t done_ = 0;
-  uint8_t *cursor_ = nullptr, *limit_ = nullptr;  // null until the first edit
+  size_t done_ = 0, last_start_ = 0;
+  uint8_t *cursor_ = nullptr, *limit_ = nullptr, *last_place_ = nullptr;  // null until the first edit
 };
 
 }  // namespace lexigraft::normalizers
