@@ -91,7 +91,7 @@ def _roles(args: Namespace) -> list["Step"]:
     from lexigraft.config.steps.editing import Roles
     from lexigraft.config.structuring import keys_of
 
-    roles = {}
+    roles: dict[str, Any] = {}
     for role, equals, token in (given.partition("=") for given in args.role):
         if role not in keys_of(Roles):
             raise misuse(f"--role: unknown role {quoted(role)}; {near_matches(role, keys_of(Roles))}")

@@ -128,7 +128,7 @@ def _parse_yaml(text: str) -> object:
             return int(digits) if digits.lstrip("+-").isdigit() else self.construct_yaml_int(node)
 
     Loader.add_constructor("tag:yaml.org,2002:int", Loader.whole_number)
-    Loader.add_constructor("tag:yaml.org,2002:timestamp", Loader.construct_yaml_str)
+    Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
     Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?[0-9.]*[0-9][eE][-+]?[0-9]+$"), None)
     try:
         return yaml.load(text, Loader)

@@ -1,6 +1,5 @@
 """The JSON Schema of pipeline files, for editors. It covers what the installed plugins offer."""
 
-import dataclasses
 import inspect
 import typing
 from pathlib import Path
@@ -11,7 +10,7 @@ import attrs
 from lexigraft.config.inputs import CorpusTable
 from lexigraft.config.pipeline import SCHEMA_KEY, Pipeline
 from lexigraft.config.step import Step
-from lexigraft.config.structuring import is_list, is_literal, is_mapping, is_table, is_union
+from lexigraft.config.structuring import fields_of, is_list, is_literal, is_mapping, is_table, is_union
 from lexigraft.corpora.corpus import Corpus
 from lexigraft.errors import PluginError, warn
 from lexigraft.fields import nested_kind
@@ -71,10 +70,9 @@ class _Writer:
         if not is_table(cls) or hasattr(cls, "from_fields"):  # it reads its keys in its own way
             return summary | {"type": "object", "properties": {}}
         self._open.append(cls)
-        properties, required = {}, []
-        for field in attrs.fields(cls) if attrs.has(cls) else dataclasses.fields(cls):
-            if not field.init:
-                continue
+        properties: dict[str, Schema] = {}
+        required = []
+        for field in fields_of(cls):
             key = getattr(field, "alias", field.name)
             if kind := nested_kind(field):
                 properties[key] = {"type": "array", "items": self.offers(kind)}
@@ -93,7 +91,8 @@ class _Writer:
         """A reference to the tables of one kind, told apart by `type`."""
         if kind not in self.definitions:
             names = self.registry.names(kind)
-            self.definitions[kind] = schema = {"type": "object", "properties": {"type": {"enum": names}}}
+            schema: Schema = {"type": "object", "properties": {"type": {"enum": names}}}
+            self.definitions[kind] = schema
             if kind not in _TYPE_OPTIONAL:
                 schema["required"] = ["type"]
             for name in names:
@@ -104,5 +103,5 @@ class _Writer:
                     continue
                 table["properties"]["type"] = {"const": name}
                 condition = {"properties": {"type": {"const": name}}, "required": ["type"]}
-                schema.setdefault("allOf", []).append({"if": condition, "then": table})  # type: ignore[attr-defined]
+                schema.setdefault("allOf", []).append({"if": condition, "then": table})
         return {"$ref": f"#/definitions/{kind}"}

@@ -65,9 +65,13 @@ def is_literal(hint: Any) -> bool:
     return typing.get_origin(hint) is Literal
 
 
-def keys_of(cls: Any) -> list[str]:
+def fields_of(cls: Any) -> list[Any]:
     fields = attrs.fields(cls) if attrs.has(cls) else dataclasses.fields(cls) if is_table(cls) else ()
-    return [getattr(field, "alias", field.name) for field in fields if field.init]
+    return [field for field in fields if field.init]
+
+
+def keys_of(cls: Any) -> list[str]:
+    return [getattr(field, "alias", field.name) for field in fields_of(cls)]
 
 
 def _shapes(hint: Any) -> tuple[type, ...]:
@@ -165,8 +169,8 @@ class Structurer:
 
     def _list_hook(self, hint: Any) -> Hook:
         origin = typing.get_origin(hint) or hint
-        item = next(iter(typing.get_args(hint)), Any)
-        items = list_structure_factory(types.GenericAlias(list, item), self._converter)
+        as_list: Any = types.GenericAlias(list, typing.get_args(hint)[:1] or Any)
+        items = list_structure_factory(as_list, self._converter)
         container = origin if origin in (list, set, frozenset) else tuple
         return lambda value, _: container(items(value, list))
 
@@ -197,11 +201,11 @@ def _problems(error: BaseException, path: str) -> Iterator[tuple[str, str]]:
         for inner in general:
             yield from _problems(inner, path)
         for inner, note in placed:
-            key = note.name.lstrip("_") if isinstance(note, cattrs.AttributeValidationNote) else note.index
-            if isinstance(inner, KeyError) and inner.args == (key,):
-                yield join(path, key), "this key is required"
+            place = note.name.lstrip("_") if isinstance(note, cattrs.AttributeValidationNote) else note.index
+            if isinstance(inner, KeyError) and inner.args == (place,):
+                yield join(path, place), "this key is required"
             else:
-                yield from _problems(inner, join(path, key))
+                yield from _problems(inner, join(path, place))
     else:
         # attrs' validators give the field and the value after their message.
         yield path, str(error.args[0] if isinstance(error, ValueError | TypeError) and error.args else error)

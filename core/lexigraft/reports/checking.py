@@ -1,15 +1,16 @@
 """Looking for faults in a tokenizer that loads."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import attrs
 import msgspec
 from attrs import frozen
 
 from lexigraft.errors import InvalidValueError, listed, quoted
-from lexigraft.protocols import Layout, Slot, flatten
+from lexigraft.protocols import flatten
 from lexigraft.reports.display import counted, visible
+from lexigraft.reports.inspection import layout_of
 from lexigraft.reports.reachability import unreachable_tokens
 from lexigraft.tokenizer import Tokenizer
 from lexigraft.vocab import Vocab
@@ -57,18 +58,24 @@ def check(tokenizer: Tokenizer) -> Findings:
     faults = [*_shared_ids(tokenizer), *_roles(tokenizer), *_fixed_ids(tokenizer)]
     faults += [Finding("model", problem) for problem in getattr(model, "problems", tuple)()]
     notes = list(_plain_roles(tokenizer))
-
-    unreachable = list(unreachable_tokens(tokenizer).values())
-    builds = getattr(model, "builds", lambda token: True)
-    if unbuilt := [token for token in unreachable if not builds(token)]:
-        faults.append(_about("unreachable", unbuilt, "that nothing in the model makes"))
-    if shadowed := [token for token in unreachable if builds(token)]:
-        notes.append(_about("unreachable", shadowed, "whose own text the model spells with others"))
+    unreachable: dict[tuple[bool, str], list[str]] = {}
+    for token_id, token in unreachable_tokens(tokenizer).items():
+        unreachable.setdefault(_judge_unreachable(tokenizer, token_id, token), []).append(token)
+    for (is_fault, why), tokens in unreachable.items():
+        message = f"{counted(len(tokens), 'token')} {why}: {listed(tokens)}"
+        (faults if is_fault else notes).append(Finding("unreachable", message, tuple(tokens)))
     return Findings(tuple(faults), tuple(notes))
 
 
-def _about(kind: Kind, tokens: list[str], what: str) -> Finding:
-    return Finding(kind, f"{counted(len(tokens), 'token')} {what}: {listed(tokens)}", tuple(tokens))
+def _judge_unreachable(tokenizer: Tokenizer, token_id: int, token: str) -> tuple[bool, str]:
+    """Whether an unreachable token is a fault, and why it is unreachable."""
+    model = tokenizer.model
+    if not hasattr(model, "builds") or model.builds(token):
+        # A model that ranks several spellings of a word still has a use for one that is not the best.
+        return not hasattr(model, "nbest"), "whose own text the model spells with other tokens"
+    if len(tokenizer.pre_tokenize(tokenizer.decode([token_id]))) == 1:
+        return True, "that nothing in the model makes"
+    return False, "that no word could be, such as placeholders"
 
 
 def _shared_ids(tokenizer: Tokenizer) -> Iterator[Finding]:
@@ -111,13 +118,9 @@ def _plain_roles(tokenizer: Tokenizer) -> Iterator[Finding]:
 def _fixed_ids(tokenizer: Tokenizer) -> Iterator[Finding]:
     fixed: list[tuple[Kind, str, int]] = []
     for sequences in (1, 2):
-        layout: Layout = [[Slot(at, at)] for at in range(sequences)]
-        for step in flatten(tokenizer.post_processor):
-            layout = step.arrange(layout, True)
-        fixed += [
-            ("post-processor", slot.token, slot.id) for group in layout for slot in group if slot.sequence is None
-        ]
-    if (padding := tokenizer.padding) is not None:
+        slots = layout_of(tokenizer, sequences)
+        fixed += [("post-processor", slot.token, slot.id) for slot in slots if slot.sequence is None]
+    if (padding := tokenizer.padding) and padding.pad_token is not None and padding.pad_id is not None:
         fixed.append(("padding", padding.pad_token, padding.pad_id))
     for kind, token, token_id in dict.fromkeys(fixed):
         if tokenizer.id_to_token(token_id) != token:

@@ -8,7 +8,7 @@ from lexigraft.reports.display import counted, visible
 from lexigraft.reports.plot import gain_plot
 
 if TYPE_CHECKING:
-    from lexigraft.encoding import Encoding
+    from lexigraft.encoding.encoding import Encoding
     from lexigraft.reports.comparison import Comparison, Entry
 
 _MOST_TOKENS: Final = 2000

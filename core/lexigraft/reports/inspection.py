@@ -7,11 +7,12 @@ import attrs
 
 from lexigraft.errors import listed, quoted
 from lexigraft.fields import nested_kind
-from lexigraft.protocols import flatten
+from lexigraft.protocols import Layout, Slot, flatten
 from lexigraft.reports.display import counted, table, token_row, visible
 from lexigraft.tokenizer import Tokenizer
 
-_LONGEST_VALUE: Final = 300
+_LONGEST_VALUE: Final = 400
+_LONGEST_COLLECTION: Final = 60
 
 
 def inspect(tokenizer: Tokenizer, sample: str | None = None) -> str:
@@ -25,6 +26,13 @@ def _pipeline(tokenizer: Tokenizer) -> Iterator[tuple[str, str]]:
     for kind in ("normalizer", "pre_tokenizer", "model", "post_processor", "decoder", "truncation", "padding"):
         for at, line in enumerate(_outline(getattr(tokenizer, kind))):
             yield "" if at else kind.replace("_", "-"), line
+    for label, sequences in (("one text", 1), ("a pair", 2)):
+        slots = layout_of(tokenizer, sequences)
+        if len(slots) > sequences:
+            yield (
+                label,
+                visible(" ".join(slot.token if slot.sequence is None else "$" + "AB"[slot.sequence] for slot in slots)),
+            )
     yield "vocabulary", f"{counted(tokenizer.get_vocab_size(), 'token')}, with ids below {tokenizer.id_limit:,}"
     for label, special in (("special tokens", True), ("added tokens", False)):
         if tokens := [token.content for token in tokenizer.added_tokens.values() if token.special == special]:
@@ -46,10 +54,19 @@ def _outline(component: Any) -> Iterator[str]:
 
 
 def _brief(value: object) -> str:
-    if isinstance(value, Sized) and len(value) > (_LONGEST_VALUE if isinstance(value, str) else 8):
-        return f"<{len(value):,} {'characters' if isinstance(value, str) else 'bytes' if isinstance(value, bytes) else 'entries'}>"
-    shown = visible(repr(value))
+    shown = "" if isinstance(value, Sized) and len(value) > _LONGEST_VALUE else visible(repr(value))
+    if isinstance(value, Sized) and not isinstance(value, str) and not 0 < len(shown) <= _LONGEST_COLLECTION:
+        return f"<{len(value):,} {'bytes' if isinstance(value, bytes) else 'items'}>"
+    shown = shown or visible(repr(str(value)[:_LONGEST_VALUE]))
     return shown if len(shown) <= _LONGEST_VALUE else shown[:_LONGEST_VALUE] + "..."
+
+
+def layout_of(tokenizer: Tokenizer, sequences: int) -> list[Slot]:
+    """What the post-processor makes of one text or of two."""
+    layout: Layout = [[Slot(at, at)] for at in range(sequences)]
+    for step in flatten(tokenizer.post_processor):
+        layout = step.arrange(layout, True)
+    return [slot for group in layout for slot in group]
 
 
 def _effects(tokenizer: Tokenizer, sample: str) -> Iterator[tuple[str, str]]:

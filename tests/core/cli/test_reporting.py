@@ -1,0 +1,55 @@
+import json
+
+from commands import ESTONIAN, as_reference, base_json, command, succeed, write
+
+
+def test_compare_prints_a_table_or_json_and_saves_reports(folder):
+    succeed("extend", "base.json", "estonian.txt", "--new-tokens", 20, "-o", "new.json")
+    old, new = (sum(len(as_reference(name).encode(text)) for text in ESTONIAN) for name in ("base.json", "new.json"))
+    table = succeed("compare", "base.json", "new.json", "estonian.txt", "-o", "r.html", "-o", "r.txt").out
+    assert f"Tokens in the texts {old} {new} {new - old}" in " ".join(table.split())
+    assert (folder / "r.txt").read_text(encoding="utf-8") == table
+    assert "<svg" in (folder / "r.html").read_text(encoding="utf-8")
+    report = json.loads(succeed("compare", "base.json", "new.json", "estonian.txt", "--json").out)
+    assert (report["old"]["tokens"], report["new"]["tokens"], report["changed_share"]) == (old, new, 1.0)
+
+
+def test_inspect_shows_the_stages_and_their_effects():
+    succeed("train", "bert", "english.txt", "--vocab-size", 200, "-o", "bert.json")
+    shown = succeed("inspect", "bert.json", "--text", "Thé DOG\x1b.[MASK]").out
+    lines = {" ".join(line.split()) for line in shown.splitlines()}
+    assert lines >= {
+        "pre-tokenizer BertPreTokenizer",
+        "a pair [CLS] $A [SEP] $B [SEP]",
+        "text Thé DOG\\x1b.[MASK]",
+        "normalized the dog.|[MASK]",
+        "words the|dog|.|[MASK]",
+        "post-processed [CLS]|the|dog|.|[MASK]|[SEP]",
+    }
+
+
+def test_check_fails_on_a_file_whose_merges_are_broken():
+    assert succeed("check", "base.json", "--strict").out == "no faults\n"
+    document = json.loads(base_json())
+    document["model"]["merges"].append(["z", "z"])
+    result = command("check", write("broken.json", document), "--json")
+    (fault,) = json.loads(result.out)["faults"]
+    assert result.code == 1
+    assert "merges[43]" in fault["message"]
+    assert '"zz"' in fault["message"]
+
+
+def test_check_fails_on_an_added_token_whose_id_is_not_the_one_that_it_gets():
+    document = json.loads(base_json())
+    document["added_tokens"][0]["id"] = 17
+    result = command("check", write("odd.json", document))
+    assert result.code == 1
+    assert result.out.startswith("fault: file: ")
+    assert "<eos>" in result.out
+
+
+def test_notes_fail_only_a_strict_check():
+    document = json.loads(base_json())
+    document["model"]["vocab"]["<spare 1>"] = 300
+    assert succeed("check", write("spare.json", document)).out.endswith("no faults, 1 note\n")
+    assert command("check", "spare.json", "--strict").code == 1
