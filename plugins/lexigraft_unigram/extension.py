@@ -13,11 +13,19 @@ from lexigraft_unigram.corpus import Corpus
 from lexigraft_unigram.fitting import Fit, Schedule, seed_count
 from lexigraft_unigram.lattices import Lattices
 from lexigraft_unigram.pieces import Pieces
-from lexigraft_unigram.seeds import BYTE_LOOKALIKES, KNOWN_KINDS, Kind, Shape, kind_of, pairs_of, seed_pieces
+from lexigraft_unigram.seeds import (
+    BYTE_LOOKALIKES,
+    DEFAULT_LENGTH,
+    KNOWN_KINDS,
+    Kind,
+    Shape,
+    kind_of,
+    pairs_of,
+    seed_pieces,
+)
 
 # A model with fewer pieces of several characters is too small to have habits.
 _MIN_EVIDENCE = 256
-_DEFAULT_LENGTH = 16
 # A missing character is frequent if, for n new tokens, it is more than one in n times this many of the text's.
 _RARITY = 100
 
@@ -26,21 +34,26 @@ def new_pieces(base: Pieces, words: WordCounts, job: Extension) -> list[tuple[st
     """Up to `len(job.ids)` pieces with their scores: the frequent missing characters, then what saves most tokens."""
     corpus, keep = Corpus(words), Corpus(job.keep or WordCounts(), max_word_chars=sys.maxsize)
     alphabet, keep_alphabet = corpus.alphabet(), keep.alphabet()
-    missing = [
-        char
-        for char in sorted(alphabet, key=alphabet.__getitem__, reverse=True)
-        if alphabet[char] >= corpus.weight(job.min_frequency)
-        and not (char in base.scores or char in job.reserved or char in keep_alphabet)
+    own = [
+        piece for piece in base.scores if len(piece) > 1 and piece not in job.reserved and piece not in BYTE_LOOKALIKES
     ]
-    text_size = sum(alphabet.values())
-    characters = [char for char in missing if alphabet[char] * _RARITY * len(job.ids) >= text_size][: len(job.ids)]
-    candidates = _candidates(base, corpus, {*alphabet}.difference(base.scores, characters), job)
+    missing = {
+        char: weight
+        for char, weight in alphabet.items()
+        if weight >= corpus.weight(job.min_frequency)
+        and not (char in base.scores or char in job.reserved or char in keep_alphabet)
+    }
+    characters, frequent = _ranked_characters(missing, sum(alphabet.values()), own, len(job.ids))
+    shape = _habits(own, {*alphabet}.difference(base.scores, characters[:frequent]), job)
+    taken, limit = BYTE_LOOKALIKES.union(job.reserved, base.scores), seed_count(len(job.ids))
+    seeds = seed_pieces(corpus, shape, job.min_frequency, limit + len(taken))
+    candidates = [piece for piece in seeds if piece not in taken][:limit]
 
     # With text to keep, the lowest score must stay the lowest, because that of an unknown character follows from it.
     schedule = Schedule(lowest_score=base.lowest if job.keep else -math.inf)
     given = base.scores_within(alphabet)
     while True:
-        required = missing[: max(len(characters), len(job.ids) - len(candidates))][: len(job.ids)]
+        required = characters[: max(frequent, len(job.ids) - len(candidates))]
         known = {piece: given[piece] for piece in sorted(given.keys() - required)}
         with job.progress("Dropping pieces", max(0, len(candidates) + len(required) - len(job.ids))) as advance:
             entries = Fit(corpus, known, required, candidates).run(len(job.ids) - len(required), schedule, advance)
@@ -51,21 +64,25 @@ def new_pieces(base: Pieces, words: WordCounts, job: Extension) -> list[tuple[st
         candidates = [piece for piece in candidates if piece not in harmful and piece not in untried]
 
 
-def _candidates(base: Pieces, corpus: Corpus, unknown: Collection[str], job: Extension) -> list[str]:
-    own = [
-        piece for piece in base.scores if len(piece) > 1 and piece not in job.reserved and piece not in BYTE_LOOKALIKES
-    ]
+def _ranked_characters(
+    missing: Mapping[str, int], text_size: int, own: Iterable[str], room: int
+) -> tuple[list[str], int]:
+    """Up to `room` missing characters, best first, and how many of them go before any longer piece.
+
+    One that the model spells only within longer pieces comes first: a new piece could leave it stranded, and unknown.
+    """
+    within = missing.keys() & set("".join(own))
+    ranked = sorted(missing, key=lambda char: (char not in within, -missing[char]))[:room]
+    return ranked, sum(char in within or missing[char] * _RARITY * room >= text_size for char in ranked)
+
+
+def _habits(own: Collection[str], unknown: Collection[str], job: Extension) -> Shape:
     has_habits = len(own) >= _MIN_EVIDENCE
-    shape = Shape(
-        job.max_token_length or (max(map(len, own)) if has_habits else _DEFAULT_LENGTH),
+    return Shape(
+        job.max_token_length or (max(map(len, own)) if has_habits else DEFAULT_LENGTH),
         _neighbours(own) if has_habits and not job.respelling else pairs_of(KNOWN_KINDS),
         lambda char: Kind.UNKNOWN if char in unknown else kind_of(char),
     )
-    wanted = seed_count(len(job.ids))
-    taken = BYTE_LOOKALIKES.union(job.reserved, base.scores)
-    return [
-        piece for piece in seed_pieces(corpus, shape, job.min_frequency, wanted + len(taken)) if piece not in taken
-    ][:wanted]
 
 
 def _neighbours(pieces: Iterable[str]) -> set[tuple[Kind, Kind]]:

@@ -90,7 +90,7 @@ class Fit:
         rivals = np.full(len(self._scores), lowest_score)
         while True:
             rivals = np.maximum(rivals, self._lattices.detours(self._scores)[0])
-            if not (beaten := self._is_fitted & (self._scores <= rivals)).any():
+            if not (beaten := self._is_fitted & (self._scores <= rivals) & np.isfinite(rivals)).any():
                 return
             self._scores[beaten] = list(map(just_above, rivals[beaten].tolist()))
 

@@ -25,6 +25,8 @@ from lexigraft_unigram.pieces import UNTRAINED, Pieces
 
 BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
 
+_MAX_NBEST_SIZE = 1024
+_few = must_be(f"at most {_MAX_NBEST_SIZE}", lambda size: size <= _MAX_NBEST_SIZE)
 _exponent = must_be(
     "a finite number of at least 0", lambda value: is_number(value) and 0 <= value <= sys.float_info.max
 )
@@ -46,7 +48,7 @@ class Unigram:
     """Whether such a run is spelled with the pieces "<0x00>" to "<0xFF>" instead. It needs an `unk_id` too."""
     alpha: float | None = field(default=None, validator=optional(_exponent))
     """Above 0, a split is drawn at random, with odds exp(alpha * its score)."""
-    nbest_size: int | None = field(default=None, validator=optional(whole_number(0)))
+    nbest_size: int | None = field(default=None, validator=optional([whole_number(0), _few]))
     """Above 0, it is drawn from only so many of the best splits."""
 
     keeps_unknown_text: ClassVar[bool] = True
@@ -163,14 +165,7 @@ class Unigram:
     def spell(self, token: str) -> Sequence[int]:
         if self.byte_fallback and token in self.vocab and token in BYTE_TOKENS:
             return [self.vocab[token]]
-        try:
-            return [token_id for token_id, _, _ in self.tokenize(token)]
-        except InvalidValueError:
-            return self._spell_known(token)
-
-    def _spell_known(self, token: str) -> list[int]:
-        path = backtrack(viterbi(self._matcher.lattice(token))[1])
-        return [self.vocab[piece] for start, end in pairwise(path) if (piece := token[start:end]) in self.vocab]
+        return [token_id for token_id, _, _ in self.tokenize(token)]
 
     def problems(self) -> Iterator[str]:
         if repeated := [piece for piece, at in zip(*self.vocab.rows(), strict=True) if self.vocab[piece] != at]:

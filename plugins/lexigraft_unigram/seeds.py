@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from enum import IntEnum
 from itertools import product
 from string import hexdigits
@@ -12,6 +12,7 @@ from attrs import frozen
 from lexigraft.plugin import limits
 from lexigraft_unigram.corpus import MAX_WORD_CHARS, Corpus
 
+DEFAULT_LENGTH = 16
 BYTE_LOOKALIKES = frozenset(f"<0x{high}{low}>" for high, low in product(hexdigits, repeat=2))
 """Decoders take these for bytes, so they must never be learned as text."""
 
@@ -34,7 +35,7 @@ def kind_of(char: str) -> Kind:
     return Kind.LETTER if unicodedata.category(char)[0] in "LM" else Kind.OTHER
 
 
-def pairs_of(kinds: Iterable[Kind]) -> frozenset[tuple[Kind, Kind]]:
+def pairs_of(kinds: Collection[Kind]) -> frozenset[tuple[Kind, Kind]]:
     return frozenset(product(kinds, kinds))
 
 

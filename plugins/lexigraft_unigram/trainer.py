@@ -13,9 +13,7 @@ from lexigraft_unigram.fitting import Fit, Schedule, seed_count
 from lexigraft_unigram.model import BYTE_TOKENS, Unigram
 from lexigraft_unigram.options import Validator, flag, is_number, must_be, whole_number
 from lexigraft_unigram.scores import DECIMALS
-from lexigraft_unigram.seeds import BYTE_LOOKALIKES, KNOWN_KINDS, Kind, Shape, pairs_of, seed_pieces
-
-_DEFAULT_LENGTH = 16
+from lexigraft_unigram.seeds import BYTE_LOOKALIKES, DEFAULT_LENGTH, KNOWN_KINDS, Kind, Shape, pairs_of, seed_pieces
 
 
 def _as_tuple(items: Any) -> Any:
@@ -58,7 +56,7 @@ class UnigramTrainer:
         validator=optional(must_be("a str that is not empty", lambda text: isinstance(text, str) and text)),
     )
     """None keeps that of the model which is replaced."""
-    max_piece_length: int = field(default=_DEFAULT_LENGTH, validator=whole_number(1))
+    max_piece_length: int = field(default=DEFAULT_LENGTH, validator=whole_number(1))
     """In characters."""
     n_sub_iterations: int = field(default=2, validator=whole_number(1))
     """Steps of expectation-maximization in each round."""
@@ -74,7 +72,7 @@ class UnigramTrainer:
     """None keeps that of the model which is replaced."""
 
     def __attrs_post_init__(self) -> None:
-        if self.max_token_length and self.max_piece_length not in (_DEFAULT_LENGTH, self.max_token_length):
+        if self.max_token_length and self.max_piece_length not in (DEFAULT_LENGTH, self.max_token_length):
             raise InvalidValueError("max_piece_length and max_token_length are one option; give only one of them")
 
     def train(self, words: WordCounts, job: Training) -> Unigram:

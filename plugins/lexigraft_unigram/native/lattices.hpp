@@ -1,14 +1,12 @@
 // The twin of lattices.py.
 //
-// The pieces that end at one place are suffixes of each other. So a lattice is stored as the longest piece at each
-// character, and every piece links to the next shorter one: four bytes for a character, however many edges it has.
+// A lattice is stored as the longest piece at each character: four bytes, however many edges end there.
 #pragma once
 
 #include <cmath>
-#include <string>
 
+#include "automaton.hpp"
 #include "corpus.hpp"
-#include "lexigraft/trie.hpp"
 
 namespace lexigraft::unigram {
 
@@ -18,21 +16,16 @@ class Lattices {
 
   // The pieces are distinct and not empty.
   Lattices(const Corpus& corpus, const std::vector<std::string_view>& pieces)
-      : corpus_(corpus), workers_(corpus.threads()) {
-    std::string backwards;
-    for (size_t index = pieces.size(); index--;) backwards += pieces[index];
-    std::reverse(backwards.begin(), backwards.end());
-    TrieKeys keys;
-    for (size_t index = 0, at = 0; index < pieces.size(); at += pieces[index++].size())
-      keys.emplace_back(std::string_view(backwards).substr(at, pieces[index].size()), index);
-    Trie trie(keys);
-    words_ = match(trie, corpus.size(), [&](size_t index) { return corpus.word(index); });
-    pieces_ = match(trie, pieces.size(), [&](size_t index) { return Text(pieces[index]); });
-    for (size_t index = 0; index < pieces.size(); ++index) {
-      Text piece = pieces[index];
-      uint32_t length = uint32_t(pieces_[index].length);
-      links_.push_back({0, length == 1 ? LG_NO_ID : checked(longest_at_end(trie, piece.slice(1, piece.size))), length});
-      longest_ = std::max<size_t>(longest_, length);
+      : corpus_(corpus), workers_(corpus.threads()), links_(pieces.size()) {
+    TrieKeys keys(pieces.size());
+    for (uint32_t piece = 0; piece < size(); ++piece) keys[piece] = {pieces[piece], piece};
+    Automaton automaton(keys, [&](uint32_t piece, uint32_t shorter) { links_[piece].shorter = shorter; });
+    words_ = match(automaton, corpus.size(), [&](size_t index) { return corpus.word(index); });
+    pieces_ = match(automaton, size(), [&](size_t index) { return Text(pieces[index]); });
+    for (size_t piece = 0; piece < size(); ++piece) {
+      links_[piece].length = uint32_t(pieces_[piece].length);
+      longest_ = std::max(longest_, pieces_[piece].length);
+      if (pieces_[piece].length > 1) checked(links_[piece].shorter);
     }
   }
 
@@ -150,15 +143,8 @@ class Lattices {
     return piece;
   }
 
-  static uint32_t longest_at_end(const Trie& backwards, Text text) {
-    uint32_t piece = LG_NO_ID;
-    for (uint32_t node = Trie::kRoot; text.size && backwards.step(node, text[--text.size]);)
-      if (backwards.value(node) != LG_NO_ID) piece = backwards.value(node);
-    return piece;
-  }
-
   template <class TextAt>
-  Texts match(const Trie& backwards, size_t count, TextAt text_at) const {
+  Texts match(const Automaton& automaton, size_t count, TextAt text_at) const {
     Texts texts;
     for (size_t index = 0; index < count; ++index) {
       Text text = text_at(index);
@@ -167,9 +153,8 @@ class Lattices {
     }
     texts.heads.resize(texts.starts.back());
     for_each_index(count, workers_.size(), [&](size_t index, size_t) {
-      Text text = text_at(index);
-      for (size_t end = 0, at = texts.starts[index]; end < text.size;)
-        end += char_size(text[end]), texts.heads[at++] = checked(longest_at_end(backwards, text.slice(0, end)));
+      uint32_t* head = texts.heads.data() + texts.starts[index];
+      automaton.each_char(text_at(index), [&](size_t, size_t, uint32_t longest) { *head++ = checked(longest); });
     });
     return texts;
   }

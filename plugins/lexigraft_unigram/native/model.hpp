@@ -3,10 +3,8 @@
 
 #include <cmath>
 #include <cstdio>
-#include <vector>
 
-#include "lexigraft/buffer.hpp"
-#include "lexigraft/trie.hpp"
+#include "automaton.hpp"
 #include "lexigraft/vocab.hpp"
 
 namespace lexigraft::unigram {
@@ -15,139 +13,104 @@ class Model {
  public:
   // `scores` has an entry for each row. `alpha` is 0 for a model that does not sample.
   Model(const Vocab& vocab, const double* scores, uint32_t unk_id, bool byte_fallback, double alpha)
-      : trie_(keys_of(vocab),
-              [&](Node& node, uint32_t row) {
-                node.id = vocab.id_of_row(row), node.score = scores[row] == 0 ? -0.0 : scores[row];
-              }),
+      : vocab_(vocab),
+        pieces_(vocab.id_limit()),
+        automaton_(keys_of(vocab), [&](uint32_t id, uint32_t shorter) { pieces_[id].shorter = shorter; }),
         unk_id_(unk_id),
         unknown_score_((vocab.rows() ? *std::min_element(scores, scores + vocab.rows()) : 0) - kUnknownPenalty),
         alpha_(alpha) {
+    for (uint32_t row = 0; row < vocab.rows(); ++row) {
+      Piece& piece = pieces_[vocab.id_of_row(row)];
+      piece.score = scores[row], piece.size = uint32_t(vocab.row(row).size);
+    }
     for (unsigned byte = 0; byte < 256; ++byte) {
-      char name[8];
+      char name[16] = {};
       std::snprintf(name, sizeof name, "<0x%02X>", byte);
-      byte_ids_[byte] = byte_fallback ? find(std::string_view(name)) : LG_NO_ID;
+      byte_ids_[byte] = byte_fallback ? vocab.find(std::string_view(name)) : LG_NO_ID;
     }
   }
 
   int tokenize(Text word, uint64_t seed, Output<uint32_t> ids, Output<lg_span> spans) const {
-    if (LG_UNLIKELY(alpha_)) return sample(word, seed, ids, spans);
     Cell few[kShortWord];
-    std::vector<Cell> many(word.size < kShortWord ? 0 : word.size + 1);
-    Cell* cells = many.empty() ? few : many.data();
+    std::unique_ptr<Cell[]> many(word.size < kShortWord ? nullptr : new Cell[word.size + 1]);
+    Cell* cells = many ? many.get() : few;
     cells[0].sum = 0;
-    for (size_t at = 1; at <= word.size; ++at) cells[at] = {NAN, 0};
-    bool needs_unknown = false;
-    each_edge(word, [&](size_t start, size_t end, double score, uint32_t id) {
-      double sum = score + cells[start].sum;
-      Cell& cell = cells[end];
-      // The first candidate wins too, against NaN. Masks, because this is too hard to predict for a branch.
-      uint64_t wins = -uint64_t(!(sum <= cell.sum));
-      cell.sum = cell.sum >= sum ? cell.sum : sum;
-      cell.last ^= (cell.last ^ Cell::piece(start, id)) & wins;
-      needs_unknown |= id == LG_NO_ID && wins;
+    // A pass of its own, so that the pieces reach the cache while the automaton waits for its nodes.
+    automaton_.each_char(word, [&](size_t, size_t end, uint32_t longest) {
+      cells[end].id = longest;
+      __builtin_prefetch(pieces_.data() + (longest == LG_NO_ID ? 0 : longest));
     });
-    return needs_unknown && unk_id_ == LG_NO_ID ? LG_DEFER : write(word, cells, ids, spans);
+    if (LG_UNLIKELY(alpha_))
+      sample(word, seed, cells);
+    else if (!viterbi(word, cells))
+      return LG_DEFER;
+    return write(word, cells, ids, spans);
   }
 
  private:
   static constexpr double kUnknownPenalty = 10;
-  static constexpr size_t kShortWord = 512, kBlock = 128;
+  static constexpr size_t kShortWord = 1024;
 
-  // A node is a piece unless its score is +0.0; a piece's zero is stored as -0.0, which adds up the same.
-  struct Node {
-    uint64_t label : 9, id : 24, base : 31;
+  struct Piece {
     double score;
-
-    bool is_piece() const { return load<uint64_t>(&score); }
+    uint32_t size, shorter;
   };
 
-  // The chosen split of the text up to a position.
+  // The chosen split of the text up to a position, and its last piece. An unknown character has LG_NO_ID.
   struct Cell {
     double sum;
-    uint64_t last;
-
-    static uint64_t piece(size_t start, uint32_t id) { return uint64_t(start) << 32 | id; }
-    uint32_t start() const { return uint32_t(last >> 32); }
-    uint32_t id() const { return uint32_t(last); }
-  };
-
-  struct Edge {
-    uint32_t node, end, shorter;  // `shorter` is the next edge from the same start, or 0
+    uint32_t start, id;
   };
 
   static TrieKeys keys_of(const Vocab& vocab) {
-    TrieKeys keys;
-    keys.reserve(vocab.rows());
-    for (uint32_t row = 0; row < vocab.rows(); ++row) keys.emplace_back(vocab.row(row), row);
+    TrieKeys keys(vocab.rows());
+    for (uint32_t row = 0; row < vocab.rows(); ++row) keys[row] = {vocab.row(row), vocab.id_of_row(row)};
     return keys;
   }
 
-  uint32_t find(Text text) const {
-    uint32_t node = trie_.kRoot;
-    for (size_t at = 0; at < text.size; ++at)
-      if (!trie_.step(node, text[at])) return LG_NO_ID;
-    return trie_[node].is_piece() ? uint32_t(trie_[node].id) : LG_NO_ID;
-  }
-
-  // Calls visit(start, end, score, id) for each piece in a word, in order of start; an unknown character has LG_NO_ID.
-  //
-  // A large trie does not fit in the cache. So the walks from a block of starts advance together, a byte at a time and
-  // without branches, and the processor waits for all their nodes at once.
-  template <class Visit>
-  LG_INLINE void each_edge(Text word, Visit visit) const {
-    struct Walk {
-      uint32_t base, start;
-    };
-    static thread_local Buffer<Edge> scratch;
-    Output<Edge> edges = scratch;
-    for (size_t from = 0; from < word.size; from += kBlock) {
-      Text rest = word.slice(from, word.size);
-      Walk walks[kBlock + 1];
-      uint32_t starts[kBlock + 1], longest[kBlock], count = 0, found = 1;
-      for (uint32_t at = 0; at < std::min(rest.size, kBlock); ++at) {
-        walks[count] = {uint32_t(trie_[trie_.kRoot].base), at}, starts[count] = at, longest[at] = 0;
-        count += !is_continuation(rest[at]);
+  // False if it takes an unknown token that the model lacks.
+  LG_INLINE bool viterbi(Text word, Cell* cells) const {
+    bool possible = true;
+    for (size_t last_char = 0, end; last_char < word.size; last_char = end) {
+      end = last_char + char_size(word[last_char]);
+      uint32_t longest = cells[end].id;
+      double best = -INFINITY;
+      uint32_t chosen = longest;
+      size_t start = end;
+      for (uint32_t id = longest; id != LG_NO_ID; id = pieces_[id].shorter) {
+        start = end - pieces_[id].size;
+        double sum = pieces_[id].score + cells[start].sum;
+        chosen ^= (chosen ^ id) & -uint32_t(sum > best);  // too hard to predict for a branch
+        best = sum > best ? sum : best;
       }
-      edges.resize(0);
-      for (uint32_t depth = 0, active = count; active; ++depth) {
-        Edge* edge = edges.room(found + active + 1);
-        uint32_t going = 0;
-        for (uint32_t i = 0; i < active; ++i) {
-          uint32_t start = walks[i].start, at = start + depth, byte = rest[at], index = walks[i].base + byte;
-          const Node& node = trie_[index];
-          uint32_t steps = node.label == byte + 1, ends = steps & node.is_piece(), shorter = longest[start];
-          edge[found] = {index, at + 1, shorter};
-          longest[start] = shorter ^ ((shorter ^ found) & -ends), found += ends;
-          walks[going] = {uint32_t(node.base), start};
-          going += steps & (node.base != 0) & (at + 1 < rest.size);
+      if (LG_UNLIKELY(start != last_char))
+        if (double sum = unknown_score_ + cells[last_char].sum; sum > best || chosen == LG_NO_ID) {
+          cells[end] = {sum, uint32_t(last_char), LG_NO_ID}, possible &= unk_id_ != LG_NO_ID;
+          continue;
         }
-        active = going;
-      }
-      for (uint32_t i = 0; i < count; ++i) {
-        size_t start = starts[i], next = start + char_size(rest[start]), end = 0;
-        for (uint32_t at = longest[start]; at; at = edges.data()[at].shorter) {
-          const Node& node = trie_[edges.data()[at].node];
-          visit(from + start, from + (end = edges.data()[at].end), node.score, uint32_t(node.id));
-        }
-        if (LG_UNLIKELY(end != next)) visit(from + start, from + next, unknown_score_, LG_NO_ID);
-      }
+      cells[end] = {best, uint32_t(end - pieces_[chosen].size), chosen};
     }
+    return possible;
   }
 
-  int sample(Text word, uint64_t seed, Output<uint32_t> ids, Output<lg_span> spans) const {
-    constexpr uint64_t kUnset = UINT64_MAX;
-    std::vector<Cell> cells(word.size + 1, {0, kUnset});
-    std::vector<Random> randoms(word.size + 1, Random(0));
+  void sample(Text word, uint64_t seed, Cell* cells) const {
     Random seeds(seed);
-    for (size_t end = 0; end < word.size;) end += char_size(word[end]), randoms[end] = Random(seeds.bits());
-    each_edge(word, [&](size_t start, size_t end, double score, uint32_t id) {
-      double log_odds = alpha_ * score + cells[start].sum;
+    for (size_t last_char = 0, end; last_char < word.size; last_char = end) {
+      end = last_char + char_size(word[last_char]);
+      uint32_t longest = cells[end].id;
+      Random random(seeds.bits());
       Cell& cell = cells[end];
-      if (cell.last == kUnset) return void(cell = {log_odds, Cell::piece(start, id)});
-      cell.sum = std::max(cell.sum, log_odds) + std::log1p(std::exp(-std::abs(cell.sum - log_odds)));
-      if (randoms[end].uniform() < std::exp(log_odds - cell.sum)) cell.last = Cell::piece(start, id);
-    });
-    return write(word, cells.data(), ids, spans);
+      size_t previous = end;
+      auto offer = [&](size_t start, double score, uint32_t id) {
+        Cell way{alpha_ * score + cells[start].sum, uint32_t(start), id};
+        if (std::exchange(previous, start) == end) return void(cell = way);
+        cell.sum = std::max(cell.sum, way.sum) + std::log1p(std::exp(-std::abs(cell.sum - way.sum)));
+        if (random.uniform() < std::exp(way.sum - cell.sum)) cell.start = way.start, cell.id = id;
+      };
+      for (uint32_t id = longest; id != LG_NO_ID; id = pieces_[id].shorter)
+        offer(end - pieces_[id].size, pieces_[id].score, id);
+      if (previous != last_char) offer(last_char, unknown_score_, LG_NO_ID);
+    }
   }
 
   // Writes the tokens from the last to the first, and then turns them round.
@@ -155,15 +118,15 @@ class Model {
     size_t first_id = ids.size(), first_span = spans ? spans.size() : 0;
     auto is_unknown = [&](uint32_t id) { return id == LG_NO_ID || id == unk_id_; };
     for (uint32_t end = uint32_t(word.size), start; end; end = start) {
-      uint32_t id = cells[end].id();
-      start = cells[end].start();
+      uint32_t id = cells[end].id;
+      start = cells[end].start;
       auto push = [&](uint32_t token) {
         ids.push(token);
         if (spans) spans.push({start, end});
       };
       if (LG_UNLIKELY(is_unknown(id))) {
-        while (start && is_unknown(cells[start].id())) start = cells[start].start();
-        id = find(word.slice(start, end));
+        while (start && is_unknown(cells[start].id)) start = cells[start].start;
+        id = vocab_.find(word.slice(start, end));
       }
       if (LG_LIKELY(id != LG_NO_ID)) {
         push(id);
@@ -182,7 +145,9 @@ class Model {
     return LG_OK;
   }
 
-  BasicTrie<Node> trie_;
+  Vocab vocab_;
+  Table<Piece> pieces_;  // by id
+  Automaton automaton_;
   uint32_t unk_id_, byte_ids_[256];
   double unknown_score_, alpha_;
 };

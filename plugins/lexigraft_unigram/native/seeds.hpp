@@ -71,7 +71,7 @@ class SuffixBuckets {
 
   // `watch` is null on the threads that may not poll.
   void sorted(size_t bucket, std::vector<Suffix>& suffixes, Watch* watch) const {
-    suffixes.clear();
+    suffixes.clear(), suffixes.reserve(starts_[bucket + 1] - starts_[bucket]);
     for (size_t at = starts_[bucket]; at < starts_[bucket + 1]; ++at) {
       const Place& place = places_[at];
       suffixes.push_back({0, corpus_.word(place.word).slice(place.start, place.end), corpus_.weight(place.word)});

@@ -111,7 +111,8 @@ class BasicTrie {
         uint32_t base = uint32_t(slots.place(bytes, count));
         grow(slots.size());
         nodes_[parent].base = base;
-        for (size_t i = 0; i < count; ++i) nodes_[base + bytes[i]].label = bytes[i] + 1u, edge(parent, base + bytes[i], level);
+        for (size_t i = 0; i < count; ++i)
+          nodes_[base + bytes[i]].label = bytes[i] + 1u, edge(parent, base + bytes[i], level);
         return base;
       };
       if (last - first == 1) {  // Most nodes are in the tail of a single key.
