@@ -5,7 +5,11 @@ from collections.abc import Iterable
 import attrs
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Normalizer, Rewriter, apply_edits, expansion_limit, flatten, nested
+from lexigraft.plugin import Normalizer, Rewriter, apply_edits, expansion_limit, flatten, limits, nested
+
+
+def _depth(parts: Iterable[object]) -> int:
+    return 1 + max((_depth(part.normalizers) for part in parts if isinstance(part, Sequence)), default=0)
 
 
 def _normalizers(given: Iterable[Normalizer]) -> tuple[Normalizer, ...]:
@@ -13,10 +17,14 @@ def _normalizers(given: Iterable[Normalizer]) -> tuple[Normalizer, ...]:
         raise InvalidValueError(f"Sequence: normalizers must be a list of normalizers, not {given!r:.60}")
     parts = tuple(given)
     for at, part in enumerate(parts):
-        if isinstance(part, type) or not (hasattr(part, "normalize") or hasattr(part, "steps")):
+        if isinstance(part, type) or not all(hasattr(step, "normalize") for step in flatten(part) or [part]):
             raise InvalidValueError(
                 f"Sequence: normalizers[{at}] must be an instance of a normalizer, not {part!r:.60}"
             )
+    if _depth(parts) > limits.MAX_NESTING:
+        raise InvalidValueError(
+            f"Sequence: sequences are nested more than {limits.MAX_NESTING} deep, which is the limit"
+        )
     return parts
 
 

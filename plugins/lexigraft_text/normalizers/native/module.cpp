@@ -45,9 +45,8 @@ NB_MODULE(_native, m) {
   m.def("replace_runs", [](string_view chars, size_t least, string_view content) {
     return rewrite_kernel(make_unique<RunReplacer>(chars, least, content), least <= 32 ? LG_LOCAL : 0);
   });
-  // Not local: whether a space goes depends on all the white space between it and an end.
   m.def("strip", [](nb::callable table, bool left, bool right) {
-    return rewrite_kernel(make_unique<Strip>(UnicodeTables(table), left, right));
+    return rewrite_kernel(make_unique<Strip>(UnicodeTables(table), left, right), LG_LOCAL);
   });
   m.def("prepend", [](string_view prefix) { return rewrite_kernel(make_unique<Prepend>(prefix), LG_LOCAL); });
   m.def("byte_level", [](string_view alphabet) { return rewrite_kernel(make_unique<ByteLevel>(alphabet), LG_LOCAL); });

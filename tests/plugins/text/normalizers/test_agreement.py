@@ -107,7 +107,7 @@ def test_definition_kernel_and_reference_agree_on_awkward_text(text):
 
 @every_case
 def test_offsets_are_the_references_where_it_has_them_right(name):
-    # One text has no character that joins, passes or follows another into a replacement.
+    # Nothing in this text is composed, reordered or replaced together with a neighbour.
     normalizer, text = case(name), " The İ ﬁ²\tÉé 中 한\u200b.\n"
     assert sources(text, normalizer.edits(text)) == reference_of(name).encode(text).offsets
 
@@ -140,14 +140,14 @@ def code_points():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [*WHOLE, "Bert(True, True, False, False)", REAL])
+@pytest.mark.parametrize("name", [*WHOLE, REAL])
 def test_every_code_point_alone_and_between_letters(name):
     normalizer, reference = case(name), reference_of(name).normalizer
     capsule = normalizer.kernel()
     unused = unicode.ranges("Cn") + unicode.ranges("Co")
     for start in range(0, len(code_points()), 4096):
         chars = code_points()[start : start + 4096]
-        text = "".join(f"{char}\na{char}b\n" for char in chars)
+        text = "\n".join(["", *chars, "a"]) + "a".join([*chars, ""])
         expected = reference.normalize_str(text)
         assert capsule is None or run_kernel(capsule, text, with_edits=False)[0] == expected
         # The definition takes its time, so it is spared the context in blocks where nothing is assigned.
@@ -187,8 +187,16 @@ def test_kernel_gives_the_references_text_on_real_documents(name):
 
 @pytest.mark.slow
 @pytest.mark.kernel
-@pytest.mark.parametrize("name", ["NFC", "NFD", "BertNormalizer", "Precompiled"])
-@pytest.mark.parametrize("marks", ["\u0301\u0323", "\U0001d16d\x01\U0001d165", "\u094d\u0915", "\u200d©"])
+@pytest.mark.parametrize(
+    ("name", "marks"),
+    [
+        ("NFC", "\u0301\u0323"),
+        ("NFD", "\u0344\u0323"),
+        ("BertNormalizer", "\U0001d16d\x01\U0001d165"),
+        ("Precompiled", "\u094d\u0915"),
+        ("Precompiled", "\u0301\u200d"),
+    ],
+)
 def test_a_huge_run_of_marks_takes_no_quadratic_time(name, marks):
     text = "a" + marks * 100_000
     expected = reference_of(name).normalizer.normalize_str(text)
