@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar, runtime_checkable
 
 from attrs import frozen
 
-from lexigraft.errors import InvalidValueError
+from lexigraft.errors import InvalidTypeError
 
 P = TypeVar("P")
 R = TypeVar("R")
@@ -53,7 +53,7 @@ def executor_or_default(executor: object) -> Executor:
     if executor is None:
         return ThreadExecutor()
     if isinstance(executor, type) or not isinstance(executor, Executor):
-        raise InvalidValueError(
+        raise InvalidTypeError(
             f"executor is {executor!r:.60}; pass an instance of an Executor, such as DaskExecutor(scheduler=ADDRESS)"
         )
     return executor

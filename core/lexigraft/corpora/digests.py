@@ -2,10 +2,9 @@
 
 import hashlib
 import os
-import warnings
 from typing import TYPE_CHECKING
 
-from lexigraft.errors import InvalidValueError, LexigraftWarning
+from lexigraft.errors import InvalidValueError
 
 if TYPE_CHECKING:
     from lexigraft.tokenizer import Tokenizer
@@ -19,7 +18,6 @@ def digest(value: object) -> str:
 def fingerprint(tok: "Tokenizer") -> str:
     """The SHA-256 of `tok.to_str()`. A tokenizer that cannot be saved cannot be recognised, and matches nothing."""
     try:
-        with warnings.catch_warnings(action="ignore", category=LexigraftWarning):  # no other library will read this
-            return hashlib.sha256(tok.to_str().encode()).hexdigest()
+        return hashlib.sha256(tok.to_str().encode()).hexdigest()
     except InvalidValueError:
         return os.urandom(32).hex()

@@ -8,10 +8,12 @@ end, by a rule that sees only those totals and the budget.
 import heapq
 import os
 import re
+import shutil
+import tempfile
 from array import array
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from operator import itemgetter
 
@@ -83,6 +85,22 @@ class Spills:
         except OSError as error:
             raise file_error(path, error, "write") from error
         return path
+
+
+@contextmanager
+def scratch_folder(shared: str | None) -> Iterator[Spills]:
+    """Inside a folder that the workers share, or else among this machine's temporary files."""
+    parent = shared or tempfile.gettempdir()
+    try:
+        os.makedirs(parent, exist_ok=True)
+        folder = os.path.join(parent, f"lexigraft-spills-{os.urandom(6).hex()}")
+        os.mkdir(folder, 0o777 if shared else 0o700)
+    except OSError as error:
+        raise file_error(parent, error, "write") from error
+    try:
+        yield Spills(folder)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def remove_runs(runs: Iterable[str]) -> None:

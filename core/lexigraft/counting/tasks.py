@@ -1,62 +1,65 @@
-"""What a worker does with one part of a corpus, with and without a memory budget."""
+"""Counting part by part: for an executor, a checkpoint or a memory budget."""
 
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING
 
 from attrs import frozen
 
-from lexigraft.corpora.parts import Part
-from lexigraft.counting.budget import Spills, remove_runs
+from lexigraft.corpora.digests import digest, fingerprint
+from lexigraft.corpora.parts import Part, cut_into_parts, part_progress
+from lexigraft.counting.budget import Spills, most_frequent, parse_budget, remove_runs, scratch_folder
 from lexigraft.counting.checkpoint import Checkpoint
-from lexigraft.counting.counter import WordCounter
+from lexigraft.counting.counter import WordCounter, sum_counts
 from lexigraft.counting.storage import read_packed, read_run, write_packed, write_run
-from lexigraft.files import open_atomically
-from lexigraft.kernels import thread_count
+from lexigraft.counting.stream import LABEL, Batches, batch_chars, count_batches, shown_batches
+from lexigraft.executors import Executor, ThreadExecutor
+from lexigraft.files import StrPath, open_atomically
 from lexigraft.word_counts import WordCounts
 
 if TYPE_CHECKING:
     from lexigraft.tokenizer import Tokenizer
 
-Batches: TypeAlias = Iterable[tuple[int, list[str]]]
-R = TypeVar("R")
+
+def count_in_parts(
+    tok: "Tokenizer",
+    model_cuts: bool,
+    texts: Iterable[str],
+    executor: Executor,
+    memory_budget: int | str | None,
+    folder: StrPath | None,
+    show_progress: bool,
+) -> WordCounts:
+    budget = None if memory_budget is None else parse_budget(memory_budget)
+    parts, checkpoint = cut_into_parts(texts, budget and budget // 64), None
+    if folder is not None:
+        checkpoint = Checkpoint(os.path.abspath(folder), digest((fingerprint(tok), model_cuts, budget is None)))
+        parts = checkpoint.watch(parts)
+    if budget is None:
+        with part_progress(LABEL, texts, show_progress) as finished:
+            return executor.map_reduce(_CountInMemory(tok, model_cuts, checkpoint), parts, sum_counts, finished)
+
+    with scratch_folder(checkpoint and checkpoint.folder) as spills:
+        task = _CountOnDisk(tok, model_cuts, checkpoint, budget, spills)
+        if isinstance(executor, ThreadExecutor) and not checkpoint:  # one counter spills least
+            run = task.count(shown_batches(texts, budget, show_progress))
+        else:
+            with part_progress(LABEL, texts, show_progress) as finished:
+                run = executor.map_reduce(task, parts, spills.merge, finished)
+        return most_frequent(run, budget)
 
 
 @frozen
-class Counting(ABC, Generic[R]):
+class _CountInMemory:
     tok: "Tokenizer"
     model_cuts: bool
     checkpoint: Checkpoint | None
-    budget: int | None
-
-    @property
-    def batch_chars(self) -> int:
-        """A few milliseconds of work for each thread, but not so much that new words could overshoot the budget."""
-        size = max(thread_count(), 2) << 19
-        return min(size, self.budget // 128) if self.budget else size
-
-    @abstractmethod
-    def count(self, batches: Batches) -> R: ...
-
-    @abstractmethod
-    def __call__(self, part: Part) -> R:
-        """The part's counts, from the checkpoint if they are there."""
-
-
-@frozen
-class CountInMemory(Counting[WordCounts]):
-    def count(self, batches: Batches) -> WordCounts:
-        counter = WordCounter(self.tok, model_cuts=self.model_cuts)
-        for first_index, texts in batches:
-            counter.add(texts, first_index)
-        return counter.drain()
 
     def __call__(self, part: Part) -> WordCounts:
         saved = self.checkpoint and self.checkpoint.path_of(part)
         if saved and os.path.exists(saved):
             return read_packed(saved)
-        counts = self.count(part.batches(self.batch_chars))
+        counts = count_batches(self.tok, self.model_cuts, part.batches(batch_chars(None)))
         if saved:
             with open_atomically(saved) as file:
                 write_packed(file, counts)
@@ -64,16 +67,30 @@ class CountInMemory(Counting[WordCounts]):
 
 
 @frozen
-class CountOnDisk(Counting[str]):
+class _CountOnDisk:
     """Its results are the paths of runs."""
 
+    tok: "Tokenizer"
+    model_cuts: bool
+    checkpoint: Checkpoint | None
     budget: int
     spills: Spills
 
-    def count(self, batches: Batches) -> str:
+    def __call__(self, part: Part) -> str:
+        saved = self.checkpoint and self.checkpoint.path_of(part)
+        if saved and os.path.exists(saved):
+            return saved
+        run = self.count(part.batches(batch_chars(self.budget)))
+        if saved:
+            with open_atomically(saved) as file:
+                write_run(file, read_run(run))
+            remove_runs([run])
+        return saved or run
+
+    def count(self, stream: Batches) -> str:
         counter, runs = WordCounter(self.tok, model_cuts=self.model_cuts), []
         empty = counter.memory
-        for first_index, texts in batches:
+        for first_index, texts in stream:
             counter.add(texts, first_index)
             if counter.memory - empty > self.budget // 8:  # sorting takes several times what the counter holds
                 runs.append(self.spills.spill(counter.drain()))
@@ -81,14 +98,3 @@ class CountOnDisk(Counting[str]):
         merged = self.spills.merge(runs)
         remove_runs(run for run in runs if run != merged)
         return merged
-
-    def __call__(self, part: Part) -> str:
-        saved = self.checkpoint and self.checkpoint.path_of(part)
-        if saved and os.path.exists(saved):
-            return saved
-        run = self.count(part.batches(self.batch_chars))
-        if saved:
-            with open_atomically(saved) as file:
-                write_run(file, read_run(run))
-            remove_runs([run])
-        return saved or run
