@@ -14,7 +14,7 @@ from lexigraft_text.patterns.char_set import CODE_POINTS, CharSet
 from lexigraft_text.patterns.syntax import Parser
 
 _FEW_RANGES = 8
-_BATCH = 256
+_ROW = 256
 
 
 class Matcher:
@@ -41,9 +41,10 @@ class Matcher:
             parser.fail(f"its classes have more than {limits.MAX_PATTERN_SIZE} ranges, which is the limit")
         source = "".join(part if isinstance(part, str) else _spelled(sets[part]) for part in expression.parts)
         # Each call into `regex` reads a slow clock, so one call takes a whole row of adjacent matches if it can.
-        self._batched = not (expression.may_be_empty or parser.references or parser.uses_search_start)
+        by_rows = not (expression.may_be_empty or parser.references or parser.uses_search_start)
+        self._search = self._search_rows if by_rows else self._search_singly
         try:
-            self._compiled = regex.compile(f"({source}){{1,{_BATCH}}}" if self._batched else source, regex.V0)
+            self._compiled = regex.compile(f"({source}){{1,{_ROW}}}" if by_rows else source, regex.V0)
         except (regex.error, RecursionError) as error:
             parser.fail(f"it cannot be compiled: {error}")
 
@@ -70,23 +71,28 @@ class Matcher:
             "it backtracks too much, so make its repeats possessive or unambiguous"
         ) from None
 
-    def _search(self, text: str, seconds: float) -> list[Span]:
+    def _search_rows(self, text: str, seconds: float) -> list[Span]:
         spans: list[Span] = []
-        if self._batched:
-            for row in self._compiled.finditer(text, concurrent=False, timeout=seconds):
-                spans += row.spans(1)
-            return spans
-        at, deadline = 0, time.process_time() + seconds
-        while at <= len(text):
-            found = self._compiled.search(text, at, concurrent=False, timeout=max(deadline - time.process_time(), 0))
-            if not found:
-                break
-            if spans and found.end() == spans[-1][1]:
-                at += 1
-            else:
-                spans.append(found.span())
-                at = found.end()
+        for row in self._compiled.finditer(text, concurrent=False, timeout=seconds):
+            spans += row.spans(1)
         return spans
+
+    def _search_singly(self, text: str, seconds: float) -> list[Span]:
+        spans: list[Span] = []
+        at, empty_at, deadline = 0, -1, time.process_time() + seconds
+        while True:
+            for found in self._compiled.finditer(text, at, concurrent=False, timeout=seconds):
+                start, end = found.span()
+                # After an empty match `regex` tries for a longer one in the same place, where Oniguruma moves on.
+                if start == empty_at:
+                    break
+                if start == end:
+                    empty_at = start
+                if not spans or end > spans[-1][1]:
+                    spans.append((start, end))
+            else:
+                return spans
+            at, seconds = start + 1, max(deadline - time.process_time(), 0)
 
 
 @lru_cache(maxsize=32)

@@ -84,6 +84,8 @@ class Parser(Reader):
         expression = self._alternatives(frozenset(), 0)
         if self.at < len(self.pattern):
             self.fail('a ")" closes nothing')
+        if self.uses_search_start and expression.may_be_empty:
+            self.refuse(r"\G in a pattern that can match nothing")
         if self.references:
             self.at, self.groups, self.captures = 0, [], True
             expression = self._alternatives(frozenset(), 0)

@@ -26,7 +26,7 @@ class _Bracketing:
 
     @staticmethod
     def from_fields(fields: Fields) -> "_Bracketing":
-        tokens = [fields.get(key, str | tuple[str, int]) for key in ("sep", "cls")]
+        sep, cls = (fields.get(key, str | tuple[str, int]) for key in ("sep", "cls"))
         flags = ["trim_offsets", "add_prefix_space"]
         # The reference tells the two apart by their keys alone, whatever the type says. A config means its type.
         if fields.strict:
@@ -34,8 +34,8 @@ class _Bracketing:
         else:
             is_roberta = all(flag in fields for flag in flags)
         if is_roberta:
-            return RobertaProcessing(*tokens, *(fields.get(flag, bool, True) for flag in flags))
-        return BertProcessing(*tokens)
+            return RobertaProcessing(sep, cls, *(fields.get(flag, bool, True) for flag in flags))
+        return BertProcessing(sep, cls)
 
     def to_fields(self) -> dict[str, Any]:
         tokens = {"sep": [self.sep.token, self.sep.known_id()], "cls": [self.cls.token, self.cls.known_id()]}

@@ -1,6 +1,7 @@
 """What becomes of the delimiters that a splitter finds."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 from typing import Any, Final, Literal, TypeAlias
 
 from lexigraft.plugin import Span
@@ -27,6 +28,8 @@ def cut(size: int, matches: Iterable[Span], behavior: Behavior, invert: bool = F
     >>> cut(4, [(1, 2), (2, 3)], "merged_with_next")
     [(0, 1), (1, 2), (2, 4)]
     """
+    if behavior == "isolated":  # by far the most used, so it is done without a loop in Python
+        return list(pairwise(dict.fromkeys([0, *chain.from_iterable(matches), size])))
     pieces: list[Span] = []
     after_delimiter = False
     for span, is_match in _segments(size, matches):

@@ -1,5 +1,7 @@
 """Cutting at the matches of a pattern."""
 
+from collections.abc import Callable
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import attrs
@@ -11,6 +13,8 @@ from lexigraft_text.patterns.char_set import CharSet
 from lexigraft_text.patterns.families import family_of
 from lexigraft_text.pre_tokenizers.behavior import SAVED_NAMES, Behavior, as_behavior, cut
 from lexigraft_text.pre_tokenizers.kernels import class_kernel, scanner_kernel
+
+_WORD_SIZE, _WORDS_KEPT = 24, 1 << 14
 
 
 @attrs.frozen
@@ -26,7 +30,15 @@ class Split:
     invert: bool = attrs.field(default=False, validator=is_flag)
 
     def split(self, text: str) -> list[Span]:
+        return list(self._split_word(text)) if len(text) <= _WORD_SIZE else self._split(text)
+
+    def _split(self, text: str) -> list[Span]:
         return cut(len(text), find_spans(self.pattern, text), self.behavior, self.invert)
+
+    @cached_property
+    def _split_word(self) -> Callable[[str], list[Span]]:
+        """After another splitter the pieces may be words, which repeat, and starting a search is most of the cost."""
+        return lru_cache(_WORDS_KEPT)(self._split)
 
     def kernel(self) -> object:
         if isinstance(self.pattern, Regex):

@@ -12,7 +12,9 @@ using Entries = std::array<uint8_t, kBlock + 4>;
 template <class Instructions, size_t kSets>
 class Blocks {
  public:
-  Blocks(Text text, const CharTable& table, Entries& entries) : text_(text), table_(table), entries_(entries.data()) {}
+  Blocks(Text text, const CharTable& table, Entries& entries) : text_(text), table_(table), entries_(entries.data()) {
+    std::memset(entries_ + kBlock, table.usual(), 4);
+  }
 
   // Moves to the next block, at first to the first. False if there is none.
   LG_INLINE bool next() {
@@ -38,32 +40,28 @@ class Blocks {
   LG_INLINE const uint8_t* bytes() const { return text_.data + base; }
   LG_INLINE Mask with_bit(int k) const { return Instructions::with_bit(bytes(), k) & valid; }
 
-  // One loop for each length of character, so that none has a branch inside. An entry is written to more bytes than a
-  // character of three has, and the next character puts that right.
+  // There is one loop for each length of character, so that none has a branch inside.
   LG_INLINE void read_other_characters(Mask high) {
     Mask two_up = high & with_bit(6), three_up = two_up & with_bit(5), four = three_up & with_bit(4);
+    Mask unusual = ~Instructions::usual_leads(bytes(), table_);
     leads = (valid & ~high) | two_up;
     const uint8_t *text = bytes(), *plane = table_.first_plane();
     std::memcpy(entries_, entries_ + kBlock, 4);  // the rest of a character that began in the block before
-    for (Mask mask = three_up & ~four; mask; mask &= mask - 1) {
+    std::memset(entries_ + 4, table_.usual(), kBlock);
+    for (Mask mask = two_up & ~three_up & unusual; mask; mask &= mask - 1) {
       size_t at = first_bit(mask);
-      put<uint32_t>(at, plane[(text[at] & 0x0Fu) << 12 | (text[at + 1] & 0x3Fu) << 6 | (text[at + 2] & 0x3Fu)]);
+      std::memset(entries_ + at, plane[(text[at] & 0x1Fu) << 6 | (text[at + 1] & 0x3Fu)], 2);
     }
-    for (Mask mask = two_up & ~three_up; mask; mask &= mask - 1) {
+    for (Mask mask = three_up & ~four & unusual; mask; mask &= mask - 1) {
       size_t at = first_bit(mask);
-      put<uint16_t>(at, plane[(text[at] & 0x1Fu) << 6 | (text[at + 1] & 0x3Fu)]);
+      std::memset(entries_ + at, plane[(text[at] & 0x0Fu) << 12 | (text[at + 1] & 0x3Fu) << 6 | (text[at + 2] & 0x3Fu)],
+                  3);
     }
     for (Mask mask = four; mask; mask &= mask - 1) {
       size_t at = first_bit(mask), end = at;
-      put<uint32_t>(at, table_[next_char(text, end)]);
+      std::memset(entries_ + at, table_[next_char(text, end)], 4);
     }
     for (size_t k = 0; k < kSets; ++k) sets[k] |= Instructions::with_bit(entries_, int(k)) & high;
-  }
-
-  template <class Bytes>
-  LG_INLINE void put(size_t at, uint8_t entry) {
-    Bytes copies = Bytes(entry * 0x01010101u);
-    std::memcpy(entries_ + at, &copies, sizeof copies);
   }
 
   Text text_;

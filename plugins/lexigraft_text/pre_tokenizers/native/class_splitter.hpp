@@ -26,7 +26,7 @@ class ClassSplitter {
     Groups groups(options_.most);
     Mask cut_before = -Mask{options_.cut_before}, cut_after = -Mask{options_.cut_after};
     Mask earlier_members = 0, earlier_kept = 0;
-    Entries entries{};
+    Entries entries;
     for (Blocks<Instructions, 2> block(text, table_, entries); block.next();) {
       Mask members = block.sets[0], kept = block.valid & ~block.sets[1];
       Mask after_member = after(members, earlier_members), after_kept = after(kept, earlier_kept) & block.valid;

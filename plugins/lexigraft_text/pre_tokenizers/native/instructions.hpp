@@ -31,6 +31,9 @@ struct Portable {
     return sets;
   }
 
+  // Some of the bytes that start a character with the table's usual entry. They only save work.
+  static Mask usual_leads(const uint8_t*, const CharTable&) { return 0; }
+
   // Writes `base` plus the position of each bit, and returns the end.
   static uint32_t* positions(Mask mask, uint32_t base, uint32_t* out) {
     for (; mask; mask &= mask - 1) *out++ = base + first_bit(mask);
@@ -86,10 +89,17 @@ struct Avx2 {
   LG_AVX2 static std::array<Mask, kSets> ascii_members(const uint8_t* bytes, const CharTable& table) {
     std::array<Mask, kSets> sets;
     for (size_t k = 0; k < kSets; ++k) {
-      __m256i columns = _mm256_broadcastsi128_si256(load<__m128i>(table.columns(k)));
+      __m256i columns = _mm256_broadcastsi128_si256(load<__m128i>(table.ascii(k).data()));
       sets[k] = signs(members(half(bytes, 0), columns), members(half(bytes, 1), columns));
     }
     return sets;
+  }
+
+  LG_AVX2 static Mask usual_leads(const uint8_t* bytes, const CharTable& table) {
+    __m256i columns = _mm256_broadcastsi128_si256(load<__m128i>(table.usual_leads().data()));
+    __m256i top = _mm256_set1_epi8(char(0x80));
+    return signs(members(_mm256_xor_si256(half(bytes, 0), top), columns),
+                 members(_mm256_xor_si256(half(bytes, 1), top), columns));
   }
 
   LG_AVX2 static uint32_t* positions(Mask mask, uint32_t base, uint32_t* out) {

@@ -189,7 +189,7 @@ class Scanner {
 
   template <class Instructions>
   int scan(Text text, Output<uint32_t> cuts) const {
-    Entries entries{};
+    Entries entries;
     Scan<kFamily, Instructions>(text, table_, entries, options_, cuts).run();
     return LG_CUTS;
   }

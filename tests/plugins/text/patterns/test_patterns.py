@@ -36,7 +36,8 @@ REAL = {
     r"[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\p{N}{1,3}|\s+(?!\S)|\s+",
     "viking": r"(?i:'s|'t)| ?[^\s\p{L}\p{N}]+[\r\n]*|[^\S\r\n]*[\n\r]*|[^\S\r\n]+",
 }
-SAMPLE = "ab aab aaab AB aA ss ß ẞ ſS Kk\u212a iIİı σςΣ ǅ a{,} a{x} pL QaE<\n\nb\r\nbb1 1234567 ²é,-]|~:$€ 中、😀\0\b\v\x1b\x85\n"
+SAMPLE = "ab aab aaab AB aA ss ß ẞ ſS Kk\u212a iIİı σςΣ ǅ a{,} a{x} pL QaE<\n\nb\r\n"
+SAMPLE += "bb1 1234567 ²é,-]|~:$€ 中、😀\0\b\v\x1b\x85\n"
 
 
 def marked(pattern, text):
@@ -118,7 +119,15 @@ def test_what_the_reference_refuses_is_refused(pattern):
 
 @pytest.mark.parametrize(
     ("pattern", "name"),
-    [(r"a\Kb", r"\\K"), (r"\X", "text segment"), (r"(a)\g<1>", "call"), ("(?~a)", "absent"), ("(?W)a", r"\(\?W")],
+    [
+        (r"a\Kb", r"\\K"),
+        (r"\X", "text segment"),
+        (r"(a)\g<1>", "call"),
+        ("(?~a)", "absent"),
+        ("(?W)a", r"\(\?W"),
+        (r"\Ga*", r"\\G"),
+        (r"\p{Diacritic}", "Diacritic"),
+    ],
 )
 def test_what_we_cannot_run_is_refused_by_name(pattern, name):
     with pytest.raises(InvalidValueError, match=f"{name}.* is not supported"):

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -87,6 +86,7 @@ def test_every_code_point_is_classed_as_in_the_reference(native, step):
     splitters = [step.split, native(step)] if hasattr(step, "kernel") else [step.split]
     for start in range(0, 0x110000, 0x400):
         if not 0xD800 <= start < 0xE000:
-            text = "a".join(map(chr, range(start, start + 0x400)))
+            # The higher planes have long runs of one class, in which a stray character shows by itself.
+            text = "a" + ("a" if start < 0x20000 else "").join(map(chr, range(start, start + 0x400)))
             spans = expected(text)
             assert all(split(text) == spans for split in splitters), hex(start)
