@@ -2,16 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Final, Protocol, runtime_checkable
+from typing import Final, Protocol, runtime_checkable
 
 import attrs
 
-from lexigraft.errors import FileError, InvalidValueError, PluginError, near_matches, quoted, warn
+from lexigraft.errors import FileError, InvalidTypeError, InvalidValueError, PluginError, near_matches, quoted, warn
 from lexigraft.files import StrPath
 from lexigraft.registry import Registry, default_registry
-
-if TYPE_CHECKING:
-    from lexigraft.tokenizer import Tokenizer
+from lexigraft.tokenizer import Tokenizer
 
 DEFAULT_FORMAT: Final = "tokenizer.json"
 HUB_FORMAT: Final = "transformers"
@@ -25,9 +23,9 @@ class Format(Protocol):
     def recognizes(path: str) -> bool:
         """Whether a path, which may not exist yet, is one of this format's."""
 
-    def read(self, source: StrPath, registry: Registry) -> "Tokenizer": ...
+    def read(self, source: StrPath, registry: Registry) -> Tokenizer: ...
 
-    def write(self, tokenizer: "Tokenizer", target: StrPath) -> None:
+    def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
         """Save so that the format's own library gives the same ids, or refuse and name what it cannot hold."""
 
 
@@ -39,18 +37,16 @@ class TokenizerJson:
     def recognizes(path: str) -> bool:
         return False
 
-    def read(self, source: StrPath, registry: Registry) -> "Tokenizer":
-        from lexigraft.tokenizer import Tokenizer
-
+    def read(self, source: StrPath, registry: Registry) -> Tokenizer:
         return Tokenizer.from_file(source, registry=registry)
 
-    def write(self, tokenizer: "Tokenizer", target: StrPath) -> None:
+    def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
         tokenizer.save(target)
 
 
 def load(
     source: StrPath, *, format: str | None = None, registry: Registry | None = None, **options: object
-) -> "Tokenizer":
+) -> Tokenizer:
     """Read a tokenizer from a file, a folder or a hub id.
 
     Without `format`, the path decides. `options` are those of the format, such as `pattern` for a tiktoken file.
@@ -70,11 +66,13 @@ def load(
     return _build(format or _recognize(path, registry) or fallback, registry, options).read(path, registry)
 
 
-def export(tokenizer: "Tokenizer", target: StrPath, *, format: str | None = None, **options: object) -> None:
+def export(tokenizer: Tokenizer, target: StrPath, *, format: str | None = None, **options: object) -> None:
     """Save a tokenizer in the format that is named, or else in the one that the path suggests.
 
     An existing folder, or a path that ends with a slash, gets a transformers folder.
     """
+    if not isinstance(tokenizer, Tokenizer):
+        raise InvalidTypeError(f"export takes first a Tokenizer, not a {type(tokenizer).__name__}")
     path = _checked(target)
     name = format or _recognize(path, tokenizer.registry) or DEFAULT_FORMAT
     _build(name, tokenizer.registry, options).write(tokenizer, path)
@@ -83,7 +81,7 @@ def export(tokenizer: "Tokenizer", target: StrPath, *, format: str | None = None
 def _checked(path: object) -> str:
     text = os.fspath(path) if isinstance(path, os.PathLike) else path
     if not isinstance(text, str) or not text or "\0" in text:
-        raise InvalidValueError(f"expected the path of a tokenizer, not {path!r}")
+        raise InvalidTypeError(f"expected the path of a tokenizer, not {path!r}")
     return text
 
 

@@ -9,12 +9,13 @@ from lexigraft.plugin import hookimpl, lazy_names
 
 if TYPE_CHECKING:
     from lexigraft.plugin import DocumentV2
+    from lexigraft_formats.checkpoints import graft_checkpoint
     from lexigraft_formats.grafting import graft_model
 
 LEXIGRAFT_HOOK_API = 1
 
-__all__ = ["graft_model"]
-__getattr__ = lazy_names(__name__, {"graft_model": "grafting"})
+__all__ = ["graft_checkpoint", "graft_model"]
+__getattr__ = lazy_names(__name__, {"graft_checkpoint": "checkpoints", "graft_model": "grafting"})
 
 
 @hookimpl

@@ -1,10 +1,12 @@
 """The pipeline of byte-level BPE, which tiktoken files and vocab.json leave to the reader."""
 
+import re
 from collections.abc import Mapping, Sequence
-from typing import Final
+from typing import Any, Final
 
 from lexigraft import Registry, Tokenizer
-from lexigraft.plugin import flatten
+from lexigraft.plugin import StrPath, flatten
+from lexigraft_formats import options
 from lexigraft_formats.documents import Json, fits, sequence, steps_of
 from lexigraft_formats.fancy_regex import to_oniguruma
 
@@ -41,13 +43,22 @@ def byte_level(*, add_prefix_space: bool = False, use_regex: bool = False) -> Js
     return {"type": "ByteLevel", "add_prefix_space": add_prefix_space, "trim_offsets": True, "use_regex": use_regex}
 
 
-def pipeline(pattern: str, add_prefix_space: bool = False) -> Json:
+def pattern_option() -> Any:
+    """An attrs field for a pattern or its name. A plain word is no useful pattern, so it is taken for a wrong name."""
+    return options.option(
+        None,
+        f"a regular expression or one of {', '.join(PATTERNS)}",
+        lambda value: isinstance(value, str) and (value in PATTERNS or not re.fullmatch(r"(\w[\w.]*)?", value)),
+    )
+
+
+def pipeline(pattern: str, source: StrPath, add_prefix_space: bool = False) -> Json:
     """The pre-tokenizer and the decoder for a pattern, or for its name. Text that it does not match is dropped."""
     pattern = PATTERNS.get(pattern, pattern)
     steps = [byte_level(add_prefix_space=add_prefix_space, use_regex=pattern == PATTERNS["gpt2"])]
     if pattern != PATTERNS["gpt2"]:
         drops = pattern not in PATTERNS.values()
-        split = {"pattern": {"Regex": to_oniguruma(pattern)}, "behavior": "Removed" if drops else "Isolated"}
+        split = {"pattern": {"Regex": to_oniguruma(pattern, source)}, "behavior": "Removed" if drops else "Isolated"}
         steps.insert(0, {"type": "Split", **split, "invert": drops})
     return {"pre_tokenizer": sequence("pretokenizers", steps), "decoder": byte_level()}
 

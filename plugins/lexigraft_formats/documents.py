@@ -16,8 +16,9 @@ _PARTS = ("normalizers", "pretokenizers", "processors", "decoders")
 def assemble(source: StrPath, registry: Registry, special_tokens: Mapping[str, int], **components: object) -> Tokenizer:
     """The tokenizer of some components. Each special token must be in the model's vocabulary, or follow it."""
     flags = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
-    added = [{"id": special_tokens[token], "content": token, **flags} for token in special_tokens]
-    document = {"version": "1.0", "added_tokens": sorted(added, key=lambda entry: entry["id"]), **components}
+    in_order = sorted(special_tokens, key=special_tokens.__getitem__)
+    added = [{"id": special_tokens[token], "content": token, **flags} for token in in_order]
+    document = {"version": "1.0", "added_tokens": added, **components}
     try:
         return Tokenizer.from_str(msgspec.json.encode(document), registry=registry)
     except (InvalidValueError, UnicodeEncodeError) as error:

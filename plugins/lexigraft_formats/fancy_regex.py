@@ -2,8 +2,8 @@
 
 import re
 
-from lexigraft import InvalidValueError
-from lexigraft.plugin import quoted
+from lexigraft import FileError
+from lexigraft.plugin import StrPath, quoted
 
 _ELEMENT = re.compile(
     r"""\\[pPxu]\{[^}]*\} | \\[pP]\w | \\x[0-9a-fA-F]{2} | \\u[0-9a-fA-F]{4} | \\. | \[\^?\]? | \{\d+(?:,\d*)?\}[+?]?
@@ -13,10 +13,10 @@ _ELEMENT = re.compile(
 _OUTSIDE_CLASSES = {"^": r"\A", "$": r"\z", "(?P<": "(?<"}
 
 
-def to_oniguruma(pattern: str) -> str:
-    r"""The same pattern, where the two dialects read it differently.
+def to_oniguruma(pattern: str, place: StrPath) -> str:
+    r"""The same pattern, where the two dialects read it differently. `place` is for errors.
 
-    >>> print(to_oniguruma(r"\p{N}{1,3}+|\s++$"))
+    >>> print(to_oniguruma(r"\p{N}{1,3}+|\s++$", "an example"))
     (?>\p{N}{1,3})|\s++\z
     """
     written: list[str] = []
@@ -38,7 +38,7 @@ def to_oniguruma(pattern: str) -> str:
         else:
             if re.fullmatch(r"\(\?[a-zA-Z-]+[:)]", element):
                 if not set(element[2:-1]) <= set("is-"):
-                    raise InvalidValueError(f"the flags {element} of the pattern {quoted(pattern)} are not supported")
+                    raise FileError(f"{place}: the flags {element} of the pattern {quoted(pattern)} are not supported")
                 element = element.replace("s", "m")
             if element[0] == "(" and element[-1] != ")":
                 groups.append(len(written))

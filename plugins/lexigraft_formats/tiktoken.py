@@ -7,10 +7,17 @@ from collections.abc import Mapping, Sequence
 import attrs
 import msgspec
 
-from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
+from lexigraft import FileError, Registry, Tokenizer
 from lexigraft.plugin import StrPath, decode_json, limits, listed, quoted, read_utf8, write_atomically
 from lexigraft_formats import options
-from lexigraft_formats.byte_level import PATTERNS, Alphabet, fitting_pattern, pattern_of, pipeline, pipeline_losses
+from lexigraft_formats.byte_level import (
+    Alphabet,
+    fitting_pattern,
+    pattern_of,
+    pattern_option,
+    pipeline,
+    pipeline_losses,
+)
 from lexigraft_formats.documents import (
     assemble,
     model_of,
@@ -41,7 +48,7 @@ class Companion(msgspec.Struct):
 class Tiktoken:
     """A tiktoken file, and beside it the same name with ".json" added, for the pattern and the special tokens."""
 
-    pattern: str | None = options.text()
+    pattern: str | None = pattern_option()
     """A regular expression or a name such as "cl100k". By default the companion's, else the one that fits best."""
     special_tokens: Mapping[str, int] | Sequence[str] | None = options.option(
         None,
@@ -60,8 +67,6 @@ class Tiktoken:
         beside = f"{os.fspath(source)}.json"
         companion = decode_json(read_utf8(beside), Companion, beside, "") if os.path.isfile(beside) else Companion()
         pattern = self.pattern or companion.pat_str or fitting_pattern(list(ranks), ("cl100k", "o200k", "gpt2"))
-        if pattern not in PATTERNS and pattern.replace(".", "").isidentifier():
-            raise InvalidValueError(f"no pattern is named {quoted(pattern)}; the names are {', '.join(PATTERNS)}")
 
         vocab = {alphabet.spell(token): rank for token, rank in ranks.items()}
         merges = merges_of_ranking(list(vocab))
@@ -70,7 +75,7 @@ class Tiktoken:
         given = companion.special_tokens if self.special_tokens is None else self.special_tokens
         special = _with_special_tokens(vocab, given, source)
         model = {"type": "BPE", "vocab": vocab, "merges": merges, "ignore_merges": True}
-        return assemble(source, registry, special, model=model, **pipeline(pattern))
+        return assemble(source, registry, special, model=model, **pipeline(pattern, source))
 
     def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
         model, alphabet = model_of(tokenizer, ["BPE"], target, _NAME), Alphabet(tokenizer.registry)
@@ -177,11 +182,11 @@ def _with_special_tokens(
 def _cuts_alike(tokenizer: Tokenizer, pattern: str) -> bool:
     """tiktoken reads another dialect, and drops the text between matches."""
     try:
-        if to_oniguruma(pattern) != pattern:
+        if to_oniguruma(pattern, _NAME) != pattern:
             return False
-    except InvalidValueError:
+    except FileError:
         return False
     model = {"type": "BPE", "vocab": {}, "merges": []}
-    theirs = assemble(_NAME, tokenizer.registry, {}, model=model, **pipeline(pattern))
+    theirs = assemble(_NAME, tokenizer.registry, {}, model=model, **pipeline(pattern, _NAME))
     ours = theirs.replace(pre_tokenizer=tokenizer.pre_tokenizer)
     return ours.pre_tokenize(_EVERY_KIND_OF_TEXT) == theirs.pre_tokenize(_EVERY_KIND_OF_TEXT)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from lexigraft import FileError, InvalidValueError
+from lexigraft import FileError
 from lexigraft.plugin import DocumentV2, Slot, decode_json, limits
 from lexigraft_formats.byte_level import PATTERNS, byte_level
 from lexigraft_formats.documents import Json, fits, sequence, undecoded
@@ -111,12 +111,8 @@ class _Migration:
             step[key] = [self._converted(one, kind, f"{path}.{key}[{at}]", depth + 1) for at, one in enumerate(members)]
         if isinstance(pattern := step.get("pattern"), dict) and "Regex" in pattern:
             regex = self._read(pattern["Regex"], _Regex, f"{path}.pattern.Regex")
-            try:
-                step["pattern"] = {
-                    "Regex": regex.pattern if regex.syntax == "oniguruma" else to_oniguruma(regex.pattern)
-                }
-            except InvalidValueError as error:
-                raise FileError(f"{self._source}: {path}.pattern: {error}") from None
+            text, place = regex.pattern, f"{self._source}: {path}.pattern"
+            step["pattern"] = {"Regex": text if regex.syntax == "oniguruma" else to_oniguruma(text, place)}
         return step
 
     def _with_metaspace(self, rewriter: _Metaspace, steps: list[Json]) -> list[Json]:

@@ -9,7 +9,7 @@ import msgspec
 from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
 from lexigraft.plugin import StrPath, decode_json, listed, quoted, read_utf8, warn
 from lexigraft_formats import options
-from lexigraft_formats.byte_level import PATTERNS, Alphabet, fitting_pattern, pipeline, pipeline_losses
+from lexigraft_formats.byte_level import PATTERNS, Alphabet, fitting_pattern, pattern_option, pipeline, pipeline_losses
 from lexigraft_formats.documents import assemble, model_of, ordinary_added_tokens, refusal, report_losses
 from lexigraft_formats.file_set import replace_files
 from lexigraft_formats.lines import read_lines
@@ -23,9 +23,9 @@ _ENDINGS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
 class VocabJson:
     """The two files of a byte-level BPE model. A path may name either, or their folder."""
 
-    merges: StrPath | None = options.path()
+    merges: StrPath | None = options.path()  # noqa: RUF009
     """For reading: where the merges are, if not beside the vocabulary."""
-    pattern: str | None = options.text()
+    pattern: str | None = pattern_option()
     """A regular expression or a name such as "gpt2". By default the one that fits the tokens best."""
     add_prefix_space: bool = options.flag()
     special_tokens: Sequence[str] | None = options.option(None, "a list of tokens", options.is_token_list)
@@ -58,7 +58,7 @@ class VocabJson:
             registry,
             {token: vocab[token] for token in special},
             model={"type": "BPE", "vocab": vocab, "merges": merges},
-            **pipeline(pattern, self.add_prefix_space),
+            **pipeline(pattern, vocab_path, self.add_prefix_space),
         )
 
     def write(self, tokenizer: Tokenizer, target: StrPath) -> None:

@@ -1,6 +1,8 @@
 """Reading tokenizer_config.json, and the files that older and newer versions of transformers put beside it."""
 
-import re
+import json
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final
 
@@ -14,6 +16,8 @@ from lexigraft_formats.pretrained.classes import TokenizerClass, class_of
 
 ROLES: Final = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 TOKEN_GROUPS: Final = ("additional_special_tokens", "extra_special_tokens", "model_specific_special_tokens")
+DERIVED_KEY: Final = "lexigraft_derived"
+"""The values that a save worked out from the pipeline. They are no settings, unless someone has edited them since."""
 CONFIG_FILE: Final = "tokenizer_config.json"
 LEGACY_FILES: Final = ("special_tokens_map.json", "added_tokens.json")
 MODEL_FILES: Final = ("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "sentencepiece.model", "spm.model")
@@ -25,7 +29,7 @@ TEMPLATE_FOLDER: Final = "additional_chat_templates"
 _NOT_CARRIED = {
     *("tokenizer_class", "slow_tokenizer_class", "auto_map", "backend", "init_inputs", "from_slow", "use_fast"),
     *("name_or_path", "is_local", "local_files_only", "files_loaded", "fast_tokenizer_files", "_commit_hash"),
-    *("added_tokens_decoder", "add_bos_token", "add_eos_token", "fix_mistral_regex", "max_len"),
+    *("added_tokens_decoder", "add_bos_token", "add_eos_token", "fix_mistral_regex", "max_len", DERIVED_KEY),
     *(f"{role}_token" for role in ROLES),
 }
 
@@ -78,21 +82,31 @@ class Config:
             found += group.values() if isinstance(group, dict) else group
         return [self._token(value, special=True) for value in found if value]
 
-    def numbered_tokens(self, has_tokenizer_file: bool) -> dict[int, AddedToken]:
-        """The added tokens whose ids are given."""
+    def numbered_tokens(self, settled: Collection[int]) -> dict[int, AddedToken]:
+        """The added tokens whose ids are given. The older file has no say on the ids that tokenizer.json settles."""
         if "added_tokens_decoder" in self.values:
             entries = self.get("added_tokens_decoder", dict[int, _Token], {})
             return {token_id: self._token(entry) for token_id, entry in entries.items() if entry.content}
         path = self.path.with_name(LEGACY_FILES[1])
-        if has_tokenizer_file or not path.is_file():
+        if not path.is_file():
             return {}
-        special = {token.content for token in (*self.roles().values(), *self.other_special_tokens()) if token}
+        special = self.special_names()
         ids: dict[str, int] = decode_json(read_utf8(path), dict[str, int], str(path), "")
-        return {ids[content]: self._token(content, special=content in special) for content in ids if content}
+        return {
+            at: self._token(text, special=text in special) for text, at in ids.items() if text and at not in settled
+        }
+
+    def special_names(self) -> set[str]:
+        """The text of every token that the config or, failing that, its class calls special."""
+        declared = self.roles()
+        defaults = {token for role, token in self.tokenizer_class.roles.items() if role not in declared}
+        return defaults | {token.content for token in (*declared.values(), *self.other_special_tokens()) if token}
 
     def settings(self) -> Json:
         """What travels with the tokenizer. Tokens are named by their text alone, which no change of ids outdates."""
         kept = {key: value for key, value in self.values.items() if key not in _NOT_CARRIED and key[-5:] != "_file"}
+        derived = self.get(DERIVED_KEY, dict[str, Any], {}).items()
+        kept = {key: value for key, value in kept.items() if (key, value) not in derived}
         if "max_len" in self.values:
             kept.setdefault("model_max_length", self.values["max_len"])
         for key in self._token_names():
@@ -127,11 +141,11 @@ def read_object(path: Path) -> Json:
     try:
         values: Json = decode_json(data, dict[str, Any], str(path), "")
     except FileError:
-        # Python's json module, with which transformers writes these files, spells out Infinity and NaN.
-        finite, count = re.subn(rb"(?<=[\s:\[,])(?:-?Infinity|NaN)(?=\s*[,\]}])", b"null", data)
-        if not count:
-            raise
-        values = decode_json(finite, dict[str, Any], str(path), "")
+        # Python's json module, with which transformers writes these files, also knows Infinity and NaN.
+        with suppress(ValueError, RecursionError):
+            if (b"Infinity" in data or b"NaN" in data) and isinstance(values := json.loads(data), dict):
+                return values
+        raise
     return values
 
 

@@ -23,7 +23,7 @@ class TransformersFolder:
     """A branch, a tag or a commit on the hub."""
     token: str | bool | None = options.option(None, "a string", lambda value: isinstance(value, str | bool), repr=False)
     """By default, the one that the user has logged in with."""
-    cache_dir: StrPath | None = options.path()
+    cache_dir: StrPath | None = options.path()  # noqa: RUF009
     local_files_only: bool = options.flag()
     force_download: bool = options.flag()
     tokenizer_class: str | None = options.text()

@@ -27,13 +27,13 @@ def download(name: str, subfolder: str, **options: Any) -> Path:
         raise MissingFileError(absent)
     try:
         from huggingface_hub import errors, snapshot_download
-        from huggingface_hub.utils import tqdm
+        from huggingface_hub.utils.tqdm import tqdm
     except ImportError:
         raise MissingFileError(f"{absent}; if it is a hub id, run: pip install 'lexigraft[hub]'") from None
 
     class Quiet(tqdm):
         def __init__(self, *arguments: Any, **keywords: Any) -> None:
-            super().__init__(*arguments, **keywords | {"disable": True})
+            super().__init__(*arguments, **keywords | {"disable": True})  # type: ignore[no-untyped-call]
 
     def fetch(files: tuple[str, ...], **changes: Any) -> Path:
         patterns = [f"{subfolder.strip('/')}/{file}".lstrip("/") for file in files]
@@ -66,7 +66,7 @@ def _neighbour(name: str) -> str:
 
     parent, leaf = os.path.split(name.rstrip("/" + os.sep))
     try:
-        close = difflib.get_close_matches(leaf, os.listdir(parent or os.curdir), n=1, cutoff=0.8)
+        close = difflib.get_close_matches(leaf, os.listdir(parent or os.curdir), n=1, cutoff=0.7)
     except OSError:
         return ""
     return f" (did you mean {quoted(os.path.join(parent, close[0]))}?)" if close else ""

@@ -58,7 +58,7 @@ def _with_changed(tokenizer: Tokenizer, kind: str, name: str, options: Mapping[s
 
 def _configured(tokenizer: Tokenizer, config: Config, has_tokenizer_file: bool) -> Tokenizer:
     """With the config's tokens, roles and settings."""
-    numbered = config.numbered_tokens(has_tokenizer_file)
+    numbered = config.numbered_tokens(tokenizer.added_tokens if has_tokenizer_file else ())
     tokenizer = _with_numbered(tokenizer, numbered, config.path)
     defaults = config.tokenizer_class.roles.items()
     roles: dict[str, AddedToken | None] = {
@@ -74,7 +74,7 @@ def _configured(tokenizer: Tokenizer, config: Config, has_tokenizer_file: bool) 
     named = {token.content: token for token in (*roles.values(), *config.other_special_tokens()) if token}
     if missing := [token for content, token in named.items() if content not in seen]:
         tokenizer = tokenizer.with_tokens(missing)
-    tokenizer = tokenizer.with_roles(**{role: token and token.content for role, token in roles.items()})
+    tokenizer = tokenizer.with_roles(**{role: token.content if token else None for role, token in roles.items()})
     return tokenizer.replace(settings=config.settings())
 
 

@@ -1,5 +1,6 @@
 """Folders with no tokenizer.json, where the pipeline follows from the kind of vocabulary file and from the class."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +9,9 @@ import msgspec
 
 from lexigraft import Registry, Tokenizer
 from lexigraft.plugin import MissingFileError, limits, warn
+from lexigraft_formats.lines import read_lines
 from lexigraft_formats.pretrained.classes import is_known
-from lexigraft_formats.pretrained.config import MODEL_FILES, Config
+from lexigraft_formats.pretrained.config import MODEL_FILES, Config, read_object
 from lexigraft_formats.sentencepiece.format import read_proto
 from lexigraft_formats.sentencepiece.reading import to_tokenizer
 from lexigraft_formats.sentencepiece.schema import ModelProto, Piece, PieceType
@@ -35,6 +37,7 @@ def read_vocabulary(folder: Path, shown: str, config: Config, registry: Registry
             strip_accents=config.get("strip_accents", bool),
             handle_chinese_chars=config.get("tokenize_chinese_chars", bool, True),
             unk_token=unk.content if unk else None,
+            special_tokens=_special_among(read_lines(folder / "vocab.txt"), config),
             blank_lines="count",
         ).read(folder / "vocab.txt", registry)
     else:
@@ -61,10 +64,17 @@ def with_class_templates(tokenizer: Tokenizer, config: Config) -> Tokenizer:
 def _read_merges(folder: Path, config: Config, registry: Registry) -> Tokenizer:
     pattern = config.tokenizer_class.pattern
     prefix = pattern == "gpt2" and config.get("add_prefix_space", bool, False)
-    tokenizer = VocabJson(pattern=pattern, add_prefix_space=prefix).read(folder, registry)
+    special = _special_among(read_object(folder / "vocab.json"), config)
+    tokenizer = VocabJson(pattern=pattern, add_prefix_space=prefix, special_tokens=special).read(folder, registry)
     if config.tokenizer_class.name.startswith("Qwen"):
         return tokenizer.replace(normalizer=registry.get("normalizer", "NFC")())
     return tokenizer
+
+
+def _special_among(tokens: Iterable[str], config: Config) -> list[str] | None:
+    """The special tokens that a vocabulary has; None, to go by convention, if the folder names none."""
+    names = config.special_names()
+    return sorted(names.intersection(tokens)) if names else None
 
 
 def _renumbered(proto: ModelProto, config: Config) -> ModelProto:

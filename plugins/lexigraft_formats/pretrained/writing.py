@@ -14,6 +14,7 @@ from lexigraft_formats.file_set import replace_files
 from lexigraft_formats.pretrained.classes import warn_of_forced_class
 from lexigraft_formats.pretrained.config import (
     CONFIG_FILE,
+    DERIVED_KEY,
     LEGACY_FILES,
     TEMPLATE_FILE,
     TOKEN_GROUPS,
@@ -58,6 +59,7 @@ def write_folder(tokenizer: Tokenizer, target: StrPath, tokenizer_class: str) ->
 def _config(tokenizer: Tokenizer) -> Json:
     added = sorted(tokenizer.added_tokens.items())
     config = {"model_input_names": _input_names(tokenizer), **_current_settings(tokenizer)}
+    config[DERIVED_KEY] = {key: value for key, value in config.items() if key not in tokenizer.settings}
     if isinstance(templates := config.get("chat_template"), Mapping):
         config["chat_template"] = [{"name": name, "template": templates[name]} for name in templates]
     config["added_tokens_decoder"] = {str(at): {flag: getattr(token, flag) for flag in _FLAGS} for at, token in added}

@@ -12,6 +12,7 @@ SPACE: Final = "▁"
 
 _COLLAPSE = {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "}
 _TRIM = {"type": "Replace", "pattern": {"Regex": r"\A | \z"}, "content": ""}
+_STRIP = {"type": "Strip", "strip_left": True, "strip_right": True}
 _PREPEND = {"type": "Prepend", "prepend": SPACE}
 _ESCAPE = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE}
 _METASPACE = {"type": "Metaspace", "replacement": SPACE}
@@ -25,7 +26,8 @@ def normalizer_steps(spec: NormalizerSpec) -> list[Json]:
     if spec.precompiled_charsmap:
         steps += [{"type": "Precompiled", "precompiled_charsmap": base64.b64encode(spec.precompiled_charsmap).decode()}]
     if spec.remove_extra_whitespaces:
-        steps += [_COLLAPSE, _TRIM]
+        # These rules have already turned the other white space into spaces, so the faster step will do.
+        steps += [_COLLAPSE, _STRIP if spec.name.startswith("nmt_") else _TRIM]
     if spec.add_dummy_prefix:
         steps += [_PREPEND]
     return [*steps, _ESCAPE]

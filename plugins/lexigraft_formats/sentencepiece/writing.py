@@ -90,11 +90,12 @@ def _trainer_spec(tokenizer: Tokenizer, model: Json, types: Mapping[str, PieceTy
     roles = {role: token for role, token in tokenizer.roles.items() if types.get(token) == PieceType.CONTROL}
     roles["unk"] = next(text for text, kind in types.items() if kind == PieceType.UNKNOWN)
     fields: Json = {f"{role}_id": tokenizer.token_to_id(roles[role]) if role in roles else -1 for role in ROLES}
+    fields |= {f"{role}_piece": roles[role] for role in ROLES if role in roles}
     return TrainerSpec(
         model_type=next(number for number, name in MODEL_TYPES.items() if name == model["type"]),
         vocab_size=len(types),
         byte_fallback=bool(model.get("byte_fallback")),
-        **fields | {f"{role}_piece": roles[role] for role in ROLES if role in roles},
+        **fields,
     )
 
 

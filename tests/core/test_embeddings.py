@@ -1,0 +1,172 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import lexigraft
+from lexigraft import AddedToken, InvalidValueError, Tokenizer, Truncation, embedding_map, graft_embeddings
+from lexigraft_bpe import BPE
+from lexigraft_text import decoders
+from lexigraft_text.pre_tokenizers import BertPreTokenizer, Metaspace, WhitespaceSplit
+from lexigraft_unigram import Unigram
+from lexigraft_wordpiece import WordPiece
+from support import corpus, reference, shared_tokenizer
+
+
+def numbered(*tokens):
+    return {token: at for at, token in enumerate(tokens)}
+
+
+def bpe(*merges):
+    vocab = numbered("a", "b", "c", *(left + right for left, right in merges))
+    return Tokenizer(BPE(vocab, list(merges)), pre_tokenizer=WhitespaceSplit())
+
+
+def word_piece(*tokens):
+    model = WordPiece(numbered("[UNK]", *tokens), unk_token="[UNK]")
+    return Tokenizer(model, pre_tokenizer=BertPreTokenizer(), decoder=decoders.WordPiece())
+
+
+def named_map(old, new):
+    return {new.id_to_token(at): list(map(old.id_to_token, ids)) for at, ids in enumerate(embedding_map(old, new))}
+
+
+OLD = bpe(("a", "b"))
+NEW = bpe(("a", "b"), ("ab", "c"), ("abc", "a")).with_tokens([AddedToken("c ab", id=7)])
+
+
+def test_kept_tokens_have_their_id_new_ones_their_parts_and_gaps_nothing():
+    assert embedding_map(OLD, NEW) == [[0], [1], [2], [3], [3, 2], [3, 2, 0], [], [2, 3]]
+
+
+def test_the_old_tokenizers_truncation_cuts_no_parts_off():
+    assert embedding_map(OLD.replace(truncation=Truncation(max_length=1)), NEW)[7] == [2, 3]
+
+
+def test_tokens_whose_ids_moved_are_found_by_name():
+    assert embedding_map(OLD, OLD.with_tokens(["cc"], place="front")) == [[2, 2], [0], [1], [2], [3]]
+
+
+def test_an_id_that_pruning_freed_is_not_taken_for_a_rename():
+    assert embedding_map(OLD, bpe(("b", "c")))[3] == [1, 2]
+    assert embedding_map(OLD, bpe().with_tokens([AddedToken("cc", id=3)]))[3] == [2, 2]
+
+
+def test_renamed_tokens_keep_their_rows():
+    old = word_piece("a", "b", "[unused0]").with_tokens(["<r0>"])
+    assert embedding_map(old, lexigraft.rename(old, {"[unused0]": "ab", "<r0>": "<tool>"})) == [[0], [1], [2], [3], [4]]
+
+
+def test_a_renamed_token_keeps_its_row_when_ids_then_move():
+    old = bpe(("a", "b"), ("b", "c")).with_tokens(["<r0>", "<r1>"])
+    new = lexigraft.prune(lexigraft.rename(old, {"<r1>": "<tool>"}), ["ab ab"], remove=1)
+    assert embedding_map(old, new) == [[0], [1], [2], [3], [5], [6]]
+
+
+def test_the_rest_of_a_word_is_spelled_as_the_rest_of_a_word():
+    old, new = word_piece("a", "##a", "##b"), word_piece("a", "##a", "##b", "##ab", "ab")
+    assert embedding_map(old, new)[4:] == [[2, 3], [1, 3]]
+
+
+def test_another_pipeline_is_matched_by_text_and_by_role():
+    old = word_piece("sun", "##set", "set", "##s").with_tokens(["[END]"]).with_roles(eos="[END]")
+    pieces = [(piece, -1.0) for piece in ("<unk>", "▁sun", "set", "▁set", "▁sunsets", "sets")]
+    new = Tokenizer(Unigram(pieces, unk_id=0), pre_tokenizer=Metaspace(), decoder=decoders.Metaspace())
+    assert named_map(old, new.with_tokens(["</s>"]).with_roles(eos="</s>")) == {
+        "<unk>": ["[UNK]"],
+        "▁sun": ["sun"],
+        "set": ["##set"],
+        "▁set": ["set"],
+        "▁sunsets": ["sun", "##set", "##s"],
+        "sets": ["##set", "##s"],
+        "</s>": ["[END]"],
+    }
+
+
+@pytest.mark.shared
+@pytest.mark.slow
+def test_real_tokenizers_of_different_kinds_are_matched_by_text():
+    found = named_map(shared_tokenizer("gpt2"), shared_tokenizer("mistral"))
+    assert [found[token] for token in ("▁the", "ing", "<0xC3>", "</s>")] == [
+        ["Ġthe"],
+        ["ing"],
+        ["Ã"],
+        ["<|endoftext|>"],
+    ]
+    assert found["▁für"] == reference("gpt2").encode(" für").tokens
+
+
+@pytest.mark.shared
+@pytest.mark.parametrize("name", ["gpt2", "mistral", "bert", "t5"])
+def test_the_parts_of_an_extensions_tokens_decode_to_their_text(name):
+    old = shared_tokenizer(name)
+    new = lexigraft.extend(old, corpus("estonian")[:20], new_tokens=100)
+    parts, before, after = embedding_map(old, new), reference(name), reference(new)
+    assert parts[: old.id_limit] == [[token_id] for token_id in range(old.id_limit)]
+    context, unknown = before.encode("a", add_special_tokens=False).ids, old.token_to_id(old.roles.get("unk", ""))
+    spelled = [token_id for token_id in range(old.id_limit, new.id_limit) if unknown not in parts[token_id]]
+    assert len(spelled) > 50
+    for token_id in spelled:
+        assert before.decode(context + parts[token_id]) == after.decode([*context, token_id])
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        *(lambda rows, dtype=dtype: np.array(rows, dtype) for dtype in (np.float16, np.float32, np.float64)),
+        *(lambda rows, dtype=dtype: torch.tensor(rows, dtype=dtype) for dtype in (torch.bfloat16, torch.float64)),
+        lambda rows: torch.nn.Parameter(torch.tensor(rows, dtype=torch.float32)),
+    ],
+)
+def test_rows_are_copied_or_averaged_and_keep_their_dtype(convert):
+    rows = [[0, 1], [4, 1], [8, 1], [16, 1]]
+    matrix = convert(rows)
+    grafted = graft_embeddings(matrix, OLD, NEW)
+    assert grafted.tolist() == [*rows, [12, 1], [8, 1], [7, 1], [12, 1]]
+    assert grafted.dtype == matrix.dtype
+    grafted[0] = 9
+    assert matrix.tolist() == rows
+
+
+def test_half_precision_does_not_overflow():
+    for bias in (np.full(4, 60000, np.float16), torch.full((4,), 60000, dtype=torch.float16)):
+        assert graft_embeddings(bias, OLD, NEW).tolist() == [60000] * 8
+
+
+def test_the_device_is_kept():
+    assert graft_embeddings(torch.empty(4, 2, device="meta"), OLD, NEW).device.type == "meta"
+
+
+def test_spare_rows_are_used_up_before_the_matrix_grows_and_never_averaged():
+    padded = np.array([0, 4, 8, 16, 99, 99, 99, 99, 99, 99.0])
+    assert graft_embeddings(padded, OLD, NEW).tolist() == [0, 4, 8, 16, 12, 8, 7, 12, 99, 99]
+    assert graft_embeddings(padded[:6], OLD, NEW).tolist() == [0, 4, 8, 16, 12, 8, 7, 12]
+    assert graft_embeddings(padded, OLD, bpe()).tolist() == [0, 4, 8]
+    assert graft_embeddings(padded[:6], OLD, NEW, pad_to_multiple_of=5).tolist()[7:] == [12, 7, 7]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        ((np.zeros(4), NEW, OLD), {}, "needs a row for each of the 8 ids"),
+        ((np.zeros(4, np.int8), OLD, NEW), {}, "int8"),
+        (([0.0] * 4, OLD, NEW), {}, "numpy array or a torch tensor"),
+        ((np.zeros(4), "old.json", NEW), {}, "old must be"),
+        ((np.zeros(4), OLD, NEW), {"pad_to_multiple_of": 0}, "pad_to_multiple_of"),
+    ],
+)
+def test_mistakes_are_named(arguments, options, message):
+    with pytest.raises(InvalidValueError, match=message):
+        graft_embeddings(*arguments, **options)
+
+
+def test_torch_is_not_imported():
+    code = (
+        "import sys, lexigraft, lexigraft_formats as f; lexigraft.graft_embeddings, f.graft_model, f.graft_checkpoint"
+    )
+    assert (
+        subprocess.check_output([sys.executable, "-c", f"{code}; print('torch' in sys.modules)"], text=True)
+        == "False\n"
+    )

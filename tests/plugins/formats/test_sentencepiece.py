@@ -1,0 +1,140 @@
+import io
+
+import pytest
+import sentencepiece
+from sentencepiece import sentencepiece_model_pb2
+
+import lexigraft
+from lexigraft import AddedToken, FileError, InvalidValueError, LexigraftWarning
+from lexigraft_text.normalizers import Lowercase, Sequence
+from lexigraft_text.pre_tokenizers import Metaspace
+from support import SHARED, corpus, shared_tokenizer
+
+OPTIONS = {
+    "defaults": {},
+    "llama": {"byte_fallback": True, "normalization_rule_name": "identity", "remove_extra_whitespaces": False},
+    "no prefix": {"add_dummy_prefix": False, "normalization_rule_name": "identity", "split_by_whitespace": False},
+    "symbols": {"user_defined_symbols": ["<a|b>", "(c)"], "control_symbols": ["<ctl>"], "pad_id": 3},
+}
+
+
+def processor(path):
+    return sentencepiece.SentencePieceProcessor(model_file=str(path))
+
+
+def trained(folder, texts, model_type, **options):
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(texts),
+        model_writer=model,
+        model_type=model_type,
+        vocab_size=80 + 256 * options.get("byte_fallback", False),
+        num_threads=1,
+        minloglevel=3,
+        **options,
+    )
+    (folder / "sp.model").write_bytes(model.getvalue())
+    return folder / "sp.model"
+
+
+def edited(path, edit):
+    proto = sentencepiece_model_pb2.ModelProto.FromString(path.read_bytes())
+    edit(proto)
+    path.write_bytes(proto.SerializeToString())
+    return path
+
+
+@pytest.mark.parametrize("model_type", ["bpe", "unigram"])
+@pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
+def test_models_have_sentencepieces_ids_when_read_and_when_written(
+    tmp_path, texts, foreign_texts, probes, plain_ids, model_type, options
+):
+    source = trained(tmp_path, texts, model_type, **options)
+    ours, theirs = lexigraft.load(source), processor(source)
+    probes = [*probes, "<a|b>", "so(c)set <a|b> in", "ﬁ ２", "   "]
+    assert plain_ids(ours, probes) == theirs.encode(probes)
+    assert [ours.decode(theirs.encode(text)) for text in texts[:20]] == theirs.decode(theirs.encode(texts[:20]))
+    assert {role: ours.token_to_id(token) for role, token in ours.roles.items()} == {
+        role: token_id for role in ("unk", "bos", "eos", "pad") if (token_id := getattr(theirs, f"{role}_id")()) >= 0
+    }
+
+    for tokenizer in (ours, lexigraft.extend(ours, foreign_texts, new_tokens=25)):
+        lexigraft.export(tokenizer, tmp_path / "out.model")
+        assert processor(tmp_path / "out.model").encode(probes) == plain_ids(tokenizer, probes)
+        assert processor(tmp_path / "out.model").eos_id() == theirs.eos_id()
+
+
+@pytest.mark.shared
+@pytest.mark.slow
+def test_mistral_has_sentencepieces_ids_before_and_after_an_extension(tmp_path, documents, plain_ids):
+    source = SHARED / "tokenizers" / "mistral-v1.model"
+    texts = [*documents, *(f"a{' ' * count}b{' ' * count}" for count in range(70))]
+    ours = lexigraft.load(source)
+    assert plain_ids(ours, texts) == processor(source).encode(texts)
+    for base in (ours, shared_tokenizer("mistral")):
+        extended = lexigraft.extend(base, corpus("estonian")[:40], new_tokens=300)
+        lexigraft.export(extended, tmp_path / "more.model")
+        assert processor(tmp_path / "more.model").encode(texts) == plain_ids(extended, texts)
+
+
+@pytest.mark.shared
+def test_t5_differs_in_sentencepiece_only_by_the_order_of_pieces_that_tie(tmp_path, documents, plain_ids):
+    lexigraft.export(shared_tokenizer("t5"), tmp_path / "t5.model")
+    ours, theirs = plain_ids(shared_tokenizer("t5"), documents), processor(tmp_path / "t5.model").encode(documents)
+    assert list(map(sorted, ours)) == list(map(sorted, theirs))
+
+
+def test_bos_and_eos_are_added_on_request(tmp_path, texts):
+    source = trained(tmp_path, texts, "bpe")
+    ours = lexigraft.load(source, add_bos=True, add_eos=True)
+    assert ours.encode(texts[0]).ids == processor(source).encode(texts[0], add_bos=True, add_eos=True)
+
+
+def test_a_gap_in_the_ids_moves_no_token(tmp_path, texts):
+    ours = lexigraft.load(trained(tmp_path, texts, "bpe")).with_tokens([AddedToken("<far>", special=True, id=90)])
+    lexigraft.export(ours, tmp_path / "out.model")
+    assert processor(tmp_path / "out.model").piece_to_id("<far>") == 90
+
+
+def test_a_difference_that_only_rare_text_shows_is_a_warning(tmp_path, texts):
+    ours = lexigraft.load(trained(tmp_path, texts, "unigram")).replace(normalizer=None, pre_tokenizer=Metaspace())
+    with pytest.warns(LexigraftWarning, match="a space at the start of a text"):
+        lexigraft.export(ours, tmp_path / "out.model")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda t: t.replace(normalizer=Sequence([t.normalizer, Lowercase()])), "the normalizer Lowercase"),
+        (lambda t: t.replace(normalizer=None), "does not write spaces as ▁"),
+        (lambda t: t.with_tokens(["newword"]), 'follows the added tokens "newword"'),
+    ],
+)
+def test_what_would_change_ids_is_refused(tmp_path, texts, change, message):
+    with pytest.raises(InvalidValueError, match=message):
+        lexigraft.export(change(lexigraft.load(trained(tmp_path, texts, "bpe"))), tmp_path / "out.model")
+    assert not (tmp_path / "out.model").exists()
+
+
+def test_other_models_are_refused(tmp_path, small_gpt2, small_bert):
+    for tokenizer, message in ((small_gpt2, "a byte-level model"), (small_bert, "a WordPiece model")):
+        with pytest.raises(InvalidValueError, match=message):
+            lexigraft.export(tokenizer, tmp_path / "out.model")
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda m: setattr(m.trainer_spec, "model_type", 3), "its model_type is word"),
+        (lambda m: setattr(m.trainer_spec, "treat_whitespace_as_suffix", True), "treat_whitespace_as_suffix"),
+        (lambda m: setattr(m.trainer_spec, "byte_fallback", True), "all 256 byte pieces"),
+        (lambda m: setattr(m.pieces[5], "piece", "<s>"), '"<s>" are there more than once'),
+        (lambda m: setattr(m.pieces[5], "type", 5), "UNUSED"),
+        (lambda m: setattr(m.pieces[5], "score", float("nan")), "piece 5 has the score nan"),
+        (lambda m: setattr(m.pieces[0], "type", 1), "0 unknown pieces"),
+        (lambda m: m.ClearField("normalizer_spec"), "not a whole SentencePiece model"),
+    ],
+)
+def test_a_model_that_cannot_be_read_is_refused_with_the_cause(tmp_path, texts, edit, message):
+    with pytest.raises(FileError, match=f"sp.model: .*{message}"):
+        lexigraft.load(edited(trained(tmp_path, texts, "bpe"), edit))
