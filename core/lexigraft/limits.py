@@ -15,6 +15,8 @@ EXPANSION_SLACK: Final = 1 << 16
 MAX_REWRITTEN_BYTES: Final = (1 << 31) - 1
 # The characters of a regular expression, and its elements once counted repeats are written out.
 MAX_PATTERN_SIZE: Final = 100_000
+# The ranges of code points in all the classes of a regular expression.
+MAX_PATTERN_RANGES: Final = 500_000
 # A search may take this much processor time, and more for each character of its text. It is tried twice.
 PATTERN_SECONDS: Final = 1.0
 PATTERN_SECONDS_PER_CHAR: Final = 1e-5
