@@ -23,7 +23,7 @@ class WordPiece:
     ([(1, 0, 2), (2, 2, 6)], [(0, 0, 5)])
     """
 
-    vocab: Vocab = field(factory=Vocab, converter=Vocab.of)
+    vocab: Vocab = field(factory=Vocab, converter=Vocab.of)  # type: ignore[misc]
     unk_token: str = field(default="[UNK]", validator=is_text)
     continuing_subword_prefix: str = field(default="##", validator=is_text, kw_only=True)
     max_input_chars_per_word: int = field(default=100, validator=is_count, kw_only=True)

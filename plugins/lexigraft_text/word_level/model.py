@@ -20,7 +20,7 @@ class WordLevel:
     ([(1, 0, 3)], [(0, 0, 4)])
     """
 
-    vocab: Vocab = field(factory=Vocab, converter=Vocab.of)
+    vocab: Vocab = field(factory=Vocab, converter=Vocab.of)  # type: ignore[misc]
     unk_token: str = field(default="<unk>", validator=is_text)
 
     @classmethod

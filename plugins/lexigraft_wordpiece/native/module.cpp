@@ -1,8 +1,10 @@
 // The twin of WordPiece.tokenize.
 #include <nanobind/stl/string.h>
 
+#include <optional>
 #include <string>
 
+#include "backward.hpp"
 #include "lexigraft/trie.hpp"
 #include "lexigraft/vocab.hpp"
 
@@ -16,17 +18,33 @@ struct Node {
 };
 
 class WordPiece {
+  using Match = BackwardMatcher::Match;
+
  public:
-  WordPiece(const Vocab& vocab, const std::string& prefix, uint32_t unknown, size_t max_chars)
-      : trie_(keys(vocab), [](Node& node, uint32_t id) { node.id_plus_one = id + 1; }),
+  WordPiece(const TrieKeys& tokens, std::string_view prefix, uint32_t unknown, size_t max_chars)
+      : trie_(tokens, [](Node& node, uint32_t id) { node.id_plus_one = id + 1; }),
         unknown_(unknown),
         max_chars_(max_chars) {
     for (char byte : prefix) continues_ = continues_ && trie_.step(inside_, uint8_t(byte));
+    if (max_chars <= kLong) return;
+    TrieKeys insides;
+    for (auto [token, id] : tokens)
+      if (token.size > prefix.size() && token.view().substr(0, prefix.size()) == prefix)
+        insides.emplace_back(token.slice(prefix.size(), token.size), id);
+    if (std::any_of(insides.begin(), insides.end(), [](auto& key) { return key.first.size > kLong; }))
+      backward_.emplace(std::move(insides));
   }
 
   int tokenize(Text word, uint64_t, Output<uint32_t> ids, Output<lg_span> spans) const {
-    if (LG_LIKELY(!is_too_long(word)) && (spans ? match<true>(word, ids, spans) : match<false>(word, ids, spans)))
-      return LG_OK;
+    if (LG_LIKELY(!is_too_long(word))) {
+      if (LG_UNLIKELY(backward_ && word.size > kLong)) {
+        std::vector<Match> matches = backward_->matches(word);
+        if (cut(word, ids, spans, [&](size_t start) { return matches[start]; })) return LG_OK;
+      } else {
+        auto inside = [&](size_t start) { return continues_ ? walk(inside_, word.slice(start, word.size)) : Match{}; };
+        if (cut(word, ids, spans, inside)) return LG_OK;
+      }
+    }
     if (unknown_ == LG_NO_ID) return LG_DEFER;
     ids.push(unknown_);
     if (spans) spans.push({0, uint32_t(word.size)});
@@ -34,13 +52,9 @@ class WordPiece {
   }
 
  private:
-  using Trie = BasicTrie<Node>;
-
-  static TrieKeys keys(const Vocab& vocab) {
-    TrieKeys keys(vocab.rows());
-    for (uint32_t row = 0; row < vocab.rows(); ++row) keys[row] = {vocab.row(row), vocab.id_of_row(row)};
-    return keys;
-  }
+  // A walk may read a whole token's length in vain. Where both words and tokens can be longer than this, that would
+  // make the time quadratic, so the backward matcher takes over.
+  static constexpr size_t kLong = 128;
 
   bool is_too_long(Text word) const {
     if (LG_LIKELY(word.size <= max_chars_)) return false;
@@ -48,32 +62,37 @@ class WordPiece {
            word.size - size_t(std::count_if(word.data, word.data + word.size, is_continuation)) > max_chars_;
   }
 
-  // Writes nothing, and returns false, if the word is unknown. A walk ends where no token goes on, so it reads at most
-  // the longest token's length past a piece.
-  template <bool kSpans>
-  LG_INLINE bool match(Text word, Output<uint32_t> ids, Output<lg_span> spans) const {
+  // The longest token below `node` that `text` starts with.
+  LG_INLINE Match walk(uint32_t node, Text text) const {
+    uint32_t found = 0, size = 0;
+    for (uint32_t at = 0; at < text.size && trie_.step(node, text[at]);) {
+      uint32_t here = trie_[node].id_plus_one;
+      ++at, size = here ? at : size, found = here ? here : found;
+    }
+    return {found - 1, size};
+  }
+
+  // `inside(start)` is the longest match inside the word. Writes nothing, and returns false, if the word is unknown.
+  template <class Inside>
+  LG_INLINE bool cut(Text word, Output<uint32_t> ids, Output<lg_span> spans, Inside inside) const {
     uint32_t* next_id = ids.room(word.size);
-    lg_span* next_span = kSpans ? spans.room(word.size) : nullptr;
-    uint32_t root = Trie::kRoot;
-    for (size_t start = 0, end = 0; start < word.size; start = end, root = inside_) {
-      if (start && !continues_) return false;
-      uint32_t node = root, found = 0;
-      for (size_t at = start; at < word.size && trie_.step(node, word[at]);) {
-        uint32_t here = trie_[node].id_plus_one;
-        ++at, end = here ? at : end, found = here ? here : found;
-      }
-      if (!found) return false;
-      *next_id++ = found - 1;
-      if (kSpans) *next_span++ = {uint32_t(start), uint32_t(end)};
+    lg_span* next_span = spans ? spans.room(word.size) : nullptr;
+    for (uint32_t start = 0; start < word.size;) {
+      Match match = start ? inside(start) : walk(Trie::kRoot, word);
+      if (!match.size) return false;
+      *next_id++ = match.id;
+      if (next_span) *next_span++ = {start, start + match.size};
+      start += match.size;
     }
     ids.commit(next_id);
-    if (kSpans) spans.commit(next_span);
+    if (spans) spans.commit(next_span);
     return true;
   }
 
-  Trie trie_;
+  BasicTrie<Node> trie_;
   uint32_t inside_ = Trie::kRoot;  // the node of the prefix
   bool continues_ = true;          // whether there is one
+  std::optional<BackwardMatcher> backward_;
   uint32_t unknown_;
   size_t max_chars_;
 };
@@ -85,7 +104,10 @@ NB_MODULE(_native, module) {
   using namespace lexigraft;
   nb::set_leak_warnings(false);
   // `unknown` is -1 if the vocabulary lacks the unknown token.
-  module.def("wordpiece", [](nb::capsule vocab, const std::string& prefix, int64_t unknown, size_t max_chars) {
-    return model_kernel(std::make_unique<WordPiece>(Vocab(vocab), prefix, uint32_t(unknown), max_chars));
+  module.def("wordpiece", [](nb::capsule table, const std::string& prefix, int64_t unknown, size_t max_chars) {
+    Vocab vocab(table);
+    TrieKeys tokens(vocab.rows());
+    for (uint32_t row = 0; row < vocab.rows(); ++row) tokens[row] = {vocab.row(row), vocab.id_of_row(row)};
+    return model_kernel(std::make_unique<WordPiece>(tokens, prefix, uint32_t(unknown), max_chars));
   });
 }

@@ -57,6 +57,27 @@ def test_a_huge_word_takes_linear_time_even_if_the_model_allows_it():
     assert len(model.tokenize("a" * 200_000)) == 200_000
 
 
+@pytest.mark.kernel
+@given(st.sets(st.text("abé", min_size=1, max_size=5)), st.text("abé", min_size=20, max_size=40), st.booleans())
+def test_long_words_and_long_tokens_are_cut_as_python_cuts_them(insides, unit, complete):
+    insides |= {unit * 7, *("abé" if complete else "a")}
+    model = WordPiece(
+        {token: at for at, token in enumerate(["[UNK]", *"abé", *sorted(f"##{text}" for text in insides)])},
+        max_input_chars_per_word=10**6,
+    )
+    for word in ("a" + unit * 15, unit * 9):
+        assert encoded(Tokenizer(model), word) == tuple(
+            map(list, zip(*((i, (a, b)) for i, a, b in model.tokenize(word)), strict=True))
+        )
+
+
+@pytest.mark.kernel
+@pytest.mark.skipif(not WordPiece().kernel(), reason="needs the native path")
+def test_a_long_token_that_almost_matches_everywhere_costs_nothing():
+    model = WordPiece({"a": 0, "##a": 1, "##" + "a" * 60_000 + "b": 2}, max_input_chars_per_word=10**9)
+    assert Tokenizer(model).encode("a" * 2_000_000 + "b").ids == [0, *[1] * 1_939_999, 2]
+
+
 def test_a_missing_unknown_token_is_a_problem_only_for_the_word_that_needs_it():
     tok = Tokenizer.from_str(Tokenizer(WordPiece({"a": 0})).to_str())
     assert tok.encode("a").ids == [0]

@@ -71,7 +71,7 @@ class Decoder {
   }
 
  private:
-  static constexpr size_t kSpareBytes = 4 << 20, kRun = 256, kIdsPerTurn = 1 << 20;
+  static constexpr size_t kSpareBytes = 4 << 20, kRun = 1024, kIdsPerTurn = 1 << 20;
 
   // The first and the last token go through the kernels each time, since they may decode in their own way.
   template <class Row>
@@ -101,17 +101,15 @@ class Decoder {
   LG_INLINE size_t copy_short(View ids, size_t at, size_t stop, Output<uint8_t> out) const {
     const Entry* entries = entries_.data();
     size_t id_limit = entries_.size();
-    // Two loops, so that the cache misses of the first overlap: nothing in it waits for an earlier entry's size.
-    Entry run[kRun];
-    size_t count = 0;
-    for (; at < stop; ++at, ++count) {
+    uint8_t* to = out.room((stop - at) * sizeof(Entry));
+    for (; at < stop; ++at) {
       uint64_t id = ids[at];
       if (LG_UNLIKELY(id >= id_limit)) break;
-      run[count] = entries[id];
-      if (LG_UNLIKELY(entries[id].kind - size_t{kShort} > sizeof(Entry::bytes))) break;
+      size_t size = entries[id].kind - size_t{kShort};
+      if (LG_UNLIKELY(size > sizeof(Entry::bytes))) break;
+      std::memcpy(to, &entries[id], sizeof(Entry));
+      to += size;
     }
-    uint8_t* to = out.room(count * sizeof(Entry));
-    for (size_t i = 0; i < count; ++i) std::memcpy(to, &run[i], sizeof(Entry)), to += run[i].kind - kShort;
     return out.commit(to), at;
   }
 

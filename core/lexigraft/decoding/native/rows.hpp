@@ -1,6 +1,8 @@
 // The two forms in which a row of ids comes. A negative or huge id reads as a value above every token's.
 #pragma once
 
+#include <algorithm>
+
 #include "lexigraft/json.hpp"
 
 namespace lexigraft {
@@ -16,7 +18,8 @@ class ListRow {
 
     LG_INLINE uint64_t operator[](size_t at) const {
       // Each int is an object of its own, and fetching them is most of the work.
-      if (LG_LIKELY(at + 32 < size)) __builtin_prefetch(items[at + 32], 0, 0);
+      if (LG_LIKELY(at + 96 < size)) __builtin_prefetch(items[at + 96]);
+      __builtin_prefetch(items + std::min(at + 224, size));
       PyObject* item = items[at];
       if (LG_UNLIKELY(!PyLong_CheckExact(item))) return kNotInteger;
       auto* number = reinterpret_cast<PyLongObject*>(item);
