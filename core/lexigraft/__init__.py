@@ -25,13 +25,10 @@ from lexigraft.word_counts import WordCounts
 if TYPE_CHECKING:
     from lexigraft.ancestry import embedding_map
     from lexigraft.config.pipeline import run
-    from lexigraft.config.pipeline import run
     from lexigraft.corpora.corpus import Corpus
     from lexigraft.counting.words import count_words
     from lexigraft.embeddings import graft_embeddings
     from lexigraft.formats import export, load
-    from lexigraft.reports.checking import check
-    from lexigraft.reports.comparing import compare
     from lexigraft.reports.checking import Findings, check
     from lexigraft.reports.comparing import compare
     from lexigraft.reports.comparison import Comparison

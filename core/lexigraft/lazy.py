@@ -1,7 +1,30 @@
-"""Public names that are imported on first use, so that loading one component does not load its neighbours."""
+"""Work that is put off until its result is first used."""
 
 import importlib
 from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from functools import cached_property as cached
+else:
+
+    class cached:
+        """`functools.cached_property` without the lock that it has in Python 3.11.
+
+        That lock is shared by all instances, and a fork while another thread holds it leaves the child waiting for
+        ever. Here threads may compute a value twice, and all get the first. Slotted attrs classes have no such lock.
+        """
+
+        def __init__(self, compute):
+            self._compute, self.__doc__ = compute, compute.__doc__
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
+
+
+__all__ = ["cached", "lazy_names"]
 
 
 def lazy_names(package: str, modules: Mapping[str, str]) -> Callable[[str], object]:

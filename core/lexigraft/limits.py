@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. Each is far above real use; `docs/limits.md` explains them."""
+"""Sizes past which input is refused. Each is far above real use; `docs/reference/limits.md` explains them."""
 
 from typing import Final
 

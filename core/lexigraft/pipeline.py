@@ -1,7 +1,6 @@
 """A tokenizer's components, and all that is derived from them on first use. `tokenizer.py` adds the verbs."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -20,6 +19,7 @@ from lexigraft.encoding.request import Engine
 from lexigraft.encoding.truncation import Truncation
 from lexigraft.errors import InvalidTypeError, InvalidValueError, check_choice, quoted
 from lexigraft.kernels import native_module
+from lexigraft.lazy import cached
 from lexigraft.protocols import (
     AddedVocabulary,
     Composite,
@@ -144,12 +144,12 @@ class Pipeline:
         token = self.added_vocabulary.tokens.get(token_id)
         return token.content if token else self._vocab.token(token_id)
 
-    @cached_property
+    @cached
     def model(self) -> Model:
         """The model, with final ids. Its vocabulary also has any added tokens that a file must store there."""
         return with_stored_tokens(self._model, self.added_vocabulary.ids)
 
-    @cached_property
+    @cached
     def _vocab(self) -> Vocab:
         return Vocab.of(self.model.vocab)
 
@@ -170,11 +170,11 @@ class Pipeline:
             self._roles, stated, self.post_processor, self._special, lambda token: bool(self._entry(token))
         )
 
-    @cached_property
+    @cached
     def _special(self) -> frozenset[str]:
         return frozenset(token.content for token in self.added_vocabulary.tokens.values() if token.special)
 
-    @cached_property
+    @cached
     def added_tokens(self) -> Mapping[int, AddedToken]:
         """The added tokens by id, with `normalized` decided."""
         inserted = [text for step in flatten(self.normalizer) for text in getattr(step, "inserts", ())]
@@ -186,7 +186,7 @@ class Pipeline:
 
         return MappingProxyType({token_id: decided(token) for token_id, token in self.added_vocabulary.tokens.items()})
 
-    @cached_property
+    @cached
     def id_limit(self) -> int:
         """The largest id plus one: the rows that an embedding matrix needs. With no gaps, the vocabulary's size."""
         return max(self._vocab.id_limit, max(self.added_vocabulary.ids.values(), default=-1) + 1)
@@ -197,23 +197,23 @@ class Pipeline:
         steps = [*flatten(self.normalizer), *flatten(self.pre_tokenizer)]
         return next((step for step in steps if hasattr(step, "to_bytes")), None)
 
-    @cached_property
+    @cached
     def _plan(self) -> Plan:
         return Plan(flatten(self.normalizer), flatten(self.pre_tokenizer), self.added_tokens)
 
-    @cached_property
+    @cached
     def _steps(self) -> list[Any]:
         return self._plan.steps()
 
-    @cached_property
+    @cached
     def _words(self) -> WordEncoder:
         return WordEncoder(self.model, self._vocab, self.added_tokens)
 
-    @cached_property
+    @cached
     def _engine(self) -> Engine:
         engine = NativeEngine if native_module("lexigraft") else PythonEngine
         return engine(self._steps, self._words, trimmers_of(flatten(self.post_processor)))
 
-    @cached_property
+    @cached
     def _decoding(self) -> Decoding:
         return Decoding(self.model, self._vocab, self.added_tokens, self._plan.normalized, self.decoder)

@@ -1,7 +1,6 @@
 """Which class each (kind, name) stands for, as the plugins tell it."""
 
 import importlib
-import threading
 from collections.abc import Collection, Iterable
 from importlib.metadata import entry_points
 from typing import Any, Final, NamedTuple
@@ -10,6 +9,7 @@ import pluggy
 
 from lexigraft import hookspecs
 from lexigraft.errors import InvalidValueError, PluginError, near_matches, quoted, warn
+from lexigraft.lazy import cached
 
 KINDS: Final = (
     *("normalizer", "pre_tokenizer", "model", "post_processor", "decoder", "trainer"),
@@ -37,10 +37,6 @@ class Registry:
     def __init__(self, plugins: Iterable[object] = (), *, installed: bool = True) -> None:
         self._given = list(plugins)
         self._installed = installed
-        self._lock = threading.RLock()
-        self._manager: pluggy.PluginManager | None = None
-        self._offers: dict[tuple[str, str], list[Offer]] = {}
-        self._failures: dict[str, str] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self is _default:
@@ -55,25 +51,24 @@ class Registry:
     @property
     def failures(self) -> dict[str, str]:
         """The plugins that could not be loaded, each with the reason."""
-        self._load()
-        return dict(self._failures)
+        return dict(self._plugins.failures)
 
     def offers(self, kind: str | None = None) -> list[Offer]:
         """Everything on offer, or everything of one kind."""
-        self._load()
-        return [offer for key, offers in self._offers.items() if kind in (None, key[0]) for offer in offers]
+        return [offer for key, offers in self._plugins.offers.items() if kind in (None, key[0]) for offer in offers]
 
     def names(self, kind: str) -> list[str]:
         return sorted({offer.name for offer in self.offers(kind)})
 
     def get(self, kind: str, name: str) -> Any:
         """The object registered under a name. Another letter case is accepted if only one name fits."""
-        self._load()
-        offers = self._offers.get((kind, name)) or [
+        offers = self._plugins.offers.get((kind, name)) or [
             offer for offer in self.offers(kind) if offer.name.lower() == name.lower()
         ]
         if not offers:
-            broken = "".join(f" (plugin {plugin} is not loaded: {why})" for plugin, why in self._failures.items())
+            broken = "".join(
+                f" (plugin {plugin} is not loaded: {why})" for plugin, why in self._plugins.failures.items()
+            )
             raise InvalidValueError(
                 f"unknown {kind.replace('_', '-')} {quoted(name)}; {near_matches(name, self.names(kind))}{broken}"
             )
@@ -104,36 +99,37 @@ class Registry:
         )
 
     def infer_type(self, kind: str, keys: Collection[str]) -> str | None:
-        name: str | None = self._load().hook.lexigraft_infer_type(kind=kind, keys=keys)
+        name: str | None = self._plugins.manager.hook.lexigraft_infer_type(kind=kind, keys=keys)
         return name
 
-    def _load(self) -> pluggy.PluginManager:
-        if self._manager is None:
-            with self._lock:
-                if self._manager is None:
-                    self._manager = self._discover()
-                    for plugin, why in self._failures.items():
-                        warn(f"plugin {plugin} is not loaded: {why}")
-        return self._manager
-
-    def _discover(self) -> pluggy.PluginManager:
-        manager = pluggy.PluginManager("lexigraft")
-        manager.add_hookspecs(hookspecs)
-        self._offers, self._failures = {}, {}
+    @cached
+    def _plugins(self) -> "_Plugins":
+        plugins = _Plugins()
         for entry in sorted(entry_points(group="lexigraft"), key=lambda entry: entry.value) if self._installed else ():
             try:
                 plugin = entry.load()
                 if not any(plugin is given for given in self._given):
-                    self._register(manager, plugin, entry.value, entry.dist.name if entry.dist else entry.module)
+                    plugins.register(plugin, entry.value, entry.dist.name if entry.dist else entry.module)
             except Exception as error:
-                self._failures[entry.value] = f"{type(error).__name__}: {error}"
+                plugins.failures[entry.value] = f"{type(error).__name__}: {error}"
         for plugin in self._given:
             name = getattr(plugin, "__name__", type(plugin).__name__)
             packages = [entry.dist.name for entry in entry_points(group="lexigraft", value=name) if entry.dist]
-            self._register(manager, plugin, name, packages[0] if packages else name.partition(".")[0])
-        return manager
+            plugins.register(plugin, name, packages[0] if packages else name.partition(".")[0])
+        for name, why in plugins.failures.items():
+            warn(f"plugin {name} is not loaded: {why}")
+        return plugins
 
-    def _register(self, manager: pluggy.PluginManager, plugin: object, name: str, package: str) -> None:
+
+class _Plugins:
+    def __init__(self) -> None:
+        self.manager = pluggy.PluginManager("lexigraft")
+        self.manager.add_hookspecs(hookspecs)
+        self.offers: dict[tuple[str, str], list[Offer]] = {}
+        self.failures: dict[str, str] = {}
+
+    def register(self, plugin: object, name: str, package: str) -> None:
+        """Take all of a plugin's offers, or raise and take none."""
         version = getattr(plugin, "LEXIGRAFT_HOOK_API", 1)
         if version != hookspecs.HOOK_API:
             raise PluginError(
@@ -141,21 +137,21 @@ class Registry:
                 f"install versions of {package} and lexigraft that agree"
             )
         try:
-            manager.register(plugin)
-            manager.check_pending()
+            self.manager.register(plugin)
+            self.manager.check_pending()
             offers = [
                 Offer(kind, key, target, name, package)
                 for kind in KINDS
-                for implementation in getattr(manager.hook, f"lexigraft_{kind}s").get_hookimpls()
+                for implementation in getattr(self.manager.hook, f"lexigraft_{kind}s").get_hookimpls()
                 if implementation.plugin is plugin
                 for key, target in dict(implementation.function() or {}).items()
             ]
         except BaseException:
-            if manager.is_registered(plugin):
-                manager.unregister(plugin)
+            if self.manager.is_registered(plugin):
+                self.manager.unregister(plugin)
             raise
         for offer in offers:
-            self._offers.setdefault((offer.kind, offer.name), []).append(offer)
+            self.offers.setdefault((offer.kind, offer.name), []).append(offer)
 
 
 def _rebuild(given: list[object], installed: bool) -> Registry:

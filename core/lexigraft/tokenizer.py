@@ -4,7 +4,6 @@ import enum
 import operator
 import os
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any, Literal, Self
 
 from attrs import fields
@@ -21,6 +20,7 @@ from lexigraft.encoding.truncation import Truncation
 from lexigraft.errors import InvalidTypeError, InvalidValueError, check_count, near_matches
 from lexigraft.explanation import Explanation, explain
 from lexigraft.files import StrPath, read_utf8, write_atomically
+from lexigraft.lazy import cached
 from lexigraft.pipeline import Pipeline
 from lexigraft.protocols import Model, Place, Span, flatten
 from lexigraft.registry import Registry, default_registry
@@ -140,7 +140,7 @@ class Tokenizer(Pipeline):
         request = self._request(add_special_tokens, split_special_tokens, is_pretokenized, truncation, padding, seed)
         return Batch(request, listed_inputs(texts, pair))
 
-    @cached_property
+    @cached
     def _usual_requests(self) -> dict[tuple[bool, bool], Request]:
         """Ready-made requests, which keep the cost of a call on a short text low. One that samples needs a new seed."""
         flags = [] if self._words.samples or self.padding else [(a, b) for a in (True, False) for b in (True, False)]

@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Collection, ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
-from functools import cached_property
 from itertools import accumulate
 from typing import Any, Self
 
@@ -10,6 +9,7 @@ from lexigraft import limits
 from lexigraft.errors import InvalidValueError, quoted
 from lexigraft.fields import Fields
 from lexigraft.kernels import native_module
+from lexigraft.lazy import cached
 
 # Up to here a native table answers look-ups itself; after that many, a dict is worth its cost.
 _NATIVE_LOOKUPS = 20_000
@@ -80,12 +80,12 @@ class Vocab(Mapping[str, int]):
             self._rows = self._table.rows()
         return self._rows
 
-    @cached_property
+    @cached
     def _ids(self) -> dict[str, int]:
         self._lookups = _NATIVE_LOOKUPS
         return dict(zip(*self.rows(), strict=True))
 
-    @cached_property
+    @cached
     def _tokens(self) -> dict[int, str]:
         tokens, ids = self.rows()
         return dict(zip(ids, tokens, strict=True))
@@ -142,12 +142,12 @@ class Vocab(Mapping[str, int]):
         token: str | None = self._table.token(token_id) if self._ask_table() else self._tokens.get(token_id)
         return token
 
-    @cached_property
+    @cached
     def id_limit(self) -> int:
         """The largest id plus one."""
         return max(self.rows()[1], default=-1) + 1 if self._table is None else int(self._table.id_limit)
 
-    @cached_property
+    @cached
     def row_count(self) -> int:
         return len(self.rows()[1]) if self._table is None else int(self._table.row_count)
 

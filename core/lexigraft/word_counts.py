@@ -4,7 +4,6 @@ import operator
 from array import array
 from collections import Counter
 from collections.abc import ItemsView, Iterable, Iterator, Mapping
-from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +13,7 @@ from lexigraft.errors import FileError, InvalidValueError, quoted
 from lexigraft.fields import decode_json
 from lexigraft.files import StrPath, read_utf8, write_atomically
 from lexigraft.kernels import native_module
+from lexigraft.lazy import cached
 
 _MAX_COUNT = (1 << 63) - 1
 _FORMAT = "lexigraft word counts"
@@ -65,7 +65,7 @@ class WordCounts(Mapping[str, int]):
         self.packed, self.dropped_up_to = packed, dropped_up_to
         return self
 
-    @cached_property
+    @cached
     def packed(self) -> PackedCounts:
         words = list(map(str.encode, self._counts))
         starts = array("Q", accumulate(map(len, words), initial=0))
@@ -73,7 +73,7 @@ class WordCounts(Mapping[str, int]):
             b"".join([*words, bytes(64)]), starts.tobytes(), array("Q", self._counts.values()).tobytes()
         )
 
-    @cached_property
+    @cached
     def _counts(self) -> dict[str, int]:
         text, starts, counts = self.packed
         words = [text[start:end].decode() for start, end in pairwise(memoryview(starts).cast("Q"))]

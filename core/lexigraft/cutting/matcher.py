@@ -2,10 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, NamedTuple
 
 from lexigraft import word_characters
+from lexigraft.lazy import cached
 
 
 class Pattern(NamedTuple):
@@ -35,7 +36,7 @@ class Matcher:
     def __init__(self, patterns: Iterable[Pattern]) -> None:
         self.patterns = list({pattern.text: pattern for pattern in reversed(list(patterns)) if pattern.text}.values())
 
-    @cached_property
+    @cached
     def _trie(self) -> dict[str, Any]:
         root: dict[str, Any] = {}
         for pattern in self.patterns:

@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from typing import TYPE_CHECKING, Any, overload
 
@@ -11,6 +10,7 @@ from lexigraft.encoding.engine import Call
 from lexigraft.encoding.padding import padded_length
 from lexigraft.encoding.request import Request, Run, Text, run_length
 from lexigraft.errors import InvalidTypeError, InvalidValueError
+from lexigraft.lazy import cached
 
 if TYPE_CHECKING:
     import numpy as np
@@ -79,21 +79,21 @@ class Batch(Sequence[Encoding]):
             self._encodings[row] = Encoding(ids, texts, self._request, self._first_indices[row], self._length)
         return self._encodings[row]
 
-    @cached_property
+    @cached
     def flat_ids(self) -> "NDArray[np.uint32]":
         """Every row's ids, end to end."""
         import numpy as np
 
         return np.frombuffer(self._ids, np.uint32)
 
-    @cached_property
+    @cached
     def row_starts(self) -> "NDArray[np.int64]":
         """Row `i` is `flat_ids[row_starts[i] : row_starts[i + 1]]`."""
         import numpy as np
 
         return np.frombuffer(self._starts, np.int64)
 
-    @cached_property
+    @cached
     def flat_offsets(self) -> "NDArray[np.uint32]":
         """A start and an end, in characters of its own text, for each entry of `flat_ids`."""
         import numpy as np
@@ -106,7 +106,7 @@ class Batch(Sequence[Encoding]):
             )
         return np.frombuffer(offsets, np.uint32).reshape(-1, 2)
 
-    @cached_property
+    @cached
     def _runs(self) -> list[list[Run]]:
         assert self._request and self._call, "assembled and unpickled batches come with their runs"
         fixed = len(self._call.before) + len(self._call.after)

@@ -82,18 +82,19 @@ class WordEncoder:
 
     def _without_special(self, word: str, seed: int, tokens: list[Token]) -> list[Token]:
         """Cut the word inside each special token, so that the model cannot make it again."""
-        spelled = [
-            (token_id, start, end)
-            for token_id, start, end in tokens
-            if token_id in self.special and (token_id != self.unknown or word[start:end] == self.name(token_id))
-        ]
-        if not spelled:
+        places = []
+        for token_id, start, end in tokens:
+            if token_id in self.special and token_id != self.unknown:
+                places.append(start)
+            elif token_id in self.special:
+                places += [at for at in range(start, end) if word.startswith(self.added[token_id].content, at, end)]
+        if not places:
             return tokens
         if len(word) == 1:
             if self.unknown is None:
                 raise InvalidValueError(f"{quoted(word)} cannot be encoded as plain text: its only token is special")
             return [(self.unknown, 0, 1)]
-        cuts = sorted({at for _, start, _ in spelled for at in ([start + 1] if start + 1 < len(word) else [start])})
+        cuts = sorted({min(at + 1, len(word) - 1) for at in places})
         return [
             (token_id, start + a, start + b)
             for start, end in pairwise([0, *cuts, len(word)])
