@@ -111,9 +111,11 @@ def open_corpus(args: Namespace, files: Sequence[str]) -> "Corpus":
 
 
 def require_files(args: Namespace) -> None:
-    """Refuse to wait for someone to type a corpus, unless they ask for that."""
-    if not args.files and (sys.stdin is None or sys.stdin.isatty()):
-        raise misuse("give the files with the text, or - for standard input")
+    """With no files, a corpus must be piped in. Nobody means to type one, or to learn from nothing."""
+    if not args.files:
+        piped: Any = getattr(sys.stdin, "buffer", None)
+        if piped is None or piped.isatty() or (hasattr(piped, "peek") and not piped.peek(1)):
+            raise misuse("there is no text: give files, or pipe it to standard input")
 
 
 def add_scheduler(parser: Any) -> None:

@@ -101,12 +101,13 @@ def _with_length(tokenizer: "Tokenizer", args: Namespace) -> "Tokenizer":
     return tokenizer
 
 
-def _rows(batch: lexigraft.Batch, args: Namespace) -> list[Any]:
+def _rows(batch: lexigraft.Batch, args: Namespace) -> Iterator[object]:
+    """One at a time, since a list of many small lists keeps the garbage collector busy."""
     if args.tokens or args.offsets:
         keys = ["ids", *["tokens"] * args.tokens, *["offsets"] * args.offsets]
-        return [{key: getattr(encoding, key) for key in keys} for encoding in batch]
+        return ({key: getattr(encoding, key) for key in keys} for encoding in batch)
     ids = batch.flat_ids.tolist()
-    return [ids[start:end] for start, end in pairwise(batch.row_starts.tolist())]
+    return (ids[start:end] for start, end in pairwise(batch.row_starts.tolist()))
 
 
 def _check_output(args: Namespace, files: list[str]) -> None:
@@ -200,13 +201,15 @@ def _read_ids(line: str) -> list[int]:
 
 
 def _decode_lines(tokenizer: "Tokenizer", lines: list[str], args: Namespace) -> bytes:
-    rows = [_read_ids(line) for line in lines if not line.isspace()]
+    lines = [line for line in lines if not line.isspace()]
     try:
         texts = tokenizer.decode_batch(
-            rows, skip_special_tokens=not args.keep_special_tokens, skip_unknown_ids=args.skip_unknown_ids
+            map(_read_ids, lines),
+            skip_special_tokens=not args.keep_special_tokens,
+            skip_unknown_ids=args.skip_unknown_ids,
         )
     except InvalidValueError:
-        for token_id in () if args.skip_unknown_ids else chain.from_iterable(rows):
+        for token_id in () if args.skip_unknown_ids else chain.from_iterable(map(_read_ids, lines)):
             if not 0 <= token_id < tokenizer.id_limit or tokenizer.id_to_token(token_id) is None:
                 raise InvalidValueError(
                     f"the id {token_id} is not in the vocabulary; --skip-unknown-ids drops such ids"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import lexigraft
 from lexigraft.cli import arguments
 from lexigraft.cli.arguments import at_least
+from lexigraft.config.outputs import check_not_among
 from lexigraft.errors import FileError, LexigraftError, near_matches
 
 if TYPE_CHECKING:
@@ -144,4 +145,5 @@ class CountCommand:
     def run(self, args: Namespace) -> None:
         from lexigraft.config.steps.learning import Count
 
+        check_not_among(args.output, [args.tokenizer])
         arguments.take_steps(args, _tokenizer_or_preset(args), Count(path=args.output, **_counting(args)))

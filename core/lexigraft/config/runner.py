@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from attrs import define, field
 
@@ -14,7 +14,7 @@ from lexigraft.config.problems import ConfigError, blame
 from lexigraft.config.step import Step
 from lexigraft.corpora.compression import STDIN
 from lexigraft.corpora.corpus import Corpus
-from lexigraft.errors import FileError
+from lexigraft.errors import FileError, InvalidValueError, quoted, warn
 from lexigraft.executors import Executor
 from lexigraft.files import StrPath, file_error
 from lexigraft.registry import Registry
@@ -34,6 +34,10 @@ class Runner:
     """While a step is checked, these two tell of the model that it will be given."""
     unsaved: bool = field(init=False, default=False)
     """Whether a step that has been checked learns something that no later one saves."""
+    new_tokens: set[str] = field(init=False, factory=set)
+    """Those that the checked steps add by name."""
+    open_ended: bool = field(init=False, default=False)
+    """Whether one of the checked steps may bring tokens that nobody can name yet."""
     _outputs: set[str] = field(init=False, factory=set)
     _corpus_files: set[str] = field(init=False, factory=set)
 
@@ -54,6 +58,7 @@ class Runner:
                         step.check(self)
             except ConfigError as error:
                 problems += error.problems
+            self.open_ended |= not type(step).__module__.startswith("lexigraft.")
         if problems:
             raise ConfigError(problems)
 
@@ -79,11 +84,20 @@ class Runner:
                 raise FileError(f"{name}: it can be read only once, and is needed twice; save it to a file")
             if _is_regular(file):
                 _check_readable(file)
-            if self.is_promised(file):
-                check_not_among(file, [file])
+            if os.path.realpath(file) in self._outputs:
+                raise FileError(f"{file}: an earlier step would overwrite it; choose another name for that output")
             self._corpus_files.add(file)
-        if all(map(_is_regular, source.files)):  # the first document shows a wrong field, format or encoding
-            next(iter(source), None)
+        # Reading the first document shows a wrong field, format or encoding.
+        if all(map(_is_regular, source.files)) and next(iter(source), None) is None:
+            raise FileError(f"{source.files[0]}: there is no text in it{' or the others' * (len(source.files) > 1)}")
+
+    def will_use(self, token: str) -> None:
+        """Refuse a token that the step will not find, or warn if only luck could bring it."""
+        if token not in self.new_tokens and self.baseline.token_to_id(token) is None:
+            absence = f"{quoted(token)} is not in the vocabulary, and no earlier step adds it"
+            if not self.open_ended:
+                raise InvalidValueError(absence)
+            warn(f"{absence} by name; unless it is learned, the step that uses it will fail")
 
     def is_promised(self, path: StrPath) -> bool:
         """Whether a step that has been checked writes this path, or a folder that holds it."""
@@ -96,13 +110,18 @@ class Runner:
         check_not_among(path, self._corpus_files)
 
     def show(self, text: str) -> None:
-        with suppress(BrokenPipeError):  # a reader that leaves early must not cost the work that is not yet saved
-            print(text, flush=True)
+        _print(text, sys.stdout)
 
     def tell(self, text: str) -> None:
         if self.show_progress:
-            with suppress(BrokenPipeError):
-                print(text, file=sys.stderr, flush=True)
+            _print(text, sys.stderr)
+
+
+def _print(text: str, stream: TextIO) -> None:
+    """Neither a narrow encoding nor a reader that leaves early may cost the work that is not yet saved."""
+    codec = getattr(stream, "encoding", None) or "utf-8"
+    with suppress(BrokenPipeError):
+        print(text.encode(codec, "backslashreplace").decode(codec), file=stream, flush=True)
 
 
 def is_trained(tokenizer: Tokenizer) -> bool:

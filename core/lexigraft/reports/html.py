@@ -27,8 +27,9 @@ _STYLE: Final = """<style>
 .lexigraft .token:nth-of-type(4n+2) { background: #e69f0055 }
 .lexigraft .token:nth-of-type(4n+3) { background: #009e7344 }
 .lexigraft .token:nth-of-type(4n) { background: #cc79a755 }
-.lexigraft .marked { font-weight: bold; border-bottom: 2px solid }
-.lexigraft .example { display: grid; grid-template-columns: 6.5em 1fr; align-items: baseline; margin-bottom: 1em }
+.lexigraft .whole > * { display: inline-block; line-height: 1.3 }
+.lexigraft .marked { font-weight: bold }
+.lexigraft .example { display: grid; grid-template-columns: 7.5em minmax(0, 1fr); align-items: baseline; margin: 1em 0 }
 .lexigraft small { opacity: .75; font-size: .85em }
 .lexigraft svg { width: 100%; max-width: 40rem; height: auto; font-size: 12px }
 </style>"""
@@ -89,12 +90,13 @@ def comparison_fragment(report: "Comparison") -> str:
             "<p><small>The last point is measured. The others estimate the gain from fewer tokens.</small></p>"
         )
     if report.examples:
-        parts.append("<h2>Examples</h2><p><small>Underlined tokens are not in the other row.</small></p>")
+        parts.append("<h2>Examples</h2>")
     for example in report.examples:
         parts.append('<div class="example">')
-        for label, tokens, other in (("old", example.old, example.new), ("new", example.new, example.old)):
-            row = "".join(_token(visible(token), marked=token not in other) for token in tokens)
-            parts.append(f'<small>{label}, {counted(len(tokens), "token")}</small><div class="tokens">{row}</div>')
+        for label, tokens in (("old", example.old), ("new", example.new)):
+            row = "".join(_token(visible(token)) for token in tokens)
+            parts.append(f"<small>{label}, {counted(len(tokens), 'token')}</small>")
+            parts.append(f'<div class="tokens whole">{row}</div>')
         parts.append("</div>")
     for heading, entries in report.token_lists():
         parts += _entries(heading, entries)
@@ -109,7 +111,7 @@ def _entries(heading: str, entries: Sequence["Entry"]) -> list[str]:
     ]
     if len(entries) > _MOST_ENTRIES:
         spans.append(f"<small>and {len(entries) - _MOST_ENTRIES:,} more</small>")
-    return [f"<h2>{heading}</h2>", f'<div class="tokens">{"  ".join(spans)}</div>']
+    return [f"<h2>{heading}</h2>", f'<div class="tokens whole">{"  ".join(spans)}</div>']
 
 
 def comparison_page(report: "Comparison") -> str:

@@ -53,8 +53,9 @@ def test_prune_then_extend_reuses_the_freed_ids():
 
 
 def test_add_takes_tokens_from_arguments_and_from_a_file():
-    write("more.txt", "\ufeff<b>\r\n\r\n<c d>\r\n")
-    succeed("add", "base.json", "<a>", "--file", "more.txt", "--special", "-o", "out.json")
+    write("more.txt", "\ufeff<b> \r\n\r\n<c d>\r\n")
+    warning = succeed("add", "base.json", "<a>", "--file", "more.txt", "--special", "-o", "out.json").err
+    assert 'the end of "<b> " is dropped' in warning
     result = as_reference("out.json")
     assert result.encode("<a><b><c d>").ids == [300, 301, 302]
     assert result.decode([300, 301, 302]) == ""
@@ -108,3 +109,27 @@ def test_what_would_fail_after_the_work_is_refused_before_it(folder, monkeypatch
     assert result.code == 1
     assert cause in result.err
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "train gpt2 english.txt -o o.json",
+        "extend base.json estonian.txt --new-tokens 5 -o o.json",
+        "prune base.json estonian.txt --remove 5 -o o.json",
+        "count base.json english.txt -o o.json",
+        "encode base.json english.txt --shards out",
+        "run p.json",
+    ],
+)
+def test_a_scheduler_gets_the_work(monkeypatch, line):
+    addresses = []
+
+    def map_reduce(self, work, parts, combine, finished):
+        addresses.append(self.scheduler)
+        return combine(map(work, parts))
+
+    monkeypatch.setattr(lexigraft.default_registry().get("executor", "dask"), "map_reduce", map_reduce)
+    write("p.json", {"tokenizer": "base.json", "steps": [{"type": "count", "corpus": "english.txt", "path": "c.json"}]})
+    succeed(*line.split(), "--scheduler", "the-address")
+    assert addresses == ["the-address"]

@@ -85,10 +85,13 @@ def test_help_loads_no_plugin_and_nothing_heavy():
         ("train bert english.txt --model Unigran -o o.json", 1, 'did you mean "Unigram"'),
         ("train gpt2 english.txt --vocab-size 4 -o o.json", 1, "at least 257"),
         ("compare base.json base.json english.txt -o report.pdf", 1, ".html, .json or .txt"),
+        ("count base.json english.txt -o base.json", 1, "also an input"),
+        ("train gpt2 blank.txt -o o.json", 1, "blank.txt: there is no text in it"),
         ("check none.json", 1, "none.json: cannot read it"),
     ],
 )
 def test_a_mistake_gets_one_line_and_an_exit_code(line, code, cause):
+    write("blank.txt", "\n")
     write("half.json", '{"version": "1.0", "model": {')
     result = command(*line.split())
     assert (result.code, result.out) == (code, "")
@@ -123,6 +126,13 @@ def test_encode_answers_each_line_as_it_comes_and_stops_quietly_on_ctrl_c():
             assert json.loads(running.stdout.readline()) == as_reference("base.json").encode(text).ids
         running.send_signal(signal.SIGINT)
         assert (running.wait(60), running.stderr.read()) == (130, b"lexigraft: error: interrupted\n")
+
+
+def test_training_reads_standard_input_and_refuses_an_empty_one():
+    train = ["train", "gpt2", "--vocab-size", "260", "-o", "o.json", "-q"]
+    assert finish(*train)[0] == 2
+    assert finish(*train, stdin=b"zzzz zzzz") == (0, b"", "")
+    assert "zzzz" in as_reference("o.json").get_vocab()
 
 
 @posix

@@ -154,6 +154,8 @@ TRAIN = {"type": "train", "corpus": "english.txt"}
         ({"type": "add", "tokens": [{"content": "a", "specal": True}]}, ".tokens[0].specal: unknown key"),
         ({"type": "add", "tokens": [""]}, ".tokens: an added token cannot be empty"),
         ({"type": "rename", "names": {"a": 1}}, ".names.a: expected a string, not 1"),
+        ({"type": "rename", "names": {"<eso>": "<end>"}}, '.names: "<eso>" is not in the vocabulary'),
+        ({"type": "roles", "pad": "<pad>"}, '.pad: "<pad>" is not in the vocabulary'),
         ({"type": "roles", "eso": "a"}, '.eso: unknown key; did you mean "eos"'),
         ({"type": "compare", "corpus": "english.txt", "against": "none.json"}, ".against: job[1]/none.json: "),
         ({"type": "compare", "corpus": "english.txt", "report": "r.pdf"}, ".report: "),
@@ -189,6 +191,13 @@ def test_a_bad_step_is_named_before_the_first_one_runs(folder, step, message):
 def test_a_bad_tokenizer_table_is_named(tokenizer, message):
     with pytest.raises(lexigraft.FileError, match=re.escape(f"p.json: tokenizer{message}")):
         run(tokenizer=tokenizer)
+
+
+def test_a_token_that_only_training_could_bring_gets_a_warning_first():
+    steps = [EXTEND, {"type": "add", "tokens": ["<s>"]}, {"type": "roles", "bos": "<s>", "pad": "<pad>"}]
+    result = succeed("run", write("job[1]/p.json", {"tokenizer": "base.json", "steps": steps}), "--dry-run")
+    assert 'warning: "<pad>" is not in the vocabulary' in result.err
+    assert "<s>" not in result.err
 
 
 def test_checks_follow_the_model_from_step_to_step():

@@ -13,7 +13,7 @@ from lexigraft.config.runner import Runner
 from lexigraft.config.step import StepContext
 from lexigraft.config.steps.learning import require_ability, size_change
 from lexigraft.corpora.corpus import Corpus
-from lexigraft.errors import InvalidValueError, listed
+from lexigraft.errors import InvalidValueError, listed, warn
 from lexigraft.reports.display import counted
 from lexigraft.tokenizer import Tokenizer
 
@@ -24,14 +24,15 @@ class _Listing:
 
     @cached_property
     def _lines(self) -> list[str]:
-        return [] if self.file is None else list(self.file)
+        lines = [] if self.file is None else list(self.file)
+        if padded := [line for line in lines if line.strip() and line[-1].isspace()]:
+            warn(f"the white space at the end of {listed(padded)} is dropped; to keep it, give the token itself")
+        return [line.rstrip() or line for line in lines]
 
     def _check_file(self, context: Runner) -> None:
         if self.file is not None:
             with blame("file"):
                 context.will_read(self.file)
-                if not self._lines:
-                    raise InvalidValueError(f"{self.file.files[0]}: it is empty")
 
 
 @frozen(kw_only=True)
@@ -53,8 +54,9 @@ class Add(_Listing):
     def check(self, context: Runner) -> None:
         self._check_file(context)
         with blame("tokens"):
-            if not self._tokens():
+            if not (tokens := self._tokens()):
                 raise InvalidValueError("there is nothing to add; give tokens or a file")
+        context.new_tokens.update(token.content for token in tokens)
 
     def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
         result = tokenizer.with_tokens(self._tokens(), place=self.place)
@@ -70,6 +72,7 @@ class Fold(_Listing):
 
     def check(self, context: Runner) -> None:
         require_ability(context, "fold")
+        context.open_ended = True
         self._check_file(context)
         if not (self.words or self._lines):
             raise ConfigError.at("words", "there is nothing to fold; give words or a file")
@@ -95,6 +98,12 @@ class Rename:
 
     names: dict[str, str]
 
+    def check(self, context: Runner) -> None:
+        with blame("names"):
+            for token in self.names:
+                context.will_use(token)
+        context.new_tokens.update(self.names.values())
+
     def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
         result = lexigraft.rename(tokenizer, self.names)
         context.tell(f"rename: {counted(len(self.names), 'token')}")
@@ -112,6 +121,12 @@ class Roles:
     cls: str | Literal[False] | None = None
     sep: str | Literal[False] | None = None
     mask: str | Literal[False] | None = None
+
+    def check(self, context: Runner) -> None:
+        for role, token in attrs.asdict(self).items():
+            if isinstance(token, str):
+                with blame(role):
+                    context.will_use(token)
 
     def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
         given = {role: token for role, token in attrs.asdict(self).items() if token is not None}

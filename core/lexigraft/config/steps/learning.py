@@ -101,11 +101,12 @@ class Train(_Counting):
 
     def check(self, context: Runner) -> None:
         name = self._name(context.model_class, context)
-        self._trainer(name, context.baseline, context)
+        trainer = self._trainer(name, context.baseline, context)
+        context.new_tokens.update(getattr(token, "content", token) for token in getattr(trainer, "special_tokens", ()))
         # A trainer goes by the name of the model that it makes.
         if name.lower() in map(str.lower, context.registry.names("model")):
             context.model_class = context.registry.get("model", name)
-        context.trained = context.unsaved = True
+        context.trained = context.unsaved = context.open_ended = True
         super().check(context)
 
     def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
@@ -144,7 +145,7 @@ class Extend(_Counting):
         require_at_least(0, new_tokens=self.new_tokens, min_frequency=self.min_frequency)
         require_at_least(1, max_token_length=self.max_token_length)
         require_ability(context, "extend")
-        context.unsaved = True
+        context.unsaved = context.open_ended = True
         super().check(context)
         if self.keep is not None:
             with blame("keep"):

@@ -77,6 +77,9 @@ class Encode:
         require_at_least(1, shard_tokens=self.shard_tokens)
         with blame("corpus"):
             context.will_read(self.corpus)
+        if self.end_of_text is not None:
+            with blame("end_of_text"):
+                context.will_use(self.end_of_text)
         with blame("shards"):
             context.will_write(self.shards, folder=True)
 
