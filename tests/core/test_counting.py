@@ -153,7 +153,8 @@ def test_ten_times_the_text_takes_the_same_memory(tmp_path):
 def test_a_budget_holds():
     texts = "(' '.join(f'w{line}x{word}' for word in range(100)) for line in range(10_000))"
     work = f"lexigraft.count_words(tok, {texts}, memory_budget=%r)"
-    (base, free), (_, budgeted) = (peak_memory(COUNT, work % budget) for budget in (None, "16MB"))
+    imported = COUNT + "lexigraft.count_words(tok, ['a'], memory_budget='1MB')"
+    (base, free), (_, budgeted) = (peak_memory(imported, work % budget) for budget in (None, "16MB"))
     assert budgeted - base < 16e6 < (free - base) / 2
 
 

@@ -1,6 +1,7 @@
 """JSON Lines, and JSON files that hold an array of records. A record is an object or a string."""
 
 import codecs
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -66,9 +67,11 @@ def _read_lines(source: Source, blocks: Iterator[tuple[int, bytes]], sample: lis
     """msgspec picks the text out of a well-formed line; any other gets a second, slower look."""
     key = _choose_key(source, sample)
     plain_key = key if key.isprintable() and not {'"', "\\"} & set(key) else "\u200b"  # msgspec takes no others
-    decode = msgspec.json.Decoder(msgspec.defstruct("Record", [("text", str)], rename={"text": plain_key})).decode
+    record: Any = msgspec.defstruct("Record", [("text", str)], rename={"text": plain_key}, gc=False)
+    decode = msgspec.json.Decoder(record).decode
     for first_line, block in blocks:
-        for line, data in enumerate(block.splitlines() if b"\r" in block else block.split(b"\n"), first_line):
+        # BytesIO finds line ends several times faster than `splitlines`, but knows only \n.
+        for line, data in enumerate(block.splitlines() if b"\r" in block else io.BytesIO(block), first_line):
             try:
                 text = decode(data).text
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -78,7 +81,7 @@ def _read_lines(source: Source, blocks: Iterator[tuple[int, bytes]], sample: lis
 
 
 def _read_line(source: Source, data: bytes, line: int, key: str) -> str | None:
-    text = source.decode(data, line).removeprefix("\ufeff")  # joined files keep their byte-order marks
+    text = source.decode(data, line).strip("\ufeff\n")  # joined files keep their byte-order marks
     if not text.strip():
         return None
     try:

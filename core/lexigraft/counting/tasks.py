@@ -39,7 +39,7 @@ def count_in_parts(
         with part_progress(LABEL, texts, show_progress) as finished:
             return executor.map_reduce(_CountInMemory(tok, model_cuts, checkpoint), parts, sum_counts, finished)
 
-    with scratch_folder(checkpoint and checkpoint.folder) as spills:
+    with scratch_folder(checkpoint.folder if checkpoint else None) as spills:
         task = _CountOnDisk(tok, model_cuts, checkpoint, budget, spills)
         if isinstance(executor, ThreadExecutor) and not checkpoint:  # one counter spills least
             run = task.count(shown_batches(texts, budget, show_progress))

@@ -2,15 +2,11 @@
 
 import os
 import re
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from lexigraft.errors import FileError, InvalidValueError, quoted
 from lexigraft.files import StrPath, file_error, write_atomically
-
-if TYPE_CHECKING:
-    pass
 
 FORMAT = "lexigraft shards"
 MANIFEST, STARTS, PROGRESS = "manifest.json", "starts", ".progress"
