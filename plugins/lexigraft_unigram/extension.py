@@ -23,6 +23,7 @@ from lexigraft_unigram.seeds import (
     pairs_of,
     seed_pieces,
 )
+from lexigraft_unigram.shadowing import sparing_old_pieces
 
 # A model with fewer pieces of several characters is too small to have habits.
 _MIN_EVIDENCE = 256
@@ -56,11 +57,12 @@ def new_pieces(base: Pieces, words: WordCounts, job: Extension) -> list[tuple[st
         required = characters[: max(frequent, len(job.ids) - len(candidates))]
         known = {piece: given[piece] for piece in sorted(given.keys() - required)}
         with job.progress("Dropping pieces", max(0, len(candidates) + len(required) - len(job.ids))) as advance:
-            entries = Fit(corpus, known, required, candidates).run(len(job.ids) - len(required), schedule, advance)
-        if not job.keep or not (harmful := _used(keep, base.scores_within(keep_alphabet), dict(entries))):
-            return entries
+            fitted = Fit(corpus, known, required, candidates).run(len(job.ids) - len(required), schedule, advance)
+        new = sparing_old_pieces(base, dict(fitted), schedule.lowest_score)
+        if not job.keep or not (harmful := _used(keep, base.scores_within(keep_alphabet), new)):
+            return list(new.items())
         # Any candidate that occurs in the text might do harm in its turn, so of those only the harmless ones stay.
-        untried = _occurring(keep, candidates).difference(piece for piece, _ in entries)
+        untried = _occurring(keep, candidates).difference(new)
         candidates = [piece for piece in candidates if piece not in harmful and piece not in untried]
 
 

@@ -21,7 +21,7 @@ from lexigraft_unigram.lattice import (
     viterbi,
 )
 from lexigraft_unigram.options import flag, is_number, must_be, whole_number
-from lexigraft_unigram.pieces import UNTRAINED, Pieces
+from lexigraft_unigram.pieces import UNTRAINED, Pieces, as_pieces
 
 BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
 
@@ -41,7 +41,7 @@ class Unigram:
     [(3, 0, 2), (1, 2, 3), (0, 3, 5)]
     """
 
-    _pieces: Pieces = field(alias="vocab", default=None, converter=Pieces.of)
+    _pieces: Pieces = field(alias="vocab", default=None, converter=as_pieces)
     unk_id: int | None = field(default=None, validator=optional(whole_number(0)))
     """The token for a run of characters that no piece spells. Without one they are an error."""
     byte_fallback: bool = field(default=False, validator=flag)

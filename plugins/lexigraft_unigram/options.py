@@ -10,7 +10,7 @@ from lexigraft import InvalidValueError
 Validator: TypeAlias = Callable[[object, "Attribute[Any]", Any], None]
 
 
-def must_be(wanted: str, holds: Callable[[Any], bool]) -> Validator:
+def must_be(wanted: str, holds: Callable[[Any], object]) -> Validator:
     def check(_: object, option: "Attribute[Any]", value: object) -> None:
         if not holds(value):
             raise InvalidValueError(f"{option.name} must be {wanted}, not {value!r:.60}")

@@ -28,15 +28,6 @@ class Pieces:
     """The `score_value` of each, as doubles."""
 
     @classmethod
-    def of(cls, entries: "Pieces | Iterable[tuple[str, float]] | None") -> "Pieces":
-        """From pairs of piece and score, numbered in order; an attrs converter."""
-        if entries is None or isinstance(entries, Pieces):
-            return entries or UNTRAINED
-        if isinstance(entries, str | bytes | Mapping) or not isinstance(entries, Iterable):
-            raise InvalidValueError(f"vocab must be a list of (piece, score) pairs, not a {type(entries).__name__}")
-        return cls._from_rows([_row(at, entry) for at, entry in enumerate(entries)])
-
-    @classmethod
     def read(cls, fields: Fields) -> Self:
         """The array under "vocab"."""
         native = native_module("lexigraft_unigram")
@@ -50,12 +41,12 @@ class Pieces:
                 if not (number[-1].isdigit() and math.isfinite(value := score_value(number))):
                     raise fields.error(f"vocab[{at}] gives {quoted(piece)} the score {number:.40}, not a finite number")
                 rows.append((piece, at, number.encode(), value))
-            return cls._from_rows(rows)
+            return cls.from_rows(rows)
         except InvalidValueError as error:
             raise error if isinstance(error, FileError) else fields.error(f"vocab: {error}") from None
 
     @classmethod
-    def _from_rows(cls, rows: Sequence[_Row]) -> Self:
+    def from_rows(cls, rows: Sequence[_Row]) -> Self:
         tokens, ids, numbers, values = zip(*rows, strict=True) if rows else ((),) * 4
         return cls(Vocab.from_rows(tokens, ids), b" ".join([*numbers, b""]), array("d", values).tobytes())
 
@@ -121,7 +112,7 @@ class Pieces:
         if new := [piece for piece in ids if piece not in known]:
             number = self.written.split()[list(self.values).index(self.lowest)] if self.written else b"0.0"
             rows += [(piece, ids[piece], number, self.lowest) for piece in new]
-        return self._from_rows(sorted(rows, key=_id_of))
+        return self.from_rows(sorted(rows, key=_id_of))
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         tokens, ids = self.vocab.rows()
@@ -131,7 +122,7 @@ class Pieces:
 
     def plus(self, entries: Iterable[tuple[str, float]], ids: Iterable[int]) -> Self:
         """These pieces too, under the first of some free ids."""
-        return self._from_rows(sorted([*self._rows(), *map(_row, ids, entries)], key=_id_of))
+        return self.from_rows(sorted([*self._rows(), *map(_row, ids, entries)], key=_id_of))
 
     def __repr__(self) -> str:
         return f"<{self.vocab.row_count} pieces>"
@@ -153,4 +144,13 @@ def _row(at: int, entry: Any) -> _Row:
     raise InvalidValueError(f"vocab[{at}] must be a pair of a str and a finite number, not {entry!r:.80}")
 
 
-UNTRAINED = Pieces.of([("<unk>", 0.0)])
+def as_pieces(entries: Pieces | Iterable[tuple[str, float]] | None) -> Pieces:
+    """From pairs of piece and score, numbered in order; an attrs converter."""
+    if entries is None or isinstance(entries, Pieces):
+        return entries or UNTRAINED
+    if isinstance(entries, str | bytes | Mapping) or not isinstance(entries, Iterable):
+        raise InvalidValueError(f"vocab must be a list of (piece, score) pairs, not a {type(entries).__name__}")
+    return Pieces.from_rows([_row(at, entry) for at, entry in enumerate(entries)])
+
+
+UNTRAINED: Pieces = as_pieces([("<unk>", 0.0)])

@@ -22,8 +22,8 @@ def just_above(score: float) -> float:
 def score_value(number: str) -> float:
     """The leading digits of a JSON number, rounded to a float and then scaled by a power of ten; inf if too large.
 
-    >>> score_value("-2.5"), score_value("-3.9033992290496826")
-    (-2.5, -3.903399229049682)
+    >>> score_value("-2.5"), score_value("-2.0122928619384766")
+    (-2.5, -2.012292861938477)
     """
     mantissa, _, power = number.lstrip("-").lower().partition("e")
     whole, _, fraction = mantissa.partition(".")

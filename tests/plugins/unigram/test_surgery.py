@@ -70,6 +70,12 @@ def test_real_models_extend_on_estonian(name):
     assert after.decode(ids(after, "Tõnu sööb šokolaadi")) == "Tõnu sööb šokolaadi"
 
 
+def test_new_pieces_do_not_displace_an_old_one():
+    before = spaced([("<unk>", 0.0), *((char, -9.0) for char in "▁abcd"), ("▁abcd", -20.0)])
+    after = lexigraft.extend(before, {"▁ab": 50, "cd": 50}, new_tokens=2)
+    assert after.encode("ab cd abcd").tokens == ["▁ab", "▁", "cd", "▁abcd"]
+
+
 def test_a_rare_missing_character_waits_for_room():
     assert "ж" not in lexigraft.extend(base(), [*NEW, "ж"], new_tokens=20).get_vocab()
     with pytest.warns(LexigraftWarning, match="only"):

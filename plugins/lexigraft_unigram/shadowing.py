@@ -1,0 +1,45 @@
+"""Keeping old pieces reachable: a split that has new ones must not beat an old piece on its own text."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+import numpy as np
+
+from lexigraft import WordCounts
+from lexigraft_unigram.corpus import Corpus
+from lexigraft_unigram.lattice import Matcher, backtrack, viterbi
+from lexigraft_unigram.lattices import Lattices
+from lexigraft_unigram.pieces import Pieces
+from lexigraft_unigram.scores import just_above
+
+
+def sparing_old_pieces(base: Pieces, new: Mapping[str, float], lowest_score: float) -> dict[str, float]:
+    """The new scores, lowered where they shadow an old piece, as far as each new piece stays reachable itself."""
+    scores = base.scores_within({*"".join(base.scores), *"".join(new)}) | dict(new)
+    values = np.array(list(scores.values()))
+    beaten = np.flatnonzero(Lattices(Corpus(WordCounts()), list(scores)).detours(values)[0] > values).tolist()
+    pieces, matcher = list(scores), Matcher(scores, base.unknown_score)
+    for old in (pieces[at] for at in beaten):
+        inside = {old[start:end] for end, edges in enumerate(matcher.lattice(old), 1) for start, _ in edges}
+        if _detour(old, {piece: base.scores[piece] for piece in inside & base.scores.keys()}, base)[0] > scores[old]:
+            continue  # it was unreachable already
+        while True:
+            nearby = {piece: scores[piece] for piece in inside}
+            total, split = _detour(old, nearby, base)
+            # The longest is the rarest, so lowering it costs least.
+            lower = [
+                (piece, max(-just_above(total - scores[old] - scores[piece]), just_above(floor)))
+                for piece in sorted(filter(new.__contains__, split), key=len, reverse=True)
+                if just_above(floor := max(lowest_score, _detour(piece, nearby, base)[0])) < scores[piece]
+            ]
+            if total <= scores[old] or not lower:
+                break
+            scores.update(lower[:1])
+    return {piece: scores[piece] for piece in new}
+
+
+def _detour(piece: str, scores: Mapping[str, float], base: Pieces) -> tuple[float, list[str]]:
+    """The best split of a piece into others: its score and its pieces."""
+    others = {other: score for other, score in scores.items() if other != piece}
+    total, starts = viterbi(Matcher(others, base.unknown_score).lattice(piece))
+    return total, [piece[start:end] for start, end in pairwise(backtrack(starts))]
