@@ -9,8 +9,8 @@ option(LEXIGRAFT_IN_PLACE "Put each module beside its Python package, for work o
 include(CheckLanguage)
 check_language(CXX)
 find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
-if(NOT CMAKE_CXX_COMPILER OR NOT Python_FOUND)
-  message(WARNING "No C++ compiler or no Python headers: lexigraft will work, in pure Python, and be slow.")
+if(NOT UNIX OR NOT CMAKE_CXX_COMPILER OR NOT Python_FOUND)
+  message(WARNING "The kernels need a C++ compiler, the Python headers and POSIX: lexigraft will work, in pure Python, and be slow.")
   return()
 endif()
 

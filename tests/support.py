@@ -3,6 +3,9 @@
 import gzip
 import json
 import os
+import subprocess
+import sys
+import textwrap
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -23,8 +26,42 @@ CORPORA = ["english", "code", "multilingual", "estonian"]
 FRAGMENTS = [
     *"aabbcABzst  \n\t\r.,!-'_/<>#0123",
     *("  ", "\r\n", "'s", "'LL", "ab", "the", " the", "12345", "##", "▁", "Ġ", "\x00", "\x10", "\x1c", "\x7f"),
-    *("é", "e\u0301", "\u0323\u0301", "ß", "İ", "Σ", "ſ", "ǅ", "ﬁ", "²", "٣", "я", "中", "文", "カ", "ー", "한", "\u1100\u1161"),
-    *("\x85", "\xa0", "\xad", "\u2003", "\u200b", "\u200d", "\u3000", "\ufeff", "\ufffd", "¿", "€", "😀", "🇪🇪", "\U0010ffff"),
+    *(
+        "é",
+        "e\u0301",
+        "\u0323\u0301",
+        "ß",
+        "İ",
+        "Σ",
+        "ſ",
+        "ǅ",
+        "ﬁ",
+        "²",
+        "٣",
+        "я",
+        "中",
+        "文",
+        "カ",
+        "ー",
+        "한",
+        "\u1100\u1161",
+    ),
+    *(
+        "\x85",
+        "\xa0",
+        "\xad",
+        "\u2003",
+        "\u200b",
+        "\u200d",
+        "\u3000",
+        "\ufeff",
+        "\ufffd",
+        "¿",
+        "€",
+        "😀",
+        "🇪🇪",
+        "\U0010ffff",
+    ),
 ]
 awkward_text = st.lists(st.sampled_from(FRAGMENTS) | st.characters(codec="utf-8"), max_size=24).map("".join)
 
@@ -58,3 +95,12 @@ def pure():
     """Force Python. A tokenizer chooses its path when it is first used, so make it and use it inside the block."""
     with mock.patch.dict(os.environ, LEXIGRAFT_PURE="1"):
         yield
+
+
+def run_python(code, timeout=120, **options):
+    """Run some code in a new interpreter that can import the test modules."""
+    env = os.environ | {
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT / "tests"), os.environ.get("PYTHONPATH")]))
+    }
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=timeout, env=env, check=False, **options)

@@ -55,8 +55,6 @@ __all__ = [
     "WordCounts",
     "check",
     "compare",
-    "check",
-    "compare",
     "count_words",
     "default_registry",
     "embedding_map",
@@ -69,7 +67,6 @@ __all__ = [
     "prune",
     "rename",
     "retrain",
-    "run",
     "run",
     "train",
 ]

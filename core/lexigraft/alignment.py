@@ -85,7 +85,7 @@ def expansion_error() -> InvalidValueError:
 
 def apply_edits(text: str, edits: Iterable[Edit], limit: int) -> str:
     """The edited text; an error as soon as it is longer than `limit` bytes."""
-    parts = []
+    parts: list[str] = []
     done = inserted = 0
     for start, end, replacement in edits:
         if not done <= start <= end <= len(text):

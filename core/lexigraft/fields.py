@@ -103,7 +103,7 @@ class Fields:
         """An attrs class, with each field that is not among `known` read from the key of its name."""
         arguments = dict(known)
         for field in _saved_fields(cls):
-            name = field.alias
+            name = key_of(field)
             if name in known or (name not in self and field.default is not attrs.NOTHING):
                 continue
             if kind := nested_kind(field):
@@ -132,6 +132,11 @@ def decode_json(data: bytes | msgspec.Raw, kind: object, source: str, path: str)
         raise FileError(f"{source}: {path or 'the file'} is not valid JSON: {error}") from None
 
 
+def key_of(field: "attrs.Attribute[Any]") -> str:
+    """The name that the constructor and the JSON have for a field."""
+    return field.alias or field.name
+
+
 def _saved_fields(cls: type) -> list["attrs.Attribute[Any]"]:
     return [field for field in attrs.fields(cls) if field.init] if attrs.has(cls) else []
 
@@ -152,5 +157,5 @@ def describe(kind: str, component: object, registry: Registry, used: list[Offer]
         value = getattr(component, field.name)
         if inner := nested_kind(field):
             value = [describe(inner, part, registry, used) for part in value]
-        values[field.alias] = dict(value) if isinstance(value, Mapping) else value
+        values[key_of(field)] = dict(value) if isinstance(value, Mapping) else value
     return head | values

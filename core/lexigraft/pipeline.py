@@ -1,5 +1,6 @@
 """A tokenizer's components, and all that is derived from them on first use. `tokenizer.py` adds the verbs."""
 
+import copy
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, Self
@@ -44,6 +45,10 @@ _METHODS = {
 }
 
 
+def _copy(mapping: Mapping[str, Any]) -> Mapping[str, Any]:
+    return copy.deepcopy(dict(mapping))
+
+
 @frozen(slots=False, eq=False, repr=False)
 class Pipeline:
     _model: Model
@@ -52,10 +57,10 @@ class Pipeline:
     post_processor: PostProcessor | Composite | None = None
     decoder: Decoder | Composite | None = None
     added_vocabulary: AddedVocabulary = field(factory=PlacedTokens, kw_only=True)
-    _roles: Mapping[str, str | None] = field(factory=dict, kw_only=True, converter=dict[str, str | None])
+    _roles: Mapping[str, str | None] = field(factory=dict, kw_only=True, converter=_copy)
     truncation: Truncation | None = field(default=None, kw_only=True)
     padding: Padding | None = field(default=None, kw_only=True)
-    _settings: Mapping[str, Any] = field(factory=dict, kw_only=True, converter=dict[str, Any])
+    _settings: Mapping[str, Any] = field(factory=dict, kw_only=True, converter=_copy)
     registry: Registry = field(factory=default_registry, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
@@ -86,9 +91,9 @@ class Pipeline:
 
     def _evolve(self, **changes: Any) -> Self:
         """A copy with other fields, unchecked, and with nothing derived."""
-        copy = object.__new__(type(self))
-        vars(copy).update(self.__getstate__(), **changes)
-        return copy
+        new = object.__new__(type(self))
+        vars(new).update(self.__getstate__(), **changes)
+        return new
 
     def _entry(self, token: str) -> tuple[str, int] | None:
         token_id = self.added_vocabulary.ids.get(token)
@@ -165,7 +170,7 @@ class Pipeline:
     @property
     def roles(self) -> dict[str, str]:
         """The token for each role that has one, as in `{"eos": "</s>"}`: declared, or else inferred."""
-        stated = {"unk": getattr(self._model, "unk_token", None), "pad": self.padding and self.padding.pad_token}
+        stated = {"unk": getattr(self._model, "unk_token", None), "pad": getattr(self.padding, "pad_token", None)}
         return infer_roles(
             self._roles, stated, self.post_processor, self._special, lambda token: bool(self._entry(token))
         )
@@ -216,4 +221,5 @@ class Pipeline:
 
     @cached
     def _decoding(self) -> Decoding:
-        return Decoding(self.model, self._vocab, self.added_tokens, self._plan.normalized, self.decoder)
+        decoder: Any = self.decoder
+        return Decoding(self.model, self._vocab, self.added_tokens, self._plan.normalized, decoder)

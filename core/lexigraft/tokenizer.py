@@ -19,6 +19,7 @@ from lexigraft.encoding.request import Request, Text
 from lexigraft.encoding.truncation import Truncation
 from lexigraft.errors import InvalidTypeError, InvalidValueError, check_count, near_matches
 from lexigraft.explanation import Explanation, explain
+from lexigraft.fields import key_of
 from lexigraft.files import StrPath, read_utf8, write_atomically
 from lexigraft.lazy import cached
 from lexigraft.pipeline import Pipeline
@@ -230,7 +231,7 @@ class Tokenizer(Pipeline):
 
     def replace(self, **changes: Any) -> Self:
         """Swap any arguments of the constructor, as in `replace(normalizer=None)`."""
-        names = {attribute.alias: attribute.name for attribute in fields(Pipeline)}
+        names = {key_of(attribute): attribute.name for attribute in fields(Pipeline)}
         if unknown := [name for name in changes if name not in names]:
             raise InvalidValueError(f"a tokenizer has no {unknown[0]} to replace; {near_matches(unknown[0], names)}")
         model = changes.pop("model", None)

@@ -94,7 +94,7 @@ class Vocab(Mapping[str, int]):
         self._lookups += 1
         return self._lookups < _NATIVE_LOOKUPS
 
-    def get(self, token: str, default: Any = None) -> Any:  # type: ignore[override]
+    def get(self, token: str, default: Any = None) -> Any:
         if self._ask_table():
             found = self._table.find(token)
             return default if found is None else found

@@ -130,7 +130,7 @@ class WordCounts(Mapping[str, int]):
 def sum_counts(parts: Iterable[WordCounts]) -> WordCounts:
     """The sum of any number of counts, of which only one need be in memory at a time."""
     native = native_module("lexigraft")
-    total = native.Counter(native.Cutter([])) if native else Counter()
+    total: Any = native.Counter(native.Cutter([])) if native else Counter()
     dropped_up_to = 0
     for part in parts:
         dropped_up_to += part.dropped_up_to

@@ -43,9 +43,8 @@ class NativeEngine:
 
     def encode(self, texts: Sequence[str], call: Call) -> Flat:
         ids, starts, offsets, words, shown = self._driver.encode(tuple(texts), call)
-        return Flat(
-            *(memoryview(a).cast(code) for a, code in ((ids, "I"), (starts, "q"), (offsets, "I"), (words, "I"))), shown
-        )
+        ids, offsets, words = (memoryview(column).cast("I") for column in (ids, offsets, words))
+        return Flat(ids, memoryview(starts).cast("q"), offsets, words, shown)
 
 
 def _tokenize(words: WordEncoder, word: str, seed: int, plain: bool) -> "array[int]":

@@ -93,9 +93,9 @@ class Counter {
   void add(nb::tuple objects, size_t first_index, size_t threads) {
     std::vector<PythonText> texts = python_texts(objects, ptrdiff_t(first_index));
     nb::gil_scoped_release released;
-    Tasks tasks(texts, cutter_, nullptr, true);
-    tallies_.resize(std::max(tallies_.size(), std::min(threads, tasks.size())));
     Watch watch;
+    Tasks tasks(texts, cutter_, nullptr, true, watch);
+    tallies_.resize(std::max(tallies_.size(), std::min(threads, tasks.size())));
     parallel_for(tasks.size(), threads, watch, [&](size_t task, size_t thread) {
       Tally& tally = tallies_[thread];
       CountingWalk walk(cutter_, tally, watch, thread);

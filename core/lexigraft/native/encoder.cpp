@@ -170,14 +170,17 @@ class Encoder {
   }
 
   std::unique_ptr<Results> run(const std::vector<PythonText>& texts, const Call& call) {
-    // A word's seed depends on its number in the text, so a model that samples takes each text whole.
-    Tasks tasks(texts, cutter_, &splitter_, !model_.samples);
+    Watch watch;
+    Tasks tasks = [&] {
+      nb::gil_scoped_release released;
+      // A word's seed depends on its number in the text, so a model that samples takes each text whole.
+      return Tasks(texts, cutter_, &splitter_, !model_.samples, watch);
+    }();
     size_t threads = tasks.size() > 1 ? std::min(tasks.size(), nb::cast<size_t>(threads_())) : 1;
     std::vector<Lease> leases;
     while (leases.size() < threads) leases.emplace_back(*this);
     auto results = std::make_unique<Results>(tasks, texts.size());
     nb::gil_scoped_release released;
-    Watch watch;
     parallel_for(tasks.size(), threads, watch, [&](size_t task, size_t thread) {
       Worker& worker = *leases[thread].worker;
       std::vector<Yield> yields;

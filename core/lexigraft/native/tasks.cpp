@@ -7,7 +7,7 @@ namespace {
 
 // Small enough for every buffer of a task to stay in the second-level cache.
 constexpr size_t kTaskChars = 1 << 15;
-constexpr size_t kTextCost = 16, kWindow = 64, kTries = 8;
+constexpr size_t kTextCost = 16, kSearched = 4096, kWindow = 64, kTries = 8;
 
 // Lists the words of a short text, and notes the bytes at the ends of what each matcher saw.
 class Probe : public Walk<Probe> {
@@ -101,7 +101,8 @@ class Seams {
 
 }  // namespace
 
-Tasks::Tasks(const std::vector<PythonText>& texts, const Cutter& cutter, const Cutter* splitter, bool divide_texts) {
+Tasks::Tasks(const std::vector<PythonText>& texts, const Cutter& cutter, const Cutter* splitter, bool divide_texts,
+             Watch& watch) {
   divide_texts &= cutter.local && (!splitter || splitter->local);
   Seams seams(cutter, splitter);
   size_t load = kTaskChars;
@@ -115,7 +116,8 @@ Tasks::Tasks(const std::vector<PythonText>& texts, const Cutter& cutter, const C
     size_t start = 0, size = texts[index].size();
     bool mid_word = false, next_mid_word = false;
     for (size_t from = 2 * kTaskChars; divide_texts && from + kTaskChars < size; from += 2 * kTaskChars) {
-      if (size_t seam = seams.find(texts[index], from, from + kTaskChars / 2, next_mid_word))
+      watch.poll();
+      if (size_t seam = seams.find(texts[index], from, from + kSearched, next_mid_word))
         add(index, start, seam, mid_word), start = seam, mid_word = next_mid_word;
     }
     add(index, start, size, mid_word);

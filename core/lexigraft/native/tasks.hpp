@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cutter.hpp"
+#include "lexigraft/parallel.hpp"
 #include "python_text.hpp"
 
 namespace lexigraft {
@@ -16,7 +17,8 @@ struct Segment {
 
 struct Tasks {
   // `splitter` has the model's own cuts as its only step, or no step.
-  Tasks(const std::vector<PythonText>& texts, const Cutter& cutter, const Cutter* splitter, bool divide_texts);
+  Tasks(const std::vector<PythonText>& texts, const Cutter& cutter, const Cutter* splitter, bool divide_texts,
+        Watch& watch);
 
   size_t size() const { return firsts.size() - 1; }
 

@@ -35,9 +35,9 @@ def load_tokenizer(cls: "type[Tokenizer]", data: bytes, source: str, registry: R
         for role in notes.roles:
             check_choice("a role", role, CONVENTIONS)
     with _at(source, "truncation"):
-        truncation = document.truncation and _truncation(document.truncation)
+        truncation = _truncation(document.truncation) if document.truncation else None
     with _at(source, "padding"):
-        padding = document.padding and _padding(document.padding)
+        padding = _padding(document.padding) if document.padding else None
     with _at(source, "the pipeline"):
         tokenizer = cls(
             **parts, added_vocabulary=added, roles={**roles, **notes.roles}, truncation=truncation, registry=registry
@@ -103,7 +103,7 @@ def _added_vocabulary(entries: list[v1.AddedTokenV1], vocab: Vocab, notes: v1.No
     """The added tokens with the ids that the reference gives them, whatever the file says."""
     in_model = vocab.among([entry.content for entry in entries])
     ids: dict[str, int] = {}
-    flags = {}
+    flags: dict[str, AddedToken] = {}
     next_id = vocab.row_count
     for at, entry in enumerate(entries):
         if not entry.content:

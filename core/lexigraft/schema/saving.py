@@ -27,8 +27,8 @@ def dump_tokenizer(tokenizer: "Tokenizer", *, warn_if_foreign: bool) -> bytes:
     if (notes := _notes(tokenizer)) != v1.NotesV1():
         parts["model"][v1.NOTES_KEY] = notes
     document = v1.DocumentV1(
-        truncation=tokenizer.truncation and _truncation(tokenizer.truncation),
-        padding=tokenizer.padding and _padding(tokenizer._completed(tokenizer.padding)),
+        truncation=_truncation(tokenizer.truncation) if tokenizer.truncation else None,
+        padding=_padding(tokenizer._completed(tokenizer.padding)) if tokenizer.padding else None,
         added_tokens=[
             v1.AddedTokenV1(
                 id=token_id,

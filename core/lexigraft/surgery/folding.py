@@ -57,7 +57,8 @@ def fold(
 
 def _forms(tokenizer: Tokenizer, words: list[str]) -> dict[str, list[str]]:
     """For each word, what the model is given for it alone and after a space."""
-    forms, split = {}, {}
+    forms: dict[str, list[str]] = {}
+    split = {}
     for index, word in enumerate(words):
         check_text(word, index)
         alone = list(cut(tokenizer._steps, word))

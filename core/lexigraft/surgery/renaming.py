@@ -44,7 +44,7 @@ def _check_names(tokenizer: Tokenizer, names: Mapping[str, str]) -> None:
     for old, new in names.items():
         AddedToken(old), AddedToken(new)  # both must be fit to be tokens
         if not tokenizer._entry(old):
-            hint = f"; {near_matches(old, added)}" if 0 < len(added := tokenizer.added_vocabulary.ids) else ""
+            hint = f"; {near_matches(old, added)}" if len(added := tokenizer.added_vocabulary.ids) > 0 else ""
             raise InvalidValueError(f"cannot rename {quoted(old)}: it is not in the vocabulary{hint[:200]}")
         if (entry := tokenizer._entry(new)) and new not in names:
             raise InvalidValueError(

@@ -1,0 +1,217 @@
+"""A conformance suite for plugin authors. Call these from your own tests; each raises `ConformanceError` or returns.
+
+>>> from lexigraft_text.normalizers import NFKC
+>>> check_component(NFKC())
+"""
+
+import os
+import pickle
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any
+from unittest import mock
+
+import msgspec
+from attrs import frozen
+
+from lexigraft.added_token import AddedToken
+from lexigraft.alignment import apply_edits, expansion_limit
+from lexigraft.encoding.encoding import Encoding
+from lexigraft.errors import InvalidTypeError, LexigraftError, quoted
+from lexigraft.fields import Fields, describe
+from lexigraft.protocols import Token, Trainer, flatten
+from lexigraft.registry import Registry, default_registry
+from lexigraft.tokenizer import Tokenizer
+from lexigraft.training import train
+
+__all__ = ["SAMPLES", "ConformanceError", "check_component", "check_tokenizer", "check_trainer"]
+
+SAMPLES = (
+    *(
+        "",
+        " ",
+        "a",
+        "The quick brown fox; it's 12345 FOXES.",
+        "  two  spaces,\ta tab\r\nand lines\n\n",
+        "snake_case ##x ▁y",
+    ),
+    *("café cafe\u0301 ﬁn Straße İΣ ²", "Привет, 世界! こんにちは 한국어 مرحبا", "“quoted” — 👩\u200d🚀🇪🇪"),
+    *("\x00\x10\xa0\xad\ufeff\ufffd\U0010ffff", "a" * 300, "ab " * 100),
+)
+"""The texts that are tried unless others are given."""
+
+_KINDS = {
+    "tokenize": "model",
+    "arrange": "post_processor",
+    "decode": "decoder",
+    "split": "pre_tokenizer",
+    "normalize": "normalizer",
+}
+
+
+class ConformanceError(LexigraftError, AssertionError):
+    """A component breaks a rule that the pipeline relies on."""
+
+
+@frozen
+class _Characters:
+    """A model with a token for each character, so that every effect of another stage shows."""
+
+    vocab: Mapping[str, int]
+
+    def tokenize(self, word: str) -> list[Token]:
+        return [(self.vocab.get(char, 0), at, at + 1) for at, char in enumerate(word)]
+
+
+def check_component(component: object, texts: Iterable[str] = SAMPLES, *, registry: Registry | None = None) -> None:
+    """Check a normalizer, pre-tokenizer, model, post-processor or decoder.
+
+    It must give the same result every time, and with its kernel as without; keep its offsets in order and inside
+    the text; and act the same after it is pickled, or saved and loaded.
+    """
+    texts, registry = list(texts), registry or default_registry()
+    kind = _kind_of(component, registry)
+    characters = _Characters({char: at for at, char in enumerate(dict.fromkeys("\ufffd" + "".join(texts)))})
+
+    def host(part: object) -> Tokenizer:
+        parts: dict[str, Any] = {"model": characters, kind: part}
+        return Tokenizer(**parts, registry=registry)
+
+    for step in flatten(component):
+        _check_edits(step, texts)
+    expected = _check_behaviour(host(component), texts)
+    with _rule("it can be pickled"):
+        copy = pickle.loads(pickle.dumps(component))
+    _compare("a pickled copy acts the same", expected, host(copy), texts)
+    with _rule("it can be saved and loaded"):
+        saved = msgspec.json.encode(describe(kind, component, registry))
+        loaded = Fields(msgspec.json.decode(saved, type=dict[str, msgspec.Raw]), "<saved>", kind, registry).build(kind)
+        _require(msgspec.json.encode(describe(kind, loaded, registry)) == saved, "saving it twice gives other bytes")
+    _compare("it acts the same after saving and loading", expected, host(loaded), texts)
+    if kind == "model":
+        _check_renumbering(host(component), texts)
+
+
+def check_tokenizer(tokenizer: Tokenizer, texts: Iterable[str] = SAMPLES, *, round_trip: bool = False) -> None:
+    """Check a whole pipeline in the same ways. With `round_trip`, decoding must also give each text back."""
+    texts = list(texts)
+    expected = _check_behaviour(tokenizer, texts)
+    with _rule("it can be pickled, saved and loaded"):
+        copies = (
+            pickle.loads(pickle.dumps(tokenizer)),
+            Tokenizer.from_str(tokenizer.to_str(), registry=tokenizer.registry),
+        )
+    for copy in copies:
+        _compare("a pickled or reloaded copy acts the same", expected, copy, texts)
+    for text, (_, _, decoded) in zip(texts, expected, strict=True):
+        with _rule("decoding gives the text back", text):
+            _require(not round_trip or decoded == text, f"it gives {quoted(decoded)}")
+
+
+def check_trainer(trainer: Trainer, tokenizer: Tokenizer, texts: Iterable[str] = SAMPLES) -> None:
+    """Train `tokenizer`, and check the result. It must not depend on the order of the texts or on the kernels."""
+    texts = list(texts)
+    tokenizer = tokenizer.with_tokens([AddedToken("<|kept|>", special=True)])
+    with _rule("it trains"):
+        trained = train(tokenizer, texts, trainer)
+        saved, size = trained.to_str(), trained.get_vocab_size()
+    with _rule("vocab_size is a ceiling that counts the added tokens"):
+        _require(size <= (getattr(trainer, "vocab_size", None) or size), f"there are {size} tokens")
+    with _rule("training is repeatable"):
+        _require(
+            train(tokenizer, texts[::-1], trainer).to_str() == saved, "the same texts in reverse give another file"
+        )
+        with _python_only():
+            _require(train(tokenizer.replace(), texts, trainer).to_str() == saved, "the Python path gives another file")
+    check_tokenizer(trained, texts)
+    _check_renumbering(trained, texts)
+
+
+def _kind_of(component: object, registry: Registry) -> str:
+    cls = type(component)
+    for offer in registry.offers():
+        if offer.kind in _KINDS.values() and offer.target in (cls, f"{cls.__module__}:{cls.__qualname__}"):
+            return offer.kind
+    for method, kind in _KINDS.items():
+        if not isinstance(component, type) and any(hasattr(step, method) for step in flatten(component)):
+            return kind
+    raise InvalidTypeError(f"{component!r:.80} is not an instance of a component: it has none of {', '.join(_KINDS)}")
+
+
+@contextmanager
+def _rule(rule: str, text: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        where = "" if text is None else f" on {quoted(text)}"
+        cause = error if isinstance(error, ConformanceError) else f"{type(error).__name__}: {error}"
+        raise ConformanceError(f'the rule "{rule}" is broken{where}: {cause}') from error
+
+
+def _require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise ConformanceError(otherwise)
+
+
+def _python_only() -> Any:
+    return mock.patch.dict(os.environ, LEXIGRAFT_PURE="1")
+
+
+_Result = tuple[Encoding, Encoding, str]
+
+
+def _observe(tokenizer: Tokenizer, text: str) -> _Result:
+    single = tokenizer.encode(text, truncation=None, padding=None, seed=0)
+    pair = tokenizer.encode(text, text[::-1], truncation=None, padding=None, seed=0)
+    _require(single.ids == single._details.ids and pair.ids == pair._details.ids, "it gives other ids the second time")
+    return single, pair, tokenizer.decode(single.ids, skip_unknown_ids=True)
+
+
+def _compare(rule: str, expected: Sequence[_Result], tokenizer: Tokenizer, texts: Sequence[str]) -> None:
+    # In reverse, so that a component that remembers earlier texts is caught.
+    for text, before in zip(texts[::-1], expected[::-1], strict=True):
+        with _rule(rule, text):
+            now = _observe(tokenizer, text)
+            for column in ("tokens", "offsets"):
+                old, new = getattr(before[0], column), getattr(now[0], column)
+                _require(old == new, f"the {column} {old!r:.200} became {new!r:.200}")
+            _require(now == before, f"{before!r:.200} became {now!r:.200}")
+
+
+def _check_behaviour(tokenizer: Tokenizer, texts: Sequence[str]) -> list[_Result]:
+    """What the Python path makes of each text."""
+    expected = []
+    with _python_only():
+        python = tokenizer.replace()
+        for text in texts:
+            with _rule("it takes any text, repeatably", text):
+                expected.append(_observe(python, text))
+            encoding = expected[-1][0]
+            with _rule("offsets are in order and inside the text", text):
+                spans = [span for span, of in zip(encoding.offsets, encoding.sequence_ids, strict=True) if of == 0]
+                _require(all(0 <= start <= end <= len(text) for start, end in spans), f"they are {spans!r:.200}")
+                _require(all(a[0] <= b[1] for a, b in pairwise(spans)), f"they are {spans!r:.200}")
+            with _rule("a stream ends where decode does", text):
+                stream = python.decode_stream(skip_unknown_ids=True)
+                streamed = "".join(map(stream.step, encoding.ids)) + stream.flush()
+                _require(streamed == expected[-1][2], f"it gives {quoted(streamed)}")
+        _compare("it is repeatable", expected, tokenizer.replace(), texts)
+    _compare("the kernel equals the Python definition", expected, tokenizer.replace(), texts)
+    return expected
+
+
+def _check_edits(step: Any, texts: Iterable[str]) -> None:
+    for text in filter(None, texts if hasattr(step, "edits") else ()):
+        with _rule("edits give what normalize gives", text):
+            edited = apply_edits(text, step.edits(text), expansion_limit(text))
+            _require(edited == step.normalize(text), f"they give {quoted(edited)}")
+
+
+def _check_renumbering(tokenizer: Tokenizer, texts: Iterable[str]) -> None:
+    with _rule("a model takes other ids"):
+        moved = tokenizer.with_tokens(["<|front|>"], place="front")
+    for text in texts:
+        with _rule("a model gives the same tokens under other ids", text):
+            tokens = moved.encode(text, seed=0).tokens
+            _require(tokens == tokenizer.encode(text, seed=0).tokens, f"it gives {tokens!r:.200}")

@@ -1,0 +1,147 @@
+"""The native driver against its Python definition, where random pipelines do not reach."""
+
+import json
+import random
+import re
+
+import attrs
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import lexigraft
+from lexigraft import AddedToken, Tokenizer
+from lexigraft_bpe import BPE
+from lexigraft_text import normalizers, pre_tokenizers
+from pipelines import pipelines
+from small import TEXTS, trained
+from support import FRAGMENTS, awkward_text, pure, reference
+
+pytestmark = pytest.mark.kernel
+LETTERS = Tokenizer(BPE({char: number for number, char in enumerate("ab é")}))
+
+
+def on_both_paths(observe, tok):
+    native = observe(tok.replace())
+    with pure():
+        assert observe(tok.replace()) == native
+    return native
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(
+        st.builds(
+            AddedToken,
+            st.text("ab é", min_size=1, max_size=10),
+            single_word=st.booleans(),
+            rstrip=st.booleans(),
+            lstrip=st.booleans(),
+        ),
+        max_size=6,
+    ),
+    st.text("ab é", max_size=80),
+)
+def test_added_tokens_are_found_as_the_reference_finds_them(tokens, text):
+    # The reference panics if a token of white space starts inside what another has stripped.
+    tok = LETTERS.with_tokens(
+        [attrs.evolve(token, lstrip=token.lstrip and not token.content.isspace()) for token in tokens]
+    )
+    ours, theirs = on_both_paths(lambda tok: tok.encode(text), tok), reference(tok).encode(text)
+    assert (ours.ids, ours.offsets, ours.tokens) == (theirs.ids, theirs.offsets, theirs.tokens)
+
+
+def test_many_added_tokens_with_long_shared_prefixes():
+    rng = random.Random(0)
+    tokens = ["a" * rng.randrange(100, 300) + f"{n:b}".replace("0", "é").replace("1", "b") for n in range(2000)] + [
+        "ab"
+    ]
+    tok = LETTERS.with_tokens(tokens)
+    text = "".join("a" * rng.randrange(3000) + rng.choice(tokens) for _ in range(30))
+    assert tok.encode(text).ids == reference(tok).encode(text).ids
+
+
+@pytest.mark.filterwarnings("ignore::lexigraft.LexigraftWarning")
+@settings(max_examples=25)
+@given(pipelines(), st.randoms(use_true_random=True))
+def test_dividing_a_long_text_changes_nothing(document, rng):
+    words = ["".join(rng.choices(FRAGMENTS, k=rng.randrange(1, 4))) for _ in range(50)] + ["the", "ab"] * 20
+    text = "".join(rng.choice(words) + rng.choice("  \n") for _ in range(45_000))
+    tok = Tokenizer.from_str(json.dumps(document))
+    # A step with no kernel keeps the text whole.
+    steps = [Unchanged(), tok.normalizer] if tok.normalizer else [Unchanged()]
+    assert tok.encode(text) == tok.replace(normalizer=normalizers.Sequence(steps)).encode(text)
+
+
+def test_the_word_cache_stays_right_when_it_overflows():
+    tok = trained("gpt2")
+    words = [f" s{n:x}".translate(str.maketrans("0123456789", "ghijklmnop")) for n in range(700_000)]
+    ids = tok.encode("".join(words) * 2).ids
+    assert ids[: len(ids) // 2] == ids[len(ids) // 2 :]
+    assert tok.decode(ids) == "".join(words) * 2
+
+
+@attrs.frozen
+class Unchanged:
+    def normalize(self, text):
+        return text
+
+
+@attrs.frozen
+class Numbers:
+    def normalize(self, text):
+        return re.sub("[0-9]+", "N", text).replace("ß", "ss")
+
+
+@attrs.frozen
+class Pairs:
+    def split(self, text):
+        return [(at, min(at + 2, len(text))) for at in range(0, len(text), 3)]
+
+
+@attrs.frozen
+class Characters:
+    vocab: dict
+
+    def tokenize(self, word):
+        return [(self.vocab.get(char, 0), at, at + 1) for at, char in enumerate(word)]
+
+
+@given(st.lists(awkward_text, max_size=3), st.sampled_from(["normalizer", "pre_tokenizer", "model"]))
+def test_a_stage_in_python_falls_back_alone(texts, stage):
+    part = {
+        "normalizer": Numbers(),
+        "pre_tokenizer": pre_tokenizers.Sequence([Pairs(), pre_tokenizers.ByteLevel()]),
+        "model": Characters({"?": 0, "a": 1}),
+    }
+    tok = trained("gpt2").replace(**{stage: part[stage]})
+    on_both_paths(lambda tok: (list(tok.encode_batch(texts)), dict(lexigraft.count_words(tok, texts))), tok)
+    assert [step.kind.replace("-", "_") for step in tok.explain().stages if not step.native] == [stage]
+
+
+def test_a_normalizer_with_no_edits_still_gets_offsets():
+    tok = Tokenizer(trained("bert").model, Numbers(), pre_tokenizers.WhitespaceSplit())
+    text = "maß 1999 sea " * 40
+    words = [text[start:end] for _, (start, end) in tok.pre_tokenize(text)]
+    assert words == text.split()
+
+
+@pytest.mark.parametrize("spans", [[(0, 2), (1, 3)], [(2, 1)], [(0, 99)], [(-1, 2)]])
+def test_spans_that_make_no_sense_are_refused(spans):
+    class Wild:
+        def split(self, text):
+            return spans
+
+    def fails(tok):
+        with pytest.raises(ValueError, match=r"Wild\.split gave spans"):
+            tok.encode("éabc")
+
+    on_both_paths(fails, LETTERS.replace(pre_tokenizer=Wild()))
+
+
+@given(st.lists(awkward_text, max_size=4), st.sampled_from(["gpt2", "llama3", "bert", "sentencepiece"]))
+def test_counts_are_those_of_the_words_that_encoding_sees(texts, style):
+    texts = [*texts, *TEXTS, "a" * 40, "a" * 40]
+    counts = on_both_paths(lambda tok: dict(lexigraft.count_words(tok, texts)), trained(style))
+    words = [word for text in texts for word, _ in trained(style).pre_tokenize(text)]
+    assert counts == {word: words.count(word) for word in words}

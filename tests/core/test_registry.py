@@ -1,0 +1,91 @@
+import json
+import pickle
+import sys
+import types
+
+import attrs
+import pytest
+
+import lexigraft_bpe
+from lexigraft import FileError, LexigraftWarning, PluginError, Registry, Tokenizer
+from lexigraft.plugin import hookimpl
+from small import document
+
+
+@attrs.frozen
+class Shout:
+    times: int = 1
+
+    def normalize(self, text):
+        return text.upper() * self.times
+
+
+def plugin(name, offers, **attributes):
+    module = types.ModuleType(name)
+    vars(module).update(attributes, lexigraft_normalizers=hookimpl(lambda: offers))
+    return module
+
+
+def install(folder, monkeypatch, name, source):
+    (folder / f"{name}.py").write_text(source)
+    metadata = folder / f"{name}-1.0.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
+    (metadata / "entry_points.txt").write_text(f"[lexigraft]\n{name} = {name}\n")
+    monkeypatch.syspath_prepend(folder)
+
+
+def test_a_registry_has_only_what_it_is_given():
+    registry = Registry([lexigraft_bpe], installed=False)
+    tok = Tokenizer.from_str(json.dumps(document({"a": 0})), registry=registry)
+    assert pickle.loads(pickle.dumps(tok)).registry.names("model") == ["BPE"]
+    with pytest.raises(FileError, match='unknown normalizer "NFC"; there are none'):
+        Tokenizer.from_str(json.dumps(document({"a": 0}, normalizer={"type": "NFC"})), registry=registry)
+
+
+def test_a_duplicate_name_is_an_error_that_names_both_plugins():
+    registry = Registry([plugin("rival", {"NFC": Shout})])
+    with pytest.raises(PluginError, match=r"lexigraft_text \(from lexigraft\) and rival"):
+        registry.get("normalizer", "NFC")
+    assert registry.get("normalizer", "NFD").__name__ == "NFD"
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        ("import a_module_that_is_missing", "No module named"),
+        ("LEXIGRAFT_HOOK_API = 2", "written for hook API 2, and this lexigraft has hook API 1"),
+        (
+            "from lexigraft.plugin import hookimpl\n@hookimpl\ndef lexigraft_normalisers(): pass",
+            "unknown hook 'lexigraft_normalisers'",
+        ),
+        ("from lexigraft.plugin import hookimpl\n@hookimpl\ndef lexigraft_models(): 1 / 0", "ZeroDivisionError"),
+    ],
+)
+def test_one_broken_plugin_does_not_take_the_others_down(tmp_path, monkeypatch, source, reason):
+    install(tmp_path, monkeypatch, "fragile", source)
+    registry = Registry()
+    with pytest.warns(LexigraftWarning, match=f"plugin fragile is not loaded: .*{reason}"):
+        assert registry.get("model", "BPE") is lexigraft_bpe.BPE
+    sys.modules.pop("fragile", None)
+    with pytest.raises(ValueError, match="plugin fragile is not loaded"):
+        registry.get("model", "Fragile")
+
+
+def test_a_foreign_component_is_saved_with_its_package_and_a_warning(tmp_path):
+    registry = Registry([plugin("loud", {"Shout": Shout})])
+    tok = Tokenizer(lexigraft_bpe.BPE({"A": 0}), Shout(2), registry=registry)
+    with pytest.warns(LexigraftWarning, match=r"other libraries will not load.*Shout \(from loud\)"):
+        tok.save(tmp_path / "t.json")
+    assert Tokenizer.from_file(tmp_path / "t.json", registry=registry).encode("a").ids == [0, 0]
+    with pytest.raises(FileError, match='normalizer.type "Shout" was written by the package "loud"; install it'):
+        Tokenizer.from_file(tmp_path / "t.json")
+
+
+def test_loading_never_imports_a_module_that_the_file_names(tmp_path, monkeypatch):
+    (tmp_path / "named.py").write_text("class Thing: pass")
+    monkeypatch.syspath_prepend(tmp_path)
+    for normalizer in {"type": "named:Thing"}, {"type": "named.Thing"}, {"type": "Thing", "lexigraft_package": "named"}:
+        with pytest.raises(FileError):
+            Tokenizer.from_str(json.dumps(document({"a": 0}, normalizer=normalizer)))
+    assert "named" not in sys.modules
