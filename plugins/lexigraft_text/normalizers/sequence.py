@@ -43,10 +43,9 @@ class Sequence:
         return self.normalizers
 
     def normalize(self, text: str) -> str:
-        limit = expansion_limit(text)
+        limit = expansion_limit(text)  # one for all the steps, whose growth would otherwise multiply
         for step in flatten(self):
-            if text:
-                text = (
-                    apply_edits(text, step.edits(text), limit) if isinstance(step, Rewriter) else step.normalize(text)
-                )
+            if not text:
+                break
+            text = apply_edits(text, step.edits(text), limit) if isinstance(step, Rewriter) else step.normalize(text)
         return text

@@ -43,21 +43,9 @@ class Graphemes {
   }
 
  private:
-  enum Kind : uint16_t {
-    kControl = 1 << 0,
-    kMark = 1 << 1,
-    kExtend = 1 << 2,
-    kPrepend = 1 << 3,
-    kPictograph = 1 << 4,
-    kL = 1 << 5,
-    kV = 1 << 6,
-    kT = 1 << 7,
-    kLV = 1 << 8,
-    kLVT = 1 << 9,
-    kConsonant = 1 << 10,
-    kLinker = 1 << 11,
-    kConjunctExtend = 1 << 12,
-  };
+  static constexpr uint16_t kControl = 0x1, kMark = 0x2, kExtend = 0x4, kPrepend = 0x8, kPictograph = 0x10;
+  static constexpr uint16_t kL = 0x20, kV = 0x40, kT = 0x80, kLV = 0x100, kLVT = 0x200;
+  static constexpr uint16_t kConsonant = 0x400, kLinker = 0x800, kConjunctExtend = 0x1000;
   static constexpr uint32_t kJoiner = 0x200D;
 
   // The kinds of the character before a run of marks, and those of all the marks together.
@@ -65,7 +53,7 @@ class Graphemes {
     uint16_t base = 0, marks = 0;
   };
 
-  Run look_back(Text text, size_t at, Kind mark) const {
+  Run look_back(Text text, size_t at, uint16_t mark) const {
     Run run;
     while (at > 0) {
       uint16_t kind = kinds_[previous_char(text.data, at)];

@@ -22,7 +22,15 @@ CLUSTERS = (
     "\r\n©\u200d\u200c\u0600\u0d4e\u1100\u1161\u11a7\u11a8가각\u3131\u314f\u0915\u094d\u093c\u093e😀🇪\u20d0\u0301a"
 )
 RULES = {
-    **{"a": "x", "b\u0301": "ḃ", "e\u0301\u0323": "", "A": "BC", "B": "a", "\r": "", "\n": " ", "\x10": "", "ﬁ": "fi"},
+    "a": "x",
+    "b\u0301": "ḃ",
+    "e\u0301\u0323": "",
+    "A": "BC",
+    "B": "a",
+    "\r": "",
+    "\n": " ",
+    "\x10": "",
+    "ﬁ": "fi",
     **{char: f"<{ord(char):x}>" for char in "©\u0600\u0d4e\u1100\u1161\u11a8가각\u0915\u0301\u20d0\u200d😀"},
 }
 REPLACEMENTS = [
@@ -116,10 +124,10 @@ def test_offsets_are_the_references_where_it_has_them_right(name):
 def test_offsets_cover_the_references(name):
     normalizer = case(name)
     for text in tangled_texts():
-        ours, theirs = sources(text, normalizer.edits(text)), reference_of(name).encode(text).offsets
         # The reference keeps spans in place while it sorts marks, so those of a sorted run are not comparable.
         if name.startswith(("NF", "Bert")) and set(text) & set(MARKS + CLUSTERS[:-1]):
             continue
+        ours, theirs = sources(text, normalizer.edits(text)), reference_of(name).encode(text).offsets
         assert all(a <= c and d <= b for (a, b), (c, d) in zip(ours, theirs, strict=True)), ascii(text)
 
 
