@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from lexigraft import limits
 from lexigraft.alignment import Rewriter, apply_edits, expansion_limit
-from lexigraft.errors import MissingFileError, listed, near_matches, quoted, warn
+from lexigraft.errors import MissingFileError, check_count, listed, near_matches, quoted, warn
 from lexigraft.fields import Fields, decode_json, describe, nested
 from lexigraft.files import StrPath, file_error, open_atomically, read_bytes, read_text, read_utf8, write_atomically
 from lexigraft.formats import Format
@@ -97,6 +97,7 @@ __all__ = [
     "Training",
     "Vocab",
     "apply_edits",
+    "check_count",
     "decode_json",
     "describe",
     "expansion_limit",
