@@ -1,6 +1,7 @@
 """The arguments that several commands share, and the objects that they stand for."""
 
 import os
+import re
 import sys
 from argparse import ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
@@ -27,7 +28,7 @@ def text(argument: str) -> str:
 
 def at_least(least: int) -> Callable[[str], int]:
     def number(argument: str) -> int:
-        if not (argument.replace("_", "").isdecimal() and int(argument) >= least):
+        if not (re.fullmatch(r"[0-9]{1,18}(_[0-9]{3}){0,5}", argument) and int(argument) >= least):
             raise ArgumentTypeError(f"expected a whole number of at least {least}, not {argument!r}")
         return int(argument)
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from lexigraft import Tokenizer
 
 _BATCH_CHARS: Final = 1 << 21
-_NUMBERS: Final = re.compile(r"[0-9]{1,18}(?:[,\s]+[0-9]{1,18})*,?")
+_NUMBERS: Final = re.compile(r"-?[0-9]{1,18}(?:[,\s]+-?[0-9]{1,18})*,?")
 
 
 class EncodeCommand:

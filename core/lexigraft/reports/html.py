@@ -104,11 +104,10 @@ def comparison_fragment(report: "Comparison") -> str:
 
 
 def _entries(heading: str, entries: Sequence["Entry"]) -> list[str]:
-    spans = [
-        _token(visible(entry.text), f"{entry.token} {entry.id}")
-        + (f"<small>\xa0{entry.count:,}</small>" if entry.count else "")
-        for entry in entries[:_MOST_ENTRIES]
-    ]
+    spans = []
+    for entry in entries[:_MOST_ENTRIES]:
+        count = f"<small> {entry.count:,}</small>" if entry.count else ""
+        spans.append(f"<span>{_token(visible(entry.text), f'{entry.token} {entry.id}')}{count}</span>")
     if len(entries) > _MOST_ENTRIES:
         spans.append(f"<small>and {len(entries) - _MOST_ENTRIES:,} more</small>")
     return [f"<h2>{heading}</h2>", f'<div class="tokens whole">{"  ".join(spans)}</div>']
