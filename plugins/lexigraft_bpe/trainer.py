@@ -9,11 +9,11 @@ from typing import Any
 from attrs import evolve, field, frozen
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
-from lexigraft.plugin import Respelling, Training, Vocab
+from lexigraft.plugin import Respelling, Training, Vocab, check_count
 from lexigraft_bpe.learning import best_merges
 from lexigraft_bpe.merges import Merges
 from lexigraft_bpe.model import BPE
-from lexigraft_bpe.options import check_count, check_flag, check_text
+from lexigraft_bpe.options import check_flag, check_text
 from lexigraft_bpe.segments import Segments, count_characters, segment
 from lexigraft_bpe.spelling import BYTE_TOKENS, Markers, byte_lookalikes
 

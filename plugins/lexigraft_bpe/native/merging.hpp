@@ -21,24 +21,22 @@ inline size_t close_gaps(Symbol* symbols, size_t count) {
   return kept;
 }
 
-// One pass of the merges that are certain. No look-up depends on another, so their cache misses overlap. This is what
-// builds most characters of other scripts from their bytes. There is room for a symbol on either side of the word.
+// One pass of the merges that are certain. No look-up depends on another, so their cache misses overlap. There
+// is room for a symbol on either side of the word.
 inline size_t merge_certain(const Ranks& ranks, Symbol* symbols, size_t count) {
   constexpr size_t kBlock = 64;
   symbols[-1].code = symbols[count].code = Symbol::kBoundary;
   for (size_t start = 0; start + 1 < count; start += kBlock) {
-    Symbol* pairs[kBlock];
-    const Merge* homes[kBlock];
-    size_t found = 0;
-    for (Symbol *pair = symbols + start, *end = symbols + std::min(start + kBlock, count - 1); pair < end; ++pair) {
-      uint64_t hash = Ranks::hash(Ranks::key(pair[0].id(), pair[1].id()));
-      pairs[found] = pair, homes[found] = ranks.home(hash);
-      found += ranks.may_have(hash);
+    Symbol* block = symbols + start;
+    uint64_t hashes[kBlock], found = 0;
+    for (size_t at = 0, end = std::min(kBlock, count - 1 - start); at < end; ++at) {
+      hashes[at] = Ranks::hash(Ranks::key(block[at].id(), block[at + 1].id()));
+      found |= uint64_t{ranks.may_have(hashes[at])} << at;
     }
-    for (size_t i = 0; i < found; ++i) __builtin_prefetch(homes[i]);
-    for (size_t i = 0; i < found; ++i) {
-      Symbol* pair = pairs[i];
-      const Merge& merge = ranks.probe(homes[i], Ranks::key(pair[0].id(), pair[1].id()));
+    for (uint64_t rest = found; rest; rest &= rest - 1) __builtin_prefetch(ranks.home(hashes[__builtin_ctzll(rest)]));
+    for (; found; found &= found - 1) {
+      Symbol* pair = block + __builtin_ctzll(found);
+      const Merge& merge = ranks.probe(ranks.home(hashes[pair - block]), Ranks::key(pair[0].id(), pair[1].id()));
       uint32_t certain = -uint32_t(merge.certain_between(pair[-1], pair[2]) & (pair[0].origin != kGone));
       pair[0].code ^= (pair[0].code ^ Symbol::joined(pair[0], pair[1], merge.made())) & certain;
       pair[1].origin |= certain;
@@ -185,9 +183,11 @@ inline size_t merge_piece(const Ranks& ranks, const Triple* merges, Symbol* symb
 
 // Merges a word of a regular model. There is room for a symbol on either side of it.
 inline size_t merge_word(const Ranks& ranks, const Triple* merges, Symbol* symbols, size_t count) {
-  for (size_t before = SIZE_MAX / 8; count > 8 && count * 8 <= before * 6;)
+  // Passes pay while each takes away a quarter of the symbols, which also keeps their total linear.
+  for (size_t before = 2 * count; count > 8 && count * 4 <= before * 3;)
     before = count, count = merge_certain(ranks, symbols, count);
   if (count <= 32) return merge_piece(ranks, merges, symbols, count);
+  // A long word falls apart where no merge can cross.
   size_t kept = 0;
   for (size_t start = 0, end = 1; start < count; ++end) {
     if (end < count && ranks.may_meet(symbols[end - 1].id(), symbols[end].id())) continue;

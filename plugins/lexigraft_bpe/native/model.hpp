@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "characters.hpp"
 #include "merging.hpp"
 
 namespace lexigraft::bpe {
@@ -30,6 +31,8 @@ class Encoder {
       if (c >= chars_.size()) chars_.resize(c + 1, kAbsent);
       chars_[c] = ranks_.code(vocab_.id_of_row(row));
     }
+    if (ranks_.size() && ranks_.regular() && options_.prefix.empty() && options_.suffix.empty())
+      whole_characters_ = WholeCharacters(vocab_, ranks_, [this](uint32_t c) { return code_of_char(c); });
     if (options_.unk_token) unknown_ = code_of(*options_.unk_token);
     for (size_t byte = 0; byte < 256; ++byte) {
       constexpr char kHex[] = "0123456789ABCDEF";
@@ -51,7 +54,10 @@ class Encoder {
     std::unique_ptr<Symbol[]> many(most > kFew ? new Symbol[most + 2] : nullptr);
     Symbol* symbols = (many ? many.get() : few) + 1;
     lg_span* sources = spans ? spans.room(most) : nullptr;
-    std::optional<size_t> spelt = sources ? spell<true>(word, symbols, sources) : spell<false>(word, symbols, nullptr);
+    symbols[-1].code = Symbol::kBoundary;
+    bool may_merge = !dropout && !whole_characters_.empty();
+    std::optional<size_t> spelt =
+        sources ? spell<true>(word, symbols, sources, may_merge) : spell<false>(word, symbols, nullptr, may_merge);
 
     if (uint32_t id = may_be_whole ? vocab_.find(word, hash) : LG_NO_ID; id != LG_NO_ID) {
       ids.push(id);
@@ -88,9 +94,10 @@ class Encoder {
   }
 
  private:
-  static constexpr uint32_t kAbsent = UINT32_MAX;
+  static constexpr uint32_t kAbsent = Symbol::kAbsent;
   static constexpr size_t kFew = 1024;
 
+  LG_INLINE uint32_t code_of_char(uint32_t c) const { return c < chars_.size() ? chars_[c] : kAbsent; }
   uint32_t code_of(Text padded) const {
     uint32_t id = vocab_.find(padded);
     return id == LG_NO_ID ? kAbsent : ranks_.code(id);
@@ -101,8 +108,9 @@ class Encoder {
   }
 
   // The twin of BPE._symbols: how many symbols there are, or nothing if it needs an unknown token that is absent.
+  // With `may_merge`, whole characters stand for their bytes where that is certain to come.
   template <bool kSpans>
-  LG_INLINE std::optional<size_t> spell(Text word, Symbol* symbols, lg_span* spans) const {
+  LG_INLINE std::optional<size_t> spell(Text word, Symbol* symbols, lg_span* spans, bool may_merge) const {
     uint32_t count = 0;
     auto put = [&](uint32_t code, size_t start, size_t end) {
       if constexpr (kSpans) spans[count] = {uint32_t(start), uint32_t(end)};
@@ -113,10 +121,15 @@ class Encoder {
     size_t marked = word.size;
     if (!options_.suffix.empty()) previous_char(word.data, marked);
     if (!options_.prefix.empty()) marked = std::min<size_t>(marked, 1);
-    const uint32_t* chars = chars_.data();
-    size_t char_limit = chars_.size(), unknown_start = 0, unknown_end = 0;
+    size_t unknown_start = 0, unknown_end = 0;
     for (size_t start = 0, end = 0; start < word.size; start = end) {
-      uint32_t c = next_char(word.data, end), code = c < char_limit && start < marked ? chars[c] : kAbsent;
+      if (may_merge && WholeCharacters::may_start(word.data + start) && !unknown_end) {
+        if (uint32_t code = take_whole_character(word, end, (symbols + count)[-1]); code != kAbsent) {
+          put(code, start, end);
+          continue;
+        }
+      }
+      uint32_t c = next_char(word.data, end), code = start < marked ? code_of_char(c) : kAbsent;
       if (LG_UNLIKELY(code == kAbsent || unknown_end)) {
         Text text = word.slice(start, end);
         std::string written;
@@ -140,6 +153,21 @@ class Encoder {
     }
     if (unknown_end) put(unknown_, unknown_start, unknown_end);
     return count;
+  }
+
+  // The code of the token that the symbols from `at` on are certain to become, with `at` moved past them; or kAbsent.
+  LG_INLINE uint32_t take_whole_character(Text word, size_t& at, Symbol before) const {
+    // From 0xE0 on, a lead byte has two more after it.
+    for (size_t size = word[at + 1] >= 0xA0 ? 6 : 4; size >= 4; size -= 2) {
+      size_t end = at + size, beyond = end;
+      const auto* entry = end <= word.size ? whole_characters_.find(word.data + at, size) : nullptr;
+      if (!entry) continue;
+      Symbol after{end < word.size ? code_of_char(next_char(word.data, beyond)) : Symbol::kBoundary, 0};
+      if (after.code == kAbsent) break;
+      if (!((entry->rivals_before >> before.last_class() | entry->rivals_after >> after.first_class()) & 1))
+        return at = end, entry->code;
+    }
+    return kAbsent;
   }
 
   Text write(std::string& out, Text character, bool continues, bool ends) const {
@@ -176,6 +204,7 @@ class Encoder {
   Triples merges_;
   Options options_;
   Ranks ranks_;
+  WholeCharacters whole_characters_;
   std::vector<uint32_t> chars_;  // the code of each character up to U+FFFF
   uint32_t bytes_[256], unknown_ = kAbsent;
   size_t longest_ = 0;

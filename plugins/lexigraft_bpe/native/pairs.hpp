@@ -5,58 +5,30 @@
 #include <stdexcept>
 #include <tuple>
 
+#include "numbering.hpp"
 #include "segments.hpp"
 
 namespace lexigraft::bpe {
 
-// Numbers distinct keys in the order in which they come.
-class Numbering {
- public:
-  uint32_t number(uint64_t key) {
-    Slot& slot = slots_[locate(key)];
-    if (LG_LIKELY(slot.number)) return slot.number - 1;
-    slot = {key, ++count_};
-    if (size_t{count_} * 4 > slots_.size()) {
-      std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(slots_.size() * 2));
-      for (const Slot& moved : old)
-        if (moved.number) slots_[locate(moved.key)] = moved;
-    }
-    return count_ - 1;
-  }
-  bool has(uint64_t key) const { return slots_[locate(key)].number; }
-
- private:
-  struct Slot {
-    uint64_t key;
-    uint32_t number;  // plus one
-  };
-
-  size_t locate(uint64_t key) const {
-    size_t mask = slots_.size() - 1, at = mix(key, 0) & mask;
-    while (slots_[at].number && slots_[at].key != key) at = (at + 1) & mask;
-    return at;
-  }
-
-  std::vector<Slot> slots_ = std::vector<Slot>(1024);
-  uint32_t count_ = 0;
-};
-
 class PairIndex {
  public:
   // There are at most 2^30 symbols, which keeps the number of every place and pair within 32 bits.
-  PairIndex(nb::handle symbols_object, nb::handle counts_object, uint32_t next_symbol) : first_symbol_(next_symbol) {
+  PairIndex(nb::handle symbols_object, nb::handle counts_object, uint32_t next_symbol)
+      : first_symbol_(next_symbol), initial_(next_symbol) {
     Borrowed symbols(symbols_object), counts(counts_object);
     size_t size = symbols.count<uint32_t>(), words = counts.count<uint64_t>();
-    if (size > 1u << 30 || size_t(std::count(symbols.data<uint32_t>(), symbols.data<uint32_t>() + size, kEnd)) != words ||
-        (size && symbols.data<uint32_t>()[size - 1] != kEnd))
-      throw nb::value_error("each word must have an end and a count");
+    const uint32_t* data = symbols.data<uint32_t>();
+    uint32_t ends = 0, limit = 0;
+    for (size_t at = 0; at < size; ++at) ends += data[at] == kEnd, limit = std::max(limit, data[at] + 1);
+    if (size > 1u << 30 || ends != words || limit > next_symbol || (size && data[size - 1] != kEnd))
+      throw nb::value_error("each word must have known symbols, an end and a count");
     nb::gil_scoped_release released;
-    cells_ = Table<Cell>(size + 1);
-    places_ = Table<uint32_t>(3 * size + kAhead);  // a merge removes one symbol and lists at most two places
-    count_pairs(symbols.data<uint32_t>(), size, counts.data<uint64_t>());
+    cells_ = Table<Cell>(size + 1 + kAhead);
+    places_ = Table<uint32_t>(3 * size + 1);  // a merge removes one symbol and lists at most two places
+    count_pairs(data, size, counts.data<uint64_t>());
   }
 
-  bool has(uint32_t left, uint32_t right) const { return initial_.has(key(left, right)); }
+  bool has(uint32_t left, uint32_t right) const { return initial_.has(left, right); }
 
   std::optional<std::tuple<uint64_t, uint32_t, uint32_t>> pop() {
     while (!heap_.empty() || lower_floor()) {
@@ -84,7 +56,7 @@ class PairIndex {
     widths_.push_back(whole_width);
 
     // Moves one occurrence from the pair that starts in a cell to the pair that replaces it.
-    auto replace = [&](uint32_t old, int side, uint32_t at, uint64_t weight) {
+    auto replace = [&](uint32_t old, int side, uint32_t at, uint64_t weight) __attribute__((always_inline)) {
       if (pairs_[old].heirs[side] < first_new) {
         uint32_t heir = side ? add_pair(symbol, pairs_[old].right) : add_pair(pairs_[old].left, symbol);
         pairs_[old].heirs[side] = heir;
@@ -92,23 +64,33 @@ class PairIndex {
       uint32_t heir = pairs_[old].heirs[side];
       pairs_[old].count -= weight, pairs_[heir].count += weight, ++pairs_[heir].size;
       cells_[at].pair = heir;
-      fresh_.push({heir, at});
+      if ((side ? pairs_[old].right : pairs_[old].left) != kEnd) fresh_.push({heir, at});
     };
-    const uint32_t* places = &places_[merged.start];
-    uint32_t size = std::exchange(popped_size_, 0);
-    for (uint32_t i = 0; i < std::min(size, kAhead); ++i) __builtin_prefetch(&cells_[places[i]]);
     fresh_.clear();
-    for (uint32_t i = 0; i < size; ++i) {
-      if (i + kAhead < size) __builtin_prefetch(&cells_[places[i + kAhead]]);
-      if (LG_UNLIKELY(i % 65536 == 65535)) watch->poll();
-      uint32_t at = places[i];
-      if (cells_[at].pair != popped_) continue;
-      uint64_t weight = weight_of(cells_[at].weight);
-      uint32_t before = cells_[at - 1].pair == kInside ? cells_[at - 1].weight : at - 1;
-      replace(cells_[before].pair, 0, before, weight);
-      replace(cells_[at + left_width].pair, 1, at, weight);
-      cells_[at + left_width].pair = kInside;
-      cells_[at + whole_width - 1] = {kInside, at};
+    const uint32_t* places = &places_[merged.start];
+    for (uint32_t done = 0, size = std::exchange(popped_size_, 0); done < size; done += kBlock) {
+      if (LG_UNLIKELY(done % 65536 == 65536 - kBlock)) watch->poll();
+      // Three loops over a block, so that the cache misses of each overlap: the cells, their pairs, and the work.
+      const uint32_t* block = places + done;
+      uint64_t live = 0;
+      for (uint32_t i = 0; i < std::min(size - done, kBlock); ++i)
+        live |= uint64_t{cells_[block[i]].pair == popped_} << i;
+      for (uint64_t rest = live; rest; rest &= rest - 1) {
+        uint32_t at = block[__builtin_ctzll(rest)];
+        __builtin_prefetch(&pairs_[cells_[token_before(at)].pair]);
+        __builtin_prefetch(&pairs_[cells_[at + left_width].pair]);
+      }
+      for (uint32_t ahead = done + kBlock; live; live &= live - 1) {
+        if (ahead < size) __builtin_prefetch(&cells_[places[ahead++]]);
+        uint32_t at = block[__builtin_ctzll(live)];
+        if (cells_[at].pair != popped_) continue;  // in a run of one symbol, the merge before took it
+        uint64_t weight = weight_of(cells_[at].weight);
+        uint32_t before = token_before(at);
+        replace(cells_[before].pair, 0, before, weight);
+        replace(cells_[at + left_width].pair, 1, at, weight);
+        cells_[at + left_width].pair = kInside;
+        cells_[at + whole_width - 1] = {kInside, at};
+      }
     }
     make_lists(first_new);
     for (auto [pair, at] : fresh_) list(pair, at);
@@ -116,7 +98,7 @@ class PairIndex {
   }
 
  private:
-  static constexpr uint32_t kInside = UINT32_MAX, kHeavy = 1u << 31, kAhead = 12;
+  static constexpr uint32_t kInside = UINT32_MAX, kHeavy = 1u << 31, kBlock = 64, kAhead = 16;
 
   // One for each symbol that the words began with. A token's first cell has its pair with the next token, or with the
   // word's end. Its other cells have kInside, and the last of those has the place of the first as its `weight`.
@@ -143,35 +125,44 @@ class PairIndex {
 
   static uint64_t key(uint32_t left, uint32_t right) { return uint64_t{left} << 32 | right; }
   uint32_t width(uint32_t symbol) const { return symbol < first_symbol_ ? 1 : widths_[symbol - first_symbol_]; }
+  LG_INLINE uint32_t token_before(uint32_t at) const {
+    Cell last = cells_[at - 1];
+    return at - 1 - ((at - 1 - last.weight) & -uint32_t(last.pair == kInside));
+  }
   uint64_t weight_of(uint32_t weight) const { return LG_LIKELY(weight < kHeavy) ? weight : heavy_[weight - kHeavy]; }
 
   void count_pairs(const uint32_t* symbols, size_t size, const uint64_t* counts) {
     Watch watch;
     __uint128_t total = 0;
     // The cell before each word keeps pair 0, which is only ever a left neighbour.
-    add_pair(kEnd, kEnd), initial_.number(key(kEnd, kEnd));
+    add_pair(kEnd, kEnd), initial_.number(kEnd, kEnd);
     for (size_t at = 0; at < size; ++at) {
       uint64_t count = *counts++;
       uint32_t weight = count < kHeavy ? uint32_t(count) : kHeavy + uint32_t(heavy_.size());
       if (count >= kHeavy) heavy_.push_back(count);
       size_t start = at;
       for (; symbols[at] != kEnd; ++at) {
-        if (LG_UNLIKELY(symbols[at] >= first_symbol_)) throw std::invalid_argument("a symbol is out of range");
         if (LG_UNLIKELY(at % 65536 == 0)) watch.poll();
-        uint32_t pair = initial_.number(key(symbols[at], symbols[at + 1]));
+        if (at + kAhead < size) initial_.prefetch(symbols[at + kAhead - 1], symbols[at + kAhead]);
+        uint32_t pair = initial_.number(symbols[at], symbols[at + 1]);
         if (pair == pair_count_) add_pair(symbols[at], symbols[at + 1]);
-        pairs_[pair].count += count, ++pairs_[pair].size;
         cells_[at + 1] = {pair, weight};
       }
       total += __uint128_t{count} * (at - start + 1);
     }
     if (total > UINT64_MAX) throw std::overflow_error("the counts are too large");
     floor_ = uint64_t(total);
+    auto each_cell = [&](auto visit) {
+      for (uint32_t at = 1; at <= size; ++at) {
+        if (LG_UNLIKELY(at % 65536 == 0)) watch.poll();
+        __builtin_prefetch(&pairs_[cells_[at + kAhead].pair]);
+        visit(cells_[at], at);
+      }
+    };
+    each_cell(
+        [&](Cell cell, uint32_t) { pairs_[cell.pair].count += weight_of(cell.weight), ++pairs_[cell.pair].size; });
     make_lists(0);
-    for (uint32_t at = 1; at <= size; ++at) {
-      if (LG_UNLIKELY(at % 65536 == 0)) watch.poll();
-      list(cells_[at].pair, at);
-    }
+    each_cell([&](Cell cell, uint32_t at) { list(cell.pair, at); });
   }
 
   LG_INLINE uint32_t add_pair(uint32_t left, uint32_t right) {
@@ -214,7 +205,7 @@ class PairIndex {
   Table<Cell> cells_;
   Table<uint32_t> places_;
   Table<Pair> pairs_;
-  Numbering initial_;
+  PairNumbers initial_;
   std::vector<uint32_t> widths_;  // in cells, of each symbol that a merge made
   std::vector<uint64_t> heavy_;
   Buffer<Occurrence> fresh_;

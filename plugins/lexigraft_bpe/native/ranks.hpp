@@ -10,7 +10,8 @@ namespace lexigraft::bpe {
 
 // A token in a word. Its first and last characters fall into 15 classes, which merging never changes.
 struct Symbol {
-  static constexpr uint32_t kBoundary = 0xFF;  // the code of what stands beside a word: class 15 on both sides
+  static constexpr uint32_t kBoundary = 0xFF;      // the code of what stands beside a word: class 15 on both sides
+  static constexpr uint32_t kAbsent = UINT32_MAX;  // the code of what the vocabulary lacks
 
   uint32_t code;    // id << 8 | the first class << 4 | the last class
   uint32_t origin;  // the place of its first symbol before any merge
@@ -38,6 +39,8 @@ class Merge {
   uint64_t key() const { return head_ >> 16; }
   uint32_t rank() const { return uint32_t(tail_ >> 40); }
   uint32_t made() const { return tail_ >> 16 & 0xFFFFFF; }
+  uint16_t rivals_before() const { return uint16_t(head_); }
+  uint16_t rivals_after() const { return uint16_t(tail_); }
   bool certain_between(Symbol before, Symbol after) const {
     return !((head_ >> before.last_class() | tail_ >> after.first_class()) & 1);
   }
@@ -61,12 +64,14 @@ class Ranks {
         regular_(!shared_ids) {
     for (uint32_t row = 0; row < vocab.rows(); ++row)
       if (Text text = vocab.row(row); text.size)
-        tokens_[vocab.id_of_row(row)] = {edge(first_char(text)), true, edge(last_char(text)), text.size > prefix_size, 0, 0};
+        tokens_[vocab.id_of_row(row)] = {edge(first_char(text)),  true, edge(last_char(text)),
+                                         text.size > prefix_size, 0,    0};
     constexpr size_t kAhead = 16;
     for (size_t rank = 0; rank < merges.size(); ++rank) {
       if (rank + kAhead < merges.size()) {
         const Triple& soon = merges[rank + kAhead];
-        __builtin_prefetch(home(hash(key(soon.left, soon.right))));
+        uint64_t hashed = hash(key(soon.left, soon.right));
+        __builtin_prefetch(home(hashed)), __builtin_prefetch(&filter_word(hashed));
         __builtin_prefetch(&tokens_[soon.left]), __builtin_prefetch(&tokens_[soon.right]);
       }
       insert(merges[rank], uint32_t(rank));
@@ -85,11 +90,11 @@ class Ranks {
 
   static LG_INLINE uint64_t key(uint32_t left, uint32_t right) { return uint64_t{left} << 24 | right; }
   static LG_INLINE uint64_t hash(uint64_t key) {
-    __uint128_t product = __uint128_t(key) * 0x9E3779B97F4A7C15;
-    return uint64_t(product) ^ uint64_t(product >> 64) << 20;
+    uint64_t product = key * 0x9E3779B97F4A7C15;
+    return product ^ product >> 32;
   }
   LG_INLINE bool may_have(uint64_t hash) const {
-    uint64_t word = filter_[hash >> 12 & (filter_.size() - 1)];
+    uint64_t word = filter_word(hash);
     return word >> (hash & 63) & word >> (hash >> 6 & 63) & 1;
   }
   LG_INLINE const Merge* home(uint64_t hash) const { return &slots_[(hash >> 32) * homes_ >> 32]; }
@@ -116,6 +121,7 @@ class Ranks {
   static uint16_t edge(uint32_t c) { return c == U'▁' || c == U'Ġ' ? ' ' : (c ^ c >> 9) % kEdges; }
   // So many merges take a space that it has a class to itself.
   static uint32_t class_of(uint32_t edge) { return edge == ' ' ? 0 : 1 + edge % 14; }
+  LG_INLINE uint64_t& filter_word(uint64_t hash) const { return filter_[hash >> 12 & (filter_.size() - 1)]; }
   LG_INLINE const Merge* next(const Merge* slot) const { return ++slot == slots_.end() ? slots_.begin() : slot; }
 
   LG_INLINE void insert(Triple merge, uint32_t rank) {
@@ -130,7 +136,7 @@ class Ranks {
     if (merge.left == merge.right) rivals_before |= left.joins_before;  // in a run, the leftmost pair goes first
 
     uint64_t wanted = key(merge.left, merge.right), hashed = hash(wanted);
-    filter_[hashed >> 12 & (filter_.size() - 1)] |= uint64_t{1} << (hashed & 63) | uint64_t{1} << (hashed >> 6 & 63);
+    filter_word(hashed) |= uint64_t{1} << (hashed & 63) | uint64_t{1} << (hashed >> 6 & 63);
     const Merge* slot = home(hashed);
     while (!slot->vacant() && slot->key() != wanted) slot = next(slot);
     slots_[slot - slots_.data()] = {wanted, rank, merge.made, rivals_before, rivals_after};

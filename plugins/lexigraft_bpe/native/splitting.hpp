@@ -21,14 +21,15 @@ class SafeCuts {
     for (size_t block = 1; block < text.size; block += kBlock) {
       uint32_t places = candidates(text.data + block);
       if (text.size - block < kBlock) places &= (1u << (text.size - block)) - 1;
-      uint32_t* out = bounds.room(kBlock);
+      uint32_t cuts = 0;
       for (; places; places &= places - 1) {
         size_t at = block + __builtin_ctz(places);
         uint32_t left = text[at - 1] < 0x80 ? text[at - 1] : previous;
         previous = code(text.data + at);
-        *out = uint32_t(at);
-        out += table_[left << 8 | previous] != 0;
+        cuts |= places & -places & -uint32_t(table_[left << 8 | previous] != 0);
       }
+      uint32_t* out = bounds.room(kBlock);
+      for (; cuts; cuts &= cuts - 1) *out++ = uint32_t(block + __builtin_ctz(cuts));
       bounds.commit(out);
     }
     bounds.push(uint32_t(text.size));
