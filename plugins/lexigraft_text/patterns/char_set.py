@@ -1,15 +1,19 @@
 """Sets of code points."""
 
+from bisect import bisect
 from collections.abc import Iterable
 from itertools import chain
-from typing import Final, NamedTuple
+from typing import Final
+
+import attrs
 
 from lexigraft_text import unicode
 
 CODE_POINTS: Final = 0x110000
 
 
-class CharSet(NamedTuple):
+@attrs.frozen(cache_hash=True)
+class CharSet:
     """Sorted, inclusive ranges that neither overlap nor touch.
 
     >>> CharSet.of("abd") & ~CharSet.of("a")
@@ -37,6 +41,10 @@ class CharSet(NamedTuple):
             elif last > union[-1][1]:
                 union[-1] = union[-1][0], last
         return cls(tuple(union))
+
+    def __contains__(self, char: str) -> bool:
+        at = bisect(self.ranges, (ord(char), CODE_POINTS))
+        return at > 0 and ord(char) <= self.ranges[at - 1][1]
 
     def __or__(self, other: "CharSet") -> "CharSet":
         return self.merged(self.ranges + other.ranges)

@@ -13,7 +13,7 @@ from lexigraft.plugin import Span, limits, quoted
 from lexigraft_text.patterns.char_set import CODE_POINTS, CharSet
 from lexigraft_text.patterns.syntax import Parser
 
-_FEW_RANGES = 8
+_FEW_RANGES, _MANY_SETS = 8, 1000
 _ROW = 256
 
 
@@ -32,13 +32,10 @@ class Matcher:
         sets = {part: part for part in expression.parts if isinstance(part, CharSet)}
         self._reduction = ""
         # A back-reference tells all characters apart.
-        if not parser.references and any(len(members.ranges) > _FEW_RANGES for members in sets):
+        if not parser.references and len(sets) <= _MANY_SETS and any(len(part.ranges) > _FEW_RANGES for part in sets):
             self._reduction, sets = _reduce_alphabet(sets)
-        if (
-            sum(len(sets[part].ranges) for part in expression.parts if isinstance(part, CharSet))
-            > limits.MAX_PATTERN_SIZE
-        ):
-            parser.fail(f"its classes have more than {limits.MAX_PATTERN_SIZE} ranges, which is the limit")
+        parser.check_size(sum(len(sets[part].ranges) for part in expression.parts if isinstance(part, CharSet)))
+        parser.counted(max(sets.values(), key=lambda members: len(members.ranges), default=CharSet()), parser.copies)
         source = "".join(part if isinstance(part, str) else _spelled(sets[part]) for part in expression.parts)
         # Each call into `regex` reads a slow clock, so one call takes a whole row of adjacent matches if it can.
         by_rows = not (expression.may_be_empty or parser.references or parser.uses_search_start)

@@ -94,29 +94,28 @@ def _every_character() -> str:
 
 
 @cache
-def _cased() -> str:
+def cased_set() -> CharSet:
     """The characters that have another case. Only Turkish pairs the dotted and the dotless I with others."""
-    cased = _members("Changes_When_Casemapped") & ~(CharSet.named("Cn") | CharSet.of("İı"))
-    return "".join(chr(code) for first, last in cased.ranges for code in range(first, last + 1))
+    return _members("Changes_When_Casemapped") & ~(CharSet.named("Cn") | CharSet.of("İı"))
 
 
-@lru_cache(maxsize=1024)
+@cache
+def _cased() -> str:
+    return "".join(chr(code) for first, last in cased_set().ranges for code in range(first, last + 1))
+
+
+@lru_cache(maxsize=4096)
 def in_any_case(members: CharSet) -> CharSet:
     """A set and every character that differs from one of its members only by case."""
-    cased = members & _cased_set()
+    cased = members & cased_set()
     return members | CharSet.of(regex.findall("(?i)" + cased.spelled(), _cased())) if cased.ranges else members
 
 
 @cache
-def _cased_set() -> CharSet:
-    return CharSet.of(_cased())
-
-
-@cache
-def long_folds() -> dict[str, CharSet]:
+def long_folds() -> dict[str, str]:
     """Strings such as "ss", each with the single characters that equal it when case is ignored."""
-    folds: dict[str, CharSet] = {}
+    folds: dict[str, str] = {}
     for char in _cased() + "İ":
         if len(folded := char.casefold()) > 1:
-            folds[folded] = folds.get(folded, CharSet()) | CharSet.of(char)
+            folds[folded] = folds.get(folded, "") + char
     return folds

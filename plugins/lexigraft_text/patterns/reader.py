@@ -18,6 +18,7 @@ class Reader:
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern
         self.at = 0
+        self._ranges = 0
 
     def fail(self, cause: str) -> NoReturn:
         raise InvalidValueError(f"the pattern {quoted(self.pattern)}, near character {self.at}: {cause}")
@@ -28,6 +29,13 @@ class Reader:
     def check_depth(self, depth: int) -> None:
         if depth > limits.MAX_NESTING:
             self.fail(f"it is nested more than {limits.MAX_NESTING} deep, which is the limit")
+
+    def counted(self, members: CharSet, times: int = 1) -> CharSet:
+        """A few characters can name hundreds of ranges, and the time to compile follows those."""
+        self._ranges += len(members.ranges) * times
+        if self._ranges > limits.MAX_PATTERN_RANGES:
+            self.fail(f"its classes have more than {limits.MAX_PATTERN_RANGES} ranges, which is the limit")
+        return members
 
     def peek(self, syntax: str) -> re.Match[str] | None:
         return re.compile(syntax, re.DOTALL | re.ASCII).match(self.pattern, self.at)
@@ -54,7 +62,7 @@ class Reader:
             return None
         if (members := property_set(name, in_brackets=in_brackets)) is None:
             self.fail(f"the property {quoted(name)} is not supported; use a category, a script or ranges")
-        return ~members if negated else members
+        return self.counted(~members if negated else members)
 
     def character(self) -> str:
         """One character, written plainly or as an escape."""
@@ -94,12 +102,12 @@ class Reader:
             if self.at == len(self.pattern):
                 self.fail('a "[" is not closed')
             if self.take("&&"):
-                common, ranges = common & CharSet.merged(ranges), []
+                common, ranges = self.counted(common & CharSet.merged(ranges)), []
             elif (members := self._inner_set(depth)) is not None:
-                ranges = list((CharSet.merged(ranges) | members).ranges)
+                ranges += members.ranges
             else:
                 ranges.append(self._range())
-        return common & CharSet.merged(ranges), negated
+        return self.counted(common & CharSet.merged(ranges)), negated
 
     def _inner_set(self, depth: int) -> CharSet | None:
         members = self.named_set(in_brackets=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lexigraft.plugin import limits
 from lexigraft_text.patterns.char_set import CharSet
-from lexigraft_text.patterns.properties import in_any_case, long_folds, property_set
+from lexigraft_text.patterns.properties import cased_set, in_any_case, long_folds, property_set
 from lexigraft_text.patterns.reader import Reader
 
 _ANY, _LINE_FEED = ~CharSet(), CharSet.of("\n")
@@ -64,7 +64,9 @@ def _either(options: list[Expression]) -> Expression:
 
 
 def _spelling_of(folded: str) -> Expression:
-    return _in_turn(_one_of(in_any_case(CharSet.of(char))) for char in folded)
+    return _in_turn(
+        _one_of(in_any_case(CharSet.of(char)) if char in cased_set() else CharSet.of(char)) for char in folded
+    )
 
 
 class Parser(Reader):
@@ -75,11 +77,11 @@ class Parser(Reader):
         self.groups: list[str] = []
         self.references: list[str] = []
         self.captures = False
+        self.copies = 0  # the elements that writing out the repeats adds
         self.uses_search_start = False
 
     def parse(self) -> Expression:
-        if len(self.pattern) > limits.MAX_PATTERN_SIZE:
-            self.fail(f"it is longer than {limits.MAX_PATTERN_SIZE} characters, which is the limit")
+        self.check_size(len(self.pattern))
         # Groups need to capture only if something refers to them, which a first reading tells.
         expression = self._alternatives(frozenset(), 0)
         if self.at < len(self.pattern):
@@ -87,15 +89,18 @@ class Parser(Reader):
         if self.uses_search_start and expression.may_be_empty:
             self.refuse(r"\G in a pattern that can match nothing")
         if self.references:
-            self.at, self.groups, self.captures = 0, [], True
+            self.at, self.copies, self.groups, self.captures = 0, 0, [], True
             expression = self._alternatives(frozenset(), 0)
             if any(self.groups) and any(name.isdigit() for name in self.references):
                 self.fail("a reference by number cannot be used beside named groups")
         return expression
 
+    def check_size(self, size: int) -> None:
+        if size > limits.MAX_PATTERN_SIZE:
+            self.fail(f"written out in full it has more than {limits.MAX_PATTERN_SIZE} elements, which is the limit")
+
     def _checked(self, expression: Expression) -> Expression:
-        if expression.size > limits.MAX_PATTERN_SIZE:
-            self.fail(f"with its repeats written out it is longer than {limits.MAX_PATTERN_SIZE}, which is the limit")
+        self.check_size(expression.size)
         return expression
 
     def _skip_comments(self, flags: frozenset[str]) -> None:
@@ -133,7 +138,7 @@ class Parser(Reader):
         while at < len(text):
             size = next((size for size in (3, 2, 1) if text[at : at + size].casefold() in folds), 0)
             if folded := text[at : at + size].casefold():
-                items.append(_either([_spelling_of(folded), _one_of(folds[folded])]))
+                items.append(_either([_spelling_of(folded), _one_of(CharSet.of(folds[folded]))]))
             else:
                 items.append(_spelling_of(text[at]))
             at += size or 1
@@ -167,10 +172,11 @@ class Parser(Reader):
     def _class(self, flags: frozenset[str], depth: int) -> Expression:
         members, negated = self.brackets(depth)
         if "i" in flags:
+            self.counted(cased_set())  # which the class is compared with
             members = in_any_case(members)
         if "i" not in flags or negated:
             return _one_of(~members if negated else members)
-        longer = [folded for folded, chars in long_folds().items() if (chars & members).ranges]
+        longer = [folded for folded, chars in long_folds().items() if any(char in members for char in chars)]
         return _either([_one_of(members), *map(_spelling_of, longer)])
 
     def _anchor(self, anchor: str) -> Expression:
@@ -184,7 +190,7 @@ class Parser(Reader):
             case r"\Z":
                 return _assertion("(?=", _LINE_FEED, r"?\Z)")
             case r"\b" | r"\B":
-                word = property_set("word", in_brackets=False) or CharSet()
+                word = self.counted(property_set("word", in_brackets=False) or CharSet())
                 after_word, after_other = ("(?!", "(?=") if anchor == r"\b" else ("(?=", "(?!")
                 return _assertion("(?:(?<=", word, ")", after_word, word, ")|(?<!", word, ")", after_other, word, "))")
         self.uses_search_start |= anchor == r"\G"
@@ -238,6 +244,7 @@ class Parser(Reader):
                 least, most, suffix = most, least, "+"
             is_run = item.run and item.run[1] == 1 and least == 1 and suffix != "?"
             parts = ("(?:", *item.parts, f"){{{least},{'' if most is None else most}}}{suffix}")
+            self.copies += item.size * least
             size, may_be_empty = item.size * (least + 1), item.may_be_empty or least == 0
             run = (item.run[0], most or 0) if item.run and is_run else None
             item = self._checked(Expression(parts, size, may_be_empty, run))

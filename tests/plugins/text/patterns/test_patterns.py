@@ -136,8 +136,16 @@ def test_what_we_cannot_run_is_refused_by_name(pattern, name):
 
 @pytest.mark.parametrize(
     "pattern",
-    ["((a{1000}){1000}){1000}", "(" * 10_000, "[" * 10_000, "a" + "{1}" * 10_000, "a" * 200_000, r"(\p{L}\1){50000}"],
-    ids=["repeats", "groups", "classes", "quantifiers", "length", "ranges"],
+    [
+        "((a{1000}){1000}){1000}",
+        "(" * 10_000,
+        "[" * 10_000,
+        "a" + "{1}" * 10_000,
+        "a" * 200_000,
+        r"(a)\1\p{L}{49000}",
+        r"\W" * 2000,
+    ],
+    ids=["repeats", "groups", "classes", "quantifiers", "length", "repeated ranges", "ranges"],
 )
 def test_a_pattern_too_large_to_compile_is_refused(pattern):
     with pytest.raises(InvalidValueError, match="which is the limit"):
