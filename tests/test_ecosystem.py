@@ -22,7 +22,8 @@ from datasets.fingerprint import Hasher
 rows = Dataset.from_dict({"text": texts}).map(
     lambda batch: {"ids": [row.ids for row in tok.encode_batch(batch["text"])]}, batched=True, num_proc=2
 )
-print(list(rows["ids"]) == expected, Hasher.hash(tok) == Hasher.hash(tok.replace()) != Hasher.hash(tok.with_tokens(["x y"])))
+used, fresh, changed = map(Hasher.hash, [tok, tok.replace(), tok.with_tokens(["x y"])])
+print(list(rows["ids"]) == expected, used == fresh != changed)
 """
     )
     assert done.stdout == "True True\n", done.stderr

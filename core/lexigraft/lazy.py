@@ -27,14 +27,15 @@ else:
 __all__ = ["cached", "lazy_names"]
 
 
-def lazy_names(package: str, modules: Mapping[str, str]) -> Callable[[str], object]:
-    """A module `__getattr__` for `package` that finds each name in the submodule that `modules` gives for it."""
+def lazy_names(owner: str, modules: Mapping[str, str]) -> Callable[[str], object]:
+    """A `__getattr__` for the module `owner`. It imports each name from the module of its package that is given."""
 
     def find(name: str) -> object:
         if name not in modules:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        value = getattr(importlib.import_module(f"{package}.{modules[name]}"), name)
-        setattr(importlib.import_module(package), name, value)
+            raise AttributeError(f"module {owner!r} has no attribute {name!r}")
+        module = importlib.import_module(owner)
+        value = getattr(importlib.import_module(f".{modules[name]}", module.__package__), name)
+        setattr(module, name, value)
         return value
 
     return find

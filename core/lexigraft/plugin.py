@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from lexigraft.schema.v2 import DocumentV2
 
 __getattr__ = lazy_names(
-    "lexigraft",
+    __name__,
     {
         "DocumentV2": "schema.v2",
         "Executor": "executors",

@@ -30,8 +30,8 @@ class Offer(NamedTuple):
 class Registry:
     """The installed plugins and any given ones. Nothing is imported before the first question.
 
-    >>> Registry().get("model", "BPE").__name__
-    'BPE'
+    >>> Registry().get("normalizer", "NFC").__name__
+    'NFC'
     """
 
     def __init__(self, plugins: Iterable[object] = (), *, installed: bool = True) -> None:
@@ -90,9 +90,8 @@ class Registry:
             if offer.target is cls or offer.target == f"{cls.__module__}:{cls.__qualname__}":
                 return offer
         for offer in self.offers(kind):  # offered through a module that re-exports it
-            if isinstance(offer.target, str) and offer.target.endswith(f":{cls.__qualname__}"):
-                if self.get(kind, offer.name) is cls:
-                    return offer
+            if str(offer.target).endswith(f":{cls.__qualname__}") and self.get(kind, offer.name) is cls:
+                return offer
         raise InvalidValueError(
             f"{cls.__qualname__} cannot be saved, because no plugin offers it as a {kind.replace('_', '-')}; "
             f"return it from a lexigraft_{kind}s hook, and install that plugin or pass it to a Registry"

@@ -226,7 +226,7 @@ class Tokenizer(Pipeline):
         return vocabulary_changes.with_model(self, model)
 
     def with_roles(self, **roles: str | None) -> Self:
-        """Declare the token for unk, bos, eos, pad, cls, sep or mask, which becomes special. None says there is none."""
+        """Declare the token for unk, bos, eos, pad, cls, sep or mask, which becomes special. None means no token."""
         return vocabulary_changes.with_roles(self, roles)
 
     def replace(self, **changes: Any) -> Self:

@@ -41,7 +41,7 @@ class Vocab(Mapping[str, int]):
 
     @classmethod
     def from_rows(cls, tokens: Sequence[str], ids: Sequence[int] | None = None) -> Self:
-        """Tokens with these ids, or else numbered in order. Of a repeated token, the last id is the one it encodes to."""
+        """Tokens with these ids, or else numbered in order. A repeated token encodes to its last id."""
         ids = range(len(tokens)) if ids is None else ids
         check_entries(tokens, ids)
         return cls._wrap((tokens, ids), None)

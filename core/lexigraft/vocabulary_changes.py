@@ -40,8 +40,8 @@ def check_spelling(tokenizer: Pipeline, contents: Collection[str]) -> None:
         spelled = respelling.to_bytes(content)
         if spelled not in (None, content.encode()) and (len(content) == 1 or content in vocab):
             raise InvalidValueError(
-                f"cannot add {quoted(content)}: in this byte-level vocabulary that is the name of the token for the bytes "
-                f"{spelled!r}, and a tokenizer.json cannot give two tokens one name. "
+                f"cannot add {quoted(content)}: in this byte-level vocabulary that is the name of the token for "
+                f"the bytes {spelled!r}, and a tokenizer.json cannot give two tokens one name. "
                 "To make one token of that text, fold it instead"
             )
 

@@ -78,7 +78,7 @@ def test_a_foreign_component_is_saved_with_its_package_and_a_warning(tmp_path):
     with pytest.warns(LexigraftWarning, match=r"other libraries will not load.*Shout \(from loud\)"):
         tok.save(tmp_path / "t.json")
     assert Tokenizer.from_file(tmp_path / "t.json", registry=registry).encode("a").ids == [0, 0]
-    with pytest.raises(FileError, match='normalizer.type "Shout" was written by the package "loud"; install it'):
+    with pytest.raises(FileError, match=r'normalizer\.type "Shout" was written by the package "loud"; install it'):
         Tokenizer.from_file(tmp_path / "t.json")
 
 

@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Sequence
 from itertools import accumulate, chain, pairwise
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, cast, overload
 
 from lexigraft.encoding.encoding import Encoding
 from lexigraft.encoding.engine import Call
@@ -108,9 +108,10 @@ class Batch(Sequence[Encoding]):
 
     @cached
     def _runs(self) -> list[list[Run]]:
-        assert self._request and self._call, "assembled and unpickled batches come with their runs"
-        fixed = len(self._call.before) + len(self._call.after)
-        return [self._request.runs([(0, end - start - fixed)]) for start, end in pairwise(self._starts)]
+        """For rows that the engine finished by itself. Assembled and unpickled batches come with theirs."""
+        request = cast(Request, self._request)
+        fixed = len(request.slots(1)) - 1
+        return [request.runs([(0, end - start - fixed)]) for start, end in pairwise(self._starts)]
 
     def to_numpy(self) -> "dict[str, NDArray[np.int64]]":
         """`input_ids`, `attention_mask` and `token_type_ids`, each of shape (rows, length), as models take them."""

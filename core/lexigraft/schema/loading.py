@@ -126,7 +126,7 @@ def _added_vocabulary(entries: list[v1.AddedTokenV1], vocab: Vocab, notes: v1.No
 
     if moved := [entry for entry in entries if entry.content and ids[entry.content] != entry.id]:
         warn(
-            f"{source}: added_tokens: the ids of {listed(entry.content for entry in moved)} are not the ones in effect. "
+            f"{source}: added_tokens: the ids of {listed(entry.content for entry in moved)} are not those in effect. "
             f"{quoted(moved[0].content)} says {moved[0].id} and gets {ids[moved[0].content]}, as in other libraries"
         )
     shared = vocab.shared_ids()

@@ -78,6 +78,7 @@ def _forms(tokenizer: Tokenizer, words: list[str]) -> dict[str, list[str]]:
         word, pieces = next(iter(split.items()))
         raise InvalidValueError(
             f"cannot fold {listed(split, 20)}: the model never sees {'it' if len(split) == 1 else 'them'} whole "
-            f"({quoted(word)} is first cut into {listed(pieces)}). Fold the parts, or make an added token with with_tokens"
+            f"({quoted(word)} is first cut into {listed(pieces)}). Fold the parts, "
+            "or make it an added token (with_tokens, or `lexigraft add` without --fold)"
         )
     return forms

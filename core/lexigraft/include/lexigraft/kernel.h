@@ -45,7 +45,7 @@ enum lg_status {
 };
 
 enum lg_flags {
-  /* Beside a space or line feed that stands between two other characters, the result depends on no more than 32
+  /* Beside a space or line feed that stands between two visible characters, the result depends on no more than 32
    * characters to either side. Long texts are divided among threads only if every step says so. */
   LG_LOCAL = 1,
   LG_WORDS = 2, /* split: the pieces are about as long as words, so the word cache belongs after this step */
