@@ -39,7 +39,7 @@ class Corpus:
             self.native = native.Corpus(text, starts, counts, self._shift, max_word_chars, thread_count())
 
     def weight(self, count: int) -> int:
-        return count << self._shift if self._shift >= 0 else max(1, count >> -self._shift)
+        return int(count) << self._shift if self._shift >= 0 else max(1, int(count) >> -self._shift)
 
     def __iter__(self) -> Iterator[tuple[str, int]]:
         for word, count in self._words.items():

@@ -29,6 +29,8 @@ from lexigraft_unigram.shadowing import sparing_old_pieces
 _MIN_EVIDENCE = 256
 # A missing character is frequent if, for n new tokens, it is more than one in n times this many of the text's.
 _RARITY = 100
+# Text to keep can rule out most candidates, so this many times as many are looked for.
+_KEEP_RESERVE = 8
 
 
 def new_pieces(base: Pieces, words: WordCounts, job: Extension) -> list[tuple[str, float]]:
@@ -47,8 +49,8 @@ def new_pieces(base: Pieces, words: WordCounts, job: Extension) -> list[tuple[st
     characters, frequent = _ranked_characters(missing, sum(alphabet.values()), own, len(job.ids))
     shape = _habits(own, {*alphabet}.difference(base.scores, characters[:frequent]), job)
     taken, limit = BYTE_LOOKALIKES.union(job.reserved, base.scores), seed_count(len(job.ids))
-    seeds = seed_pieces(corpus, shape, job.min_frequency, limit + len(taken))
-    candidates = [piece for piece in seeds if piece not in taken][:limit]
+    seeds = seed_pieces(corpus, shape, job.min_frequency, limit * (_KEEP_RESERVE if job.keep else 1) + len(taken))
+    candidates = [piece for piece in seeds if piece not in taken]
 
     # With text to keep, the lowest score must stay the lowest, because that of an unknown character follows from it.
     schedule = Schedule(lowest_score=base.lowest if job.keep else -math.inf)
@@ -56,8 +58,9 @@ def new_pieces(base: Pieces, words: WordCounts, job: Extension) -> list[tuple[st
     while True:
         required = characters[: max(frequent, len(job.ids) - len(candidates))]
         known = {piece: given[piece] for piece in sorted(given.keys() - required)}
-        with job.progress("Dropping pieces", max(0, len(candidates) + len(required) - len(job.ids))) as advance:
-            fitted = Fit(corpus, known, required, candidates).run(len(job.ids) - len(required), schedule, advance)
+        tried, wanted = candidates[:limit], len(job.ids) - len(required)
+        with job.progress("Dropping pieces", max(0, len(tried) - wanted)) as advance:
+            fitted = Fit(corpus, known, required, tried).run(wanted, schedule, advance)
         new = sparing_old_pieces(base, dict(fitted), schedule.lowest_score)
         if not job.keep or not (harmful := _used(keep, base.scores_within(keep_alphabet), new)):
             return list(new.items())

@@ -32,7 +32,7 @@ _exponent = must_be(
 )
 
 
-@frozen
+@frozen(repr=False)
 class Unigram:
     """A list of (piece, score) pairs, in which a piece's place is its id. Without one, the model has only "<unk>".
 
@@ -174,6 +174,10 @@ class Unigram:
             yield "byte_fallback is on, but it works only with an unk_id"
         if self.byte_fallback and (missing := [token for token in BYTE_TOKENS if token not in self.vocab]):
             yield f"byte_fallback is on, but the vocabulary lacks {listed(missing)}"
+
+    def __repr__(self) -> str:
+        sampling = f", alpha={self.alpha}, nbest_size={self.nbest_size}" if self.samples else ""
+        return f"Unigram({len(self.vocab)} pieces, unk_id={self.unk_id}, byte_fallback={self.byte_fallback}{sampling})"
 
     # These three import on demand, because loading a model should not load numpy.
 

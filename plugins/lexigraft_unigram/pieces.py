@@ -124,9 +124,6 @@ class Pieces:
         """These pieces too, under the first of some free ids."""
         return self.from_rows(sorted([*self._rows(), *map(_row, ids, entries)], key=_id_of))
 
-    def __repr__(self) -> str:
-        return f"<{self.vocab.row_count} pieces>"
-
 
 def _id_of(row: _Row) -> int:
     return row[1]

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import lexigraft
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
 from lexigraft.plugin import Training
+from lexigraft.testing import check_component, check_trainer
 from lexigraft_unigram import Unigram, UnigramTrainer
 from lexigraft_unigram.corpus import Corpus
 from lexigraft_unigram.lattices import Lattices
@@ -166,6 +167,11 @@ def test_options_shape_the_pieces():
 def test_scores_are_log_probabilities():
     model = UnigramTrainer(vocab_size=200).train(counts_of(invented_language(1, 500)), Training())
     assert sum(math.exp(score) for _, score in model.pieces) == pytest.approx(1, abs=0.02)
+
+
+def test_the_trainer_and_its_model_pass_the_conformance_suite():
+    check_trainer(UnigramTrainer(vocab_size=600, byte_fallback=True), spaced())
+    check_component(train(invented_language(1, 50)).model)
 
 
 def test_no_text_gives_the_unknown_token_alone():
