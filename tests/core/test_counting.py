@@ -107,7 +107,7 @@ def budgeted(tok, texts, **options):
 
 def test_a_budget_keeps_exact_counts_of_the_most_frequent_words(tok):
     counts = budgeted(tok, LINES)
-    assert 300 < len(counts) < len(EXPECTED) // 2
+    assert 150 < len(counts) < len(EXPECTED) // 2
     assert all(count == EXPECTED[word] >= counts.dropped_up_to for word, count in counts.items())
     assert max(count for word, count in EXPECTED.items() if word not in counts) == counts.dropped_up_to
 

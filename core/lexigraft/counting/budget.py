@@ -28,8 +28,8 @@ _LEAST_BUDGET = 1 << 16
 _OPEN_RUNS = 32
 
 # What a kept word is charged. It leaves room for a trainer's own tables, which are far larger than the counts.
-_WORD_COST = 128
-_BYTE_COST = 16
+_WORD_COST = 256
+_BYTE_COST = 32
 
 
 def parse_budget(budget: object) -> int:
