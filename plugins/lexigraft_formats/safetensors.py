@@ -56,7 +56,7 @@ class TensorFile:
         return np.left_shift(values, 16, dtype=np.uint32).view(np.float32) if entry.dtype == "BF16" else values
 
     def copy(self, target: Path, replaced: Mapping[str, NDArray[Any]]) -> int:
-        """Write the file again with other values for some tensors, in their dtypes. Returns the bytes of all tensors."""
+        """Write the file again with other values for some tensors, in their dtypes. Returns the size of all."""
         stored = {name: _stored(values, self.entries[name].dtype) for name, values in replaced.items()}
         header, total = {}, 0
         for name, entry in self.entries.items():

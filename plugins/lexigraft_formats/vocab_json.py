@@ -104,7 +104,9 @@ def _paths(given: StrPath) -> tuple[str, str]:
 
 def _read_merges(path: StrPath, vocab: Mapping[str, int], vocab_path: str) -> list[Merge]:
     merges: list[Merge] = []
-    for number, line in enumerate(read_lines(path), 1):
+    if not (lines := read_lines(path)):
+        raise FileError(f'{path}: the file is empty; one for a model with no merges has the line "#version: 0.2"')
+    for number, line in enumerate(lines, 1):
         if not line or (not merges and line.startswith("#version")):
             continue
         parts = line.split()

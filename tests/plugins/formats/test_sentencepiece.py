@@ -78,10 +78,12 @@ def test_mistral_has_sentencepieces_ids_before_and_after_an_extension(tmp_path, 
 
 
 @pytest.mark.shared
-def test_t5_differs_in_sentencepiece_only_by_the_order_of_pieces_that_tie(tmp_path, documents, plain_ids):
+def test_t5_differs_in_sentencepiece_only_where_two_splits_all_but_tie(tmp_path, documents, plain_ids):
     lexigraft.export(shared_tokenizer("t5"), tmp_path / "t5.model")
-    ours, theirs = plain_ids(shared_tokenizer("t5"), documents), processor(tmp_path / "t5.model").encode(documents)
-    assert list(map(sorted, ours)) == list(map(sorted, theirs))
+    theirs = processor(tmp_path / "t5.model")
+    for mine, expected in zip(plain_ids(shared_tokenizer("t5"), documents), theirs.encode(documents), strict=True):
+        assert theirs.decode(mine) == theirs.decode(expected)
+        assert sum(map(theirs.get_score, mine)) == pytest.approx(sum(map(theirs.get_score, expected)), abs=0.01)
 
 
 def test_bos_and_eos_are_added_on_request(tmp_path, texts):

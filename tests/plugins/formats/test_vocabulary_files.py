@@ -100,6 +100,7 @@ def test_merges_saved_by_an_editor_read_like_the_clean_ones(tmp_path, encoding):
             "#version: 0.2\nsun set\n",
             'merges.txt: line 2 joins "sun" and "set", but "sunset" is not in',
         ),
+        (["a"], "", "merges.txt: the file is empty"),
         (["a"], "a a a\n", "merges.txt: line 1: .* is not two tokens"),
         (["▁", "a", "▁a"], "▁ a\n", "only byte-level"),
         (["a", "b</w>", "ab</w>"], "a b</w>\n", "only byte-level"),
