@@ -43,9 +43,13 @@ class Probe : public Walk<Probe> {
   Buffer<uint32_t> bounds_;
 };
 
-// Not white space, a control or a common combining mark: those come in runs that steps look across.
+// Surely not white space, a control or a mark. Those come in runs, and steps look across a run of any length.
 bool is_solid(uint32_t c) {
-  return (c > ' ' && c < 0x7F) || (c >= 0xC0 && c < 0x300) || (c >= 0x370 && c < 0x1680) || (c > 0x3000 && c < 0xD800);
+  constexpr uint32_t kRanges[][2] = {{0x21, 0x7E},     {0xC0, 0x2FF},    {0x370, 0x482},  {0x5D0, 0x5EA},
+                                     {0x621, 0x64A},   {0x904, 0x939},   {0xE01, 0xE30},  {0x3001, 0x3029},
+                                     {0x3041, 0x3096}, {0x30A0, 0x9FFF}, {0xAC00, 0xD7A3}};
+  return std::any_of(std::begin(kRanges), std::end(kRanges),
+                     [c](auto range) { return range[0] <= c && c <= range[1]; });
 }
 
 class Seams {
