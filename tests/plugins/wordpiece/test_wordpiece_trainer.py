@@ -5,6 +5,7 @@ import tokenizers
 
 import lexigraft
 from lexigraft import InvalidValueError, LexigraftWarning, Tokenizer
+from lexigraft.testing import check_trainer
 from lexigraft_text import decoders
 from lexigraft_text.pre_tokenizers import ByteLevel, WhitespaceSplit
 from lexigraft_text.word_level import WordLevel
@@ -111,3 +112,7 @@ def test_unseen_text_takes_no_more_tokens_than_with_the_references_trainer():
     ours = lexigraft.train(blank, seen, WordPieceTrainer(**options))
     expected = sum(len(row) for row in theirs.encode_batch_fast(unseen, add_special_tokens=False))
     assert len(ours.encode_batch(unseen, add_special_tokens=False).flat_ids) * 0.995 <= expected
+
+
+def test_the_trainer_passes_the_conformance_suite():
+    check_trainer(WordPieceTrainer(vocab_size=400), Tokenizer(WordPiece(), pre_tokenizer=WhitespaceSplit()))
