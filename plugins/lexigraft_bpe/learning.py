@@ -32,6 +32,8 @@ def best_merges(
     for count, left, right in iter(index.pop, None):
         if count < min_frequency:
             return
+        if prefix and not names[right].startswith(prefix):  # a file could not hold this merge
+            continue
         token = names[left] + names[right].removeprefix(prefix)
         if token in made or token in taken or (kept and kept.has(left, right)):
             continue

@@ -114,7 +114,9 @@ class Merges(Sequence[Pair]):
         return len(self.ids) // 3
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Merges | list | tuple) and list(self) == list(other))
+        if not isinstance(other, Merges | list | tuple) or len(self) != len(other):
+            return False
+        return self is other or list(self) == list(other)
 
     def __hash__(self) -> int:
         return len(self)

@@ -39,7 +39,7 @@ class BPE:
     [(0, 0, 1), (2, 1, 3)]
     """
 
-    vocab: Vocab = field(factory=dict, converter=_vocab)
+    vocab: Vocab = field(factory=Vocab, converter=_vocab)
     dropout: float | None = field(default=None, kw_only=True)
     """The chance that a merge is skipped at its turn."""
     unk_token: str | None = field(default=None, kw_only=True)
@@ -54,7 +54,7 @@ class BPE:
     """Whether an unknown character is spelt in tokens such as `<0xC3>`."""
     ignore_merges: bool = field(default=False, kw_only=True)
     """Whether a word that is in the vocabulary is that token, whatever the merges make of it."""
-    merges: Merges = field(default=(), converter=Converter(_merges, takes_self=True))  # type: ignore[misc]
+    merges: Merges = field(default=(), converter=Converter(_merges, takes_self=True))  # type: ignore[assignment, misc]
     """Pairs of tokens, the first to be joined first."""
 
     def __attrs_post_init__(self) -> None:

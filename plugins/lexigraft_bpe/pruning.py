@@ -46,7 +46,7 @@ def _least_useful(model: BPE, words: WordCounts, job: Pruning) -> set[int]:
     # Of tokens that are used equally, the last to be learned was the rarest in the model's own training text.
     leaves = [(uses[token], -token) for token in spare if token not in dependents]
     heapify(leaves)
-    order = []
+    order: list[int] = []
     with job.progress("Pruning", job.remove) as advance:
         while leaves and len(order) < job.remove:
             order.append(token := -heappop(leaves)[1])

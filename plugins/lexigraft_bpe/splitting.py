@@ -45,8 +45,8 @@ def safe_cuts(model: BPE) -> SafeCuts | None:
     habits = Habits.of(model.merges)
     rows = {left: bytes(habits.part(left, right) for right in KINDS) for left in set(KINDS)}
     table = bytearray(b"".join(rows[kind] for kind in KINDS))
-    for left, right in model.merges.seams:
-        table[256 * code(left) + code(right)] = 0
+    for seam in model.merges.seams:
+        table[256 * code(seam[0]) + code(seam[1])] = 0
 
     if not model.byte_fallback or absent_bytes(vocab):
         # Unknown tokens fuse and wait, so one side of a cut must be known. Dropped characters let their neighbours

@@ -168,9 +168,9 @@ class BpeTrainer:
     ) -> list[tuple[str, str]]:
         """Up to `new_tokens` merges for words that are already cut into tokens, the most frequent first.
 
-        A merge makes its left token followed by its right one without `prefix`. Each makes a different token, which is
-        in no word, is not `forbidden`, and has at most `max_token_length` characters after the prefix. Neighbours in a
-        word of `keep` are never merged. `progress` is told how many merges there are so far.
+        A merge makes its left token followed by what comes after `prefix` in its right one. Each makes a different
+        token, which is in no word, is not `forbidden`, and has at most `max_token_length` characters after the prefix.
+        Neighbours in a word of `keep` are never merged. `progress` is told how many merges there are so far.
 
         >>> BpeTrainer.learn_merges([["un", "##do"], ["un", "##do", "##ne"]], [3, 1], new_tokens=5, prefix="##")
         [('un', '##do'), ('undo', '##ne')]

@@ -136,7 +136,7 @@ size_t merge_by_queue(const Ranks& ranks, const Triple* merges, Symbol* symbols,
   struct Link {
     uint32_t before, after, id, rank;  // `rank` is that of the pair that starts here
   };
-  std::vector<Link> links(count);
+  Table<Link> links(count);
   TurnQueue queue(ranks.size(), count);
   auto offer = [&](uint32_t at) {
     Link& link = links[at];

@@ -51,8 +51,8 @@ class Encoder {
     if (options_.byte_fallback) most += word.size * options_.prefix.size() + options_.suffix.size();
     if (most >= kGone) return LG_TOO_LARGE;
     Symbol few[kFew + 2];
-    std::unique_ptr<Symbol[]> many(most > kFew ? new Symbol[most + 2] : nullptr);
-    Symbol* symbols = (many ? many.get() : few) + 1;
+    Table<Symbol> many = most > kFew ? Table<Symbol>(most + 2) : Table<Symbol>();
+    Symbol* symbols = (most > kFew ? many.data() : few) + 1;
     lg_span* sources = spans ? spans.room(most) : nullptr;
     symbols[-1].code = Symbol::kBoundary;
     bool may_merge = !dropout && !whole_characters_.empty();

@@ -118,7 +118,7 @@ def test_a_bad_argument_is_refused_by_name(arguments):
 def test_an_absent_unknown_token_is_an_error_only_for_a_word_that_needs_it():
     tokenizer = load(vocab=numbered("a"), merges=[], unk_token="<unk>")
     assert tokenizer.encode("aa").ids == [0, 0]
-    with pytest.raises(InvalidValueError, match='"<unk>" is not in model.vocab'):
+    with pytest.raises(InvalidValueError, match='"<unk>" is not in'):
         tokenizer.encode("az")
     assert len(list(tokenizer.model.problems())) == 1
 

@@ -73,7 +73,7 @@ def test_both_paths_learn_the_same_model(rng):
 
 
 def test_the_order_of_the_documents_does_not_matter():
-    words = "cat cot cut bat bit".split()
+    words = ["cat", "cot", "cut", "bat", "bit"]
     trainer = BpeTrainer(vocab_size=18, continuing_subword_prefix="##")
     orders = [random.Random(seed).sample(words, 5) for seed in range(20)]
     assert len({lexigraft.train(Tokenizer(BPE()), order, trainer).to_str() for order in orders}) == 1
