@@ -222,4 +222,6 @@ class Pipeline:
     @cached
     def _decoding(self) -> Decoding:
         decoder: Any = self.decoder
-        return Decoding(self.model, self._vocab, self.added_tokens, self._plan.normalized, decoder)
+        # A form in a byte alphabet is not text, so then the tokens decode to their contents.
+        respelt = any(step is self.respelling for step in self._plan.normalizers)
+        return Decoding(self.model, self._vocab, self.added_tokens, {} if respelt else self._plan.normalized, decoder)

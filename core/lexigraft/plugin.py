@@ -35,6 +35,7 @@ from lexigraft.protocols import (
     flatten,
 )
 from lexigraft.sampling import Random
+from lexigraft.validators import is_flag, is_text, must_be, whole_number
 from lexigraft.vocab import Vocab
 
 if TYPE_CHECKING:
@@ -104,9 +105,12 @@ __all__ = [
     "file_error",
     "flatten",
     "hookimpl",
+    "is_flag",
+    "is_text",
     "lazy_names",
     "limits",
     "listed",
+    "must_be",
     "native_module",
     "near_matches",
     "nested",
@@ -117,5 +121,6 @@ __all__ = [
     "read_utf8",
     "thread_count",
     "warn",
+    "whole_number",
     "write_atomically",
 ]

@@ -189,7 +189,10 @@ class LiteralToken(str):
 
 @runtime_checkable
 class Decoder(Protocol):
-    """Turns tokens back into pieces of text, which the next decoder takes or which are joined."""
+    """Turns tokens back into pieces of text, which the next decoder takes or which are joined.
+
+    Optional member: `stream()`, for decoding a token at a time; `docs/reference/decoders.md` describes it.
+    """
 
     def decode(self, tokens: list[str]) -> list[str]: ...
 

@@ -1,7 +1,6 @@
 """A conformance suite for plugin authors. Call these from your own tests; each raises `ConformanceError` or returns.
 
->>> from lexigraft_text.normalizers import NFKC
->>> check_component(NFKC())
+>>> check_component(default_registry().get("normalizer", "NFKC")())
 """
 
 import os

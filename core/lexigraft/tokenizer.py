@@ -42,11 +42,10 @@ _SAVED = _Default.SAVED
 class Tokenizer(Pipeline):
     """A model and the stages around it. It is immutable, thread-safe and picklable; each change returns a new one.
 
-    >>> from lexigraft_text.pre_tokenizers import Whitespace
-    >>> from lexigraft_text.word_level import WordLevel
-    >>> tok = Tokenizer(WordLevel({"?": 0, "sun": 1}, unk_token="?"), pre_tokenizer=Whitespace())
-    >>> tok.with_tokens(["<end>"]).encode("sun set<end>").ids
-    [1, 0, 2]
+    >>> import lexigraft
+    >>> tok = lexigraft.retrain(Tokenizer.preset("gpt2"), ["sun set"])
+    >>> tok.with_tokens(["<end>"]).encode("sun set<end>").tokens
+    ['sun', 'Ġset', '<end>']
     """
 
     # Loading and saving

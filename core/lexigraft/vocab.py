@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import Any, Self
 
 from lexigraft import limits
-from lexigraft.errors import InvalidValueError, quoted
+from lexigraft.errors import InvalidTypeError, InvalidValueError, quoted
 from lexigraft.fields import Fields
 from lexigraft.kernels import native_module
 from lexigraft.lazy import cached
@@ -27,6 +27,10 @@ class Vocab(Mapping[str, int]):
     """
 
     def __init__(self, ids: Mapping[str, int] | None = None) -> None:
+        if not isinstance(ids, Mapping | None):
+            raise InvalidTypeError(
+                f"vocab must map tokens to ids, not be {ids!r:.60}; to read a file, use lexigraft.load"
+            )
         entries = dict(ids or {})
         check_entries(list(entries), list(entries.values()))
         self._rows: tuple[Sequence[str], Sequence[int]] | None = (list(entries), list(entries.values()))

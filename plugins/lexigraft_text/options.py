@@ -1,4 +1,4 @@
-"""attrs validators for the options of components."""
+"""attrs validators that only this package needs."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,32 +6,20 @@ from typing import Any
 import attrs
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import near_matches, quoted
+from lexigraft.plugin import must_be, near_matches, quoted
 
 Validator = Callable[[Any, "attrs.Attribute[Any]", Any], None]
 
-
-def wrong_option(component: object, field: "attrs.Attribute[Any]", wanted: str, value: object) -> InvalidValueError:
-    return InvalidValueError(f"{type(component).__name__}: {field.alias} must be {wanted}, not {value!r:.80}")
-
-
-def is_flag(component: object, field: "attrs.Attribute[Any]", value: object) -> None:
-    if not isinstance(value, bool):
-        raise wrong_option(component, field, "True or False", value)
-
-
-def is_character(component: object, field: "attrs.Attribute[Any]", value: object) -> None:
-    if not isinstance(value, str) or len(value) != 1 or "\ud800" <= value <= "\udfff":
-        raise wrong_option(component, field, "one character", value)
+is_character = must_be(
+    "one character", lambda value: isinstance(value, str) and len(value) == 1 and not "\ud800" <= value <= "\udfff"
+)
 
 
 def is_one_of(*choices: str) -> Validator:
     def check(component: object, field: "attrs.Attribute[Any]", value: object) -> None:
-        if not isinstance(value, str):
-            raise wrong_option(component, field, "a string", value)
         if value not in choices:
-            name = type(component).__name__
-            raise InvalidValueError(f"{name}: {quoted(value)} is not a {field.alias}; {near_matches(value, choices)}")
+            name, hint = type(component).__name__, near_matches(str(value), choices)
+            raise InvalidValueError(f"{name}: {quoted(str(value))} is not a {field.alias}; {hint}")
 
     return check
 
@@ -44,11 +32,10 @@ def as_tuple(components: Any) -> Any:
 def holds_components(kind: str, method: str) -> Validator:
     """For the members of a `Sequence`: each has `method`, or is a composite."""
 
-    def check(component: object, field: "attrs.Attribute[Any]", value: object) -> None:
-        if not isinstance(value, tuple):
-            raise wrong_option(component, field, f"a list of {kind}s", value)
-        for member in value:
-            if isinstance(member, type | str) or not (hasattr(member, method) or hasattr(member, "steps")):
-                raise wrong_option(component, field, f"a list of {kind}s, so each item must be one", member)
+    def is_member(member: object) -> bool:
+        return not isinstance(member, type | str) and (hasattr(member, method) or hasattr(member, "steps"))
 
-    return check
+    return attrs.validators.deep_iterable(
+        must_be(f"a list of {kind}s, so each item must be one", is_member),
+        must_be(f"a list of {kind}s", lambda value: isinstance(value, tuple)),
+    )

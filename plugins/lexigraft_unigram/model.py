@@ -10,7 +10,20 @@ from attrs import evolve, field, frozen
 from attrs.validators import optional
 
 from lexigraft import InvalidValueError, WordCounts
-from lexigraft.plugin import Extension, Fields, Folding, Pruning, Token, Vocab, listed, native_module, quoted
+from lexigraft.plugin import (
+    Extension,
+    Fields,
+    Folding,
+    Pruning,
+    Token,
+    Vocab,
+    is_flag,
+    listed,
+    must_be,
+    native_module,
+    quoted,
+    whole_number,
+)
 from lexigraft_unigram.lattice import (
     Matcher,
     Path,
@@ -20,7 +33,6 @@ from lexigraft_unigram.lattice import (
     sample_path,
     viterbi,
 )
-from lexigraft_unigram.options import flag, is_number, must_be, whole_number
 from lexigraft_unigram.pieces import UNTRAINED, Pieces, as_pieces
 
 BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
@@ -28,7 +40,8 @@ BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
 _MAX_NBEST_SIZE = 1024
 _few = must_be(f"at most {_MAX_NBEST_SIZE}", lambda size: size <= _MAX_NBEST_SIZE)
 _exponent = must_be(
-    "a finite number of at least 0", lambda value: is_number(value) and 0 <= value <= sys.float_info.max
+    "a finite number of at least 0",
+    lambda value: type(value) is not bool and isinstance(value, int | float) and 0 <= value <= sys.float_info.max,
 )
 
 
@@ -44,7 +57,7 @@ class Unigram:
     _pieces: Pieces = field(alias="vocab", default=None, converter=as_pieces)
     unk_id: int | None = field(default=None, validator=optional(whole_number(0)))
     """The token for a run of characters that no piece spells. Without one they are an error."""
-    byte_fallback: bool = field(default=False, validator=flag)
+    byte_fallback: bool = field(default=False, validator=is_flag)
     """Whether such a run is spelled with the pieces "<0x00>" to "<0xFF>" instead. It needs an `unk_id` too."""
     alpha: float | None = field(default=None, validator=optional(_exponent))
     """Above 0, a split is drawn at random, with odds exp(alpha * its score)."""

@@ -7,11 +7,10 @@ from attrs import field, frozen
 from attrs.validators import optional
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
-from lexigraft.plugin import Training
+from lexigraft.plugin import Training, is_flag, must_be, whole_number
 from lexigraft_unigram.corpus import Corpus
 from lexigraft_unigram.fitting import Fit, Schedule, seed_count
 from lexigraft_unigram.model import BYTE_TOKENS, Unigram
-from lexigraft_unigram.options import Validator, flag, is_number, must_be, whole_number
 from lexigraft_unigram.scores import DECIMALS
 from lexigraft_unigram.seeds import BYTE_LOOKALIKES, DEFAULT_LENGTH, KNOWN_KINDS, Kind, Shape, pairs_of, seed_pieces
 
@@ -23,7 +22,7 @@ def _as_tuple(items: Any) -> Any:
     return tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else items
 
 
-def _list_of(wanted: str, kinds: tuple[type, ...]) -> Validator:
+def _list_of(wanted: str, kinds: tuple[type, ...]) -> Any:
     return must_be(
         f"a list of {wanted}", lambda items: isinstance(items, tuple) and all(isinstance(item, kinds) for item in items)
     )
@@ -41,14 +40,15 @@ class UnigramTrainer:
 
     vocab_size: int = field(default=8000, validator=whole_number(1))
     """The most tokens in all: the alphabet, the bytes and the added tokens count too."""
-    show_progress: bool = field(default=True, validator=flag)
+    show_progress: bool = field(default=True, validator=is_flag)
     special_tokens: Sequence[str | AddedToken] = field(
         default=(), converter=_as_tuple, validator=_list_of("str or AddedToken", (str, AddedToken))
     )
     initial_alphabet: Sequence[str] = field(default=(), converter=_as_tuple, validator=_list_of("characters", (str,)))
     """Characters to keep even if the text lacks them. Of a longer string, the first is taken."""
     shrinking_factor: float = field(
-        default=0.75, validator=must_be("a number between 0 and 1", lambda value: is_number(value) and 0 < value < 1)
+        default=0.75,
+        validator=must_be("a number between 0 and 1", lambda value: isinstance(value, float) and 0 < value < 1),
     )
     """The share of the candidates that is left after each round."""
     unk_token: str | None = field(
@@ -66,9 +66,9 @@ class UnigramTrainer:
     """A substring that occurs less often is no candidate."""
     max_token_length: int | None = field(default=None, validator=optional(whole_number(1)))
     """The name that the other trainers have for `max_piece_length`."""
-    split_digits: bool = field(default=False, validator=flag)
+    split_digits: bool = field(default=False, validator=is_flag)
     """Whether each digit stays a token of its own."""
-    byte_fallback: bool | None = field(default=None, validator=optional(flag))
+    byte_fallback: bool | None = field(default=None, validator=optional(is_flag))
     """None keeps that of the model which is replaced."""
 
     def __attrs_post_init__(self) -> None:

@@ -7,9 +7,21 @@ from typing import Any, Self
 from attrs import evolve, field, frozen
 
 from lexigraft import InvalidValueError, WordCounts
-from lexigraft.plugin import Extension, Fields, Folding, Pruning, Token, Vocab, limits, listed, native_module, quoted
+from lexigraft.plugin import (
+    Extension,
+    Fields,
+    Folding,
+    Pruning,
+    Token,
+    Vocab,
+    is_text,
+    limits,
+    listed,
+    native_module,
+    quoted,
+    whole_number,
+)
 from lexigraft_wordpiece.matching import Matcher
-from lexigraft_wordpiece.options import is_count, is_text
 
 
 @frozen
@@ -26,7 +38,7 @@ class WordPiece:
     vocab: Vocab = field(factory=Vocab, converter=Vocab.of)  # type: ignore[misc]
     unk_token: str = field(default="[UNK]", validator=is_text)
     continuing_subword_prefix: str = field(default="##", validator=is_text, kw_only=True)
-    max_input_chars_per_word: int = field(default=100, validator=is_count, kw_only=True)
+    max_input_chars_per_word: int = field(default=100, validator=whole_number(), kw_only=True)
 
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:

@@ -7,9 +7,8 @@ from attrs import evolve, field, frozen
 from attrs.validators import optional
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
-from lexigraft.plugin import Training, warn
+from lexigraft.plugin import Training, is_flag, is_text, warn, whole_number
 from lexigraft_wordpiece.model import WordPiece
-from lexigraft_wordpiece.options import is_count, is_flag, is_text
 
 
 def _as_tuple(values: Any) -> Any:
@@ -28,13 +27,13 @@ class WordPieceTrainer:
     ['[UNK]', 'l', 'o', 'w', '##o', '##w', 'lo']
     """
 
-    vocab_size: int = field(default=30_000, validator=is_count)
+    vocab_size: int = field(default=30_000, validator=whole_number())
     """The most tokens there may be, added ones included."""
-    min_frequency: int = field(default=0, validator=is_count)
+    min_frequency: int = field(default=0, validator=whole_number())
     """A pair that is rarer is not merged."""
     show_progress: bool = field(default=True, validator=is_flag)
     special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=_as_tuple)
-    limit_alphabet: int | None = field(default=None, validator=optional(is_count))
+    limit_alphabet: int | None = field(default=None, validator=optional(whole_number()))
     """The most characters to keep; the rarest go first."""
     initial_alphabet: tuple[str, ...] = field(default=(), converter=_characters)
     """Characters to keep even if the text lacks them."""
@@ -42,7 +41,7 @@ class WordPieceTrainer:
     """None keeps that of the model that is being replaced, or else means "##"."""
     end_of_word_suffix: str | None = field(default=None, validator=optional(is_text))
     """Ignored, with a warning: the model never writes a suffix, so tokens that had one could not be produced."""
-    max_token_length: int | None = field(default=None, validator=optional(is_count))
+    max_token_length: int | None = field(default=None, validator=optional(whole_number()))
     """The most characters in a token, its prefix aside."""
     split_digits: bool = field(default=False, validator=is_flag)
     """Whether each digit stays a token of its own."""

@@ -1,7 +1,6 @@
 """Ids to tokens, and tokens through the decoder."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from lexigraft.decoding.expansion import check_expansion
@@ -9,6 +8,7 @@ from lexigraft.decoding.ids import as_id, as_row, iterate, unknown_id
 from lexigraft.decoding.spaces import Spaces
 from lexigraft.decoding.stream import DecodeStream
 from lexigraft.kernels import kernel_of, native_module
+from lexigraft.lazy import cached
 from lexigraft.protocols import Decoder, LiteralToken, Model, flatten
 from lexigraft.vocab import Vocab
 
@@ -57,7 +57,7 @@ class Decoding:
         """The name of each step of the decoder, and whether it is native. Either all are or none is."""
         return [(type(s).__name__, self._table is not None) for s in self._steps if not isinstance(s, Spaces)]
 
-    @cached_property
+    @cached
     def _table(self) -> Any:
         """The native decoder; None if a step has no kernel, or the steps come in an order that it cannot serve."""
         native = native_module("lexigraft.decoding")
@@ -96,9 +96,7 @@ class Decoding:
         if token_id not in self._resolved:
             token = self._added[token_id]
             text = self._normalized.get(token_id, token.content)
-            # A normalizer may have written the token in the model's byte alphabet.
-            respelt = text != token.content and self._join([text]) == token.content
-            literal = not (respelt or self._is_built(text, token_id))
+            literal = not self._is_built(text, token_id)
             self._resolved[token_id] = (LiteralToken(text) if literal else text, token.special)
         return self._resolved[token_id]
 

@@ -2,9 +2,8 @@
 
 from attrs import field, frozen
 
-from lexigraft.plugin import native_module
+from lexigraft.plugin import is_text, native_module
 from lexigraft_text.decoders.stages import Fragment, Stage, like
-from lexigraft_text.normalizers.options import is_text
 
 
 @frozen

@@ -4,10 +4,9 @@ import codecs
 
 from attrs import field, frozen
 
-from lexigraft.plugin import LiteralToken, native_module
+from lexigraft.plugin import LiteralToken, is_flag, native_module
 from lexigraft_text.decoders.stages import Fragment, Stage
 from lexigraft_text.normalizers.byte_level import ALPHABET, to_bytes
-from lexigraft_text.options import is_flag
 
 
 def _bytes_of(token: str) -> bytes:

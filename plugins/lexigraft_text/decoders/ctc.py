@@ -4,10 +4,9 @@ from itertools import groupby
 
 from attrs import field, frozen
 
+from lexigraft.plugin import is_flag, is_text
 from lexigraft_text.decoders.stages import Fragment, Stage, like
 from lexigraft_text.decoders.wordpiece import clean_up
-from lexigraft_text.normalizers.options import is_text
-from lexigraft_text.options import is_flag
 
 
 @frozen

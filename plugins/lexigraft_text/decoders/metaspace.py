@@ -4,9 +4,9 @@ from typing import Literal, Self
 
 from attrs import field, frozen
 
-from lexigraft.plugin import Fields, native_module
+from lexigraft.plugin import Fields, is_flag, native_module
 from lexigraft_text.decoders.stages import Fragment, Stage, like
-from lexigraft_text.options import is_character, is_flag, is_one_of
+from lexigraft_text.options import is_character, is_one_of
 
 
 @frozen

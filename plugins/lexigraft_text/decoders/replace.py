@@ -5,9 +5,8 @@ from typing import Any, Self
 from attrs import field, frozen
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Fields, limits, native_module
+from lexigraft.plugin import Fields, is_text, limits, native_module
 from lexigraft_text.decoders.stages import EachToken, Fragment, Stage, like
-from lexigraft_text.normalizers.options import is_text
 from lexigraft_text.patterns import Pattern, check_pattern, find_spans, read_pattern, write_pattern
 
 

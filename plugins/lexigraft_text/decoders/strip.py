@@ -3,8 +3,7 @@
 from attrs import field, frozen
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import limits, native_module
-from lexigraft_text.decoders.options import is_count
+from lexigraft.plugin import limits, native_module, whole_number
 from lexigraft_text.decoders.stages import Fragment, Stage, like
 from lexigraft_text.options import is_character
 
@@ -20,8 +19,8 @@ class Strip:
     """
 
     content: str = field(default=" ", validator=is_character)
-    start: int = field(default=0, validator=is_count)
-    stop: int = field(default=0, validator=is_count)
+    start: int = field(default=0, validator=whole_number())
+    stop: int = field(default=0, validator=whole_number())
 
     def __init__(
         self, content: str = " ", start: int = 0, stop: int = 0, *, left: int | None = None, right: int | None = None

@@ -2,10 +2,8 @@
 
 from attrs import field, frozen
 
-from lexigraft.plugin import native_module
+from lexigraft.plugin import is_flag, is_text, native_module
 from lexigraft_text.decoders.stages import EachToken, Stage, like
-from lexigraft_text.normalizers.options import is_text
-from lexigraft_text.options import is_flag
 
 # Applied in this order. Each starts with a space.
 _CLEANUPS = (

@@ -6,11 +6,10 @@ from itertools import compress
 
 import attrs
 
-from lexigraft.plugin import Edit, Rewriter
+from lexigraft.plugin import Edit, Rewriter, is_flag
 from lexigraft_text import unicode
 from lexigraft_text.normalizers.forms import decompose
 from lexigraft_text.normalizers.kernels import native_kernel
-from lexigraft_text.normalizers.options import is_flag
 from lexigraft_text.normalizers.tracing import Traced, edits_between, trace
 
 # No option touches printable ASCII other than the capitals.

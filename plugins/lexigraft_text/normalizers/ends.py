@@ -5,10 +5,9 @@ from typing import ClassVar, Self
 
 import attrs
 
-from lexigraft.plugin import Edit, Fields, Rewriter
+from lexigraft.plugin import Edit, Fields, Rewriter, is_flag, is_text
 from lexigraft_text import unicode
 from lexigraft_text.normalizers.kernels import native_kernel
-from lexigraft_text.normalizers.options import is_flag, is_text
 
 
 @attrs.frozen

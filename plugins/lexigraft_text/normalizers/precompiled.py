@@ -2,24 +2,21 @@
 
 from collections.abc import Iterator
 from functools import cache, cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 
-from lexigraft.plugin import Edit, Rewriter
+from lexigraft.plugin import Edit, Rewriter, must_be
 from lexigraft_text import unicode
 from lexigraft_text.normalizers.charsmap import Charsmap
 from lexigraft_text.normalizers.graphemes import clusters
 from lexigraft_text.normalizers.kernels import native_kernel
-from lexigraft_text.normalizers.options import option_error
 
 _SHORT_CLUSTER_BYTES = 5
 
 
-def _is_charsmap(owner: object, field: "attrs.Attribute[Any]", value: object) -> None:
-    if not isinstance(value, bytes):
-        raise option_error(owner, field, value, "bytes")
-    Charsmap(value)
+# Reading a damaged table raises its own error.
+_is_charsmap = must_be("bytes", lambda value: isinstance(value, bytes) and Charsmap(value) is not None)
 
 
 @attrs.frozen

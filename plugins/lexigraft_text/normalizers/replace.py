@@ -6,10 +6,9 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
-from lexigraft.plugin import Edit, Fields, Rewriter
+from lexigraft.plugin import Edit, Fields, Rewriter, is_text
 from lexigraft_text import unicode
 from lexigraft_text.normalizers.kernels import native_kernel
-from lexigraft_text.normalizers.options import is_text
 from lexigraft_text.patterns import Pattern, check_pattern, find_spans, read_pattern, write_pattern
 
 # One character or `\s`, repeated without an upper bound, as in ` {2,}`.

@@ -4,8 +4,7 @@ from typing import Any, Self
 
 import attrs
 
-from lexigraft.plugin import Fields, Layout, Lookup
-from lexigraft_text.options import is_flag
+from lexigraft.plugin import Fields, Layout, Lookup, is_flag
 from lexigraft_text.post_processors.byte_level import SpaceTrimming
 from lexigraft_text.post_processors.fixed_token import FixedToken, as_fixed_token
 

@@ -4,9 +4,8 @@ from functools import cache
 
 import attrs
 
-from lexigraft.plugin import Layout, Span, native_module
+from lexigraft.plugin import Layout, Span, is_flag, native_module
 from lexigraft_text import unicode
-from lexigraft_text.options import is_flag
 
 
 @cache

@@ -4,9 +4,8 @@ from functools import cached_property
 
 import attrs
 
-from lexigraft.plugin import Normalizer, PreTokenizer
+from lexigraft.plugin import Normalizer, PreTokenizer, is_flag
 from lexigraft_text.normalizers import byte_level
-from lexigraft_text.options import is_flag
 from lexigraft_text.patterns import Regex
 from lexigraft_text.patterns.families import GPT2
 from lexigraft_text.pre_tokenizers.prefix import PrefixIfMissing

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import attrs
 
-from lexigraft.plugin import Fields, Span
-from lexigraft_text.options import is_character, is_flag, is_one_of
+from lexigraft.plugin import Fields, Span, is_flag
+from lexigraft_text.options import is_character, is_one_of
 from lexigraft_text.patterns import find_spans
 from lexigraft_text.patterns.char_set import CharSet
 from lexigraft_text.pre_tokenizers.behavior import SAVED_NAMES, Behavior, as_behavior, cut

@@ -2,8 +2,7 @@
 
 import attrs
 
-from lexigraft.plugin import Span, limits
-from lexigraft_text.options import wrong_option
+from lexigraft.plugin import Span, limits, must_be
 from lexigraft_text.patterns.char_set import CharSet
 from lexigraft_text.pre_tokenizers.kernels import class_kernel
 
@@ -16,12 +15,9 @@ class FixedLength:
     [(0, 2), (2, 4), (4, 5)]
     """
 
-    length: int = attrs.field(default=5)
-
-    @length.validator
-    def _check(self, field: "attrs.Attribute[int]", length: object) -> None:
-        if type(length) is not int or not 0 < length < 1 << 64:
-            raise wrong_option(self, field, "a whole number above 0", length)
+    length: int = attrs.field(
+        default=5, validator=must_be("a whole number above 0", lambda n: type(n) is int and 0 < n < 1 << 64)
+    )
 
     def split(self, text: str) -> list[Span]:
         return [(start, min(start + self.length, len(text))) for start in range(0, len(text), self.length)]

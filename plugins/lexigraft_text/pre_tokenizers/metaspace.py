@@ -6,9 +6,9 @@ from typing import Literal, Self
 
 import attrs
 
-from lexigraft.plugin import Fields, Normalizer, PreTokenizer, Span
+from lexigraft.plugin import Fields, Normalizer, PreTokenizer, Span, is_flag
 from lexigraft_text.normalizers.replace import Replace
-from lexigraft_text.options import is_character, is_flag, is_one_of
+from lexigraft_text.options import is_character, is_one_of
 from lexigraft_text.patterns.char_set import CharSet
 from lexigraft_text.pre_tokenizers.behavior import cut
 from lexigraft_text.pre_tokenizers.kernels import class_kernel

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import attrs
 
-from lexigraft.plugin import Fields, Span
-from lexigraft_text.options import is_flag, is_one_of
+from lexigraft.plugin import Fields, Span, is_flag
+from lexigraft_text.options import is_one_of
 from lexigraft_text.patterns import Pattern, Regex, check_pattern, find_spans, read_pattern, write_pattern
 from lexigraft_text.patterns.char_set import CharSet
 from lexigraft_text.patterns.families import family_of

@@ -6,8 +6,7 @@ from typing import Any, Self
 from attrs import evolve, field, frozen
 
 from lexigraft import InvalidValueError, WordCounts
-from lexigraft.plugin import Extension, Fields, Folding, Pruning, Token, Vocab, native_module, quoted
-from lexigraft_text.normalizers.options import is_text
+from lexigraft.plugin import Extension, Fields, Folding, Pruning, Token, Vocab, is_text, native_module, quoted
 from lexigraft_text.word_level.ranking import ranked
 
 

@@ -6,10 +6,8 @@ from attrs import field, frozen
 from attrs.validators import optional
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
-from lexigraft.plugin import Training, Vocab
-from lexigraft_text.decoders.options import is_count
-from lexigraft_text.normalizers.options import is_text
-from lexigraft_text.options import as_tuple, is_flag
+from lexigraft.plugin import Training, Vocab, is_flag, is_text, whole_number
+from lexigraft_text.options import as_tuple
 from lexigraft_text.word_level.model import WordLevel
 from lexigraft_text.word_level.ranking import ranked
 
@@ -33,12 +31,12 @@ class WordLevelTrainer:
     ['<unk>', 'b', 'a']
     """
 
-    vocab_size: int = field(default=30_000, validator=is_count)
+    vocab_size: int = field(default=30_000, validator=whole_number())
     """The most tokens there may be, added ones included."""
-    min_frequency: int = field(default=0, validator=is_count)
+    min_frequency: int = field(default=0, validator=whole_number())
     show_progress: bool = field(default=True, validator=is_flag)
     special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=_special_tokens)
-    max_token_length: int | None = field(default=None, validator=optional(is_count))
+    max_token_length: int | None = field(default=None, validator=optional(whole_number()))
     """A word with more characters stays unknown."""
     unk_token: str | None = field(default=None, validator=optional(is_text))
     """None keeps that of the model that is being replaced, or else means "<unk>"."""
