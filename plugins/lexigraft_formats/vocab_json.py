@@ -38,7 +38,9 @@ class VocabJson:
 
     def read(self, source: StrPath, registry: Registry) -> Tokenizer:
         vocab_path, merges_path = _paths(source)
-        vocab: dict[str, int] = decode_json(read_utf8(vocab_path), dict[str, int], vocab_path, "")
+        vocab = decode_json(read_utf8(vocab_path), dict[str, object], vocab_path, "")
+        if wrong := [token for token, token_id in vocab.items() if type(token_id) is not int]:
+            raise FileError(f"{vocab_path}: the ids of {listed(wrong)} are not whole numbers")
         merges = _read_merges(self.merges or merges_path, vocab, vocab_path)
         alphabet, built = Alphabet(registry), dict.fromkeys(left + right for left, right in merges)
         spelled = {token: alphabet.to_bytes(token) or b"" for token in built}

@@ -111,6 +111,12 @@ def test_bad_merges_are_named(tmp_path, vocab, merges, message):
         lexigraft.load(pair_in(tmp_path, vocab, merges))
 
 
+def test_a_bad_id_is_named_by_its_token(tmp_path):
+    (tmp_path / "vocab.json").write_text('{"a": 0, "b": "1"}')
+    with pytest.raises(FileError, match='the ids of "b" are not whole numbers'):
+        lexigraft.load(tmp_path / "vocab.json")
+
+
 def test_missing_merges_are_named(tmp_path):
     (tmp_path / "vocab.json").write_text('{"a": 0}')
     with pytest.raises(FileNotFoundError, match=r"merges\.txt"):
