@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
 
 from lexigraft.errors import InvalidValueError
+from lexigraft.lazy import cached
 from lexigraft.tokenizer import Tokenizer
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
@@ -20,10 +20,9 @@ def embedding_map(old: Tokenizer, new: Tokenizer) -> list[list[int]]:
     differently, tokens are matched by the text that they decode to.
 
     >>> import lexigraft
-    >>> from lexigraft_bpe import BPE
-    >>> old = lexigraft.Tokenizer(BPE({"a": 0, "b": 1}))
-    >>> embedding_map(old, old.with_tokens(["ba"]))
-    [[0], [1], [1, 0]]
+    >>> old = lexigraft.retrain(Tokenizer.preset("bert"), ["a b"])  # five special tokens, then "a" and "b"
+    >>> embedding_map(old, old.with_tokens(["b a"]))[5:]
+    [[5], [6], [6, 5]]
     """
     for name, tokenizer in (("old", old), ("new", new)):
         if not isinstance(tokenizer, Tokenizer):
@@ -91,18 +90,18 @@ class _Vocabulary:
             start = end
         return ids
 
-    @cached_property
+    @cached
     def by_text(self) -> dict[bytes, int]:
         """The model's tokens. One for a byte gives way to one for the same character, which training has seen."""
         own = [token_id for token_id in self.tokens if token_id not in self.added]
         own.sort(key=lambda token_id: (not _BYTE_TOKEN.fullmatch(self.tokens[token_id]), -token_id))
         return {self.text(token_id): token_id for token_id in own}
 
-    @cached_property
+    @cached
     def _longest(self) -> int:
         return max(map(len, self.by_text), default=0)
 
-    @cached_property
+    @cached
     def _context(self) -> tuple[Sequence[int], str]:
         ids = self.encode(_CONTEXT)
         return ids, self.tokenizer.decode(ids, skip_special_tokens=False)

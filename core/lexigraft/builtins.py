@@ -16,7 +16,7 @@ def lexigraft_readers() -> dict[str, str]:
 
 
 @hookimpl
-def lexigraft_formats() -> dict[str, str]:
+def lexigraft_tokenizer_formats() -> dict[str, str]:
     return {"tokenizer.json": "lexigraft.formats:TokenizerJson"}
 
 

@@ -26,10 +26,9 @@ def graft_embeddings(
     A matrix that is padded beyond the vocabulary keeps its size and its spare rows if the new tokens fit in them.
 
     >>> import lexigraft
-    >>> from lexigraft_bpe import BPE
-    >>> old = lexigraft.Tokenizer(BPE({"a": 0, "b": 1}))
-    >>> graft_embeddings(np.array([1.0, 2.0]), old, old.with_tokens(["ba"])).tolist()
-    [1.0, 2.0, 1.5]
+    >>> old = lexigraft.retrain(lexigraft.Tokenizer.preset("bert"), ["a b"])  # five special tokens, then "a" and "b"
+    >>> graft_embeddings(np.arange(7.0), old, old.with_tokens(["b a"]))[5:].tolist()
+    [5.0, 6.0, 5.5]
     """
     if pad_to_multiple_of is not None and (type(pad_to_multiple_of) is not int or pad_to_multiple_of < 1):
         raise InvalidValueError(f"pad_to_multiple_of must be a positive whole number, not {pad_to_multiple_of!r}")

@@ -74,7 +74,7 @@ def export(tokenizer: Tokenizer, target: StrPath, *, format: str | None = None, 
     if not isinstance(tokenizer, Tokenizer):
         raise InvalidTypeError(f"export takes first a Tokenizer, not a {type(tokenizer).__name__}")
     path = _checked(target)
-    name = format or _recognize(path, tokenizer.registry) or DEFAULT_FORMAT
+    name = format or _recognize(path, tokenizer.registry) or (HUB_FORMAT if path.endswith("/") else DEFAULT_FORMAT)
     _build(name, tokenizer.registry, options).write(tokenizer, path)
 
 

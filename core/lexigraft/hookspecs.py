@@ -57,7 +57,7 @@ def lexigraft_presets() -> Offers:
 
 
 @hookspec
-def lexigraft_formats() -> Offers:
+def lexigraft_tokenizer_formats() -> Offers:
     """`Format` classes: other ways to keep a tokenizer on disk."""
 
 

@@ -1,7 +1,7 @@
 """Which class each (kind, name) stands for, as the plugins tell it."""
 
 import importlib
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from importlib.metadata import entry_points
 from typing import Any, Final, NamedTuple
 
@@ -11,10 +11,21 @@ from lexigraft import hookspecs
 from lexigraft.errors import InvalidValueError, PluginError, near_matches, quoted, warn
 from lexigraft.lazy import cached
 
-KINDS: Final = (
-    *("normalizer", "pre_tokenizer", "model", "post_processor", "decoder", "trainer"),
-    *("preset", "format", "reader", "executor", "step", "command"),
-)
+KINDS: Final = {
+    "normalizer": "lexigraft_normalizers",
+    "pre_tokenizer": "lexigraft_pre_tokenizers",
+    "model": "lexigraft_models",
+    "post_processor": "lexigraft_post_processors",
+    "decoder": "lexigraft_decoders",
+    "trainer": "lexigraft_trainers",
+    "preset": "lexigraft_presets",
+    "format": "lexigraft_tokenizer_formats",
+    "reader": "lexigraft_readers",
+    "executor": "lexigraft_executors",
+    "step": "lexigraft_steps",
+    "command": "lexigraft_commands",
+}
+"""The hook that lists each kind."""
 
 
 class Offer(NamedTuple):
@@ -94,12 +105,13 @@ class Registry:
                 return offer
         raise InvalidValueError(
             f"{cls.__qualname__} cannot be saved, because no plugin offers it as a {kind.replace('_', '-')}; "
-            f"return it from a lexigraft_{kind}s hook, and install that plugin or pass it to a Registry"
+            f"return it from a {KINDS[kind]} hook, and install that plugin or pass it to a Registry"
         )
 
-    def infer_type(self, kind: str, keys: Collection[str]) -> str | None:
-        name: str | None = self._plugins.manager.hook.lexigraft_infer_type(kind=kind, keys=keys)
-        return name
+    @property
+    def hooks(self) -> pluggy.HookRelay:
+        """For the hooks that answer a question and list nothing."""
+        return self._plugins.manager.hook
 
     @cached
     def _plugins(self) -> "_Plugins":
@@ -141,7 +153,7 @@ class _Plugins:
             offers = [
                 Offer(kind, key, target, name, package)
                 for kind in KINDS
-                for implementation in getattr(self.manager.hook, f"lexigraft_{kind}s").get_hookimpls()
+                for implementation in getattr(self.manager.hook, KINDS[kind]).get_hookimpls()
                 if implementation.plugin is plugin
                 for key, target in dict(implementation.function() or {}).items()
             ]

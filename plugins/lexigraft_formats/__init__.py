@@ -19,7 +19,7 @@ __getattr__ = lazy_names(__name__, {"graft_checkpoint": "checkpoints", "graft_mo
 
 
 @hookimpl
-def lexigraft_formats() -> dict[str, str]:
+def lexigraft_tokenizer_formats() -> dict[str, str]:
     return {
         "transformers": "lexigraft_formats.pretrained.folder:TransformersFolder",
         "tiktoken": "lexigraft_formats.tiktoken:Tiktoken",

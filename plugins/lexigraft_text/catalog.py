@@ -1,4 +1,4 @@
-"""Which module defines each component, so that a file imports only those that it uses. A class is named as its `type`."""
+"""Which module defines each component, so that a file imports only those that it uses."""
 
 NORMALIZERS: dict[str, str] = {
     **dict.fromkeys(("BertNormalizer", "Bert"), "bert"),

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from lexigraft import AddedToken, InvalidValueError, Tokenizer
 from lexigraft.decoding import Decoding
 from lexigraft.plugin import LiteralToken, Vocab, native_module
-from lexigraft_text import decoders
+from lexigraft_text import decoders, normalizers
 from lexigraft_text.normalizers.byte_level import ALPHABET
 from lexigraft_text.word_level import WordLevel
 from support import TOKENIZERS, corpus, pure, reference, shared_tokenizer
@@ -194,11 +194,10 @@ def test_an_added_token_decodes_to_its_normalized_form_and_is_still_skipped(path
 
 
 def test_an_added_token_that_the_normalizer_spells_in_bytes_round_trips(path):
-    added = {0: AddedToken("a é"), 1: AddedToken("Čaj")}
-    assert (
-        Decoding(WORDS, Vocab(), added, {0: "aĠÃ©", 1: "čaj"}, decoders.ByteLevel()).decode([0, 1], True, False)
-        == "a éčaj"
-    )
+    normalizer = normalizers.Sequence([normalizers.Lowercase(), normalizers.ByteLevel()])
+    tok = Tokenizer(BYTES, normalizer, decoder=decoders.ByteLevel()).with_tokens(["a é", "Čaj"])
+    assert tok.encode("a éČaj").ids == [256, 257]
+    assert tok.decode([256, 257]) == "a éČaj"
 
 
 def test_decoders_that_multiply_the_text_are_stopped(path):

@@ -32,7 +32,7 @@ class Plugin:
         self.formats = formats
 
     @hookimpl
-    def lexigraft_formats(self):
+    def lexigraft_tokenizer_formats(self):
         return self.formats
 
 

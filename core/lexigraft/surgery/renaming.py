@@ -8,6 +8,7 @@ from lexigraft.added_token import AddedToken
 from lexigraft.added_vocabulary import PlacedTokens, with_vocab
 from lexigraft.errors import InvalidTypeError, InvalidValueError, near_matches, quoted
 from lexigraft.protocols import Model
+from lexigraft.settings import renamed_settings
 from lexigraft.tokenizer import Tokenizer
 from lexigraft.vocabulary_changes import check_spelling
 
@@ -36,7 +37,8 @@ def rename(tokenizer: Tokenizer, names: Mapping[str, str]) -> Tokenizer:
     # An inferred role may have rested on the old name.
     roles = {**tokenizer._roles, **{role: names[token] for role, token in tokenizer.roles.items() if token in names}}
     references = tokenizer._rebound(lambda token: (names[token], added.ids[token]) if token in names else None)
-    return tokenizer._evolve(_model=model, added_vocabulary=renamed, _roles=roles, **references)
+    settings = renamed_settings(tokenizer.settings, names, tokenizer.added_vocabulary.ids)
+    return tokenizer._evolve(_model=model, added_vocabulary=renamed, _roles=roles, _settings=settings, **references)
 
 
 def _check_names(tokenizer: Tokenizer, names: Mapping[str, str]) -> None:

@@ -105,7 +105,6 @@ def test_roles_and_settings_carry_through_a_change(tmp_path, chat_folder, foreig
     assert (config["own_key"], config["vocab_size"], config.get("vocab_file")) == ({"nested": [1]}, len(theirs), None)
 
 
-@pytest.mark.xfail(strict=True, reason="rename does not call renamed_settings")
 def test_settings_follow_a_rename(tmp_path, chat_folder):
     names = {"<|start|>": "<|user|>", "<|image|>": "<|photo|>", "<|end|>": "<|stop|>"}
     theirs = saved(lexigraft.rename(Tokenizer.from_pretrained(chat_folder), names), tmp_path / "out")

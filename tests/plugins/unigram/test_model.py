@@ -154,7 +154,7 @@ def test_a_file_without_a_type_is_known_by_its_keys(model):
         ({"vocab": [["a", 10**400]]}, "not a finite number"),
         ({"vocab": [["a" * 70_000, 0]]}, r"model\.vocab: .* the limit is 65536"),
         ({"vocab": [["a", 0]], "unk_id": 1}, "unk_id is 1, but none of the 1 pieces"),
-        ({"vocab": [["a", 0]], "unk_id": -1}, "unk_id must be a whole number"),
+        ({"vocab": [["a", 0]], "unk_id": -1}, "unk_id must be at least 0"),
         ({"vocab": [["a", 0]], "alpha": 1, "nbest_size": 10**9}, "nbest_size must be at most 1024"),
     ],
 )
