@@ -99,7 +99,8 @@ class Batch(Sequence[Encoding]):
         import numpy as np
 
         if self._call and self._request:
-            offsets = self._request.engine.encode(self._inputs, self._call._replace(details=True, trim=True)).offsets
+            call = self._call._replace(details=True, trim=True, only_offsets=True)
+            offsets = self._request.engine.encode(self._inputs, call).offsets
         else:
             offsets = memoryview(
                 array("I", [bound for encoding in self for span in encoding.offsets for bound in span])

@@ -30,6 +30,8 @@ class Call(NamedTuple):
     """The index of the first text, from which each text's seed is derived."""
     details: bool = False
     trim: bool = False
+    only_offsets: bool = False
+    """The engine may leave out the ids and the other details."""
 
 
 class Flat(NamedTuple):

@@ -4,19 +4,10 @@
 #include "lexigraft/json.hpp"
 #include "lexigraft/parallel.hpp"
 #include "tasks.hpp"
-#include "word_table.hpp"
+#include "word_counts.hpp"
 
 namespace lexigraft {
 namespace {
-
-using Counts = WordTable<uint64_t>;
-
-// Returns the word's new count.
-LG_INLINE uint64_t add_count(Counts& counts, WordKey key, Text word, uint64_t amount) {
-  Counts::Entry& entry = *counts.find(key, word);
-  if (entry.key.high) return entry.value += amount;
-  return counts.insert(entry, key, word, amount, 2), amount;
-}
 
 // One thread's counts.
 struct Tally {
@@ -31,23 +22,19 @@ class CountingWalk : public Walk<CountingWalk> {
       : Walk(cutter, tally.scratch), tally_(tally), watch_(watch), thread_(thread) {}
 
   void added(uint32_t, Text) {}
-  void word(Text word) { add_count(tally_.words, WordKey::of(word), word, amount_); }
+  void word(Text word) { tally_.words.add(word, amount_); }
   void heartbeat() { watch_.check(thread_); }
 
   void cached_pieces(size_t, Text text, Pieces all) {
-    WordKey keys[Counts::kBlock];
-    uint32_t hashes[Counts::kBlock];
+    WordKey keys[kWordBlock];
+    uint32_t hashes[kWordBlock];
     Counts& counts = tally_.pieces;
-    in_blocks(all, Counts::kBlock, [&](Pieces pieces) {
+    in_blocks(all, [&](Pieces pieces) {
       if (++blocks_ % 256 == 0) heartbeat();
-      counts.prepare(text, pieces, keys, hashes);
-      for (size_t i = 0; i < pieces.count; ++i) {
-        Counts::Entry& entry = counts.entries()[hashes[i] & (counts.slots() - 1)];
-        if (LG_LIKELY(entry.key == keys[i]))
-          ++entry.value;
-        else
-          add_count(counts, keys[i], text.slice(pieces[i].start, pieces[i].end), 1);
-      }
+      auto piece = [&](size_t i) { return text.slice(pieces[i].start, pieces[i].end); };
+      for (size_t i = 0; i < pieces.count; ++i)
+        keys[i] = WordKey::of(piece(i)), counts.prefetch(hashes[i] = keys[i].hash());
+      for (size_t i = 0; i < pieces.count; ++i) counts.add(keys[i], hashes[i], piece(i), 1);
     });
   }
 
@@ -57,7 +44,7 @@ class CountingWalk : public Walk<CountingWalk> {
       if (++blocks_ % 4096 == 0) heartbeat();
       Text piece = tally_.pieces.word_of(entry);
       tally_.utf8.clear(), tally_.utf8.append(piece.data, piece.size);  // for the padding that kernels are promised
-      amount_ = entry.value;
+      amount_ = entry.count;
       walk_from(cutter_.cached + 1, {tally_.utf8.text()});
     });
     tally_.pieces = Counts();
@@ -69,15 +56,6 @@ class CountingWalk : public Walk<CountingWalk> {
   size_t thread_, blocks_ = 0;
   uint64_t amount_ = 1;
 };
-
-// Moves all counts of `from` to `to`.
-void pour(Counts& from, Counts& to) {
-  if (from.size() > to.size()) std::swap(from, to);
-  to.reserve(to.size() + from.size());
-  from.each_entry(
-      [&](const Counts::Entry& entry) { add_count(to, from.sought_key(entry), from.word_of(entry), entry.value); });
-  from = Counts();
-}
 
 template <class T>
 T* contents(const nb::bytes& fresh) {
@@ -119,7 +97,7 @@ class Counter {
       if (bounds[i] >= bounds[i + 1] || bounds[i + 1] + LG_PADDING > text.text().size)
         throw nb::value_error("starts are out of order");
       Text word = text.text().slice(bounds[i], bounds[i + 1]);
-      sums |= add_count(words, WordKey::of(word), word, counts.data<uint64_t>()[i]);
+      sums |= words.add(word, counts.data<uint64_t>()[i]);
     }
     return sums <= INT64_MAX;
   }
@@ -137,9 +115,9 @@ class Counter {
     {
       nb::gil_scoped_release released;
       for (size_t i = 1; i < tallies.size(); ++i)
-        pour(tallies[i].pieces, tallies[0].pieces), pour(tallies[i].words, total);
+        tallies[0].pieces.absorb(tallies[i].pieces), total.absorb(tallies[i].words);
       if (cutter_.cached + 1 == cutter_.steps.size()) {
-        pour(tallies[0].pieces, total);
+        total.absorb(tallies[0].pieces);
       } else {
         Watch watch;
         total.reserve(total.size() + tallies[0].pieces.size());
@@ -161,7 +139,7 @@ class Counter {
     words.each_entry([&](const Counts::Entry& entry) {
       Text word = words.word_of(entry);
       std::memcpy(contents<uint8_t>(text) + bounds[at], word.data, word.size);
-      contents<uint64_t>(counts)[at] = entry.value, bounds[at + 1] = bounds[at] + word.size, ++at;
+      contents<uint64_t>(counts)[at] = entry.count, bounds[at + 1] = bounds[at] + word.size, ++at;
     });
     std::memset(contents<uint8_t>(text) + bytes, 0, LG_PADDING);
     return nb::make_tuple(text, starts, counts);

@@ -29,12 +29,13 @@ struct Call {
       : plain(nb::cast<bool>(call[0])),
         details(nb::cast<bool>(call[5])),
         trim(nb::cast<bool>(call[6])),
+        only_offsets(nb::cast<bool>(call[7])),
         before(nb::cast<std::vector<uint32_t>>(call[1])),
         after(nb::cast<std::vector<uint32_t>>(call[2])),
         seed(nb::cast<uint64_t>(call[3])),
         first_index(nb::cast<uint64_t>(call[4])) {}
 
-  bool plain, details, trim;
+  bool plain, details, trim, only_offsets;
   std::vector<uint32_t> before, after;
   uint64_t seed, first_index;
 };
@@ -91,7 +92,7 @@ class Encoder {
     PythonText text(object.ptr(), -1);
     if (text.size() > kShortText) {
       std::unique_ptr<Results> results = run({text}, Call(options));
-      return to_list(results->ids.data<uint32_t>(), results->ids.size / sizeof(uint32_t));
+      return to_list(results->ids.data<uint32_t>(), results->ids.count<uint32_t>());
     }
     // Short work keeps the GIL, and the options of the last call are most likely those of this one.
     if (!last_options_.is(options)) last_call_ = std::make_shared<Call>(options), last_options_ = options;
@@ -108,7 +109,7 @@ class Encoder {
       for (const auto& [kernel, python] : trimmers_) trim(kernel_in(kernel), python, call, *results);
     nb::dict texts;
     for (const auto& [position, text] : results->texts)
-      if (text != model_.name(results->ids.data<uint32_t>()[position]).view())
+      if (!call.only_offsets && text != model_.name(results->ids.data<uint32_t>()[position]).view())
         texts[nb::int_(position)] = to_str(Text(text));
     auto give = [](Column& column) { return nb::cast(std::move(column)); };
     return nb::make_tuple(give(results->ids), give(results->starts), give(results->spans), give(results->words), texts);
@@ -169,6 +170,9 @@ class Encoder {
     return {uint32_t(out.ids.size() - first), words};
   }
 
+  // Trimming reads the ids.
+  bool all_columns(const Call& call) const { return !call.only_offsets || !trimmers_.empty(); }
+
   std::unique_ptr<Results> run(const std::vector<PythonText>& texts, const Call& call) {
     Watch watch;
     Tasks tasks = [&] {
@@ -179,7 +183,7 @@ class Encoder {
     size_t threads = tasks.size() > 1 ? std::min(tasks.size(), nb::cast<size_t>(threads_())) : 1;
     std::vector<Lease> leases;
     while (leases.size() < threads) leases.emplace_back(*this);
-    auto results = std::make_unique<Results>(tasks, texts.size());
+    auto results = std::make_unique<Results>(tasks, texts.size(), all_columns(call), call.after.size());
     nb::gil_scoped_release released;
     parallel_for(tasks.size(), threads, watch, [&](size_t task, size_t thread) {
       Worker& worker = *leases[thread].worker;
@@ -190,7 +194,7 @@ class Encoder {
                              ? encode_segment<true>(texts[segment.text], segment, call, worker, &watch, thread)
                              : encode_segment<false>(texts[segment.text], segment, call, worker, &watch, thread));
       }
-      results->add(task, worker.tokens, std::move(yields), call.after.size());
+      results->add(task, worker.tokens, std::move(yields));
     });
     return results;
   }
@@ -198,7 +202,7 @@ class Encoder {
   void trim(const lg_kernel* kernel, nb::handle python, const Call& call, Results& results) const {
     const int64_t* starts = results.starts.data<int64_t>();
     auto shown = results.texts.begin();
-    for (size_t row = 0; row + 1 < results.starts.size / sizeof(int64_t); ++row) {
+    for (size_t row = 0; row + 1 < results.starts.count<int64_t>(); ++row) {
       for (size_t first = starts[row] + call.before.size(), at = first;
            at + call.after.size() < size_t(starts[row + 1]); ++at) {
         bool has_text = shown != results.texts.end() && shown->first == at;
@@ -224,7 +228,8 @@ class Encoder {
 
 int expose_column(PyObject* self, Py_buffer* view, int flags) {
   const Column& column = *nb::inst_ptr<Column>(self);
-  return PyBuffer_FillInfo(view, self, column.bytes.data(), Py_ssize_t(column.size), 0, flags);
+  return PyBuffer_FillInfo(view, self, const_cast<uint8_t*>(column.bytes.text().data), Py_ssize_t(column.bytes.size()),
+                           0, flags);
 }
 
 }  // namespace

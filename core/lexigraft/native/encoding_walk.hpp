@@ -100,7 +100,7 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
   }
 
  private:
-  static constexpr size_t kLongWord = 64, kBlock = WordCache::Words::kBlock;
+  static constexpr size_t kLongWord = 64;
 
   void tokenize(Text word) {
     size_t first = out_.ids.size();
@@ -142,37 +142,19 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
   void look_up(size_t level, Text text, Pieces all, Compute compute) {
     std::optional<WordCache>& slot = worker_.caches[kDetails][level];
     WordCache& cache = slot ? *slot : slot.emplace();
-    WordKey keys[kBlock];
-    uint32_t hashes[kBlock];
-    in_blocks(all, kBlock, [&](Pieces pieces) {
+    WordCache::Sought sought;
+    in_blocks(all, [&](Pieces pieces) {
       if (++blocks_ % 64 == 0) heartbeat();
-      cache.words.prepare(text, pieces, keys, hashes);
+      cache.prepare(text, pieces, sought);
       for (size_t i = 0; i < pieces.count; ++i) {
-        if (!kDetails && (i = copy_inline_hits(cache, keys, hashes, i, pieces.count)) == pieces.count) break;
+        if (!kDetails && (i = cache.copy_recent(sought, i, pieces.count, out_.ids)) == pieces.count) break;
         Text piece = text.slice(pieces[i].start, pieces[i].end);
-        if (WordCache::Numbers hit = cache.find(keys[i], piece); hit.data)
+        if (WordCache::Numbers hit = cache.find(sought.keys[i], sought.hashes[i], piece); hit.data)
           copy_hit(hit, pieces[i].start);
         else
-          this->shifted(pieces[i].start, [&] { miss(cache, keys[i], piece, compute); });
+          this->shifted(pieces[i].start, [&] { miss(cache, sought.keys[i], piece, compute); });
       }
     });
-  }
-
-  // The hottest loop. It stops at the first word that is not in its home entry with its ids inline.
-  LG_INLINE size_t copy_inline_hits(const WordCache& cache, const WordKey* keys, const uint32_t* hashes, size_t i,
-                                    size_t count) {
-    const WordCache::Words::Entry* entries = cache.words.entries();
-    size_t mask = cache.words.slots() - 1;
-    uint32_t* out = out_.ids.room(4 * count);
-    for (; i < count; ++i) {
-      const auto& entry = entries[hashes[i] & mask];
-      WordCache::Value value = entry.value;
-      uint32_t tokens = value.inline_count();
-      if (!(entry.key == keys[i]) || tokens > 4) break;
-      std::memcpy(out, &entry.value, sizeof value);
-      out[3] = value.numbers[3] & 0xFFFFFF, out += tokens;
-    }
-    return out_.ids.commit(out), i;
   }
 
   // With details a token is two numbers: its id, and a byte each for its start, its end and its word. The top byte of
@@ -190,15 +172,16 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
       }
       out_.words.commit(words + count), out_.spans.commit(spans + count), words_ += hit.data[0] >> 24;
     } else {
-      // In runs of eight, which the padding of both buffers allows.
-      for (size_t i = 0; i < count; i += 8) std::memcpy(ids + i, hit.data + i, count <= 4 ? 16 : 32);
-      if (count == 4) ids[3] &= 0xFFFFFF;
+      // In whole runs, which the padding of both buffers allows.
+      std::memcpy(ids, hit.data, 16);
+      ids[3] &= 0xFFFFFF;
+      for (size_t i = 4; i < count; i += 16) std::memcpy(ids + i, hit.data + i, 64);
     }
     out_.ids.commit(ids + count);
   }
 
   template <class Compute>
-  void miss(WordCache& cache, WordKey key, Text piece, Compute compute) {
+  __attribute__((noinline)) void miss(WordCache& cache, WordKey key, Text piece, Compute compute) {
     size_t first = out_.ids.size();
     uint32_t first_word = words_;
     bool outer = std::exchange(cacheable_, true);
@@ -207,7 +190,7 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
     // A hit is not charged to the budget for growth, so a piece that grew too much is never one.
     if (cacheable_ && piece.size <= WordCache::kMaxWordBytes && count <= piece.size * Base::kMaxExpansion) {
       if (!kDetails) {
-        cache.insert(key, piece, out_.ids.data() + first, count);
+        cache.insert(key, key.hash(), piece, out_.ids.data() + first, count);
       } else if (count && words_ - first_word <= 0xFF) {
         Buffer<uint32_t>& numbers = worker_.numbers;
         numbers.clear();
@@ -215,7 +198,7 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
           numbers.push(out_.ids[at]),
               numbers.push(out_.spans[at].start | out_.spans[at].end << 8 | (out_.words[at] - first_word) << 16);
         numbers[0] |= (words_ - first_word) << 24;
-        cache.insert(key, piece, numbers.data(), numbers.size());
+        cache.insert(key, key.hash(), piece, numbers.data(), numbers.size());
       }
     }
     cacheable_ &= outer;

@@ -29,6 +29,7 @@ LG_AVX2 size_t sieve_avx2(const uint8_t (*nibbles)[2][16], Text text, size_t& fr
       __m256i rows = _mm256_shuffle_epi8(ascii, bytes) | _mm256_shuffle_epi8(other, bytes ^ top);
       __m256i bit = _mm256_shuffle_epi8(bits, _mm256_srli_epi16(bytes, 4) & _mm256_set1_epi8(7));
       absent |= _mm256_cmpeq_epi8(rows & bit, _mm256_setzero_si256());
+      if (i == 0 && _mm256_movemask_epi8(absent) == -1) break;
     }
     uint32_t mask = _bzhi_u32(~uint32_t(_mm256_movemask_epi8(absent)), uint32_t(std::min<size_t>(text.size - at, 32)));
     uint32_t* next = out + count;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "lexigraft/buffer.hpp"
+#include "utf8.hpp"
 
 namespace lexigraft {
 
@@ -44,38 +45,11 @@ class PythonText {
   }
 
  private:
-  // Blocks of ASCII become vector instructions; other blocks avoid branches, since scripts mix with ASCII at random.
   template <class Unit>
-  void transcode(const Unit* __restrict chars, size_t count, Buffer<uint8_t>& buffer) const {
-    constexpr size_t kBlock = 16;
-    uint8_t* __restrict out = buffer.room(count * std::min<size_t>(sizeof(Unit) + 1, 4));
-    bool surrogate = false;
-    auto put = [&](uint32_t c) {
-      if (sizeof(Unit) == 4 && c > 0xFFFF) return void(out = put_char(out, c));
-      uint32_t two = 0x80C0 | c >> 6 | (c & 0x3F) << 8;
-      uint32_t three = 0x8080E0 | c >> 12 | (c & 0xFC0) << 2 | (c & 0x3F) << 16;
-      uint32_t wide = -uint32_t(c >= 0x80), wider = -uint32_t(c >= 0x800);
-      uint32_t bytes = c ^ ((c ^ two) & wide) ^ ((two ^ three) & wider);
-      std::memcpy(out, &bytes, 4);
-      out += 1 - wide - wider;
-      surrogate |= (c & 0xF800) == 0xD800;
-    };
-    size_t at = 0;
-    for (; count - at >= kBlock; at += kBlock) {
-      uint64_t any = 0;
-      for (size_t i = 0; i < kBlock; i += 8 / sizeof(Unit)) any |= load<uint64_t>(chars + at + i);
-      if (any & ~(UINT64_MAX / Unit(-1) * 0x7F)) {
-        for (size_t i = 0; i < kBlock; ++i) put(chars[at + i]);
-      } else {
-        uint8_t narrow[kBlock];
-#pragma GCC unroll 1
-        for (size_t i = 0; i < kBlock; ++i) narrow[i] = uint8_t(chars[at + i]);
-        std::memcpy(out, narrow, kBlock), out += kBlock;
-      }
-    }
-    for (size_t i = 0; i < count % kBlock; ++i) put(chars[at + i]);
-    if (surrogate) refuse_text(object_, index_);
-    buffer.commit(out);
+  void transcode(const Unit* chars, size_t count, Buffer<uint8_t>& out) const {
+    uint8_t* end = to_utf8(chars, count, out.room(count * std::min<size_t>(sizeof(Unit) + 1, 4)));
+    if (!end) refuse_text(object_, index_);
+    out.commit(end);
   }
 
   PyObject* object_;

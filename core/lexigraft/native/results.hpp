@@ -1,34 +1,41 @@
 // The flat output of a call. Tasks finish in any order and are appended in theirs.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <map>
 #include <mutex>
+#include <shared_mutex>
 
 #include "encoding_walk.hpp"
 #include "tasks.hpp"
 
 namespace lexigraft {
 
-// A growing array that Python can take over without a copy.
+// An array that Python can take over without a copy.
 struct Column {
-  Table<uint8_t> bytes{0};
-  size_t size = 0;
+  Buffer<uint8_t> bytes;
 
-  // `expected` is how many times its present size it is likely to reach.
-  template <class T>
-  void append(const T* values, size_t count, double expected) {
-    size_t needed = size + count * sizeof(T);
-    if (needed > bytes.size()) {
-      Table<uint8_t> larger(size_t(double(needed) * expected));
-      std::memcpy(larger.data(), bytes.data(), size);
-      bytes = std::move(larger);
-    }
-    if (count) std::memcpy(bytes.data() + size, values, count * sizeof(T));
-    size = needed;
-  }
   template <class T>
   T* data() const {
     return reinterpret_cast<T*>(bytes.data());
+  }
+  template <class T>
+  size_t count() const {
+    return bytes.size() / sizeof(T);
+  }
+
+  // Fresh memory is a large part of the cost of encoding. Asking for its pages at once is cheaper than a fault for
+  // each.
+  template <class T>
+  void write(size_t at, const Buffer<T>& values) const {
+    if (values.empty()) return;
+#ifdef MADV_POPULATE_WRITE
+    uintptr_t start = reinterpret_cast<uintptr_t>(data<T>() + at), page = start & ~uintptr_t{4095};
+    if (values.size() > 4096)
+      madvise(reinterpret_cast<void*>(page), start - page + values.size() * sizeof(T), MADV_POPULATE_WRITE);
+#endif
+    std::copy(values.begin(), values.end(), data<T>() + at);
   }
 };
 
@@ -39,57 +46,82 @@ struct Yield {
 
 class Results {
  public:
-  Results(const Tasks& tasks, size_t texts) : tasks_(tasks) {
-    starts.bytes = Table<uint8_t>(starts.size = (texts + 1) * sizeof(int64_t));
+  // Without `all_columns`, details are only spans. `fixed_after` tokens end each text.
+  Results(const Tasks& tasks, size_t texts, bool all_columns, size_t fixed_after)
+      : tasks_(tasks), all_columns_(all_columns), fixed_after_(fixed_after) {
+    size_t bytes = (texts + 1) * sizeof(int64_t);
+    std::memset(starts.bytes.room(bytes), 0, bytes), starts.bytes.resize(bytes);
   }
 
-  // Leaves `tokens` ready for another task. One that is early waits here, so that its thread need not.
-  void add(size_t task, Tokens& tokens, std::vector<Yield> yields, size_t fixed_after) {
-    std::lock_guard lock(mutex_);
-    if (task != next_) {
-      waiting_.emplace(task, std::pair(std::move(tokens), std::move(yields)));
-      tokens = spare_.empty() ? Tokens() : std::move(spare_.back());
-      if (!spare_.empty()) spare_.pop_back();
-      return;
+  // Leaves `tokens` ready for another task. One that is early waits here, so that its thread need not. Only finding
+  // a task's place is serial; threads copy at the same time.
+  void add(size_t task, Tokens& tokens, std::vector<Yield> yields) {
+    std::unique_lock lock(mutex_);
+    waiting_.emplace(task, Finished{std::move(tokens), std::move(yields)});
+    while (!waiting_.empty() && waiting_.begin()->first == next_) {
+      Finished finished = std::move(waiting_.begin()->second);
+      waiting_.erase(waiting_.begin());
+      size_t at = place(finished);
+      std::shared_lock copying(moving_);
+      lock.unlock();
+      spans.write(at, finished.tokens.spans);
+      if (all_columns_) ids.write(at, finished.tokens.ids), words.write(at, finished.tokens.words);
+      copying.unlock();
+      lock.lock();
+      spare_.push_back(std::move(finished.tokens));
     }
-    append(tokens, yields, fixed_after);
-    for (auto early = waiting_.begin(); early != waiting_.end() && early->first == next_;
-         early = waiting_.erase(early)) {
-      append(early->second.first, early->second.second, fixed_after);
-      spare_.push_back(std::move(early->second.first));
-    }
+    if (!spare_.empty()) tokens = std::move(spare_.back()), spare_.pop_back();
+    tokens.clear();
   }
 
   Column ids, starts, spans, words;
   std::vector<std::pair<size_t, std::string>> texts;
 
  private:
-  void append(Tokens& tokens, const std::vector<Yield>& yields, size_t fixed_after) {
-    size_t base = ids.size / sizeof(uint32_t), at = 0;
-    for (size_t i = 0; i < yields.size(); at += yields[i++].tokens) {
-      size_t index = tasks_.firsts[next_] + i;
-      const Segment& segment = tasks_.segments[index];
-      bool last = index + 1 == tasks_.segments.size() || tasks_.segments[index + 1].start == 0;
+  struct Finished {
+    Tokens tokens;
+    std::vector<Yield> yields;
+  };
+
+  // Makes room for the next task, and returns the position of its first token.
+  size_t place(Finished& finished) {
+    Tokens& tokens = finished.tokens;
+    size_t base = tokens_, index = tasks_.firsts[next_++];
+    for (Yield yield : finished.yields) {
+      const Segment& segment = tasks_.segments[index++];
+      bool last = index == tasks_.segments.size() || tasks_.segments[index].start == 0;
       words_before_ = segment.start ? words_before_ - segment.mid_word : 0;
       if (words_before_ && !tokens.words.empty())
-        for (size_t k = 0; k < yields[i].tokens - (last ? fixed_after : 0); ++k) tokens.words[at + k] += words_before_;
-      words_before_ += yields[i].words, characters_ += segment.end - segment.start;
-      starts.data<int64_t>()[segment.text + 1] = int64_t(base + at + yields[i].tokens);
+        for (size_t k = 0; k < yield.tokens - (last ? fixed_after_ : 0); ++k)
+          tokens.words[tokens_ - base + k] += words_before_;
+      words_before_ += yield.words, characters_ += segment.end - segment.start, tokens_ += yield.tokens;
+      starts.data<int64_t>()[segment.text + 1] = int64_t(tokens_);
     }
-    // Room that is never touched costs nothing, and growing costs a copy, so the guess is generous.
-    double expected = ++next_ == tasks_.size() ? 1 : 2 * double(tasks_.characters + 1000) / double(characters_ + 1000);
-    ids.append(tokens.ids.data(), tokens.ids.size(), expected);
-    spans.append(tokens.spans.data(), tokens.spans.size(), expected);
-    words.append(tokens.words.data(), tokens.words.size(), expected);
+    extend(spans, tokens.spans);
+    if (all_columns_) extend(ids, tokens.ids), extend(words, tokens.words);
     for (auto& [position, text] : tokens.texts) texts.emplace_back(base + position, std::move(text));
-    tokens.clear();
+    return base;
+  }
+
+  template <class T>
+  void extend(Column& column, const Buffer<T>& values) {
+    size_t needed = column.bytes.size() + values.size() * sizeof(T);
+    if (needed > column.bytes.capacity_bytes()) {
+      // Room that is never touched costs nothing, so the guess at the whole is generous.
+      double growth = next_ == tasks_.size() ? 1 : 1.5 * double(tasks_.characters + 1000) / double(characters_ + 1000);
+      std::unique_lock moving(moving_);
+      column.bytes.room(size_t(double(needed) * growth) - column.bytes.size());
+    }
+    column.bytes.resize(needed);
   }
 
   const Tasks& tasks_;
-  std::mutex mutex_;
-  size_t next_ = 0, characters_ = 0;
+  bool all_columns_;
+  size_t fixed_after_, next_ = 0, characters_ = 0, tokens_ = 0;
   uint32_t words_before_ = 0;
-  std::map<size_t, std::pair<Tokens, std::vector<Yield>>> waiting_;
+  std::mutex mutex_;
+  std::shared_mutex moving_;  // shared while a task is copied into the columns
+  std::map<size_t, Finished> waiting_;
   std::vector<Tokens> spare_;
 };
 

@@ -1,0 +1,84 @@
+#include "utf8.hpp"
+
+#include <array>
+
+#include "lexigraft/cpu.hpp"
+#include "lexigraft/text.hpp"
+
+namespace lexigraft {
+namespace {
+
+template <class Unit>
+uint8_t* one_by_one(const Unit* chars, size_t count, uint8_t* out) {
+  for (size_t at = 0; at < count; ++at) {
+    if ((chars[at] & ~0x7FFu) == 0xD800) return nullptr;
+    out = put_char(out, chars[at]);
+  }
+  return out;
+}
+
+#if LG_X86
+// For four characters in 32-bit lanes: the shuffle that packs their bytes. In the index, bit i says that character i
+// has two bytes or more, and bit i + 4 that it has three.
+constexpr auto kPackings = [] {
+  std::array<std::array<uint8_t, 16>, 256> table{};
+  for (size_t index = 0; index < 256; ++index)
+    for (size_t lane = 0, size = 0; lane < 4; ++lane)
+      for (size_t byte = 0; byte < 1 + (index >> lane & 1) + (index >> (lane + 4) & 1); ++byte)
+        table[index][size++] = uint8_t(4 * lane + byte);
+  return table;
+}();
+
+LG_AVX2 LG_INLINE __m256i eight(const uint8_t* chars) {
+  return _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(load<int64_t>(chars)));
+}
+LG_AVX2 LG_INLINE __m256i eight(const uint16_t* chars) {
+  return _mm256_cvtepu16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(chars)));
+}
+LG_AVX2 LG_INLINE __m256i eight(const uint32_t* chars) {
+  return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(chars));
+}
+
+// Moves the upper four of eight bits to the next byte.
+LG_INLINE uint32_t spread(uint32_t bits) { return (bits | bits << 4) & 0x0F0F; }
+
+// Has no branch on the script, since scripts mix with ASCII at random.
+template <class Unit>
+LG_AVX2 uint8_t* eight_at_a_time(const Unit* chars, size_t count, uint8_t* out) {
+  using Lanes = int32_t __attribute__((vector_size(32)));
+  for (; count >= 8 && out; chars += 8, count -= 8) {
+    __builtin_prefetch(reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(chars) + 1024));
+    Lanes c = Lanes(eight(chars)), wide = c > 0x7F, wider = c > 0x7FF;
+    if (_mm256_movemask_ps(__m256((c > 0xFFFF) | ((c & 0xF800) == 0xD800)))) {
+      out = one_by_one(chars, 8, out);
+      continue;
+    }
+    Lanes two = 0x80C0 | c >> 6 | (c & 0x3F) << 8, three = 0x8080E0 | c >> 12 | (c & 0xFC0) << 2 | (c & 0x3F) << 16;
+    __m256i bytes = __m256i(wider ? three : wide ? two : c);
+    uint32_t sizes = spread(_mm256_movemask_ps(__m256(wide))) | spread(_mm256_movemask_ps(__m256(wider))) << 4;
+    for (int half = 0; half < 2; ++half, sizes >>= 8) {
+      __m128i four = half ? _mm256_extracti128_si256(bytes, 1) : _mm256_castsi256_si128(bytes);
+      _mm_storeu_si128(reinterpret_cast<__m128i*>(out),
+                       _mm_shuffle_epi8(four, load<__m128i>(kPackings[sizes & 0xFF].data())));
+      out += 4 + _mm_popcnt_u32(sizes & 0xFF);
+    }
+  }
+  return out ? one_by_one(chars, count, out) : nullptr;
+}
+#endif
+
+}  // namespace
+
+template <class Unit>
+uint8_t* to_utf8(const Unit* chars, size_t count, uint8_t* out) {
+#if LG_X86
+  if (use_avx2()) return eight_at_a_time(chars, count, out);
+#endif
+  return one_by_one(chars, count, out);
+}
+
+template uint8_t* to_utf8(const uint8_t*, size_t, uint8_t*);
+template uint8_t* to_utf8(const uint16_t*, size_t, uint8_t*);
+template uint8_t* to_utf8(const uint32_t*, size_t, uint8_t*);
+
+}  // namespace lexigraft
