@@ -49,10 +49,15 @@ def retrain(tokenizer: Tokenizer, texts: Texts, **options: Any) -> Tokenizer:
     `vocab_size` is by default the present size, if the model is trained.
     """
     counting: Any = {name: options.pop(name) for name in CountingOptions.__annotations__ if name in options}
-    if len(tokenizer._vocab.keys() - tokenizer.added_vocabulary.ids.keys()) > 1:  # more than an unknown token
+    if is_trained(tokenizer):
         options.setdefault("vocab_size", tokenizer.get_vocab_size())
     name = tokenizer.registry.offer_of("model", type(tokenizer.model)).name
     return train(tokenizer, texts, tokenizer.registry.get("trainer", name)(**options), **counting)
+
+
+def is_trained(tokenizer: Tokenizer) -> bool:
+    """An untrained model may already hold its unknown token."""
+    return tokenizer.get_vocab_size() > len(tokenizer.added_vocabulary.ids) + 1
 
 
 def words_of(

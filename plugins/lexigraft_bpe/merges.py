@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias, overload
 
+from attrs import define
+
 from lexigraft import InvalidValueError
 from lexigraft.plugin import Vocab, native_module, quoted
 
@@ -18,15 +20,17 @@ class MergeError(InvalidValueError):
     """A merge does not fit the vocabulary. The message starts with its place in the list."""
 
 
+@define(eq=False, repr=False)
 class Merges(Sequence[Pair]):
     """Pairs of tokens, in order of rank. Strings are made only when someone asks for them.
 
     `ids` has three numbers for each merge: the left token, the right token, and the token that they make.
     """
 
-    def __init__(self, ids: "array[int]", vocab: Vocab, prefix: str, pairs: Sequence[Pair] | None = None) -> None:
-        self.ids, self.vocab, self.prefix = ids, vocab, prefix
-        self._pairs = pairs
+    ids: "array[int]"
+    vocab: Vocab
+    prefix: str
+    _pairs: Sequence[Pair] | None = None
 
     @classmethod
     def of(cls, merges: Iterable[Sequence[str]], vocab: Vocab, prefix: str) -> "Merges":

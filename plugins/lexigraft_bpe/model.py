@@ -4,14 +4,27 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+import attrs
 from attrs import Converter, evolve, field, frozen
+from attrs.validators import optional
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Fields, PreTokenizer, Random, Token, Vocab, listed, native_module, quoted
+from lexigraft.plugin import (
+    Fields,
+    PreTokenizer,
+    Random,
+    Token,
+    Vocab,
+    is_flag,
+    is_text,
+    listed,
+    must_be,
+    native_module,
+    quoted,
+)
 from lexigraft_bpe import schema
 from lexigraft_bpe.merges import Merges
 from lexigraft_bpe.merging import apply_merges
-from lexigraft_bpe.options import check_flag, check_text
 from lexigraft_bpe.spelling import BYTE_TOKENS, Markers, absent_bytes
 
 if TYPE_CHECKING:
@@ -26,8 +39,14 @@ def _vocab(vocab: Mapping[str, int]) -> Vocab:
 
 
 def _merges(merges: Iterable[Sequence[str]], model: Any) -> Merges:
-    check_text("continuing_subword_prefix", model.continuing_subword_prefix)
+    # Validators run only after every converter.
+    optional(is_text)(model, attrs.fields(BPE).continuing_subword_prefix, model.continuing_subword_prefix)
     return Merges.of(merges, model.vocab, model.continuing_subword_prefix or "")
+
+
+_is_chance = must_be(
+    "a number from 0 to 1", lambda value: isinstance(value, int | float) and type(value) is not bool and 0 <= value <= 1
+)
 
 
 @frozen
@@ -40,31 +59,22 @@ class BPE:
     """
 
     vocab: Vocab = field(factory=Vocab, converter=_vocab)
-    dropout: float | None = field(default=None, kw_only=True)
+    dropout: float | None = field(default=None, kw_only=True, validator=optional(_is_chance))
     """The chance that a merge is skipped at its turn."""
-    unk_token: str | None = field(default=None, kw_only=True)
+    unk_token: str | None = field(default=None, kw_only=True, validator=optional(is_text))
     """Stands for a character that the vocabulary lacks. Without it such a character is dropped."""
     continuing_subword_prefix: str | None = field(default=None, kw_only=True)
     """Marks each token that does not start its word."""
-    end_of_word_suffix: str | None = field(default=None, kw_only=True)
+    end_of_word_suffix: str | None = field(default=None, kw_only=True, validator=optional(is_text))
     """Marks each token that ends its word."""
-    fuse_unk: bool = field(default=False, kw_only=True)
+    fuse_unk: bool = field(default=False, kw_only=True, validator=is_flag)
     """Whether a run of unknown characters is one unknown token."""
-    byte_fallback: bool = field(default=False, kw_only=True)
+    byte_fallback: bool = field(default=False, kw_only=True, validator=is_flag)
     """Whether an unknown character is spelt in tokens such as `<0xC3>`."""
-    ignore_merges: bool = field(default=False, kw_only=True)
+    ignore_merges: bool = field(default=False, kw_only=True, validator=is_flag)
     """Whether a word that is in the vocabulary is that token, whatever the merges make of it."""
     merges: Merges = field(default=(), converter=Converter(_merges, takes_self=True))  # type: ignore[assignment, misc]
     """Pairs of tokens, the first to be joined first."""
-
-    def __attrs_post_init__(self) -> None:
-        check_text("unk_token", self.unk_token)
-        check_text("end_of_word_suffix", self.end_of_word_suffix)
-        for name in ("fuse_unk", "byte_fallback", "ignore_merges"):
-            check_flag(name, getattr(self, name))
-        chance: object = 0 if self.dropout is None else self.dropout
-        if isinstance(chance, bool) or not isinstance(chance, int | float) or not 0 <= chance <= 1:
-            raise InvalidValueError(f"dropout must be a number from 0 to 1, or None, not {chance!r:.60}")
 
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:

@@ -7,13 +7,13 @@ from itertools import chain, islice, product
 from typing import Any
 
 from attrs import evolve, field, frozen
+from attrs.validators import deep_iterable, optional
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
-from lexigraft.plugin import Respelling, Training, Vocab, check_count
+from lexigraft.plugin import Respelling, Training, Vocab, check_count, is_flag, is_text, whole_number
 from lexigraft_bpe.learning import best_merges
 from lexigraft_bpe.merges import Merges
 from lexigraft_bpe.model import BPE
-from lexigraft_bpe.options import check_flag, check_text
 from lexigraft_bpe.segments import Segments, count_characters, segment
 from lexigraft_bpe.spelling import BYTE_TOKENS, Markers, byte_lookalikes
 
@@ -29,7 +29,6 @@ def _initial_alphabet(chars: Iterable[str]) -> tuple[str, ...]:
     given = tuple(chars) if isinstance(chars, Iterable) else None
     if given is None or not all(isinstance(char, str) for char in given):
         raise InvalidValueError(f"initial_alphabet must be a list of characters, not {chars!r:.60}")
-    check_text("initial_alphabet", "".join(given))
     return tuple(sorted({char[0] for char in given if char}))
 
 
@@ -42,35 +41,23 @@ class BpeTrainer:
     [('l', 'o'), ('lo', 'w')]
     """
 
-    vocab_size: int = 30_000
+    vocab_size: int = field(default=30_000, validator=whole_number())
     """The most tokens there may be, added ones included."""
-    min_frequency: int = 0
+    min_frequency: int = field(default=0, validator=whole_number())
     """A pair that is rarer is not merged."""
-    show_progress: bool = True
+    show_progress: bool = field(default=True, validator=is_flag)
     special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=_special_tokens)
-    limit_alphabet: int | None = None
+    limit_alphabet: int | None = field(default=None, validator=optional(whole_number()))
     """The most characters to keep; the rarest go first."""
-    initial_alphabet: tuple[str, ...] = field(default=(), converter=_initial_alphabet)
+    initial_alphabet: tuple[str, ...] = field(default=(), converter=_initial_alphabet, validator=deep_iterable(is_text))
     """Characters to keep even if the text lacks them. Of a longer string, the first character counts."""
-    continuing_subword_prefix: str | None = None
+    continuing_subword_prefix: str | None = field(default=None, validator=optional(is_text))
     """None keeps that of the model that is being replaced, as for the suffix."""
-    end_of_word_suffix: str | None = None
-    max_token_length: int | None = None
+    end_of_word_suffix: str | None = field(default=None, validator=optional(is_text))
+    max_token_length: int | None = field(default=None, validator=optional(whole_number(1)))
     """A bound on a token's characters, markers aside. As in the reference, one above 2 is exclusive."""
-    split_digits: bool = False
+    split_digits: bool = field(default=False, validator=is_flag)
     """Whether each digit stays a token of its own."""
-
-    def __attrs_post_init__(self) -> None:
-        check_count("vocab_size", self.vocab_size)
-        check_count("min_frequency", self.min_frequency)
-        check_flag("show_progress", self.show_progress)
-        check_flag("split_digits", self.split_digits)
-        check_text("continuing_subword_prefix", self.continuing_subword_prefix)
-        check_text("end_of_word_suffix", self.end_of_word_suffix)
-        if self.limit_alphabet is not None:
-            check_count("limit_alphabet", self.limit_alphabet)
-        if self.max_token_length is not None:
-            check_count("max_token_length", self.max_token_length, 1)
 
     def train(self, words: WordCounts, job: Training) -> BPE:
         """A model whose tokens are, in order: the unknown token, the bytes, the alphabet, and the merges' results."""

@@ -19,6 +19,7 @@ from lexigraft.executors import Executor
 from lexigraft.files import StrPath, file_error
 from lexigraft.registry import Registry
 from lexigraft.tokenizer import Tokenizer
+from lexigraft.training import is_trained
 
 
 @define
@@ -122,11 +123,6 @@ def _print(text: str, stream: TextIO) -> None:
     codec = getattr(stream, "encoding", None) or "utf-8"
     with suppress(BrokenPipeError):
         print(text.encode(codec, "backslashreplace").decode(codec), file=stream, flush=True)
-
-
-def is_trained(tokenizer: Tokenizer) -> bool:
-    """An untrained model may already hold its unknown token."""
-    return tokenizer.get_vocab_size() > len(tokenizer.added_tokens) + 1
 
 
 def _is_regular(file: str) -> bool:

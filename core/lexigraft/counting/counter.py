@@ -8,9 +8,7 @@ from lexigraft.cutting.native import native_steps
 from lexigraft.encoding.native_engine import model_splitter
 from lexigraft.kernels import native_module, thread_count
 from lexigraft.pipeline import Pipeline
-from lexigraft.word_counts import PackedCounts, WordCounts, sum_counts
-
-__all__ = ["WordCounter", "sum_counts"]
+from lexigraft.word_counts import PackedCounts, WordCounts
 
 # What a Counter spends on an entry beside the word itself.
 _ENTRY_BYTES = 160

@@ -10,12 +10,12 @@ from lexigraft.corpora.digests import digest, fingerprint
 from lexigraft.corpora.parts import Part, cut_into_parts, part_progress
 from lexigraft.counting.budget import Spills, most_frequent, parse_budget, remove_runs, scratch_folder
 from lexigraft.counting.checkpoint import Checkpoint
-from lexigraft.counting.counter import WordCounter, sum_counts
+from lexigraft.counting.counter import WordCounter
 from lexigraft.counting.storage import read_packed, read_run, write_packed, write_run
 from lexigraft.counting.stream import LABEL, Batches, batch_chars, count_batches, shown_batches
 from lexigraft.executors import Executor, ThreadExecutor
 from lexigraft.files import StrPath, open_atomically
-from lexigraft.word_counts import WordCounts
+from lexigraft.word_counts import WordCounts, sum_counts
 
 if TYPE_CHECKING:
     from lexigraft.tokenizer import Tokenizer

@@ -7,7 +7,7 @@ from attrs import field, frozen
 
 import lexigraft
 from lexigraft.config.problems import ConfigError, blame, require_at_least
-from lexigraft.config.runner import Runner, is_trained
+from lexigraft.config.runner import Runner
 from lexigraft.config.step import StepContext
 from lexigraft.config.structuring import Structurer, keys_of
 from lexigraft.corpora.corpus import Corpus
@@ -15,6 +15,7 @@ from lexigraft.counting.budget import parse_budget
 from lexigraft.errors import InvalidValueError
 from lexigraft.reports.display import counted
 from lexigraft.tokenizer import Tokenizer
+from lexigraft.training import is_trained
 from lexigraft.word_counts import WordCounts
 
 

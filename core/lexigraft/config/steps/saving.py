@@ -11,13 +11,14 @@ from attrs import field, frozen
 import lexigraft
 from lexigraft.config.inputs import resolve
 from lexigraft.config.problems import blame, require_at_least
-from lexigraft.config.runner import Runner, is_trained
+from lexigraft.config.runner import Runner
 from lexigraft.config.step import StepContext
 from lexigraft.config.structuring import Structurer
 from lexigraft.corpora.corpus import Corpus
 from lexigraft.errors import InvalidValueError
 from lexigraft.reports.display import counted
 from lexigraft.tokenizer import Tokenizer
+from lexigraft.training import is_trained
 
 
 @frozen(kw_only=True)
