@@ -148,7 +148,7 @@ TRAIN = {"type": "train", "corpus": "english.txt"}
         (EXTEND | {"counts": "none.json"}, ".counts: job[1]/none.json: cannot read it"),
         (EXTEND | {"memory_budget": "lots"}, ".memory_budget: "),
         (TRAIN | {"trainer": {"vocab_sise": 9}}, '.trainer.vocab_sise: unknown key; did you mean "vocab_size"?'),
-        (TRAIN | {"trainer": {"vocab_size": -9}}, ".trainer: vocab_size"),
+        (TRAIN | {"trainer": {"vocab_size": -9}}, ".trainer: BpeTrainer: vocab_size must be at least 0"),
         (TRAIN | {"trainer": {"special_tokens": "<s>"}}, ".trainer.special_tokens: expected a list"),
         (TRAIN | {"trainer": {"type": "BEP"}}, '.trainer.type: unknown trainer "BEP"'),
         ({"type": "add", "tokens": [{"content": "a", "specal": True}]}, ".tokens[0].specal: unknown key"),
