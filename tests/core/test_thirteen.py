@@ -60,6 +60,7 @@ def test_offsets_word_ids_and_masks_equal_the_reference(name):
             for column in ("tokens", "word_ids", "type_ids", "attention_mask", "special_tokens_mask"):
                 assert getattr(row, column) == getattr(expected, column), column
             assert offsets.ravel().tolist() == [bound for span in row.offsets for bound in span]
+            # The reference misplaces offsets after a normalizer deletes the first character.
             if row.offsets != expected.offsets and ours.normalizer.normalize(text[0]):
                 for span, other in zip(row.offsets, expected.offsets, strict=True):
                     assert span == other or covers_more_marks(text, span, other), (text[span[0] : span[1]], span, other)
@@ -131,7 +132,7 @@ def test_one_huge_word_gives_the_reference_ids(name, unit):
 @pytest.mark.kernel
 @pytest.mark.parametrize("name", TOKENIZERS)
 def test_a_long_text_that_threads_share_encodes_as_one(name):
-    text = "\n".join([*corpus("multilingual")[::150], corpus("code")[3][:60_000], *corpus("estonian")[:60]])
+    text = "\n".join([*corpus("multilingual")[::60], corpus("code")[3][:60_000], *corpus("estonian")[:60]])
     assert len(text) > 200_000
     ours, expected = shared_tokenizer(name).encode(text), reference(name).encode(text)
     assert ours.ids == expected.ids

@@ -32,8 +32,8 @@ def shown_batches(texts: Iterable[str], budget: int | None, show_progress: bool)
             advance(done)
 
 
-def count_batches(tok: "Tokenizer", model_cuts: bool, stream: Batches) -> WordCounts:
-    counter = WordCounter(tok, model_cuts=model_cuts)
+def count_batches(tokenizer: "Tokenizer", model_cuts: bool, stream: Batches) -> WordCounts:
+    counter = WordCounter(tokenizer, model_cuts=model_cuts)
     for first_index, texts in stream:
         counter.add(texts, first_index)
     return counter.drain()

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def count_in_parts(
-    tok: "Tokenizer",
+    tokenizer: "Tokenizer",
     model_cuts: bool,
     texts: Iterable[str],
     executor: Executor,
@@ -33,14 +33,14 @@ def count_in_parts(
     budget = None if memory_budget is None else parse_budget(memory_budget)
     parts, checkpoint = cut_into_parts(texts, budget and budget // 64), None
     if folder is not None:
-        checkpoint = Checkpoint(os.path.abspath(folder), digest((fingerprint(tok), model_cuts, budget is None)))
+        checkpoint = Checkpoint(os.path.abspath(folder), digest((fingerprint(tokenizer), model_cuts, budget is None)))
         parts = checkpoint.watch(parts)
     if budget is None:
         with part_progress(LABEL, texts, show_progress) as finished:
-            return executor.map_reduce(_CountInMemory(tok, model_cuts, checkpoint), parts, sum_counts, finished)
+            return executor.map_reduce(_CountInMemory(tokenizer, model_cuts, checkpoint), parts, sum_counts, finished)
 
     with scratch_folder(checkpoint.folder if checkpoint else None) as spills:
-        task = _CountOnDisk(tok, model_cuts, checkpoint, budget, spills)
+        task = _CountOnDisk(tokenizer, model_cuts, checkpoint, budget, spills)
         if isinstance(executor, ThreadExecutor) and not checkpoint:  # one counter spills least
             run = task.count(shown_batches(texts, budget, show_progress))
         else:
@@ -51,7 +51,7 @@ def count_in_parts(
 
 @frozen
 class _CountInMemory:
-    tok: "Tokenizer"
+    tokenizer: "Tokenizer"
     model_cuts: bool
     checkpoint: Checkpoint | None
 
@@ -59,7 +59,7 @@ class _CountInMemory:
         saved = self.checkpoint and self.checkpoint.path_of(part)
         if saved and os.path.exists(saved):
             return read_packed(saved)
-        counts = count_batches(self.tok, self.model_cuts, part.batches(batch_chars(None)))
+        counts = count_batches(self.tokenizer, self.model_cuts, part.batches(batch_chars(None)))
         if saved:
             with open_atomically(saved) as file:
                 write_packed(file, counts)
@@ -70,7 +70,7 @@ class _CountInMemory:
 class _CountOnDisk:
     """Its results are the paths of runs."""
 
-    tok: "Tokenizer"
+    tokenizer: "Tokenizer"
     model_cuts: bool
     checkpoint: Checkpoint | None
     budget: int
@@ -88,7 +88,7 @@ class _CountOnDisk:
         return saved or run
 
     def count(self, stream: Batches) -> str:
-        counter, runs = WordCounter(self.tok, model_cuts=self.model_cuts), []
+        counter, runs = WordCounter(self.tokenizer, model_cuts=self.model_cuts), []
         empty = counter.memory
         for first_index, texts in stream:
             counter.add(texts, first_index)

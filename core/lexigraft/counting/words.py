@@ -24,7 +24,7 @@ class CountingOptions(TypedDict, total=False):
 
 
 def count_words(
-    tok: "Tokenizer",
+    tokenizer: "Tokenizer",
     texts: Iterable[str],
     *,
     executor: Executor | None = None,
@@ -32,7 +32,7 @@ def count_words(
     checkpoint: StrPath | None = None,
     show_progress: bool = False,
 ) -> WordCounts:
-    """How often each word occurs, as `tok` cuts the texts. Added tokens are no words.
+    """How often each word occurs, as `tokenizer` cuts the texts. Added tokens are no words.
 
     Args:
         texts: Any iterable of str, which is read once. Workers read the files of a `Corpus` themselves.
@@ -42,7 +42,7 @@ def count_words(
         checkpoint: A folder for the counts of finished files. A later call with the same folder goes on from there.
     """
     return gather_counts(
-        tok,
+        tokenizer,
         texts,
         model_cuts=False,
         show_progress=show_progress,
@@ -53,7 +53,7 @@ def count_words(
 
 
 def gather_counts(
-    tok: "Tokenizer",
+    tokenizer: "Tokenizer",
     texts: Iterable[str] | Mapping[str, int],
     *,
     model_cuts: bool,
@@ -74,11 +74,11 @@ def gather_counts(
     if isinstance(texts, Mapping):
         counts = texts if isinstance(texts, WordCounts) else WordCounts(texts)
     elif isinstance(executor, ThreadExecutor) and budget is None and folder is None:
-        counts = count_batches(tok, model_cuts, shown_batches(texts, None, show_progress))
+        counts = count_batches(tokenizer, model_cuts, shown_batches(texts, None, show_progress))
     else:
         from lexigraft.counting.tasks import count_in_parts
 
-        counts = count_in_parts(tok, model_cuts, texts, executor, budget, folder, show_progress)
+        counts = count_in_parts(tokenizer, model_cuts, texts, executor, budget, folder, show_progress)
     if counts.dropped_up_to:
         times = "once" if counts.dropped_up_to == 1 else f"up to {counts.dropped_up_to} times"
         warn(f"the memory budget dropped rare words, each seen {times}; {len(counts)} words are kept")

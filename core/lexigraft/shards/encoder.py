@@ -40,7 +40,7 @@ class _Record(msgspec.Struct):
 class PartEncoder:
     """What a worker does with one part. Doing it twice, even at once, leaves the same files."""
 
-    tok: "Tokenizer"
+    tokenizer: "Tokenizer"
     folder: str
     settings: str
     dtype: str
@@ -95,7 +95,7 @@ class PartEncoder:
 
     def _encode(self, texts: list[str], first_index: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
         try:
-            batch = self.tok.encode_batch(texts, None, self.add_special_tokens, self.split_special_tokens, seed=0)
+            batch = self.tokenizer.encode_batch(texts, None, self.add_special_tokens, self.split_special_tokens, seed=0)
             ids, starts = batch.flat_ids.astype(self.dtype), batch.row_starts.astype(np.int64)
         except InvalidValueError:
             for index, text in enumerate(texts, first_index):  # to name a bad text by its place in the corpus

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def encode_to_shards(
-    tok: "Tokenizer",
+    tokenizer: "Tokenizer",
     corpus: Iterable[str],
     folder: StrPath,
     *,
@@ -44,18 +44,18 @@ def encode_to_shards(
     executor = executor_or_default(executor)
     if not isinstance(shard_tokens, int) or isinstance(shard_tokens, bool) or shard_tokens < 1:
         raise InvalidValueError(f"shard_tokens is {shard_tokens!r}; give a whole number of at least 1")
-    end_id = tok.token_to_id(end_of_text) if isinstance(end_of_text, str) else None
+    end_id = tokenizer.token_to_id(end_of_text) if isinstance(end_of_text, str) else None
     if end_of_text is not None and end_id is None:
-        hint = f"; its end token is {quoted(tok.roles['eos'])}" if "eos" in tok.roles else ""
+        hint = f"; its end token is {quoted(tokenizer.roles['eos'])}" if "eos" in tokenizer.roles else ""
         raise InvalidValueError(f"end_of_text is {end_of_text!r:.60}, which is not a token of this tokenizer{hint}")
 
     folder = prepare(folder)
-    sha256, tok = fingerprint(tok), tok.replace(truncation=None, padding=None)
+    sha256, tokenizer = fingerprint(tokenizer), tokenizer.replace(truncation=None, padding=None)
     # A post-processor may bring ids of its own.
-    largest = max([tok.id_limit - 1, 0, *tok.encode("", add_special_tokens=add_special_tokens).ids])
+    largest = max([tokenizer.id_limit - 1, 0, *tokenizer.encode("", add_special_tokens=add_special_tokens).ids])
     dtype = np.min_scalar_type(largest).name
     options = (dtype, shard_tokens, end_id, add_special_tokens, split_special_tokens)
-    task = PartEncoder(tok, folder, digest((sha256, options)), *options)
+    task = PartEncoder(tokenizer, folder, digest((sha256, options)), *options)
     with part_progress("Encoding", corpus, show_progress) as finished:
         shards = executor.map_reduce(task, _watch(task, cut_into_parts(corpus)), _in_order, finished)
 
