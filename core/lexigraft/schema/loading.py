@@ -12,7 +12,7 @@ from lexigraft.added_vocabulary import PlacedTokens, infer_places
 from lexigraft.encoding.padding import Padding
 from lexigraft.encoding.truncation import Truncation
 from lexigraft.errors import FileError, InvalidValueError, check_choice, listed, near_matches, quoted, warn
-from lexigraft.fields import Fields, decode_json, nesting_error
+from lexigraft.fields import Fields, decode_json, nesting_error, syntax_error
 from lexigraft.registry import Registry
 from lexigraft.roles import CONVENTIONS
 from lexigraft.schema import v1
@@ -88,15 +88,7 @@ def _top_level(data: bytes, source: str) -> dict[str, msgspec.Raw]:
     except msgspec.ValidationError:
         raise FileError(f"{source}: the top level is not a JSON object, so this is not a tokenizer.json") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        cause, _, byte = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
-    if not data.strip():
-        raise FileError(f"{source}: the file is empty")
-    if data.startswith(b"version https://git-lfs"):
-        raise FileError(f"{source}: this is a Git LFS pointer, not the file itself; run `git lfs pull`")
-    at = int(byte.rstrip(")")) if byte else len(data)
-    line, column = data.count(b"\n", 0, at) + 1, at - data.rfind(b"\n", 0, at)
-    cause = "the file ends before its JSON does; it was truncated" if "truncated" in cause else f"invalid JSON: {cause}"
-    raise FileError(f"{source}: line {line}, column {column}: {cause}")
+        raise syntax_error(data, error, source) from None
 
 
 def _added_vocabulary(entries: list[v1.AddedTokenV1], vocab: Vocab, notes: v1.NotesV1, source: str) -> PlacedTokens:

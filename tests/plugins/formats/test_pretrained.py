@@ -244,7 +244,7 @@ def test_a_config_saved_by_an_editor_or_by_python_is_read(chat_folder):
 @pytest.mark.parametrize(
     ("config", "message"),
     [
-        ('{"eos_token": ', "is not valid JSON"),
+        ('{"eos_token": ', "line 1, column 15: the file ends before its JSON does"),
         ({"eos_token": 7}, "eos_token: expected"),
         ({"added_tokens_decoder": {"400": {}}}, "added_tokens_decoder.*content"),
         ({"added_tokens_decoder": {"4000000000": {"content": "x!"}}}, "limit"),
