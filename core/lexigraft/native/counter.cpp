@@ -30,7 +30,7 @@ class CountingWalk : public Walk<CountingWalk> {
     uint32_t hashes[kWordBlock];
     Counts& counts = tally_.pieces;
     in_blocks(all, [&](Pieces pieces) {
-      if (++blocks_ % 256 == 0) heartbeat();
+      if (++blocks_ % 64 == 0) heartbeat();
       auto piece = [&](size_t i) { return text.slice(pieces[i].start, pieces[i].end); };
       for (size_t i = 0; i < pieces.count; ++i)
         keys[i] = WordKey::of(piece(i)), counts.prefetch(hashes[i] = keys[i].hash());

@@ -1,8 +1,10 @@
 // The twin of PythonEngine._tokens in encoding/engine.py: from one text to its tokens, through the word cache.
 #pragma once
 
+#include <bitset>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 
 #include "lexigraft/parallel.hpp"
@@ -39,12 +41,26 @@ struct Tokens {
   void clear() { ids.clear(), words.clear(), spans.clear(), texts.clear(); }
 };
 
+// New words that wait for the model.
+struct Queue {
+  struct Entry {
+    const WordCache::Sought* sought;
+    Text piece;
+    size_t words_end;  // a piece may give any number of words
+  };
+
+  std::vector<Entry> entries;
+  Buffer<uint8_t> text;
+  Buffer<uint32_t> bounds, ids, starts;
+};
+
 // What one thread needs to encode. It outlives a call, so that its caches do.
 struct Worker {
   std::vector<Scratch> scratch;
   Buffer<uint8_t> utf8;
   Buffer<uint32_t> parts, numbers;
   Tokens tokens;
+  Queue queue;
   std::optional<WordCache> caches[2][2];  // without and with details; for the cutter's pieces and for the model's
 };
 
@@ -87,7 +103,7 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
   }
 
   void word(Text word) {
-    if (model_.splitter && (word.size > kLongWord || this->cutter_.cached == SIZE_MAX))
+    if (model_.splitter && !queueing_ && (word.size > kLongWord || this->cutter_.cached == SIZE_MAX))
       look_up(1, word, this->pieces_of(*model_.splitter, word, worker_.parts), [&](Text part) { tokenize(part); });
     else
       tokenize(word);
@@ -103,6 +119,8 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
   static constexpr size_t kLongWord = 64;
 
   void tokenize(Text word) {
+    if (Queue& queue = worker_.queue; queueing_)
+      return queue.text.append(word.data, word.size), queue.bounds.push(uint32_t(queue.text.size()));
     size_t first = out_.ids.size();
     uint64_t seed = model_.samples ? derive_seed(seed_, words_) : 0;
     int status = model_.kernel ? model_.kernel->tokenize(model_.kernel->self, word.data, word.size, seed,
@@ -115,7 +133,7 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
       model_.tokenize_in_python(word, seed, plain, out_.ids, kDetails ? &out_.spans : nullptr);
     };
     if (status == LG_DEFER) in_python(false);
-    if (spells_special(word, first)) {
+    if (spells_special(word, out_.ids.begin() + first, out_.ids.end())) {
       cacheable_ = false;  // one cache serves calls with and without `plain`
       if (plain_) in_python(true);
     }
@@ -128,12 +146,9 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
     }
   }
 
-  bool spells_special(Text word, size_t first) const {
+  bool spells_special(Text word, const uint32_t* id, const uint32_t* end) const {
     bool special = false, unknown = false;
-    for (size_t at = first; at < out_.ids.size(); ++at) {
-      uint32_t id = out_.ids[at];
-      special |= id < model_.special.size() && model_.special[id], unknown |= id == model_.unknown;
-    }
+    for (; id < end; ++id) special |= *id < model_.special.size() && model_.special[*id], unknown |= *id == model_.unknown;
     return special || (unknown && model_.unknown_is_special &&
                        word.view().find(model_.name(model_.unknown).view()) != std::string_view::npos);
   }
@@ -142,19 +157,88 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
   void look_up(size_t level, Text text, Pieces all, Compute compute) {
     std::optional<WordCache>& slot = worker_.caches[kDetails][level];
     WordCache& cache = slot ? *slot : slot.emplace();
-    WordCache::Sought sought;
+    WordCache::Block block;
     in_blocks(all, [&](Pieces pieces) {
-      if (++blocks_ % 64 == 0) heartbeat();
-      cache.prepare(text, pieces, sought);
-      for (size_t i = 0; i < pieces.count; ++i) {
-        if (!kDetails && (i = cache.copy_recent(sought, i, pieces.count, out_.ids)) == pieces.count) break;
-        Text piece = text.slice(pieces[i].start, pieces[i].end);
-        if (WordCache::Numbers hit = cache.find(sought.keys[i], sought.hashes[i], piece); hit.data)
-          copy_hit(hit, pieces[i].start);
+      if (++blocks_ % 16 == 0) heartbeat();
+      cache.find_most(text, pieces, block);
+      if (!kDetails && block.rest_count > 1 && model_.kernel && model_.kernel->tokenize_all)
+        fill_cache(cache, text, pieces, block, compute);
+      size_t done = 0;
+      for (const WordCache::Sought* word = block.rest; word < block.rest + block.rest_count; done = word++->at + 1) {
+        copy_found(block, pieces, done, word->at);
+        lg_span span = pieces[word->at];
+        Text piece = text.slice(span.start, span.end);
+        if (WordCache::Numbers hit = cache.find(word->key, word->hash, piece); hit.data)
+          copy_hit(hit, span.start);
         else
-          this->shifted(pieces[i].start, [&] { miss(cache, sought.keys[i], piece, compute); });
+          this->shifted(span.start, [&] { miss(cache, word->key, piece, compute); });
       }
+      copy_found(block, pieces, done, pieces.count);
     });
+  }
+
+  // Gives the model a block's new pieces in one call. This only fills the cache, so it may leave any piece to `miss`.
+  template <class Compute>
+  __attribute__((noinline)) void fill_cache(WordCache& cache, Text text, const Pieces& pieces, const WordCache::Block& block, Compute compute) {
+    Queue& queue = worker_.queue;
+    std::vector<Queue::Entry>& queued = queue.entries;
+    std::bitset<4096> seen;
+    queued.clear(), queue.text.clear(), queue.bounds.clear(), queue.ids.clear(), queue.bounds.push(0);
+    auto before = std::pair(words_, this->budget_);
+    queueing_ = true;
+    for (const WordCache::Sought* word = block.rest; word < block.rest + block.rest_count; ++word) {
+      Text piece = text.slice(pieces[word->at].start, pieces[word->at].end);
+      if (word->record || piece.size > WordCache::kMaxWordBytes || seen[word->hash >> 20] ||
+          cache.find(word->key, word->hash, piece).data)
+        continue;
+      seen[word->hash >> 20] = true;
+      compute(piece);
+      queued.push_back({word, piece, queue.bounds.size() - 1});
+    }
+    queueing_ = false, std::tie(words_, this->budget_) = before;
+
+    size_t words = queue.bounds.size() - 1;
+    if (!words) return;
+    uint32_t* starts = queue.starts.room(words + 1);
+    starts[0] = 0;
+    int status = model_.kernel->tokenize_all(model_.kernel->self, queue.text.data(), queue.bounds.data(), words,
+                                             queue.ids.buffer(), starts + 1);
+    if (status != LG_OK) return;
+    size_t first = 0;
+    for (const Queue::Entry& entry : queued) {
+      const uint32_t *ids = queue.ids.data() + starts[first], *end = queue.ids.data() + starts[entry.words_end];
+      Text all_words = queue.text.text().slice(queue.bounds[first], queue.bounds[entry.words_end]);
+      if (fits_cache(entry.piece, end - ids) && !spells_special(all_words, ids, end))
+        cache.insert(entry.sought->key, entry.sought->hash, entry.piece, ids, end - ids);
+      first = entry.words_end;
+    }
+  }
+
+  // A hit is not charged to the budget for growth, so a piece that grew too much is never one.
+  static bool fits_cache(Text piece, size_t tokens) {
+    return piece.size <= WordCache::kMaxWordBytes && tokens <= piece.size * Base::kMaxExpansion;
+  }
+
+  LG_INLINE void copy_found(const WordCache::Block& block, const Pieces& pieces, size_t at, size_t end) {
+    using Few = WordCache::Few;
+    auto count = [&](size_t at) { return size_t{block.numbers[at][3]} >> 24; };
+    if constexpr (kDetails) {
+      for (; at < end; ++at) copy_hit({reinterpret_cast<const uint32_t*>(&block.numbers[at]), count(at)}, pieces[at].start);
+    } else {
+      uint32_t* out = out_.ids.room(4 * (end - at));
+      auto put = [&](Few few, size_t count) {
+        few &= 0xFFFFFF;
+        std::memcpy(out, &few, sizeof few), out += count;
+      };
+      // Loads go first, since some processors hold a load back until they know where each earlier store goes.
+      for (; at + 4 <= end; at += 4) {
+        Few a = block.numbers[at], b = block.numbers[at + 1], c = block.numbers[at + 2], d = block.numbers[at + 3];
+        size_t counts[] = {count(at), count(at + 1), count(at + 2), count(at + 3)};
+        put(a, counts[0]), put(b, counts[1]), put(c, counts[2]), put(d, counts[3]);
+      }
+      for (; at < end; ++at) put(block.numbers[at], count(at));
+      out_.ids.commit(out);
+    }
   }
 
   // With details a token is two numbers: its id, and a byte each for its start, its end and its word. The top byte of
@@ -173,9 +257,7 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
       out_.words.commit(words + count), out_.spans.commit(spans + count), words_ += hit.data[0] >> 24;
     } else {
       // In whole runs, which the padding of both buffers allows.
-      std::memcpy(ids, hit.data, 16);
-      ids[3] &= 0xFFFFFF;
-      for (size_t i = 4; i < count; i += 16) std::memcpy(ids + i, hit.data + i, 64);
+      for (size_t i = 0; i < count; i += 16) std::memcpy(ids + i, hit.data + i, 64);
     }
     out_.ids.commit(ids + count);
   }
@@ -187,8 +269,7 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
     bool outer = std::exchange(cacheable_, true);
     compute(piece);
     size_t count = out_.ids.size() - first;
-    // A hit is not charged to the budget for growth, so a piece that grew too much is never one.
-    if (cacheable_ && piece.size <= WordCache::kMaxWordBytes && count <= piece.size * Base::kMaxExpansion) {
+    if (cacheable_ && fits_cache(piece, count)) {
       if (!kDetails) {
         cache.insert(key, key.hash(), piece, out_.ids.data() + first, count);
       } else if (count && words_ - first_word <= 0xFF) {
@@ -207,7 +288,7 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
   const Model& model_;
   Worker& worker_;
   Tokens& out_;
-  bool plain_, cacheable_ = true;
+  bool plain_, cacheable_ = true, queueing_ = false;
   Watch* watch_;
   size_t thread_, blocks_ = 0;
   uint32_t words_ = 0;

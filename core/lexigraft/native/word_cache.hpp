@@ -8,70 +8,56 @@
 namespace lexigraft {
 
 // Maps a word to a few numbers, each below 2^24 but for the first. Every word has a packed record, found through a
-// small index. In front of that, recent words have one entry each in a table that fits the second-level cache, so
-// most look-ups never wait for main memory. When the records are full it starts again.
+// small index. In front of that, recent short words have one entry each in a table that fits the processor's cache.
+// When the records are full it starts again.
+//
+// A wait for main memory costs as much as a hundred look-ups that need none. So a block of words is taken through one
+// step at a time, with no branch or store address that depends on what is still being fetched.
 class WordCache {
  public:
   struct Numbers {
     const uint32_t* data;  // null at a miss
     size_t count;
   };
+  // Up to four numbers, with their count in the top byte of the last.
+  using Few = uint32_t __attribute__((vector_size(16)));
   struct Sought {
-    WordKey keys[kWordBlock];
-    uint32_t hashes[kWordBlock];
+    WordKey key;
+    uint32_t hash, at, record;  // `at` is its place in the block
+  };
+  struct Block {
+    Few numbers[kWordBlock];
+    Sought rest[kWordBlock];  // the words, in order, that are left for `find`
+    size_t rest_count;
   };
   static constexpr size_t kMaxWordBytes = 255;
 
   WordCache() { reset(256); }
 
-  // Works out the keys of a block of pieces, and starts to fetch the records that will be needed.
-  LG_INLINE void prepare(Text text, Pieces pieces, Sought& __restrict sought) const {
-    const Entry* recent = recent_.data();
-    const uint32_t *bounds = pieces.bounds, mask = uint32_t(recent_.size() - 1);
-    uint32_t absent[kWordBlock + 1];
-    size_t count = 0;
-    for (size_t i = 0; i < pieces.count; ++i, bounds += pieces.stride) {
-      WordKey key = WordKey::of(text.slice(bounds[0], bounds[1]));
-      uint32_t hash = key.hash();
-      sought.keys[i] = key, sought.hashes[i] = absent[count] = hash;
-      count += !(recent[hash & mask].key == key);
+  // Finds the short words of a block that have few numbers.
+  void find_most(Text text, Pieces pieces, Block& block) {
+    size_t count = pieces.stride == 1 ? find_recent<1>(text, pieces, block) : find_recent<2>(text, pieces, block);
+    for (Sought* word = block.rest; word < block.rest + count; ++word) {
+      word->record = likely_record(word->hash);
+      __builtin_prefetch(records_.data() + word->record), __builtin_prefetch(records_.data() + word->record + 7);
     }
-    for (size_t i = 0; i < count; ++i) {
-      uint32_t slot = index_[absent[i] & (index_.size() - 1)];
-      __builtin_prefetch(records_.data() + ((slot ^ absent[i]) & kTag ? 0 : slot & ~kTag));
+    block.rest_count = 0;
+    for (Sought* word = block.rest; word < block.rest + count; ++word) {
+      if (WordKey::of_short(word_at(word->record)) == word->key && numbers_at(word->record).count <= 4)
+        block.numbers[word->at] = make_recent(word->key, word->hash, word->record);
+      else
+        block.rest[block.rest_count++] = *word;
     }
   }
 
-  // The hottest loop. It copies numbers from word `i` on, and stops at the first that is not recent and inline.
-  LG_INLINE size_t copy_recent(const Sought& sought, size_t i, size_t count, Output<uint32_t> numbers) const {
-    const Entry* recent = recent_.data();
-    size_t mask = recent_.size() - 1;
-    uint32_t* out = numbers.room(4 * count);
-    for (; i < count; ++i) {
-      const Entry& entry = recent[sought.hashes[i] & mask];
-      uint32_t last = entry.numbers[3];
-      if (!(entry.key == sought.keys[i]) || last >= kNotInline) break;
-      std::memcpy(out, entry.numbers, sizeof entry.numbers);
-      out[3] = last & 0xFFFFFF, out += last >> 24;
-    }
-    return numbers.commit(out), i;
-  }
-
-  // If there are four numbers, the top byte of the last may not be part of it.
-  LG_INLINE Numbers find(WordKey key, uint32_t hash, Text word) {
-    Entry& entry = recent_[hash & (recent_.size() - 1)];
-    if (entry.key == key) {
-      if (entry.numbers[3] < kNotInline) return {entry.numbers, entry.numbers[3] >> 24};
-      if (key.high != WordKey::kLong || word_at(entry.numbers[0]).view() == word.view())
-        return numbers_at(entry.numbers[0]);
-    }
+  LG_INLINE Numbers find(WordKey key, uint32_t hash, Text word) const {
     for (size_t probe = 0; probe < kProbes; ++probe) {
-      uint32_t slot = index_[(hash + probe) & (index_.size() - 1)], record = slot & ~kTag;
+      uint32_t slot = home(hash)[probe], record = slot & ~kTag;
       if (!slot) break;
       if ((slot ^ hash) & kTag) continue;
       Text stored = word_at(record);
-      if (key.high == WordKey::kLong ? stored.view() == word.view() : WordKey::of(stored) == key)
-        return make_recent(key, hash, record), numbers_at(record);
+      if (key.high == WordKey::kLong ? stored.view() == word.view() : WordKey::of_short(stored) == key)
+        return numbers_at(record);
     }
     return {nullptr, 0};
   }
@@ -79,24 +65,22 @@ class WordCache {
   // For a word that `find` has just missed.
   void insert(WordKey key, uint32_t hash, Text word, const uint32_t* numbers, size_t count) {
     size_t length = 1 + (word.size + 3) / 4 + count;
-    if (records_.size() + length > kMaxRecords || words_ * 2 >= kMaxSlots) reset(index_.size());
-    if (words_ * 2 >= index_.size()) grow();
+    if (records_.size() + length > kMaxRecords || words_ * 2 >= kMaxSlots) reset(slots_);
+    if (words_ * 2 >= slots_) grow();
     uint32_t record = uint32_t(records_.size()), *out = records_.room(length);
     out[0] = uint32_t(count << 8 | word.size);
     for (size_t at = 0; at < word.size; at += 16) std::memcpy(out + 1 + at / 4, word.data + at, 16);
     std::copy(numbers, numbers + count, out + length - count);
     records_.commit(out + length), ++words_;
-    enter(hash, record), make_recent(key, hash, record);
+    enter(hash, record);
+    if (key.high != WordKey::kLong && count <= 4) make_recent(key, hash, record);
   }
 
  private:
-  // Up to four numbers of a short word are inline, with their count in the top byte of the last. For any other word
-  // that byte is 0xFF, and the first number is the place of its record.
   struct alignas(32) Entry {
     WordKey key;
-    uint32_t numbers[4];
+    Few numbers;
   };
-  static constexpr uint32_t kNotInline = 0xFFu << 24;
   static constexpr size_t kMaxRecent = 1 << 14, kMaxSlots = 1 << 21, kMaxRecords = 1 << 23, kProbes = 32;
   static constexpr uint32_t kTag = ~uint32_t(kMaxRecords - 1);  // a slot has these bits of the hash, and a place
 
@@ -108,34 +92,68 @@ class WordCache {
     return {records_.data() + record + 1 + (word_at(record).size + 3) / 4, records_[record] >> 8};
   }
 
-  LG_INLINE void make_recent(WordKey key, uint32_t hash, uint32_t record) {
-    Entry& entry = recent_[hash & (recent_.size() - 1)];
+  LG_INLINE const uint32_t* home(uint32_t hash) const { return &index_[hash & (slots_ - 1)]; }
+
+  // The hottest loop. It lists the words that it does not find, starts to fetch their slots, and returns how many.
+  template <size_t kStride>
+  LG_INLINE size_t find_recent(Text text, Pieces pieces, Block& __restrict block) const {
+    const Entry* recent = recent_.data();
+    size_t count = 0, mask = recent_.size() - 1;
+    auto word = [&](size_t at) { return text.slice(pieces.bounds[at * kStride], pieces.bounds[at * kStride + 1]); };
+    WordKey keys[kWordBlock];
+    const Entry* entries[kWordBlock];
+    for (size_t at = 0; at < pieces.count; ++at) {
+      keys[at] = WordKey::of_short(word(at));
+      __builtin_prefetch(entries[at] = &recent[keys[at].hash() & mask]);
+    }
+    for (size_t first = 0; first < pieces.count; first += 64) {
+      uint64_t absent = 0;
+      for (size_t at = std::min(first + 64, pieces.count); at-- > first;)
+        block.numbers[at] = entries[at]->numbers, absent = 2 * absent + !(entries[at]->key == keys[at]);
+      for (; absent; absent &= absent - 1) {
+        size_t at = first + __builtin_ctzll(absent);
+        WordKey key = WordKey::of(word(at));
+        __builtin_prefetch(home(key.hash()));
+        block.rest[count++] = {key, key.hash(), uint32_t(at), 0};
+      }
+    }
+    return count;
+  }
+
+  // The first of the nearest slots with this hash's tag gives it; or else it is the empty record.
+  LG_INLINE uint32_t likely_record(uint32_t hash) const {
+    uint32_t record = 0;
+    for (size_t probe = 4; probe--;) {
+      uint32_t rest = home(hash)[probe] ^ (hash & kTag);
+      record = rest & kTag ? record : rest;
+    }
+    return record;
+  }
+
+  LG_INLINE Few make_recent(WordKey key, uint32_t hash, uint32_t record) {
     Numbers numbers = numbers_at(record);
-    bool fits = numbers.count <= 4 && key.high != WordKey::kLong;
-    entry.key = key;
-    std::memcpy(entry.numbers, numbers.data, sizeof entry.numbers);
-    entry.numbers[0] = fits ? numbers.data[0] : record;
-    entry.numbers[3] = fits ? (numbers.data[3] & 0xFFFFFF) | uint32_t(numbers.count) << 24 : kNotInline;
+    Few few = (load<Few>(numbers.data) & Few{~0u, ~0u, ~0u, 0xFFFFFF}) | Few{0, 0, 0, uint32_t(numbers.count) << 24};
+    recent_[hash & (recent_.size() - 1)] = {key, few};
+    return few;
   }
 
   void enter(uint32_t hash, uint32_t record) {
-    for (size_t probe = 0; probe < kProbes; ++probe)
-      if (uint32_t& slot = index_[(hash + probe) & (index_.size() - 1)]; !slot)
-        return void(slot = (hash & kTag) | record);
+    for (size_t at = hash & (slots_ - 1), end = at + kProbes; at < end; ++at)
+      if (!index_[at]) return void(index_[at] = (hash & kTag) | record);
   }
 
   void resize(size_t slots) {
-    index_.assign(slots, 0);
-    if (recent_.size() < std::min(slots, kMaxRecent)) recent_.assign(std::min(slots, kMaxRecent), {});
+    slots_ = slots, index_.assign(slots + kProbes, 0);
+    if (recent_.size() < std::min(slots, kMaxRecent)) recent_.assign(std::min(slots, kMaxRecent), Entry());
   }
 
   void reset(size_t slots) {
     recent_.clear(), resize(slots);
-    records_.clear(), records_.push(0), words_ = 0;  // no record is at 0, so no slot in use is 0
+    records_.clear(), records_.push(0), words_ = 0;  // the record at 0 is empty, so no slot in use is 0
   }
 
   void grow() {
-    resize(std::min(index_.size() * (index_.size() < 1 << 16 ? 8 : 4), kMaxSlots));
+    resize(std::min(slots_ * (slots_ < 1 << 16 ? 8 : 4), kMaxSlots));
     for (uint32_t record = 1; record < records_.size();) {
       enter(WordKey::of(word_at(record)).hash(), record);
       record = uint32_t(numbers_at(record).data + numbers_at(record).count - records_.data());
@@ -145,7 +163,7 @@ class WordCache {
   std::vector<Entry> recent_;
   std::vector<uint32_t> index_;
   Buffer<uint32_t> records_;
-  size_t words_ = 0;
+  size_t slots_ = 0, words_ = 0;
 };
 
 }  // namespace lexigraft

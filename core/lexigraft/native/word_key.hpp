@@ -15,15 +15,18 @@ struct WordKey {
   static constexpr size_t kShort = 15;
 
   LG_INLINE static WordKey of(Text word) {
+    return LG_LIKELY(word.size <= kShort) ? of_short(word) : WordKey{long_hash(word), kLong};
+  }
+  // Has no branch. For a long word it gives a key that no short one has.
+  LG_INLINE static WordKey of_short(Text word) {
     static constexpr auto masks = [] {
-      std::array<std::array<uint64_t, 2>, kShort + 1> table{};
+      std::array<std::array<uint64_t, 2>, kShort + 2> table{};
       for (size_t size = 0; size <= kShort; ++size)
         for (size_t at = 0; at < size; ++at) table[size][at / 8] |= uint64_t{0xFF} << at % 8 * 8;
       return table;
     }();
-    if (LG_UNLIKELY(word.size > kShort)) return {long_hash(word), kLong};
-    return {load<uint64_t>(word.data) & masks[word.size][0],
-            (load<uint64_t>(word.data + 8) & masks[word.size][1]) | uint64_t(word.size) << 56};
+    size_t size = std::min(word.size, kShort + 1);
+    return {load<uint64_t>(word.data) & masks[size][0], (load<uint64_t>(word.data + 8) & masks[size][1]) | size << 56};
   }
   LG_INLINE uint32_t hash() const { return uint32_t(mix(low, high)); }
   LG_INLINE bool operator==(const WordKey& other) const { return !((low ^ other.low) | (high ^ other.high)); }
@@ -41,7 +44,7 @@ struct WordKey {
 };
 
 // Words are looked up a block at a time, so that their waits for memory overlap.
-constexpr size_t kWordBlock = 128;
+constexpr size_t kWordBlock = 512;
 
 template <class Action>
 LG_INLINE void in_blocks(Pieces pieces, Action action) {

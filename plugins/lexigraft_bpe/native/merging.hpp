@@ -47,6 +47,10 @@ inline size_t merge_certain(const Ranks& ranks, Symbol* symbols, size_t count) {
 
 constexpr size_t kScanLimit = 64;
 
+// A pair's turn is its rank, and then its place. The constant is added so that as a float it is not subnormal.
+LG_INLINE constexpr uint32_t turn_of(const Merge& merge, size_t at) { return (merge.rank() << 6 | uint32_t(at)) + (1u << 23); }
+constexpr uint32_t kNever = turn_of(Ranks::kNone, 0);
+
 // The least of some numbers, with no branch. Positive floats order as their bits do, and every processor has a vector
 // minimum for those.
 template <size_t kSize>
@@ -65,14 +69,12 @@ LG_INLINE uint32_t least(const uint32_t* bits) {
 // For 2 to kSize symbols: O(n²), but with no queue to keep.
 template <size_t kSize>
 size_t merge_by_scan(const Ranks& ranks, Symbol* symbols, size_t count) {
-  constexpr uint32_t kNormal = 1u << 23;  // added so that no float is subnormal
-  constexpr uint32_t kNever = (Merge::kNoRank << 6) + kNormal;
-  alignas(16) uint32_t turns[kSize];  // for the pair that starts at each place: its rank, and then that place
+  alignas(16) uint32_t turns[kSize];  // for the pair that starts at each place
   uint32_t made[kSize];
   auto look_up = [&](size_t left, size_t right) {
     const Merge& merge = ranks.find(symbols[left].id(), symbols[right].id());
     made[left] = merge.made();
-    return (merge.rank() << 6 | uint32_t(left)) + kNormal;
+    return turn_of(merge, left);
   };
   std::fill_n(turns, kSize, kNever);
   uint32_t turn = kNever;
@@ -181,21 +183,29 @@ inline size_t merge_piece(const Ranks& ranks, const Triple* merges, Symbol* symb
   return merge_by_queue(ranks, merges, symbols, count, [] { return false; }, [](uint32_t) {});
 }
 
-// Merges a word of a regular model. There is room for a symbol on either side of it.
-inline size_t merge_word(const Ranks& ranks, const Triple* merges, Symbol* symbols, size_t count) {
+// Does the cheap part of merging a word of a regular model, and gives `finish(symbols, count)` each piece of what is
+// left. Returns how many symbols the pieces have. There is room for a symbol on either side of the word.
+template <class Finish>
+LG_INLINE size_t start_merging(const Ranks& ranks, Symbol* symbols, size_t count, size_t short_piece, Finish finish) {
   // Passes pay while each takes away a quarter of the symbols, which also keeps their total linear.
-  for (size_t before = 2 * count; count > 8 && count * 4 <= before * 3;)
+  for (size_t before = 2 * count; count > short_piece && count * 4 <= before * 3;)
     before = count, count = merge_certain(ranks, symbols, count);
-  if (count <= 32) return merge_piece(ranks, merges, symbols, count);
   // A long word falls apart where no merge can cross.
-  size_t kept = 0;
-  for (size_t start = 0, end = 1; start < count; ++end) {
-    if (end < count && ranks.may_meet(symbols[end - 1].id(), symbols[end].id())) continue;
-    size_t merged = merge_piece(ranks, merges, symbols + start, end - start);
-    for (size_t i = 0; i < merged; ++i) symbols[kept++] = symbols[start + i];
-    start = end;
-  }
-  return kept;
+  size_t start = 0;
+  for (size_t end = 1; count > 16 && end < count; ++end)
+    if (!ranks.may_meet(symbols[end - 1].id(), symbols[end].id())) finish(symbols + start, end - start), start = end;
+  finish(symbols + start, count - start);
+  return count;
+}
+
+// Merges a piece in place, and marks the symbols that are left over as gone.
+inline void finish_piece(const Ranks& ranks, const Triple* merges, Symbol* symbols, size_t count) {
+  for (size_t at = merge_piece(ranks, merges, symbols, count); at < count; ++at) symbols[at].origin = kGone;
+}
+
+inline size_t merge_word(const Ranks& ranks, const Triple* merges, Symbol* symbols, size_t count) {
+  auto finish = [&](Symbol* piece, size_t size) { finish_piece(ranks, merges, piece, size); };
+  return close_gaps(symbols, start_merging(ranks, symbols, count, 8, finish));
 }
 
 }  // namespace lexigraft::bpe

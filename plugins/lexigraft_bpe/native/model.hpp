@@ -6,7 +6,7 @@
 #include <string>
 
 #include "characters.hpp"
-#include "merging.hpp"
+#include "lanes.hpp"
 
 namespace lexigraft::bpe {
 
@@ -72,6 +72,42 @@ class Encoder {
     ids.commit(out + count);
     if (spans) join_spans(symbols, count, sources, *spelt), spans.commit(sources + count);
     return LG_OK;
+  }
+
+  // `tokenize` for many words, with no dropout and no spans.
+  int tokenize_all(Text text, const uint32_t* bounds, size_t count, Output<uint32_t> ids, uint32_t* ends) const {
+    if (!ranks_.size() || !ranks_.regular() || !options_.prefix.empty() || !options_.suffix.empty()) return LG_DEFER;
+    auto word = [&](size_t i) { return text.slice(bounds[i], bounds[i + 1]); };
+    // Word i has its symbols from place bounds[i] + i + 1 on, so there is room for one between each two words.
+    std::unique_ptr<Symbol[]> all(new Symbol[text.size + count + 1]);
+    auto symbols_of = [&](size_t i) { return all.get() + bounds[i] + i + 1; };
+    for (size_t i = 0; options_.ignore_merges && i < count; ++i) vocab_.prefetch(hash_text(word(i)));
+
+    Lanes lanes(ranks_);
+    auto finish = [&](Symbol* piece, size_t size) {
+      if (size > Lanes::kWidth) return finish_piece(ranks_, merges_.begin(), piece, size);
+      if (size > 1) lanes.add(piece, size);
+    };
+    for (size_t i = 0; i < count; ++i) {
+      Symbol* symbols = symbols_of(i);
+      if (uint32_t id = options_.ignore_merges ? vocab_.find(word(i)) : LG_NO_ID; id != LG_NO_ID) {
+        symbols[0] = {id << 8, 0}, ends[i] = 1;
+        continue;
+      }
+      symbols[-1].code = Symbol::kBoundary;
+      std::optional<size_t> spelt = spell<false>(word(i), symbols, nullptr, !whole_characters_.empty());
+      if (!spelt) return LG_DEFER;
+      ends[i] = uint32_t(start_merging(ranks_, symbols, *spelt, Lanes::kWidth, finish));
+    }
+    lanes.finish();
+
+    uint32_t* out = ids.room(text.size + 1);
+    for (size_t i = 0; i < count; ++i) {
+      for (const Symbol *symbol = symbols_of(i), *end = symbol + ends[i]; symbol < end; ++symbol)
+        *out = symbol->id(), out += symbol->origin != kGone;
+      ends[i] = uint32_t(out - ids.data());
+    }
+    return ids.commit(out), LG_OK;
   }
 
   // The twin of pruning._final_merges.
@@ -216,6 +252,9 @@ struct ModelKernel {
 
   int tokenize(Text word, uint64_t seed, Output<uint32_t> ids, Output<lg_span> spans) const {
     return encoder->tokenize(word, dropout, seed, ids, spans);
+  }
+  int tokenize_all(Text text, const uint32_t* bounds, size_t count, Output<uint32_t> ids, uint32_t* ends) const {
+    return dropout ? LG_DEFER : encoder->tokenize_all(text, bounds, count, ids, ends);
   }
 };
 

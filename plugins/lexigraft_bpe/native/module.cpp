@@ -42,7 +42,7 @@ void bind(nb::module_& module) {
            "byte_fallback"_a, "ignore_merges"_a, "shared_ids"_a)
       .def("kernel",
            [](std::shared_ptr<const Encoder> self, double dropout) {
-             return model_kernel(std::make_unique<ModelKernel>(ModelKernel{std::move(self), dropout}));
+             return model_kernel<true>(std::make_unique<ModelKernel>(ModelKernel{std::move(self), dropout}));
            })
       .def("ids", &ids_of)
       .def("segment", &segment)

@@ -37,7 +37,7 @@ class Merge {
 
   bool vacant() const { return !head_; }  // a merge of id 0 with itself is its own rival, so it is not 0
   uint64_t key() const { return head_ >> 16; }
-  uint32_t rank() const { return uint32_t(tail_ >> 40); }
+  constexpr uint32_t rank() const { return uint32_t(tail_ >> 40); }
   uint32_t made() const { return tail_ >> 16 & 0xFFFFFF; }
   uint16_t rivals_before() const { return uint16_t(head_); }
   uint16_t rivals_after() const { return uint16_t(tail_); }
@@ -71,7 +71,7 @@ class Ranks {
       if (rank + kAhead < merges.size()) {
         const Triple& soon = merges[rank + kAhead];
         uint64_t hashed = hash(key(soon.left, soon.right));
-        __builtin_prefetch(home(hashed)), __builtin_prefetch(&filter_word(hashed));
+        __builtin_prefetch(home(hashed)), prefetch_filter(hashed);
         __builtin_prefetch(&tokens_[soon.left]), __builtin_prefetch(&tokens_[soon.right]);
       }
       insert(merges[rank], uint32_t(rank));
@@ -93,6 +93,7 @@ class Ranks {
     uint64_t product = key * 0x9E3779B97F4A7C15;
     return product ^ product >> 32;
   }
+  LG_INLINE void prefetch_filter(uint64_t hash) const { __builtin_prefetch(&filter_word(hash)); }
   LG_INLINE bool may_have(uint64_t hash) const {
     uint64_t word = filter_word(hash);
     return word >> (hash & 63) & word >> (hash >> 6 & 63) & 1;
