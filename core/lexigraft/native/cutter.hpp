@@ -127,6 +127,7 @@ class Walk {
   // Hooks.
   void before_match(size_t /*index*/, Text) {}
   void cached_pieces(size_t next, Text text, Pieces pieces) { each_piece(next, {text}, pieces); }
+  bool cached_matches(size_t /*index*/, Text, const Buffer<Match>&) { return false; }  // true if it took them
   void heartbeat() {}
 
   void each_piece(size_t next, Piece piece, Pieces pieces) {
@@ -147,6 +148,7 @@ class Walk {
     sink().before_match(index, piece.text);
     cutter_.steps[index].matcher->cut(piece.text, skip_special_, matches);
     if (matches.empty()) return run(index + 1, piece);
+    if (index + 1 == cutter_.cached && !piece.lead && sink().cached_matches(index, piece.text, matches)) return;
     for (size_t i = 0; i < matches.size(); ++i) {
       if (i % 4096 == 4095) sink().heartbeat();
       Piece part = piece.slice(matches[i].start, matches[i].end);

@@ -116,7 +116,7 @@ class Encoder {
   }
 
  private:
-  static constexpr size_t kShortText = 4096, kKeptScratchBytes = 4 << 20;
+  static constexpr size_t kShortText = 4096, kKeptScratchBytes = 4 << 20, kSharedNumbers = 1 << 18;
 
   // A worker on loan from the pool, which the GIL guards: there is no lock for a fork to inherit.
   struct Lease {
@@ -137,13 +137,15 @@ class Encoder {
     std::unique_ptr<Worker> worker;
   };
 
-  static nb::object to_list(const uint32_t* ids, size_t count) {
+  // Lists share one int for each id, which spares them most of their time and memory.
+  nb::object to_list(const uint32_t* ids, size_t count) {
+    if (numbers_.empty()) numbers_.resize(std::min<size_t>(model_.vocab.id_limit(), kSharedNumbers));
     nb::object list = nb::steal(PyList_New(Py_ssize_t(count)));
     if (!list) throw nb::python_error();
     for (size_t at = 0; at < count; ++at) {
-      PyObject* number = PyLong_FromUnsignedLong(ids[at]);
-      if (!number) throw nb::python_error();
-      PyList_SET_ITEM(list.ptr(), Py_ssize_t(at), number);
+      nb::object unshared, &number = ids[at] < numbers_.size() ? numbers_[ids[at]] : unshared;
+      if (!number && !(number = nb::steal(PyLong_FromUnsignedLong(ids[at])))) throw nb::python_error();
+      PyList_SET_ITEM(list.ptr(), Py_ssize_t(at), number.inc_ref().ptr());
     }
     return list;
   }
@@ -224,6 +226,7 @@ class Encoder {
   nb::object threads_, last_options_;
   std::shared_ptr<const Call> last_call_;
   std::vector<std::unique_ptr<Worker>> idle_;
+  std::vector<nb::object> numbers_;
 };
 
 int expose_column(PyObject* self, Py_buffer* view, int flags) {

@@ -115,6 +115,27 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
     look_up(0, text, pieces, [&](Text piece) { this->run(next, {piece}); });
   }
 
+  // Added tokens may be only a few words apart, and the cache needs long blocks. So the texts between them are split
+  // into one list, in which each token is an empty piece.
+  bool cached_matches(size_t index, Text text, const Buffer<Match>& matches) {
+    if (kDetails || model_.samples) return false;
+    Buffer<uint32_t>& bounds = worker_.scratch[index].bounds;
+    for (const Match* match = next_match_ = matches.begin(); match < matches.end();) {
+      for (bounds.clear(); match < matches.end() && bounds.size() < 16 * kWordBlock; ++match) {
+        if (match->id != LG_NO_ID) {
+          bounds.push(0), bounds.push(0);
+          continue;
+        }
+        Pieces pieces = this->pieces_of(this->cutter_.steps[index + 1], text.slice(match->start, match->end), worker_.scratch[index + 1].bounds);
+        uint32_t *out = bounds.room(2 * pieces.count), offset = match->start;
+        for (size_t i = 0; i < pieces.count; ++i) out[2 * i] = offset + pieces[i].start, out[2 * i + 1] = offset + pieces[i].end;
+        bounds.commit(out + 2 * pieces.count);
+      }
+      cached_pieces(index + 2, text, {bounds.data(), bounds.size() / 2, 2});
+    }
+    return true;
+  }
+
  private:
   static constexpr size_t kLongWord = 64;
 
@@ -168,13 +189,20 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
         copy_found(block, pieces, done, word->at);
         lg_span span = pieces[word->at];
         Text piece = text.slice(span.start, span.end);
-        if (WordCache::Numbers hit = cache.find(word->key, word->hash, piece); hit.data)
+        if (!piece.size)
+          out_.ids.push(next_added_id());
+        else if (WordCache::Numbers hit = cache.find(word->key, word->hash, piece); hit.data)
           copy_hit(hit, span.start);
         else
           this->shifted(span.start, [&] { miss(cache, word->key, piece, compute); });
       }
       copy_found(block, pieces, done, pieces.count);
     });
+  }
+
+  uint32_t next_added_id() {
+    while (next_match_->id == LG_NO_ID) ++next_match_;
+    return next_match_++->id;
   }
 
   // Gives the model a block's new pieces in one call. This only fills the cache, so it may leave any piece to `miss`.
@@ -188,7 +216,7 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
     queueing_ = true;
     for (const WordCache::Sought* word = block.rest; word < block.rest + block.rest_count; ++word) {
       Text piece = text.slice(pieces[word->at].start, pieces[word->at].end);
-      if (word->record || piece.size > WordCache::kMaxWordBytes || seen[word->hash >> 20] ||
+      if (word->record || !piece.size || piece.size > WordCache::kMaxWordBytes || seen[word->hash >> 20] ||
           cache.find(word->key, word->hash, piece).data)
         continue;
       seen[word->hash >> 20] = true;
@@ -289,6 +317,7 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
   Worker& worker_;
   Tokens& out_;
   bool plain_, cacheable_ = true, queueing_ = false;
+  const Match* next_match_ = nullptr;
   Watch* watch_;
   size_t thread_, blocks_ = 0;
   uint32_t words_ = 0;

@@ -34,7 +34,7 @@ class WordCache {
 
   WordCache() { reset(256); }
 
-  // Finds the short words of a block that have few numbers.
+  // Finds the short words of a block that have few numbers. An empty piece is left too.
   void find_most(Text text, Pieces pieces, Block& block) {
     size_t count = pieces.stride == 1 ? find_recent<1>(text, pieces, block) : find_recent<2>(text, pieces, block);
     for (Sought* word = block.rest; word < block.rest + count; ++word) {
@@ -44,7 +44,7 @@ class WordCache {
     block.rest_count = 0;
     for (Sought* word = block.rest; word < block.rest + count; ++word) {
       if (WordKey::of_short(word_at(word->record)) == word->key && numbers_at(word->record).count <= 4)
-        block.numbers[word->at] = make_recent(word->key, word->hash, word->record);
+        block.numbers[word->at] = make_recent(word->key, word->record);
       else
         block.rest[block.rest_count++] = *word;
     }
@@ -73,13 +73,13 @@ class WordCache {
     std::copy(numbers, numbers + count, out + length - count);
     records_.commit(out + length), ++words_;
     enter(hash, record);
-    if (key.high != WordKey::kLong && count <= 4) make_recent(key, hash, record);
+    if (key.high != WordKey::kLong && count <= 4) make_recent(key, record);
   }
 
  private:
   struct alignas(32) Entry {
-    WordKey key;
-    Few numbers;
+    WordKey key{0, WordKey::kLong};  // at first, one that no short or empty word has
+    Few numbers{};
   };
   static constexpr size_t kMaxRecent = 1 << 14, kMaxSlots = 1 << 21, kMaxRecords = 1 << 23, kProbes = 32;
   static constexpr uint32_t kTag = ~uint32_t(kMaxRecords - 1);  // a slot has these bits of the hash, and a place
@@ -92,6 +92,8 @@ class WordCache {
     return {records_.data() + record + 1 + (word_at(record).size + 3) / 4, records_[record] >> 8};
   }
 
+  // A collision among recent words costs little, so this hash is cheaper than the index's.
+  LG_INLINE static size_t quick_hash(WordKey key) { return (key.high * 0xD1B54A32D192ED03 + key.low) * 0x9E3779B97F4A7C15 / (UINT64_MAX / kMaxRecent + 1); }
   LG_INLINE const uint32_t* home(uint32_t hash) const { return &index_[hash & (slots_ - 1)]; }
 
   // The hottest loop. It lists the words that it does not find, starts to fetch their slots, and returns how many.
@@ -104,7 +106,7 @@ class WordCache {
     const Entry* entries[kWordBlock];
     for (size_t at = 0; at < pieces.count; ++at) {
       keys[at] = WordKey::of_short(word(at));
-      __builtin_prefetch(entries[at] = &recent[keys[at].hash() & mask]);
+      __builtin_prefetch(entries[at] = &recent[quick_hash(keys[at]) & mask]);
     }
     for (size_t first = 0; first < pieces.count; first += 64) {
       uint64_t absent = 0;
@@ -112,7 +114,7 @@ class WordCache {
         block.numbers[at] = entries[at]->numbers, absent = 2 * absent + !(entries[at]->key == keys[at]);
       for (; absent; absent &= absent - 1) {
         size_t at = first + __builtin_ctzll(absent);
-        WordKey key = WordKey::of(word(at));
+        WordKey key = word(at).size ? WordKey::of(word(at)) : WordKey{0, WordKey::kLong};
         __builtin_prefetch(home(key.hash()));
         block.rest[count++] = {key, key.hash(), uint32_t(at), 0};
       }
@@ -130,10 +132,10 @@ class WordCache {
     return record;
   }
 
-  LG_INLINE Few make_recent(WordKey key, uint32_t hash, uint32_t record) {
+  LG_INLINE Few make_recent(WordKey key, uint32_t record) {
     Numbers numbers = numbers_at(record);
     Few few = (load<Few>(numbers.data) & Few{~0u, ~0u, ~0u, 0xFFFFFF}) | Few{0, 0, 0, uint32_t(numbers.count) << 24};
-    recent_[hash & (recent_.size() - 1)] = {key, few};
+    recent_[quick_hash(key) & (recent_.size() - 1)] = {key, few};
     return few;
   }
 
