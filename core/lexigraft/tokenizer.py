@@ -3,7 +3,7 @@
 import enum
 import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, Self
 
 from attrs import fields
@@ -13,7 +13,7 @@ from lexigraft.added_token import AddedToken
 from lexigraft.cutting.cutter import check_text, cut
 from lexigraft.decoding import DecodeStream
 from lexigraft.encoding.batch import Batch, listed_inputs
-from lexigraft.encoding.encoding import Encoding
+from lexigraft.encoding.encoding import Encoding, shortcut_for
 from lexigraft.encoding.padding import Padding
 from lexigraft.encoding.request import Request, Text
 from lexigraft.encoding.truncation import Truncation
@@ -110,15 +110,19 @@ class Tokenizer(Pipeline):
         text are plain text. With `is_pretokenized`, each text is a list of words. `truncation` and `padding` override
         the tokenizer's own, and None turns them off. `seed` makes dropout and sampling repeatable.
         """
-        request = None
-        if truncation is _SAVED and padding is _SAVED and not is_pretokenized:
-            request = self._usual_requests.get((add_special_tokens, split_special_tokens))
-        if request is None:
+        flags = 2 * (not add_special_tokens) + (not split_special_tokens)
+        usual = truncation is _SAVED and padding is _SAVED and not is_pretokenized
+        if usual and pair is None and type(text) is str and (shortcut := self._shortcuts[flags]):
+            return shortcut(text)
+        if usual and self._usual_requests:
+            request = self._usual_requests[flags]
+            if pair is None and type(text) is str and (shortcut := shortcut_for(request)):
+                self._shortcuts[flags] = shortcut
+                return shortcut(text)
+        else:
             request = self._request(
                 add_special_tokens, split_special_tokens, is_pretokenized, truncation, padding, seed
             )
-        if pair is None and type(text) is str and (call := request.whole_rows):
-            return Encoding(request.engine.encode_one(text, call), (text,), request)
         first = request.strings(text, "the text")
         if pair is None:
             return Batch(request, [first if is_pretokenized else text])[0]
@@ -141,10 +145,15 @@ class Tokenizer(Pipeline):
         return Batch(request, listed_inputs(texts, pair))
 
     @cached
-    def _usual_requests(self) -> dict[tuple[bool, bool], Request]:
+    def _usual_requests(self) -> list[Request]:
         """Ready-made requests, which keep the cost of a call on a short text low. One that samples needs a new seed."""
         flags = [] if self._words.samples or self.padding else [(a, b) for a in (True, False) for b in (True, False)]
-        return {pair: self._request(*pair, False, _SAVED, _SAVED, None) for pair in flags}
+        return [self._request(*pair, False, _SAVED, _SAVED, None) for pair in flags]
+
+    @cached
+    def _shortcuts(self) -> list[Callable[[str], Encoding] | None]:
+        """For each usual request that has been used on one text."""
+        return [None] * 4
 
     def _request(
         self,

@@ -73,9 +73,22 @@ def test_dividing_a_long_text_changes_nothing(document, rng):
     assert tok.encode(text) == tok.replace(normalizer=normalizers.Sequence(steps)).encode(text)
 
 
+@settings(max_examples=40)
+@given(st.integers(0, 2**32), st.booleans(), st.booleans(), st.sampled_from([0, 0.01, 0.5]))
+def test_many_new_words_and_added_tokens_in_one_block(seed, ignore_merges, byte_level, share_added):
+    rng = random.Random(seed)
+    words = ["".join(rng.choices("aabé中", k=int(rng.paretovariate(0.7)) % 120 + 1)) for _ in range(600)]
+    split = pre_tokenizers.ByteLevel(add_prefix_space=False) if byte_level else pre_tokenizers.WhitespaceSplit()
+    blank = Tokenizer(BPE(unk_token="?", fuse_unk=seed % 2 == 1, ignore_merges=ignore_merges), pre_tokenizer=split)
+    tok = lexigraft.retrain(blank, words[:300], vocab_size=300 + seed % 300).with_tokens(["<1>", "<2>"])
+    words.append("aßßb")  # an unknown character, unless bytes spell it
+    text = " ".join(rng.choice(["<1>", "<2>"] if rng.random() < share_added else words) for _ in range(6000))
+    assert tok.encode(text).ids == reference(tok).encode(text).ids
+
+
 def test_the_word_cache_stays_right_when_it_overflows():
     tok = trained("gpt2")
-    words = [f" s{n:x}".translate(str.maketrans("0123456789", "ghijklmnop")) for n in range(700_000)]
+    words = [f" s{n:x}".translate(str.maketrans("0123456789", "ghijklmnop")) for n in range(1_100_000)]
     ids = tok.encode("".join(words) * 2).ids
     assert ids[: len(ids) // 2] == ids[len(ids) // 2 :]
     assert tok.decode(ids) == "".join(words) * 2

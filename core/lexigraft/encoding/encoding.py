@@ -1,6 +1,6 @@
 """The result of encoding one text or one pair."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from lexigraft.encoding.columns import Columns, columns_of
@@ -112,6 +112,21 @@ class Encoding:
         from lexigraft.reports.html import encoding_html
 
         return encoding_html(self)
+
+
+def shortcut_for(request: Request) -> Callable[[str], Encoding] | None:
+    """A function from one text to its encoding, if the engine finishes rows by itself."""
+    encode_one, call, new = request.engine.encode_one, request.whole_rows, object.__new__
+    if call is None:
+        return None
+
+    def shortcut(text: str) -> Encoding:
+        encoding = new(Encoding)  # calling the class would take as long as encoding a line
+        encoding.ids, encoding.texts, encoding._request = encode_one(text, call), (text,), request
+        encoding._first_index = encoding._length = 0
+        return encoding
+
+    return shortcut
 
 
 def _finished(ids: list[int], texts: Sequence[Text], columns: Columns) -> Encoding:

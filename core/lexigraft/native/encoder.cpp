@@ -142,6 +142,8 @@ class Encoder {
     if (numbers_.empty()) numbers_.resize(std::min<size_t>(model_.vocab.id_limit(), kSharedNumbers));
     nb::object list = nb::steal(PyList_New(Py_ssize_t(count)));
     if (!list) throw nb::python_error();
+    for (size_t at = 0; at < count; ++at)
+      if (ids[at] < numbers_.size()) __builtin_prefetch(numbers_[ids[at]].ptr());
     for (size_t at = 0; at < count; ++at) {
       nb::object unshared, &number = ids[at] < numbers_.size() ? numbers_[ids[at]] : unshared;
       if (!number && !(number = nb::steal(PyLong_FromUnsignedLong(ids[at])))) throw nb::python_error();

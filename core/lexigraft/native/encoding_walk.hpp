@@ -2,67 +2,12 @@
 #pragma once
 
 #include <bitset>
-#include <optional>
-#include <string>
 #include <tuple>
-#include <unordered_map>
 
+#include "encoding_state.hpp"
 #include "lexigraft/parallel.hpp"
-#include "lexigraft/vocab.hpp"
-#include "word_cache.hpp"
 
 namespace lexigraft {
-
-// A WordEncoder of encoding/engine.py.
-struct Model {
-  Vocab vocab;
-  const lg_kernel* kernel;  // null if it has only Python
-  nb::object owner, python;
-  const Step* splitter;  // its own safe cuts, or null
-  std::unordered_map<uint32_t, std::string> added;
-  std::vector<bool> special;  // by id of the model; false for the unknown token
-  uint32_t unknown;
-  bool unknown_is_special, keeps_unknown_text, samples;
-
-  Text name(uint32_t id) const {
-    if (auto found = added.find(id); found != added.end()) return Text(found->second);
-    return vocab.has_id(id) ? vocab.token(id) : Text(std::string_view(""));
-  }
-  // Takes the GIL.
-  void tokenize_in_python(Text word, uint64_t seed, bool plain, Buffer<uint32_t>& ids, Buffer<lg_span>* spans) const;
-};
-
-// The tokens of some texts. All but `ids` stay empty unless details are wanted.
-struct Tokens {
-  Buffer<uint32_t> ids, words;
-  Buffer<lg_span> spans;
-  std::vector<std::pair<size_t, std::string>> texts;  // by position, where it is not the token's name
-
-  void clear() { ids.clear(), words.clear(), spans.clear(), texts.clear(); }
-};
-
-// New words that wait for the model.
-struct Queue {
-  struct Entry {
-    const WordCache::Sought* sought;
-    Text piece;
-    size_t words_end;  // a piece may give any number of words
-  };
-
-  std::vector<Entry> entries;
-  Buffer<uint8_t> text;
-  Buffer<uint32_t> bounds, ids, starts;
-};
-
-// What one thread needs to encode. It outlives a call, so that its caches do.
-struct Worker {
-  std::vector<Scratch> scratch;
-  Buffer<uint8_t> utf8;
-  Buffer<uint32_t> parts, numbers;
-  Tokens tokens;
-  Queue queue;
-  std::optional<WordCache> caches[2][2];  // without and with details; for the cutter's pieces and for the model's
-};
 
 inline uint64_t derive_seed(uint64_t seed, uint64_t index) { return Random(Random(seed).bits() + index).bits(); }
 
@@ -126,9 +71,11 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
           bounds.push(0), bounds.push(0);
           continue;
         }
-        Pieces pieces = this->pieces_of(this->cutter_.steps[index + 1], text.slice(match->start, match->end), worker_.scratch[index + 1].bounds);
+        Pieces pieces = this->pieces_of(this->cutter_.steps[index + 1], text.slice(match->start, match->end),
+                                        worker_.scratch[index + 1].bounds);
         uint32_t *out = bounds.room(2 * pieces.count), offset = match->start;
-        for (size_t i = 0; i < pieces.count; ++i) out[2 * i] = offset + pieces[i].start, out[2 * i + 1] = offset + pieces[i].end;
+        for (size_t i = 0; i < pieces.count; ++i)
+          out[2 * i] = offset + pieces[i].start, out[2 * i + 1] = offset + pieces[i].end;
         bounds.commit(out + 2 * pieces.count);
       }
       cached_pieces(index + 2, text, {bounds.data(), bounds.size() / 2, 2});
@@ -169,7 +116,8 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
 
   bool spells_special(Text word, const uint32_t* id, const uint32_t* end) const {
     bool special = false, unknown = false;
-    for (; id < end; ++id) special |= *id < model_.special.size() && model_.special[*id], unknown |= *id == model_.unknown;
+    for (; id < end; ++id)
+      special |= *id < model_.special.size() && model_.special[*id], unknown |= *id == model_.unknown;
     return special || (unknown && model_.unknown_is_special &&
                        word.view().find(model_.name(model_.unknown).view()) != std::string_view::npos);
   }
@@ -207,7 +155,8 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
 
   // Gives the model a block's new pieces in one call. This only fills the cache, so it may leave any piece to `miss`.
   template <class Compute>
-  __attribute__((noinline)) void fill_cache(WordCache& cache, Text text, const Pieces& pieces, const WordCache::Block& block, Compute compute) {
+  __attribute__((noinline)) void fill_cache(WordCache& cache, Text text, const Pieces& pieces,
+                                            const WordCache::Block& block, Compute compute) {
     Queue& queue = worker_.queue;
     std::vector<Queue::Entry>& queued = queue.entries;
     std::bitset<4096> seen;
@@ -251,7 +200,8 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
     using Few = WordCache::Few;
     auto count = [&](size_t at) { return size_t{block.numbers[at][3]} >> 24; };
     if constexpr (kDetails) {
-      for (; at < end; ++at) copy_hit({reinterpret_cast<const uint32_t*>(&block.numbers[at]), count(at)}, pieces[at].start);
+      for (; at < end; ++at)
+        copy_hit({reinterpret_cast<const uint32_t*>(&block.numbers[at]), count(at)}, pieces[at].start);
     } else {
       uint32_t* out = out_.ids.room(4 * (end - at));
       auto put = [&](Few few, size_t count) {

@@ -108,6 +108,8 @@ Matcher::Matcher(nb::list patterns, std::vector<uint32_t> word, std::vector<uint
     last_.set(text[text.size - 1]);
     if (pattern.single_word || pattern.lstrip) first_with_flags_.set(text[0]);
   }
+  auto same_first = [&](const std::string& text) { return text[0] == texts[0][0]; };
+  if (!texts.empty() && std::all_of(texts.begin(), texts.end(), same_first)) only_first_ = uint8_t(texts[0][0]);
   for (std::string& text : texts) hashes_.set(hash(Text(text.append(8, '\0')).data));
 }
 
@@ -126,6 +128,11 @@ const Matcher::Backward& Matcher::backward() const {
 // The next positions from `at` on that pass the first two sieves.
 size_t Matcher::candidates(Text text, size_t& at, uint32_t* out) const {
   size_t count = 0, kept = 0;
+  if (only_first_ >= 0) {
+    const void* next = std::memchr(text.data + at, only_first_, text.size - at);
+    at = next ? size_t(static_cast<const uint8_t*>(next) - text.data) : text.size;
+    text.size = std::min(text.size, at + 256);
+  }
 #if LG_X86
   if (use_avx2()) count = sieve_avx2(nibbles_, text, at, out);
 #endif

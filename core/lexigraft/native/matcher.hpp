@@ -54,6 +54,7 @@ class Matcher {
   // The first half is for ASCII, and the second for other bytes.
   uint8_t nibbles_[kSieved][2][16] = {};
   uint64_t masks_[256] = {};  // by first byte: keeps as many bytes as the shortest such pattern has; 0 if there is none
+  int only_first_ = -1;       // the first byte of every pattern, if they share it
   std::bitset<1 << kHashBits> hashes_;
   std::bitset<1 << 16> pairs_;
   std::bitset<256> last_, first_with_flags_;

@@ -44,10 +44,9 @@ LG_INLINE uint32_t spread(uint32_t bits) { return (bits | bits << 4) & 0x0F0F; }
 
 // Has no branch on the script, since scripts mix with ASCII at random.
 template <class Unit>
-LG_AVX2 uint8_t* eight_at_a_time(const Unit* chars, size_t count, uint8_t* out) {
+LG_AVX2 LG_INLINE uint8_t* eight_at_a_time(const Unit* chars, size_t count, uint8_t* out) {
   using Lanes = int32_t __attribute__((vector_size(32)));
   for (; count >= 8 && out; chars += 8, count -= 8) {
-    __builtin_prefetch(reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(chars) + 1024));
     Lanes c = Lanes(eight(chars)), wide = c > 0x7F, wider = c > 0x7FF;
     if (_mm256_movemask_ps(__m256((c > 0xFFFF) | ((c & 0xF800) == 0xD800)))) {
       out = one_by_one(chars, 8, out);
@@ -65,6 +64,21 @@ LG_AVX2 uint8_t* eight_at_a_time(const Unit* chars, size_t count, uint8_t* out) 
   }
   return out ? one_by_one(chars, count, out) : nullptr;
 }
+
+// One rare character makes Python store a whole text wide, so long runs of ASCII are common here.
+template <class Unit>
+LG_AVX2 uint8_t* in_runs(const Unit* __restrict chars, size_t count, uint8_t* __restrict out) {
+  constexpr size_t kRun = 128;
+  for (; count >= kRun && out; chars += kRun, count -= kRun) {
+    for (size_t line = 0; line < kRun * sizeof(Unit); line += 64)
+      __builtin_prefetch(reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(chars) + 2048 + line));
+    Unit any = chars[0] | chars[kRun / 2] | chars[kRun - 1];
+    if (any < 0x80)
+      for (size_t at = 0; at < kRun; ++at) any |= chars[at], out[at] = uint8_t(chars[at]);
+    out = any < 0x80 ? out + kRun : eight_at_a_time(chars, kRun, out);
+  }
+  return eight_at_a_time(chars, count, out);
+}
 #endif
 
 }  // namespace
@@ -72,7 +86,7 @@ LG_AVX2 uint8_t* eight_at_a_time(const Unit* chars, size_t count, uint8_t* out) 
 template <class Unit>
 uint8_t* to_utf8(const Unit* chars, size_t count, uint8_t* out) {
 #if LG_X86
-  if (use_avx2()) return eight_at_a_time(chars, count, out);
+  if (use_avx2()) return in_runs(chars, count, out);
 #endif
   return one_by_one(chars, count, out);
 }

@@ -93,28 +93,45 @@ class WordCache {
   }
 
   // A collision among recent words costs little, so this hash is cheaper than the index's.
-  LG_INLINE static size_t quick_hash(WordKey key) { return (key.high * 0xD1B54A32D192ED03 + key.low) * 0x9E3779B97F4A7C15 / (UINT64_MAX / kMaxRecent + 1); }
+  LG_INLINE static size_t quick_hash(WordKey key) {
+    return (key.high * 0xD1B54A32D192ED03 + key.low) * 0x9E3779B97F4A7C15 / (UINT64_MAX / kMaxRecent + 1);
+  }
   LG_INLINE const uint32_t* home(uint32_t hash) const { return &index_[hash & (slots_ - 1)]; }
+
+  template <class Action>
+  LG_INLINE static void unrolled(size_t count, Action action) {
+    size_t at = 0;
+    for (; at + 4 <= count; at += 4) action(at), action(at + 1), action(at + 2), action(at + 3);
+    for (; at < count; ++at) action(at);
+  }
 
   // The hottest loop. It lists the words that it does not find, starts to fetch their slots, and returns how many.
   template <size_t kStride>
   LG_INLINE size_t find_recent(Text text, Pieces pieces, Block& __restrict block) const {
-    const Entry* recent = recent_.data();
+    const uint32_t* bounds = pieces.bounds;
+    auto size = [&](size_t at) { return bounds[at * kStride + 1] - bounds[at * kStride]; };
+    uint32_t sizes[kWordBlock];
+    for (size_t at = 0; at < pieces.count; ++at) sizes[at] = std::min<int32_t>(size(at), WordKey::kShort + 1);
+
+    alignas(16) WordKey keys[kWordBlock];
+    const Entry *recent = recent_.data(), *entries[kWordBlock];
     size_t count = 0, mask = recent_.size() - 1;
-    auto word = [&](size_t at) { return text.slice(pieces.bounds[at * kStride], pieces.bounds[at * kStride + 1]); };
-    WordKey keys[kWordBlock];
-    const Entry* entries[kWordBlock];
-    for (size_t at = 0; at < pieces.count; ++at) {
-      keys[at] = WordKey::of_short(word(at));
-      __builtin_prefetch(entries[at] = &recent[quick_hash(keys[at]) & mask]);
-    }
+    unrolled(pieces.count, [&](size_t at) { keys[at].set_short(text.data + bounds[at * kStride], sizes[at]); });
+    unrolled(pieces.count, [&](size_t at) { __builtin_prefetch(entries[at] = &recent[quick_hash(keys[at]) & mask]); });
+
     for (size_t first = 0; first < pieces.count; first += 64) {
       uint64_t absent = 0;
-      for (size_t at = std::min(first + 64, pieces.count); at-- > first;)
-        block.numbers[at] = entries[at]->numbers, absent = 2 * absent + !(entries[at]->key == keys[at]);
+      size_t end = std::min(first + 64, pieces.count);
+      unrolled(end - first, [&](size_t back) {
+        size_t at = end - 1 - back;
+        const Entry& entry = *entries[at];
+        absent += absent + entry.key.differs_from(keys[at]), block.numbers[at] = entry.numbers;
+      });
       for (; absent; absent &= absent - 1) {
         size_t at = first + __builtin_ctzll(absent);
-        WordKey key = word(at).size ? WordKey::of(word(at)) : WordKey{0, WordKey::kLong};
+        WordKey key = keys[at];
+        if (sizes[at] > WordKey::kShort) key = WordKey::of({text.data + bounds[at * kStride], size(at)});
+        if (!sizes[at]) key.high = WordKey::kLong;
         __builtin_prefetch(home(key.hash()));
         block.rest[count++] = {key, key.hash(), uint32_t(at), 0};
       }
@@ -157,8 +174,14 @@ class WordCache {
   void grow() {
     resize(std::min(slots_ * (slots_ < 1 << 16 ? 8 : 4), kMaxSlots));
     for (uint32_t record = 1; record < records_.size();) {
-      enter(WordKey::of(word_at(record)).hash(), record);
-      record = uint32_t(numbers_at(record).data + numbers_at(record).count - records_.data());
+      uint32_t records[64], hashes[64];
+      size_t count = 0;
+      for (; count < 64 && record < records_.size(); ++count) {
+        records[count] = record, hashes[count] = WordKey::of(word_at(record)).hash();
+        __builtin_prefetch(home(hashes[count]));
+        record = uint32_t(numbers_at(record).data + numbers_at(record).count - records_.data());
+      }
+      for (size_t i = 0; i < count; ++i) enter(hashes[i], records[i]);
     }
   }
 

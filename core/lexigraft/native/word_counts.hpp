@@ -16,7 +16,7 @@ class Counts {
 
   Counts() { texts_.push(0); }  // no text is at 0, so a stored long key never equals one that is sought
   size_t size() const { return size_; }
-  size_t memory() const { return entries_.size() * sizeof(Entry) + texts_.capacity_bytes(); }
+  size_t memory() const { return entries_.memory() + texts_.capacity_bytes(); }
 
   void prefetch(uint32_t hash) const { __builtin_prefetch(&entries_[hash & (entries_.size() - 1)]); }
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "cutter.hpp"
+#include "lexigraft/cpu.hpp"
 
 namespace lexigraft {
 
@@ -19,19 +20,45 @@ struct WordKey {
   }
   // Has no branch. For a long word it gives a key that no short one has.
   LG_INLINE static WordKey of_short(Text word) {
-    static constexpr auto masks = [] {
-      std::array<std::array<uint64_t, 2>, kShort + 2> table{};
-      for (size_t size = 0; size <= kShort; ++size)
-        for (size_t at = 0; at < size; ++at) table[size][at / 8] |= uint64_t{0xFF} << at % 8 * 8;
-      return table;
-    }();
-    size_t size = std::min(word.size, kShort + 1);
-    return {load<uint64_t>(word.data) & masks[size][0], (load<uint64_t>(word.data + 8) & masks[size][1]) | size << 56};
+    const Shape& shape = shape_of(std::min(word.size, kShort + 1));
+    return {load<uint64_t>(word.data) & shape.mask[0], (load<uint64_t>(word.data + 8) & shape.mask[1]) | shape.size[1]};
+  }
+  // The same with vectors, for a key that goes to memory. `size` is at most kShort + 1.
+  LG_INLINE void set_short(const uint8_t* word, size_t size) {
+    Halves key = (load<Halves>(word) & shape_of(size).mask) | shape_of(size).size;
+    std::memcpy(this, &key, sizeof key);
+  }
+  // `!=`, for keys that are both in memory.
+  LG_INLINE bool differs_from(const WordKey& other) const {
+#if LG_X86
+    return unsigned(_mm_movemask_epi8(_mm_cmpeq_epi8(load<__m128i>(this), load<__m128i>(&other)))) < 0xFFFF;
+#else
+    return !(*this == other);
+#endif
   }
   LG_INLINE uint32_t hash() const { return uint32_t(mix(low, high)); }
   LG_INLINE bool operator==(const WordKey& other) const { return !((low ^ other.low) | (high ^ other.high)); }
 
  private:
+  using Halves = uint64_t __attribute__((vector_size(16)));
+  struct Shape {
+    Halves mask, size;
+  };
+
+  static constexpr Shape shape(size_t size) {
+    auto bytes = [](size_t count) { return count >= 8 ? ~uint64_t{0} : (uint64_t{1} << 8 * count) - 1; };
+    return {size > kShort ? Halves{0, 0} : Halves{bytes(size), bytes(size - std::min<size_t>(size, 8))},
+            Halves{0, size << 56}};
+  }
+  template <size_t... kSizes>
+  static constexpr std::array<Shape, sizeof...(kSizes)> shapes(std::index_sequence<kSizes...>) {
+    return {shape(kSizes)...};
+  }
+  LG_INLINE static const Shape& shape_of(size_t size) {
+    static constexpr auto table = shapes(std::make_index_sequence<kShort + 2>());
+    return table[size];
+  }
+
   // The first and the last 16 bytes are all of most long words, so the loop seldom runs.
   LG_INLINE static uint64_t long_hash(Text word) {
     auto sixteen = [&](size_t at, uint64_t seed) {

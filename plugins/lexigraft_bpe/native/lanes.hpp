@@ -17,7 +17,7 @@ class Lanes {
   LG_INLINE void add(Symbol* symbols, size_t count) {
     if (count_ == kLanes) finish();
     Lane& lane = lanes_[count_++];
-    lane.symbols = symbols, lane.alive = (1u << count) - 1;
+    lane.symbols = symbols, lane.alive = ~0u >> (32 - count);
     std::fill_n(lane.turns, kWidth, kNever);
     for (size_t at = 0; at + 1 < count; ++at) questions_[asked_++] = question(lane, at, at + 1);
   }

@@ -48,7 +48,9 @@ inline size_t merge_certain(const Ranks& ranks, Symbol* symbols, size_t count) {
 constexpr size_t kScanLimit = 64;
 
 // A pair's turn is its rank, and then its place. The constant is added so that as a float it is not subnormal.
-LG_INLINE constexpr uint32_t turn_of(const Merge& merge, size_t at) { return (merge.rank() << 6 | uint32_t(at)) + (1u << 23); }
+LG_INLINE constexpr uint32_t turn_of(const Merge& merge, size_t at) {
+  return (merge.rank() << 6 | uint32_t(at)) + (1u << 23);
+}
 constexpr uint32_t kNever = turn_of(Ranks::kNone, 0);
 
 // The least of some numbers, with no branch. Positive floats order as their bits do, and every processor has a vector
@@ -192,7 +194,7 @@ LG_INLINE size_t start_merging(const Ranks& ranks, Symbol* symbols, size_t count
     before = count, count = merge_certain(ranks, symbols, count);
   // A long word falls apart where no merge can cross.
   size_t start = 0;
-  for (size_t end = 1; count > 16 && end < count; ++end)
+  for (size_t end = 1; count > 2 * short_piece && end < count; ++end)
     if (!ranks.may_meet(symbols[end - 1].id(), symbols[end].id())) finish(symbols + start, end - start), start = end;
   finish(symbols + start, count - start);
   return count;

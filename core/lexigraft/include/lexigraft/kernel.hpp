@@ -105,7 +105,8 @@ nb::capsule split_kernel(Owner owner, uint32_t flags = 0) {
 }
 
 // int tokenize(Text word, uint64_t seed, Output<uint32_t> ids, Output<lg_span> spans) const
-// With kAll also: int tokenize_all(Text, const uint32_t* bounds, size_t count, Output<uint32_t> ids, uint32_t* ends) const
+// With kAll also: int tokenize_all(Text, const uint32_t* bounds, size_t count, Output<uint32_t> ids, uint32_t* ends)
+// const
 template <bool kAll = false, class Owner>
 nb::capsule model_kernel(Owner owner) {
   lg_kernel kernel{};
@@ -114,8 +115,10 @@ nb::capsule model_kernel(Owner owner) {
     return detail::guarded([&] { return detail::self<Owner>(self).tokenize({word, size}, seed, ids, spans); });
   };
   if constexpr (kAll)
-    kernel.tokenize_all = [](const void* self, const uint8_t* text, const uint32_t* bounds, size_t count, lg_buffer* ids, uint32_t* ends) {
-      return detail::guarded([&] { return detail::self<Owner>(self).tokenize_all({text, bounds[count]}, bounds, count, ids, ends); });
+    kernel.tokenize_all = [](const void* self, const uint8_t* text, const uint32_t* bounds, size_t count,
+                             lg_buffer* ids, uint32_t* ends) {
+      return detail::guarded(
+          [&] { return detail::self<Owner>(self).tokenize_all({text, bounds[count]}, bounds, count, ids, ends); });
     };
   return detail::capsule(std::move(owner), 0, kernel);
 }

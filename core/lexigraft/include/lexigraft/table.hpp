@@ -46,6 +46,7 @@ class Table {
 
   T* data() const { return data_; }
   size_t size() const { return size_; }
+  size_t memory() const { return mapped_ ? mapped_ - kHugePage : size_ * sizeof(T); }
   T& operator[](size_t at) const { return data_[at]; }
   T* begin() const { return data_; }
   T* end() const { return data_ + size_; }
