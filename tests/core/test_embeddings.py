@@ -3,7 +3,6 @@ import sys
 
 import numpy as np
 import pytest
-import torch
 
 import lexigraft
 from lexigraft import AddedToken, InvalidValueError, Tokenizer, Truncation, embedding_map, graft_embeddings
@@ -13,6 +12,8 @@ from lexigraft_text.pre_tokenizers import BertPreTokenizer, Metaspace, Whitespac
 from lexigraft_unigram import Unigram
 from lexigraft_wordpiece import WordPiece
 from support import corpus, reference, shared_tokenizer
+
+torch = pytest.importorskip("torch")
 
 
 def numbered(*tokens):

@@ -9,7 +9,6 @@ import sys
 import time
 from contextlib import contextmanager
 
-import distributed
 import pytest
 
 import lexigraft
@@ -18,8 +17,10 @@ from lexigraft.corpora import parts
 from lexigraft.corpora.plain_text import TextReader
 from lexigraft.plugin import Executor, hookimpl
 from lexigraft_bpe import BpeTrainer
-from lexigraft_dask import ClusterError, DaskExecutor, reduction
 from long_jobs import write_files, zipf_lines
+
+distributed = pytest.importorskip("distributed")
+from lexigraft_dask import ClusterError, DaskExecutor, reduction  # noqa: E402
 
 pytestmark = pytest.mark.slow
 

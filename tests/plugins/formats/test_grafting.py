@@ -2,13 +2,13 @@ import copy
 import json
 
 import pytest
-import torch
-import transformers
 
 import lexigraft
 from lexigraft import AddedToken, FileError, InvalidValueError, LexigraftWarning, Tokenizer
 from lexigraft_formats import graft_checkpoint, graft_model
 from support import corpus
+
+torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
 
 SIZE = 332
 IDS = {"vocab_size": SIZE, "bos_token_id": 0, "eos_token_id": 330, "pad_token_id": 331}

@@ -3,13 +3,14 @@ import shutil
 
 import pytest
 import sentencepiece
-from transformers import AutoTokenizer
 
 import lexigraft
 from lexigraft import AddedToken, FileError, LexigraftWarning, Tokenizer
 from lexigraft_text.normalizers import NFC, BertNormalizer
 from lexigraft_wordpiece import WordPiece
 from support import TOKENIZERS, shared_tokenizer
+
+AutoTokenizer = pytest.importorskip("transformers").AutoTokenizer
 
 ROLES = ("unk", "bos", "eos", "pad", "cls", "sep", "mask")
 TEMPLATE = "{% for m in messages %}<|start|>{{ m.content }}{{ eos_token }}{% endfor %}"
