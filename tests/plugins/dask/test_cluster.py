@@ -240,6 +240,16 @@ def test_a_worker_that_lacks_a_plugin_is_named(tmp_path, monkeypatch):
             lexigraft.count_words(tok, ["a A"], executor=DaskExecutor(cluster.address))
 
 
+def test_a_worker_with_another_lexigraft_is_named(tok, tmp_path):
+    metadata = tmp_path / "site/lexigraft-0.0.1.dist-info/METADATA"
+    metadata.parent.mkdir(parents=True)
+    metadata.write_text("Metadata-Version: 2.1\nName: lexigraft\nVersion: 0.0.1\n")
+    with running(tmp_path) as cluster:
+        cluster.start_workers("old", PYTHONPATH=str(tmp_path / "site"))
+        with pytest.raises(PluginError, match=r"worker tcp://127.0.0.1:\d+ has lexigraft 0.0.1; install"):
+            lexigraft.count_words(tok, ["a"], executor=DaskExecutor(cluster.address))
+
+
 def dying_once(marker):
     def die(source):
         if source.name.endswith("4.txt"):
