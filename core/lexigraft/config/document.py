@@ -100,7 +100,12 @@ def _parse_json(text: str) -> object:
         cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
         if text.startswith(("/", "#"), error.pos):
             cause = "it has no comments, as TOML and YAML do"
-        elif text.startswith(("}", "]"), error.pos) and text[: error.pos].rstrip().endswith(","):
+        elif (
+            "trailing comma" in cause
+            or (  # as Python says from 3.13 on
+                text.startswith(("}", "]"), error.pos) and text[: error.pos].rstrip().endswith(",")
+            )
+        ):
             cause = "no comma may follow the last item"
         raise Unparsable(cause, error.lineno) from None
 

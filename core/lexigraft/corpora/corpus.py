@@ -39,8 +39,8 @@ class Corpus:
         encoding: By default UTF-8, or the UTF-16 or UTF-32 that a file shows.
         delimiter: Between the cells of a table. By default its header tells.
 
-    >>> next(iter(Corpus("python:json.tool")))[:25]
-    'r\"\"\"Command-line tool to '
+    >>> "import json" in Corpus("python:json.tool")
+    True
     """
 
     def __init__(

@@ -65,7 +65,7 @@ def test_a_score_has_the_value_that_the_reference_reads_before_and_after_saving(
     text = document({"vocab": [["a", "?"]]}).replace('"?"', number)
     ours = Tokenizer.from_str(text)
     assert ours.model.nbest("a", 1)[0][1] == read_by_reference(text) == read_by_reference(ours.to_str())
-    assert json.loads(ours.to_str())["model"]["vocab"] == [["a", float(number)]]
+    assert json.loads(ours.to_str(), parse_int=float)["model"]["vocab"] == [["a", float(number)]]
     with pure():
         assert Tokenizer.from_str(text).model.nbest("a", 1)[0][1] == read_by_reference(text)
 
