@@ -85,6 +85,7 @@ def classes() -> dict[str, set[str]]:
     return {
         "onig_space": matching(r"\s"),
         "onig_word": matching(r"\w"),
+        "onig_pictographic": matching(r"\p{Extended_Pictographic}"),
         "white_space": dropped(pre_tokenizers.WhitespaceSplit()),
         "word": grouped_with("a", pre_tokenizers.Whitespace()),
         "numeric": grouped_with("1", pre_tokenizers.Digits()),

@@ -149,6 +149,8 @@ class Encoder {
       if (!number && !(number = nb::steal(PyLong_FromUnsignedLong(ids[at])))) throw nb::python_error();
       PyList_SET_ITEM(list.ptr(), Py_ssize_t(at), number.inc_ref().ptr());
     }
+    // The cycle collector would walk every list that a program keeps, again and again, and find only ints.
+    PyObject_GC_UnTrack(list.ptr());
     return list;
   }
 

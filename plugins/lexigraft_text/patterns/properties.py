@@ -20,6 +20,7 @@ _CATEGORIES = {
 }
 _TABLES = {"combiningmark": ["M"], "digit": ["Nd"], "punct": ["P"], "posixpunct": ["P", "S"], "cntrl": ["Cc"]}
 _TABLES |= {"space": ["onig_space"], "whitespace": ["onig_space"], "word": ["onig_word"]}
+_TABLES |= {"extendedpictographic": ["onig_pictographic"], "extpict": ["onig_pictographic"]}
 _TABLES |= {"lc": ["Lu", "Ll", "Lt"], "casedletter": ["Lu", "Ll", "Lt"]}
 for _group, _names in _CATEGORIES.items():
     _row = [_group, *_names.split()]

@@ -87,6 +87,7 @@ def test_random_patterns_match_as_in_the_reference(pattern, text):
     "members",
     [
         *(r"\w", r"[\w]", r"\p{Han}", r"\p{Latin}", r"\p{Hiragana}", r"\p{Arabic}", r"\p{Emoji}", r"(?i)[\p{Lu}]"),
+        r"\p{Extended_Pictographic}",
         *(f"[[:{name}:]]" for name in ("alnum", "alpha", "blank", "graph", "lower", "print", "punct", "upper")),
     ],
 )
