@@ -80,8 +80,9 @@ class Encoder {
     auto word = [&](size_t i) { return text.slice(bounds[i], bounds[i + 1]); };
     // Word i has its symbols from place bounds[i] + i + 1 on, so there is room for one between each two words.
     std::unique_ptr<Symbol[]> all(new Symbol[text.size + count + 1]);
+    // Until the last loop, `ends` holds a word's id if it is a token, and then its number of symbols.
     auto symbols_of = [&](size_t i) { return all.get() + bounds[i] + i + 1; };
-    for (size_t i = 0; options_.ignore_merges && i < count; ++i) vocab_.prefetch(hash_text(word(i)));
+    if (options_.ignore_merges) vocab_.find_all(count, word, ends);
 
     Lanes lanes(ranks_);
     auto finish = [&](Symbol* piece, size_t size) {
@@ -90,8 +91,8 @@ class Encoder {
     };
     for (size_t i = 0; i < count; ++i) {
       Symbol* symbols = symbols_of(i);
-      if (uint32_t id = options_.ignore_merges ? vocab_.find(word(i)) : LG_NO_ID; id != LG_NO_ID) {
-        symbols[0] = {id << 8, 0}, ends[i] = 1;
+      if (options_.ignore_merges && ends[i] != LG_NO_ID) {
+        symbols[0] = {ends[i] << 8, 0}, ends[i] = 1;
         continue;
       }
       symbols[-1].code = Symbol::kBoundary;

@@ -1,6 +1,7 @@
 // UTF-8 text and its hash.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -35,8 +36,8 @@ LG_INLINE T load(const void* from) {
 
 // The first min(size, 8) bytes, padded with zeros. Reads eight.
 LG_INLINE uint64_t load_head(const uint8_t* from, size_t size) {
-  uint64_t word = load<uint64_t>(from);
-  return size >= 8 ? word : word & ((uint64_t{1} << (size * 8)) - 1);
+  static constexpr uint8_t kMasks[16] = {255, 255, 255, 255, 255, 255, 255, 255};
+  return load<uint64_t>(from) & load<uint64_t>(kMasks + 8 - std::min<size_t>(size, 8));
 }
 
 LG_INLINE bool is_continuation(uint8_t byte) { return (byte & 0xC0) == 0x80; }

@@ -49,6 +49,21 @@ class Vocab {
   LG_INLINE uint32_t find(Text token) const { return find(token, hash_text(token)); }
   LG_INLINE void prefetch(uint64_t hash) const { __builtin_prefetch(&table_.slots[hash & table_.slot_mask]); }
 
+  // `find` for many words, one step at a time, so that the waits for memory overlap. `word(i)` gives each.
+  template <class Word>
+  void find_all(size_t count, Word word, uint32_t* ids) const {
+    constexpr size_t kBatch = 64;
+    for (size_t first = 0; first < count; first += kBatch) {
+      uint64_t hashes[kBatch];
+      size_t size = std::min(kBatch, count - first);
+      auto likely_start = [&](size_t i) { return &table_.starts[table_.slots[hashes[i] & table_.slot_mask].row]; };
+      for (size_t i = 0; i < size; ++i) prefetch(hashes[i] = hash_text(word(first + i)));
+      for (size_t i = 0; i < size; ++i) __builtin_prefetch(likely_start(i));
+      for (size_t i = 0; i < size; ++i) __builtin_prefetch(table_.text + *likely_start(i));
+      for (size_t i = 0; i < size; ++i) ids[first + i] = find(word(first + i), hashes[i]);
+    }
+  }
+
  private:
   nb::object owner_;
   lg_vocab table_;
