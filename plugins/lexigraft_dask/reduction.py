@@ -54,7 +54,10 @@ class Reduction:
         yield from self._root()
 
     def close(self) -> None:
-        self._client.cancel([self._job, *self._running, *chain.from_iterable(self._levels.values())])
+        # `Client.cancel` can fail an assertion in the scheduler, which then drops the connection, if a task that
+        # depends on one of these has no future of its own any more.
+        for future in [self._job, *self._running, *chain.from_iterable(self._levels.values())]:
+            future.release()
 
     def _root(self) -> Iterator[Any]:
         self._wait(lambda: not self._running)

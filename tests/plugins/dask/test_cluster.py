@@ -210,6 +210,16 @@ def test_errors_on_a_worker_reach_the_caller_and_name_it(tok, executor, corpus):
         lexigraft.count_words(tok, Corpus(corpus), executor=executor)
 
 
+def test_a_failed_job_leaves_the_callers_client_open_and_no_task_behind(tok, cluster, corpus):
+    (corpus / "9.txt").write_bytes(b"a\n\xff")
+    with cluster.client() as client:
+        for _ in range(5):
+            with pytest.raises(FileError, match=r"9.txt: line 2"):
+                lexigraft.count_words(tok, Corpus(corpus), executor=DaskExecutor(client))
+        wait_until(lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+        assert client.submit(abs, -1).result() == 1
+
+
 PLUGIN = """
 import attrs
 from lexigraft.plugin import hookimpl
