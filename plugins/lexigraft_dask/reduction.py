@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import Any
+from weakref import WeakSet
 
 from lexigraft_dask import worker
 from lexigraft_dask.errors import ClusterError
@@ -27,6 +28,7 @@ class Reduction:
 
     def __init__(self, client: Any, job: worker.Job, patience: float) -> None:
         self._client, self._patience = client, patience
+        self._futures: WeakSet[Any] = WeakSet()  # a traceback may keep any of them alive
         self._job = self._send(worker.pack(job, compress=True))
         self._running: dict[Any, tuple[int | None, Callable[[], object]]] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -56,7 +58,7 @@ class Reduction:
     def close(self) -> None:
         # `Client.cancel` can fail an assertion in the scheduler, which then drops the connection, if a task that
         # depends on one of these has no future of its own any more.
-        for future in [self._job, *self._running, *chain.from_iterable(self._levels.values())]:
+        for future in list(self._futures):
             future.release()
 
     def _root(self) -> Iterator[Any]:
@@ -76,8 +78,13 @@ class Reduction:
     def _send(self, data: bytes) -> Any:
         pieces = [data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES)]
         if len(pieces) > 1:
-            pieces = [self._client.submit(worker.join, piece, pure=False) for piece in pieces]
-        return self._client.submit(worker.join, *pieces, pure=False)
+            pieces = [self._submit(worker.join, piece) for piece in pieces]
+        return self._submit(worker.join, *pieces)
+
+    def _submit(self, task: Callable[..., object], *args: object, **options: object) -> Any:
+        future = self._client.submit(task, *args, pure=False, **options)
+        self._futures.add(future)
+        return future
 
     def _start(
         self,
@@ -88,7 +95,7 @@ class Reduction:
         **options: object,
     ) -> Any:
         # Higher levels go first, since each frees the memory of its inputs.
-        future = self._client.submit(task, self._job, *args, pure=False, priority=level or 0, **options)
+        future = self._submit(task, self._job, *args, priority=level or 0, **options)
         self._running[future] = (level, then)
         future.add_done_callback(self._done.put)
         return future
