@@ -98,14 +98,10 @@ def _parse_json(text: str) -> object:
         return json.loads(text, object_pairs_hook=Pairs)
     except json.JSONDecodeError as error:
         cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
+        closes_after_comma = text.startswith(("}", "]"), error.pos) and text[: error.pos].rstrip().endswith(",")
         if text.startswith(("/", "#"), error.pos):
             cause = "it has no comments, as TOML and YAML do"
-        elif (
-            "trailing comma" in cause
-            or (  # as Python says from 3.13 on
-                text.startswith(("}", "]"), error.pos) and text[: error.pos].rstrip().endswith(",")
-            )
-        ):
+        elif closes_after_comma or "trailing comma" in cause:  # Python names it from 3.13 on
             cause = "no comma may follow the last item"
         raise Unparsable(cause, error.lineno) from None
 

@@ -31,7 +31,7 @@ class Encoder {
       if (c >= chars_.size()) chars_.resize(c + 1, kAbsent);
       chars_[c] = ranks_.code(vocab_.id_of_row(row));
     }
-    if (ranks_.size() && ranks_.regular() && options_.prefix.empty() && options_.suffix.empty())
+    if (merges_plainly())
       whole_characters_ = WholeCharacters(vocab_, ranks_, [this](uint32_t c) { return code_of_char(c); });
     if (options_.unk_token) unknown_ = code_of(*options_.unk_token);
     for (size_t byte = 0; byte < 256; ++byte) {
@@ -76,7 +76,7 @@ class Encoder {
 
   // `tokenize` for many words, with no dropout and no spans.
   int tokenize_all(Text text, const uint32_t* bounds, size_t count, Output<uint32_t> ids, uint32_t* ends) const {
-    if (!ranks_.size() || !ranks_.regular() || !options_.prefix.empty() || !options_.suffix.empty()) return LG_DEFER;
+    if (!merges_plainly()) return LG_DEFER;
     auto word = [&](size_t i) { return text.slice(bounds[i], bounds[i + 1]); };
     // Word i has its symbols from place bounds[i] + i + 1 on, so there is room for one between each two words.
     std::unique_ptr<Symbol[]> all(new Symbol[text.size + count + 1]);
@@ -134,6 +134,10 @@ class Encoder {
   static constexpr uint32_t kAbsent = Symbol::kAbsent;
   static constexpr size_t kFew = 1024;
 
+  // Whether it has merges, all regular, and no markers: what the short cuts need.
+  bool merges_plainly() const {
+    return ranks_.size() && ranks_.regular() && options_.prefix.empty() && options_.suffix.empty();
+  }
   LG_INLINE uint32_t code_of_char(uint32_t c) const { return c < chars_.size() ? chars_[c] : kAbsent; }
   uint32_t code_of(Text padded) const {
     uint32_t id = vocab_.find(padded);
