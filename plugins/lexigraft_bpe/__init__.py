@@ -12,17 +12,18 @@ if TYPE_CHECKING:
 LEXIGRAFT_HOOK_API = 1
 
 __all__ = ["BPE", "BpeTrainer"]
-__getattr__ = lazy_names(__name__, {"BPE": "model", "BpeTrainer": "trainer"})
+# A pickled model holds a `Merges`, and finds that class here.
+__getattr__ = lazy_names(__name__, {"BPE": "model", "BpeTrainer": "trainer", "Merges": "merges"})
 
 
 @hookimpl
 def lexigraft_models() -> dict[str, str]:
-    return {"BPE": "lexigraft_bpe.model:BPE"}
+    return {"BPE": "lexigraft_bpe:BPE"}
 
 
 @hookimpl
 def lexigraft_trainers() -> dict[str, str]:
-    return {"BPE": "lexigraft_bpe.trainer:BpeTrainer"}
+    return {"BPE": "lexigraft_bpe:BpeTrainer"}
 
 
 @hookimpl(tryfirst=True)

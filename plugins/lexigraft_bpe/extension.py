@@ -10,11 +10,11 @@ from attrs import evolve
 
 from lexigraft import WordCounts
 from lexigraft.plugin import Extension, Vocab
-from lexigraft_bpe.habits import SPACE, Habits, usual_length
+from lexigraft_bpe.conventions import SPACE, Conventions, usual_length
+from lexigraft_bpe.encoder import BpeEncoder, ModelT
 from lexigraft_bpe.learning import best_merges
-from lexigraft_bpe.model import BPE
 from lexigraft_bpe.segments import count_characters, segment
-from lexigraft_bpe.spelling import BYTE_TOKENS, Markers, byte_lookalikes
+from lexigraft_bpe.spelling import BYTE_TOKENS, byte_lookalikes
 
 
 class _Names(dict[int, str]):
@@ -28,7 +28,7 @@ class _Names(dict[int, str]):
         return token
 
 
-def extend(model: BPE, words: WordCounts, job: Extension) -> BPE:
+def extend(model: ModelT, words: WordCounts, job: Extension) -> ModelT:
     ids: dict[int, int] = {}  # of the symbols that are new
     tokens: dict[str, int] = {}
     merges: list[int] = []
@@ -42,7 +42,9 @@ def extend(model: BPE, words: WordCounts, job: Extension) -> BPE:
     return evolve(model, vocab=vocab, merges=model.merges.plus(merges, vocab))
 
 
-def _new_tokens(model: BPE, words: WordCounts, job: Extension) -> Iterator[tuple[int, str, tuple[int, int] | None]]:
+def _new_tokens(
+    model: BpeEncoder, words: WordCounts, job: Extension
+) -> Iterator[tuple[int, str, tuple[int, int] | None]]:
     """The symbol, the name and the parts of each token that could be added, the most useful first.
 
     The words are encoded as if every missing character were there. One gains at least as much as any pair that holds
@@ -56,7 +58,7 @@ def _new_tokens(model: BPE, words: WordCounts, job: Extension) -> Iterator[tuple
         segment(complete, words),
         _Names(complete.vocab),
         first_symbol,
-        prefix=Markers.of(model).prefix,
+        prefix=model._markers.prefix,
         taken=complete.vocab,
         min_frequency=job.min_frequency,
         allows=_rule(model, job),
@@ -71,12 +73,12 @@ def _new_tokens(model: BPE, words: WordCounts, job: Extension) -> Iterator[tuple
     yield from ((chars[char], char, None) for char in reversed(waiting))
 
 
-def _missing_characters(model: BPE, words: WordCounts, job: Extension) -> dict[str, int]:
+def _missing_characters(model: BpeEncoder, words: WordCounts, job: Extension) -> dict[str, int]:
     """The characters that the vocabulary lacks, each with what it would gain, the most first.
 
     The gain is the number of byte tokens saved or, without byte fallback, the number of bytes no longer lost.
     """
-    markers = Markers.of(model)
+    markers = model._markers
     counts = {markers.write(*place): count for place, count in count_characters(words, markers).items()}
     missing = {char for char, count in counts.items() if count >= job.min_frequency and char not in model.vocab}
     missing -= job.reserved
@@ -91,23 +93,23 @@ def _missing_characters(model: BPE, words: WordCounts, job: Extension) -> dict[s
     return {char: -loss for loss, char in ranked if loss}
 
 
-def _rule(model: BPE, job: Extension) -> Callable[[int, int, str], bool]:
+def _rule(model: BpeEncoder, job: Extension) -> Callable[[int, int, str], bool]:
     """Which merges may be added."""
-    markers = Markers.of(model)
+    markers = model._markers
     stand_ins = [model.unk_token or "", *(BYTE_TOKENS if model.byte_fallback else ())]
     # No text encodes to an added token that the model does not build, so only these need guarding.
     fixed = {model.vocab[token] for token in stand_ins if token in model.vocab}
     forbidden = set(job.reserved).union(stand_ins, byte_lookalikes() if model.byte_fallback else ())
     if job.keep and model.ignore_merges and any(markers):  # a token for part of a word would catch the whole word
         forbidden.update(job.keep)
-    habits = Habits.of(model.merges) if SPACE in model.vocab and not job.respelling else None
-    longest = job.max_token_length or (usual_length(model.merges) if habits else None)
+    conventions = Conventions.of(model.merges) if SPACE in model.vocab and not job.respelling else None
+    longest = job.max_token_length or (usual_length(model.merges) if conventions else None)
 
     def allows(left: int, right: int, token: str) -> bool:
         if left in fixed or right in fixed or token in forbidden:
             return False
         if longest and len(markers.strip(token)) > longest:
             return False
-        return not habits or habits.allow(markers.strip(token))
+        return not conventions or conventions.allows(markers.strip(token))
 
     return allows

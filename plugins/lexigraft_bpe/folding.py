@@ -11,15 +11,15 @@ from attrs import evolve
 
 from lexigraft import InvalidValueError
 from lexigraft.plugin import Folding, Token, quoted
+from lexigraft_bpe.encoder import BpeEncoder, ModelT
 from lexigraft_bpe.merging import apply_merges
-from lexigraft_bpe.model import BPE
-from lexigraft_bpe.spelling import Markers, byte_lookalikes
+from lexigraft_bpe.spelling import byte_lookalikes
 
 # Growing a word from its start makes as many beginnings as it has pieces. Beyond this, pieces are joined two by two.
 _FEW_PIECES = 16
 
 
-def fold(model: BPE, words: Sequence[str], job: Folding) -> BPE:
+def fold(model: ModelT, words: Sequence[str], job: Folding) -> ModelT:
     folder = _Folder(model, job)
     # The shorter first, so that the longer can be built on them.
     ordered = sorted(set(words), key=lambda word: (len(word), word))
@@ -33,11 +33,11 @@ def fold(model: BPE, words: Sequence[str], job: Folding) -> BPE:
 
 
 class _Folder:
-    def __init__(self, model: BPE, job: Folding) -> None:
+    def __init__(self, model: BpeEncoder, job: Folding) -> None:
         self.new_tokens: dict[str, int] = {}
         self.new_merges: list[int] = []
         self._first_id, self._first_rank = job.first_id, len(model.merges)
-        self._markers = Markers.of(model)
+        self._markers = model._markers
         self._ids = dict(model.vocab.as_dict())
         self._names = {token_id: token for token, token_id in self._ids.items()}
         self._ranks = dict(model.merges.ranks)

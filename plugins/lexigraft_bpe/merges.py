@@ -27,6 +27,8 @@ class Merges(Sequence[Pair]):
     `ids` has three numbers for each merge: the left token, the right token, and the token that they make.
     """
 
+    __module__ = "lexigraft_bpe"
+
     ids: "array[int]"
     vocab: Vocab
     prefix: str
@@ -59,10 +61,11 @@ class Merges(Sequence[Pair]):
         """The same merges under the ids of `vocab`, if that can be done without strings."""
         if vocab is self.vocab:
             return self
-        native = native_module(__package__)
-        if native is None or self.vocab.shared_ids() or vocab.shared_ids():
+        if not native_module("lexigraft_bpe") or self.vocab.shared_ids() or vocab.shared_ids():
             return None
-        ids = native.renumber(self.ids, self.vocab.capsule(), vocab.capsule())
+        from lexigraft_bpe import _native
+
+        ids = _native.renumber(self.ids, self.vocab.capsule(), vocab.capsule())
         return None if ids is None else Merges(array("I", ids), vocab, self.prefix, self._pairs)
 
     def plus(self, ids: Iterable[int], vocab: Vocab) -> "Merges":
@@ -86,11 +89,12 @@ class Merges(Sequence[Pair]):
         return frozenset(self.ids[2::3])
 
     @cached_property
-    def seams(self) -> dict[str, int]:
+    def boundary_counts(self) -> dict[str, int]:
         """How many merges join each two characters: the last of the left token and the first of the right."""
-        if native := native_module(__package__):
-            seams: dict[str, int] = native.count_seams(self.ids, self.vocab.capsule())
-            return seams
+        if native_module("lexigraft_bpe"):
+            from lexigraft_bpe import _native
+
+            return _native.count_seams(self.ids, self.vocab.capsule())
         return Counter(left[-1] + right[0] for left, right in self if left and right)
 
     def involve(self, ids: Iterable[int]) -> bool:

@@ -1,56 +1,27 @@
-"""What BPE does to one word."""
+"""The BPE model as a tokenizer sees it: it encodes, is saved and checked, and can change its vocabulary.
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+The operations are imported when they are called, which keeps loading a tokenizer quick.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-import attrs
-from attrs import Converter, evolve, field, frozen
-from attrs.validators import optional
+from attrs import evolve, frozen
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import (
-    Fields,
-    PreTokenizer,
-    Random,
-    Token,
-    Vocab,
-    is_flag,
-    is_text,
-    listed,
-    must_be,
-    native_module,
-    quoted,
-)
+from lexigraft.plugin import Fields, PreTokenizer, Vocab, listed, quoted
 from lexigraft_bpe import schema
-from lexigraft_bpe.merges import Merges
-from lexigraft_bpe.merging import apply_merges
-from lexigraft_bpe.spelling import BYTE_TOKENS, Markers, absent_bytes
+from lexigraft_bpe.encoder import BpeEncoder
+from lexigraft_bpe.spelling import absent_bytes
 
 if TYPE_CHECKING:
     from lexigraft import WordCounts
     from lexigraft.plugin import Extension, Folding, Pruning
 
 
-def _vocab(vocab: Mapping[str, int]) -> Vocab:
-    if not isinstance(vocab, Mapping):
-        raise InvalidValueError(f"vocab must map tokens to ids, not be {vocab!r:.60}")
-    return Vocab.of(vocab)
-
-
-def _merges(merges: Iterable[Sequence[str]], model: Any) -> Merges:
-    # Validators run only after every converter.
-    optional(is_text)(model, attrs.fields(BPE).continuing_subword_prefix, model.continuing_subword_prefix)
-    return Merges.of(merges, model.vocab, model.continuing_subword_prefix or "")
-
-
-_is_chance = must_be(
-    "a number from 0 to 1", lambda value: isinstance(value, int | float) and type(value) is not bool and 0 <= value <= 1
-)
-
-
 @frozen
-class BPE:
+class BPE(BpeEncoder):
     """Starts from the characters of a word, and joins neighbours in the order of `merges`.
 
     >>> model = BPE({"a": 0, "b": 1, "ab": 2}, [("a", "b")])
@@ -58,23 +29,7 @@ class BPE:
     [(0, 0, 1), (2, 1, 3)]
     """
 
-    vocab: Vocab = field(factory=Vocab, converter=_vocab)
-    dropout: float | None = field(default=None, kw_only=True, validator=optional(_is_chance))
-    """The chance that a merge is skipped at its turn."""
-    unk_token: str | None = field(default=None, kw_only=True, validator=optional(is_text))
-    """Stands for a character that the vocabulary lacks. Without it such a character is dropped."""
-    continuing_subword_prefix: str | None = field(default=None, kw_only=True)
-    """Marks each token that does not start its word."""
-    end_of_word_suffix: str | None = field(default=None, kw_only=True, validator=optional(is_text))
-    """Marks each token that ends its word."""
-    fuse_unk: bool = field(default=False, kw_only=True, validator=is_flag)
-    """Whether a run of unknown characters is one unknown token."""
-    byte_fallback: bool = field(default=False, kw_only=True, validator=is_flag)
-    """Whether an unknown character is spelt in tokens such as `<0xC3>`."""
-    ignore_merges: bool = field(default=False, kw_only=True, validator=is_flag)
-    """Whether a word that is in the vocabulary is that token, whatever the merges make of it."""
-    merges: Merges = field(default=(), converter=Converter(_merges, takes_self=True))  # type: ignore[assignment, misc]
-    """Pairs of tokens, the first to be joined first."""
+    __module__ = "lexigraft_bpe"
 
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:
@@ -83,72 +38,6 @@ class BPE:
     def to_fields(self) -> dict[str, Any]:
         options = {name: getattr(self, name) for name in schema.OPTIONS}
         return options | {"vocab": self.vocab.by_id(), "merges": self.merges.pairs()}
-
-    def tokenize(self, word: str) -> list[Token]:
-        """The tokens of a word, without dropout."""
-        if self.ignore_merges and word and word in self.vocab:
-            return [(self.vocab[word], 0, len(word))]
-        return apply_merges(self._symbols(self._markers.mark(word)), self.merges.ranks)
-
-    @property
-    def samples(self) -> bool:
-        return bool(self.dropout)
-
-    def sample(self, word: str, seed: int) -> list[Token]:
-        """The tokens of a word with dropout, under which `ignore_merges` does not apply."""
-        if not (chance := self.dropout):
-            return self.tokenize(word)
-        draw = Random(seed).uniform
-        return apply_merges(self._symbols(self._markers.mark(word)), self.merges.ranks, lambda: draw() < chance)
-
-    def _symbols(self, chars: Iterable[str]) -> list[Token]:
-        """The tokens before any merge."""
-        vocab = self.vocab.as_dict()
-        symbols: list[Token] = []
-        # As in the reference, an unknown token waits for the next known character, so bytes can overtake it.
-        unknown: list[Token] = []
-        for at, char in enumerate(chars):
-            if char in vocab:
-                symbols += *unknown, (vocab[char], at, at + 1)
-                unknown = []
-            elif self.byte_fallback and all(BYTE_TOKENS[byte] in vocab for byte in char.encode()):
-                symbols += [(vocab[BYTE_TOKENS[byte]], at, at + 1) for byte in char.encode()]
-            elif unknown and self.fuse_unk:
-                unknown = [(unknown[0][0], unknown[0][1], at + 1)]
-            elif self.unk_token is not None:
-                if self.unk_token not in vocab:
-                    raise InvalidValueError(f"cannot encode {quoted(char)}: {self._missing_unknown()}")
-                symbols += unknown
-                unknown = [(vocab[self.unk_token], at, at + 1)]
-        return symbols + unknown
-
-    def _missing_unknown(self) -> str:
-        return f"the unknown token {quoted(self.unk_token or '')} is not in model.vocab; add it there"
-
-    @cached_property
-    def _markers(self) -> Markers:
-        return Markers.of(self)
-
-    def kernel(self) -> object:
-        encoder = self._encoder
-        return encoder.kernel(self.dropout or 0.0) if encoder else None
-
-    @cached_property
-    def _encoder(self) -> Any:
-        """The native twin of `tokenize`, or None."""
-        native = native_module(__package__)
-        if native is None or len(self.merges) > native.MAX_MERGES:
-            return None
-        return native.Encoder(
-            self.vocab.capsule(),
-            self.merges.ids,
-            *self._markers,
-            self.unk_token,
-            self.fuse_unk,
-            self.byte_fallback,
-            self.ignore_merges,
-            bool(self.vocab.shared_ids()),
-        )
 
     def splitter(self) -> PreTokenizer | None:
         """Cuts that no merge crosses, for a vocabulary in the style of SentencePiece."""
@@ -159,28 +48,6 @@ class BPE:
         from lexigraft_bpe.splitting import safe_cuts
 
         return safe_cuts(self)
-
-    def spell(self, token: str) -> list[int]:
-        """The ids for the text of a token, where its markers say that it stands in a word."""
-        whole = [self.vocab[token]] if token in self.vocab else None
-        fallback = self.byte_fallback and token in BYTE_TOKENS
-        if whole and (self.ignore_merges or fallback or token == self.unk_token):
-            return whole
-        if not any(self._markers) and self._encoder and (ids := self._encoder.ids(token.encode())) is not None:
-            return list(ids)
-        spellings = [
-            [token_id for token_id, _, _ in apply_merges(self._symbols(chars), self.merges.ranks)]
-            for chars in self._markers.readings(token)
-        ]
-        return whole if whole and whole in spellings else spellings[0]
-
-    def builds(self, token: str) -> bool:
-        """Whether an entry is a character, a byte, or the result of a merge."""
-        return token in self.vocab and (
-            self._markers.is_character(token)
-            or (self.byte_fallback and token in BYTE_TOKENS)
-            or self.vocab[token] in self.merges.made
-        )
 
     def problems(self) -> Iterator[str]:
         """Faults that do not stop the model from loading."""
@@ -196,10 +63,6 @@ class BPE:
         if prefix and (bare := [" ".join(pair) for pair in self.merges if not pair[1].startswith(prefix)]):
             yield f"the second token of the merges {listed(bare)} lacks the prefix {quoted(prefix)}"
 
-    def with_vocab(self, vocab: Mapping[str, int]) -> Self:
-        """The same merges over other ids."""
-        return self if vocab is self.vocab else evolve(self, vocab=vocab)
-
     def renamed(self, names: Mapping[str, str]) -> Self:
         """The same model with other names for entries that it does not build text from."""
         present = [token for token in names if token in self.vocab and names[token] != token]
@@ -213,19 +76,19 @@ class BPE:
         unk_token = None if self.unk_token is None else names.get(self.unk_token, self.unk_token)
         return evolve(self, vocab=vocab, unk_token=unk_token)
 
-    def extend(self, words: "WordCounts", job: "Extension") -> "BPE":
+    def extend(self, words: "WordCounts", job: "Extension") -> Self:
         """This model and the merges that the words gain most from."""
         from lexigraft_bpe.extension import extend
 
         return extend(self, words, job)
 
-    def fold(self, words: Sequence[str], job: "Folding") -> "BPE":
+    def fold(self, words: Sequence[str], job: "Folding") -> Self:
         """This model and the merges that make one token of each word."""
         from lexigraft_bpe.folding import fold
 
         return fold(self, words, job)
 
-    def prune(self, words: "WordCounts", job: "Pruning") -> "BPE":
+    def prune(self, words: "WordCounts", job: "Pruning") -> Self:
         """This model without the tokens that the words need least."""
         from lexigraft_bpe.pruning import prune
 

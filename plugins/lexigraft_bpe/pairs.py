@@ -2,10 +2,14 @@
 
 from collections import Counter, defaultdict
 from heapq import heappop, heappush
+from typing import TYPE_CHECKING
 
 from lexigraft import InvalidValueError
 from lexigraft.plugin import native_module
 from lexigraft_bpe.segments import END, Segments
+
+if TYPE_CHECKING:
+    from lexigraft_bpe import _native
 
 MAX_SYMBOLS = 1 << 30
 MAX_TOTAL = (1 << 64) - 1
@@ -78,16 +82,18 @@ class PairIndex:
             self._unqueued.add(pair)
 
 
-def index_pairs(segments: Segments, next_symbol: int) -> PairIndex:
+def index_pairs(segments: Segments, next_symbol: int) -> "PairIndex | _native.PairIndex":
     """The index of some words, whose symbols are all below `next_symbol`."""
     if len(segments.symbols) > MAX_SYMBOLS:
         raise InvalidValueError(
             f"the distinct words have more than {MAX_SYMBOLS} characters, which is the limit; "
             "set a memory_budget, so that the rarest are dropped"
         )
-    native = native_module(__package__)
     try:
-        index: PairIndex = native.PairIndex(*segments, next_symbol) if native else PairIndex(segments, next_symbol)
+        if native_module("lexigraft_bpe"):
+            from lexigraft_bpe import _native
+
+            return _native.PairIndex(*segments, next_symbol)
+        return PairIndex(segments, next_symbol)
     except OverflowError:
         raise InvalidValueError("the counted words add up to 2**64 characters or more; scale the counts down") from None
-    return index

@@ -13,14 +13,14 @@ from attrs import evolve
 
 from lexigraft import WordCounts
 from lexigraft.plugin import Pruning, Vocab
+from lexigraft_bpe.encoder import BpeEncoder, ModelT
 from lexigraft_bpe.merges import Merges
 from lexigraft_bpe.merging import apply_merges
-from lexigraft_bpe.model import BPE
 from lexigraft_bpe.segments import segment
-from lexigraft_bpe.spelling import BYTE_TOKENS, Markers
+from lexigraft_bpe.spelling import BYTE_TOKENS
 
 
-def prune(model: BPE, words: WordCounts, job: Pruning) -> BPE:
+def prune(model: ModelT, words: WordCounts, job: Pruning) -> ModelT:
     removed = _least_useful(model, words, job)
     vocab = Vocab({token: token_id for token, token_id in model.vocab.items() if token_id not in removed})
     stays = list(map(removed.isdisjoint, model.merges.triples()))
@@ -32,14 +32,14 @@ def prune(model: BPE, words: WordCounts, job: Pruning) -> BPE:
     return evolve(model, vocab=vocab, merges=Merges(ids, vocab, model.merges.prefix))
 
 
-def _least_useful(model: BPE, words: WordCounts, job: Pruning) -> set[int]:
+def _least_useful(model: BpeEncoder, words: WordCounts, job: Pruning) -> set[int]:
     """Take the leaf that the words use least, again and again; its parts then do its work."""
     uses: Counter[int] = Counter()
     for symbol, count in segment(model, words).weighted():
         uses[symbol] += count
     parts = _parts(model)
     dependents = Counter(part for pair in parts.values() for part in pair)
-    markers = Markers.of(model)
+    markers = model._markers
     protected = {*job.reserved, model.unk_token, *BYTE_TOKENS}.union(*model.vocab.shared_ids().values())
     spare = {id_ for token, id_ in model.vocab.items() if token not in protected and not markers.is_character(token)}
 
@@ -61,7 +61,7 @@ def _least_useful(model: BPE, words: WordCounts, job: Pruning) -> set[int]:
     return set(order)
 
 
-def _parts(model: BPE) -> dict[int, tuple[int, ...]]:
+def _parts(model: BpeEncoder) -> dict[int, tuple[int, ...]]:
     """The two tokens that build each token. Where its text does not tell which they are, all that might."""
     triples = list(model.merges.triples())
     parts: dict[int, tuple[int, ...]] = {triples[rank][2]: triples[rank][:2] for rank in _final_merges(model)}
@@ -72,13 +72,12 @@ def _parts(model: BPE) -> dict[int, tuple[int, ...]]:
     return parts
 
 
-def _final_merges(model: BPE) -> Sequence[int]:
+def _final_merges(model: BpeEncoder) -> Sequence[int]:
     """For each token that its own text encodes to, the rank of the merge that completes it."""
-    if any(Markers.of(model)) or model.vocab.shared_ids():
+    if any(model._markers) or model.vocab.shared_ids():
         return ()
     if model._encoder:
-        ranks: list[int] = model._encoder.final_merges()
-        return ranks
+        return model._encoder.final_merges()
     vocab, final = model.vocab.as_dict(), []
     for token in vocab:
         if all(char in vocab for char in token):

@@ -30,9 +30,10 @@ def read_arguments(fields: Fields) -> dict[str, Any]:
 
 
 def _read_merges(fields: Fields, vocab: Vocab, prefix: str) -> Merges:
-    native = native_module(__package__)
-    if native and not vocab.shared_ids():
-        ids = native.read_merges(fields.raw("merges"), vocab.capsule(), len(prefix.encode()))
+    if native_module("lexigraft_bpe") and not vocab.shared_ids():
+        from lexigraft_bpe import _native
+
+        ids = _native.read_merges(fields.raw("merges"), vocab.capsule(), len(prefix.encode()))
         if ids is not None:
             return Merges(array("I", ids), vocab, prefix)
     merges: Sequence[Sequence[str]] = fields.get("merges", list[str | list[str]])

@@ -9,7 +9,7 @@ from attrs import evolve
 
 from lexigraft import WordCounts
 from lexigraft.plugin import native_module, thread_count
-from lexigraft_bpe.model import BPE
+from lexigraft_bpe.encoder import BpeEncoder
 from lexigraft_bpe.spelling import Markers
 
 END = 0xFFFFFFFF
@@ -40,7 +40,7 @@ class Segments(NamedTuple):
             word += symbol == END
 
 
-def segment(model: BPE, words: WordCounts) -> Segments:
+def segment(model: BpeEncoder, words: WordCounts) -> Segments:
     """Encode each word, without dropout."""
     if model.unk_token is not None and model.unk_token not in model.vocab:
         model = evolve(model, unk_token=None)
@@ -54,9 +54,10 @@ def segment(model: BPE, words: WordCounts) -> Segments:
 def count_characters(words: WordCounts, markers: Markers) -> dict[Character, int]:
     """How often each character occurs in each place that the markers tell apart."""
     prefixed, suffixed = bool(markers.prefix), bool(markers.suffix)
-    if native := native_module(__package__):
-        counted: dict[Character, int] = native.count_characters(*words.packed, prefixed, suffixed)
-        return counted
+    if native_module("lexigraft_bpe"):
+        from lexigraft_bpe import _native
+
+        return _native.count_characters(*words.packed, prefixed, suffixed)
     counts: Counter[Character] = Counter()
     for word, count in words.items():
         for at, char in enumerate(word):

@@ -1,10 +1,7 @@
 """How a vocabulary writes a character: with markers for its place in the word, or as bytes."""
 
 from collections.abc import Container, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from lexigraft_bpe.model import BPE
+from typing import NamedTuple
 
 BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
 
@@ -30,10 +27,6 @@ class Markers(NamedTuple):
 
     prefix: str = ""
     suffix: str = ""
-
-    @classmethod
-    def of(cls, model: "BPE") -> "Markers":
-        return cls(model.continuing_subword_prefix or "", model.end_of_word_suffix or "")
 
     def write(self, char: str, continues: bool, ends: bool) -> str:
         return self.prefix * continues + char + self.suffix * ends

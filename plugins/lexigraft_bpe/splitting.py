@@ -7,19 +7,19 @@ from itertools import pairwise
 from attrs import field, frozen
 
 from lexigraft.plugin import Span, native_module
-from lexigraft_bpe.habits import KINDS, SPACE, Habits, code
-from lexigraft_bpe.model import BPE
-from lexigraft_bpe.spelling import BYTE_TOKENS, Markers, absent_bytes
+from lexigraft_bpe.conventions import KINDS, SPACE, Conventions, first_byte
+from lexigraft_bpe.encoder import BpeEncoder
+from lexigraft_bpe.spelling import BYTE_TOKENS, absent_bytes
 
 
 @frozen
 class SafeCuts:
-    """Cuts between two characters if `table[256 * code(left) + code(right)]` is 1."""
+    """Cuts between two characters if `table[256 * first_byte(left) + first_byte(right)]` is 1."""
 
     table: bytes = field(repr=False)
 
     def split(self, text: str) -> Iterator[Span]:
-        codes = pairwise(map(code, text))
+        codes = pairwise(map(first_byte, text))
         cuts = [at for at, (left, right) in enumerate(codes, 1) if self.table[256 * left + right]]
         return pairwise([0, *cuts, len(text)])
 
@@ -28,30 +28,33 @@ class SafeCuts:
 
     @cached_property
     def _kernel(self) -> object:
-        native = native_module(__package__)
-        return native.safe_cuts(self.table) if native else None
+        if not native_module("lexigraft_bpe"):
+            return None
+        from lexigraft_bpe import _native
+
+        return _native.safe_cuts(self.table)
 
 
-def safe_cuts(model: BPE) -> SafeCuts | None:
-    """The cuts that the model's habits suggest, less those that any merge or unknown token could cross."""
+def safe_cuts(model: BpeEncoder) -> SafeCuts | None:
+    """The cuts that the model's conventions suggest, less those that any merge or unknown token could cross."""
     vocab = model.vocab
-    if SPACE not in vocab or any(Markers.of(model)) or model.ignore_merges or model.dropout:
+    if SPACE not in vocab or any(model._markers) or model.ignore_merges or model.dropout:
         return None
     # The seams tell which characters can meet only if each token's name is the text that it stands for.
     stand_ins = ["", model.unk_token or "", *(BYTE_TOKENS if model.byte_fallback else ())]
     if vocab.shared_ids() or model.merges.involve(vocab[token] for token in stand_ins if token in vocab):
         return None
 
-    habits = Habits.of(model.merges)
-    rows = {left: bytes(habits.part(left, right) for right in KINDS) for left in set(KINDS)}
+    conventions = Conventions.of(model.merges)
+    rows = {left: bytes(conventions.separates(left, right) for right in KINDS) for left in set(KINDS)}
     table = bytearray(b"".join(rows[kind] for kind in KINDS))
-    for seam in model.merges.seams:
-        table[256 * code(seam[0]) + code(seam[1])] = 0
+    for boundary in model.merges.boundary_counts:
+        table[256 * first_byte(boundary[0]) + first_byte(boundary[1])] = 0
 
     if not model.byte_fallback or absent_bytes(vocab):
         # Unknown tokens fuse and wait, so one side of a cut must be known. Dropped characters let their neighbours
         # meet, so then both must be.
-        known = {code(char) for char in (SPACE, *map(chr, range(128))) if char in vocab}
+        known = {first_byte(char) for char in (SPACE, *map(chr, range(128))) if char in vocab}
         needed = 1 if model.unk_token is not None and model.unk_token in vocab else 2
         for at in range(len(table)):
             if table[at] and (at // 256 in known) + (at % 256 in known) < needed:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from itertools import chain, islice, product
 from typing import Any
 
-from attrs import evolve, field, frozen
-from attrs.validators import deep_iterable, optional
+from attrs import evolve, field, fields, frozen
+from attrs.validators import optional
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
 from lexigraft.plugin import Respelling, Training, Vocab, check_count, is_flag, is_text, whole_number
@@ -29,6 +29,8 @@ def _initial_alphabet(chars: Iterable[str]) -> tuple[str, ...]:
     given = tuple(chars) if isinstance(chars, Iterable) else None
     if given is None or not all(isinstance(char, str) for char in given):
         raise InvalidValueError(f"initial_alphabet must be a list of characters, not {chars!r:.60}")
+    for text in given:  # checked here, because a validator would see only the first character of each
+        is_text(None, fields(BpeTrainer).initial_alphabet, text)
     return tuple(sorted({char[0] for char in given if char}))
 
 
@@ -41,6 +43,8 @@ class BpeTrainer:
     [('l', 'o'), ('lo', 'w')]
     """
 
+    __module__ = "lexigraft_bpe"
+
     vocab_size: int = field(default=30_000, validator=whole_number())
     """The most tokens there may be, added ones included."""
     min_frequency: int = field(default=0, validator=whole_number())
@@ -49,20 +53,20 @@ class BpeTrainer:
     special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=_special_tokens)
     limit_alphabet: int | None = field(default=None, validator=optional(whole_number()))
     """The most characters to keep; the rarest go first."""
-    initial_alphabet: tuple[str, ...] = field(default=(), converter=_initial_alphabet, validator=deep_iterable(is_text))
+    initial_alphabet: tuple[str, ...] = field(default=(), converter=_initial_alphabet)
     """Characters to keep even if the text lacks them. Of a longer string, the first character counts."""
     continuing_subword_prefix: str | None = field(default=None, validator=optional(is_text))
     """None keeps that of the model that is being replaced, as for the suffix."""
     end_of_word_suffix: str | None = field(default=None, validator=optional(is_text))
     max_token_length: int | None = field(default=None, validator=optional(whole_number(1)))
-    """A bound on a token's characters, markers aside. As in the reference, one above 2 is exclusive."""
+    """The most characters that a token may have, not counting its prefix and suffix."""
     split_digits: bool = field(default=False, validator=is_flag)
     """Whether each digit stays a token of its own."""
 
     def train(self, words: WordCounts, job: Training) -> BPE:
         """A model whose tokens are, in order: the unknown token, the bytes, the alphabet, and the merges' results."""
         blank = self._blank(job)
-        markers = Markers.of(blank)
+        markers = blank._markers
         fixed = [] if blank.unk_token is None else [blank.unk_token]
         fixed += BYTE_TOKENS if blank.byte_fallback else ()
         alphabet = self._alphabet(words, markers, job.respelling)
@@ -128,7 +132,7 @@ class BpeTrainer:
 
         def allows(left: int, right: int, token: str) -> bool:
             text = markers.strip(token)
-            if left in fixed or right in fixed or (bound and len(text) > (bound if bound <= 2 else bound - 1)):
+            if left in fixed or right in fixed or (bound and len(text) > bound):
                 return False
             if not self.split_digits:
                 return True

@@ -12,17 +12,18 @@ if TYPE_CHECKING:
 LEXIGRAFT_HOOK_API = 1
 
 __all__ = ["Unigram", "UnigramTrainer"]
-__getattr__ = lazy_names(__name__, {"Unigram": "model", "UnigramTrainer": "trainer"})
+# A pickled model holds a `Pieces`, and finds that class here.
+__getattr__ = lazy_names(__name__, {"Unigram": "model", "UnigramTrainer": "trainer", "Pieces": "pieces"})
 
 
 @hookimpl
 def lexigraft_models() -> dict[str, str]:
-    return {"Unigram": "lexigraft_unigram.model:Unigram"}
+    return {"Unigram": "lexigraft_unigram:Unigram"}
 
 
 @hookimpl
 def lexigraft_trainers() -> dict[str, str]:
-    return {"Unigram": "lexigraft_unigram.trainer:UnigramTrainer"}
+    return {"Unigram": "lexigraft_unigram:UnigramTrainer"}
 
 
 @hookimpl

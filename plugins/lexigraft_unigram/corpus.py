@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from operator import mul
-from typing import Any
 
 import numpy as np
 
@@ -34,9 +33,11 @@ class Corpus:
         self._words, self._max_word_chars = words, max_word_chars
         self.unit = 2.0**self._shift
         """The weight of one occurrence."""
-        self.native: Any = None
-        if native := native_module("lexigraft_unigram"):
-            self.native = native.Corpus(text, starts, counts, self._shift, max_word_chars, thread_count())
+        self.native = None
+        if native_module("lexigraft_unigram"):
+            from lexigraft_unigram import _native
+
+            self.native = _native.Corpus(text, starts, counts, self._shift, max_word_chars, thread_count())
 
     def weight(self, count: int) -> int:
         return int(count) << self._shift if self._shift >= 0 else max(1, int(count) >> -self._shift)

@@ -10,15 +10,15 @@ import numpy as np
 from lexigraft import WordCounts
 from lexigraft.plugin import Extension
 from lexigraft_unigram.corpus import Corpus
-from lexigraft_unigram.fitting import Fit, Schedule, seed_count
-from lexigraft_unigram.lattices import Lattices
+from lexigraft_unigram.corpus_statistics import CorpusStatistics
+from lexigraft_unigram.fitting import PieceSelection, Schedule, seed_count
 from lexigraft_unigram.pieces import Pieces
 from lexigraft_unigram.seeds import (
     BYTE_LOOKALIKES,
     DEFAULT_LENGTH,
     KNOWN_KINDS,
     Kind,
-    Shape,
+    PieceShape,
     kind_of,
     pairs_of,
     seed_pieces,
@@ -47,7 +47,7 @@ def new_pieces(base: Pieces, words: WordCounts, job: Extension) -> list[tuple[st
         and not (char in base.scores or char in job.reserved or char in keep_alphabet)
     }
     characters, frequent = _ranked_characters(missing, sum(alphabet.values()), own, len(job.ids))
-    shape = _habits(own, {*alphabet}.difference(base.scores, characters[:frequent]), job)
+    shape = _allowed_shape(own, {*alphabet}.difference(base.scores, characters[:frequent]), job)
     taken, limit = BYTE_LOOKALIKES.union(job.reserved, base.scores), seed_count(len(job.ids))
     seeds = seed_pieces(corpus, shape, job.min_frequency, limit * (_KEEP_RESERVE if job.keep else 1) + len(taken))
     candidates = [piece for piece in seeds if piece not in taken]
@@ -60,7 +60,7 @@ def new_pieces(base: Pieces, words: WordCounts, job: Extension) -> list[tuple[st
         known = {piece: given[piece] for piece in sorted(given.keys() - required)}
         tried, wanted = candidates[:limit], len(job.ids) - len(required)
         with job.progress("Dropping pieces", max(0, len(tried) - wanted)) as advance:
-            fitted = Fit(corpus, known, required, tried).run(wanted, schedule, advance)
+            fitted = PieceSelection(corpus, known, required, tried).run(wanted, schedule, advance)
         new = sparing_old_pieces(base, dict(fitted), schedule.lowest_score)
         if not job.keep or not (harmful := _used(keep, base.scores_within(keep_alphabet), new)):
             return list(new.items())
@@ -81,11 +81,11 @@ def _ranked_characters(
     return ranked, sum(char in within or missing[char] * _RARITY * room >= text_size for char in ranked)
 
 
-def _habits(own: Collection[str], unknown: Collection[str], job: Extension) -> Shape:
-    has_habits = len(own) >= _MIN_EVIDENCE
-    return Shape(
-        job.max_token_length or (max(map(len, own)) if has_habits else DEFAULT_LENGTH),
-        _neighbours(own) if has_habits and not job.respelling else pairs_of(KNOWN_KINDS),
+def _allowed_shape(own: Collection[str], unknown: Collection[str], job: Extension) -> PieceShape:
+    has_conventions = len(own) >= _MIN_EVIDENCE
+    return PieceShape(
+        job.max_token_length or (max(map(len, own)) if has_conventions else DEFAULT_LENGTH),
+        _neighbours(own) if has_conventions and not job.respelling else pairs_of(KNOWN_KINDS),
         lambda char: Kind.UNKNOWN if char in unknown else kind_of(char),
     )
 
@@ -101,11 +101,11 @@ def _neighbours(pieces: Iterable[str]) -> set[tuple[Kind, Kind]]:
 def _used(text: Corpus, old: Mapping[str, float], new: Mapping[str, float]) -> set[str]:
     """The new pieces in the best splits of a text. Every other word is split as it was before."""
     scores = {**old, **{piece: score for piece, score in new.items() if all(char in old for char in piece)}}
-    counts = Lattices(text, list(scores)).best_counts(np.array(list(scores.values())))
+    counts = CorpusStatistics(text, list(scores)).best_counts(np.array(list(scores.values())))
     return new.keys() & compress(scores, counts > 0)
 
 
 def _occurring(text: Corpus, pieces: Iterable[str]) -> set[str]:
     alphabet = text.alphabet().keys()
-    lattices = Lattices(text, [*alphabet, *filter(frozenset(alphabet).issuperset, pieces)])
-    return set(compress(lattices.pieces, lattices.occurrences() > 0))
+    statistics = CorpusStatistics(text, [*alphabet, *filter(frozenset(alphabet).issuperset, pieces)])
+    return set(compress(statistics.pieces, statistics.occurrences() > 0))

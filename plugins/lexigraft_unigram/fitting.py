@@ -10,7 +10,7 @@ import numpy as np
 from attrs import frozen
 
 from lexigraft_unigram.corpus import Corpus
-from lexigraft_unigram.lattices import MIN_PROBABILITY, Floats, Lattices, Mask
+from lexigraft_unigram.corpus_statistics import MIN_PROBABILITY, CorpusStatistics, Floats, Mask
 from lexigraft_unigram.scores import DECIMALS, just_above
 
 SEEDS_PER_PIECE = 8
@@ -32,18 +32,18 @@ class Schedule:
     lowest_score: float = -math.inf
 
 
-class Fit:
+class PieceSelection:
     """The scores of `given` stay as they are, `required` pieces stay, and `candidates` compete for the other places."""
 
     def __init__(
         self, corpus: Corpus, given: Mapping[str, float], required: Collection[str], candidates: Sequence[str]
     ) -> None:
-        self._lattices = Lattices(corpus, [*given, *required, *candidates])
-        index = np.arange(len(self._lattices.pieces))
+        self._statistics = CorpusStatistics(corpus, [*given, *required, *candidates])
+        index = np.arange(len(self._statistics.pieces))
         self._is_fitted, self._is_optional = index >= len(given), index >= len(given) + len(required)
         self._scores = np.zeros(len(index))
         self._scores[: len(given)] = list(given.values())
-        self._counts = self._lattices.occurrences()
+        self._counts = self._statistics.occurrences()
         self._keep(self._is_fitted | (self._counts > 0))
 
     def run(self, wanted: int, schedule: Schedule, advance: Callable[[int], object]) -> list[tuple[str, float]]:
@@ -55,7 +55,7 @@ class Fit:
         self._maximize()
         while True:
             for _ in range(schedule.n_sub_iterations):
-                self._counts = self._lattices.expected_counts(np.exp(np.minimum(self._scores, 0.0)))
+                self._counts = self._statistics.expected_counts(np.exp(np.minimum(self._scores, 0.0)))
                 self._maximize()
             if left <= wanted:
                 break
@@ -64,7 +64,7 @@ class Fit:
             self._keep(most_useful(self._is_optional, left, self._losses(), self._counts))
             advance(at_first - left)
         self._settle(schedule.lowest_score)
-        entries = zip(self._lattices.pieces, self._scores.tolist(), self._is_fitted.tolist(), strict=True)
+        entries = zip(self._statistics.pieces, self._scores.tolist(), self._is_fitted.tolist(), strict=True)
         return sorted(((piece, score) for piece, score, is_fitted in entries if is_fitted), key=lambda e: (-e[1], e[0]))
 
     def _maximize(self) -> None:
@@ -83,19 +83,19 @@ class Fit:
 
     def _losses(self) -> Floats:
         """How many more tokens the corpus would take without each piece."""
-        return self._counts * (self._lattices.detours(self._scores)[1] - 1)
+        return self._counts * (self._statistics.best_alternatives(self._scores)[1] - 1)
 
     def _settle(self, lowest_score: float) -> None:
         """Raise each fitted piece above its other splits. Pass n settles the pieces of n characters, or more."""
         rivals = np.full(len(self._scores), lowest_score)
         while True:
-            rivals = np.maximum(rivals, self._lattices.detours(self._scores)[0])
+            rivals = np.maximum(rivals, self._statistics.best_alternatives(self._scores)[0])
             if not (beaten := self._is_fitted & (self._scores <= rivals) & np.isfinite(rivals)).any():
                 return
             self._scores[beaten] = list(map(just_above, rivals[beaten].tolist()))
 
     def _keep(self, kept: Mask) -> None:
-        self._lattices.keep(kept)
+        self._statistics.keep(kept)
         self._is_fitted, self._is_optional = self._is_fitted[kept], self._is_optional[kept]
         self._scores, self._counts = self._scores[kept], self._counts[kept]
 

@@ -18,7 +18,7 @@ Path: TypeAlias = list[int]
 """The boundaries of a split, from 0 to the word's length."""
 
 
-class Matcher(Generic[T]):
+class LatticeBuilder(Generic[T]):
     """Finds pieces in words. A character that is not a piece gets the label `unknown`, so a split always exists."""
 
     def __init__(self, labels: Mapping[str, T], unknown: T) -> None:

@@ -25,7 +25,7 @@ from lexigraft.plugin import (
     whole_number,
 )
 from lexigraft_unigram.lattice import (
-    Matcher,
+    LatticeBuilder,
     Path,
     backtrack,
     best_paths,
@@ -53,6 +53,8 @@ class Unigram:
     >>> model.tokenize("abaxy")
     [(3, 0, 2), (1, 2, 3), (0, 3, 5)]
     """
+
+    __module__ = "lexigraft_unigram"
 
     _pieces: Pieces = field(alias="vocab", default=None, converter=as_pieces)
     unk_id: int | None = field(default=None, validator=optional(whole_number(0)))
@@ -101,10 +103,10 @@ class Unigram:
 
     def tokenize(self, word: str) -> list[Token]:
         """The tokens of the best split."""
-        _, starts = viterbi(self._matcher.lattice(word))
+        _, starts = viterbi(self._builder.lattice(word))
         if self.unk_id is None:  # As in `tokenizers`, the best split of every prefix must do without it.
             for end, char in enumerate(word, 1):
-                if starts[end] == end - 1 and char not in self._matcher.labels:
+                if starts[end] == end - 1 and char not in self._builder.labels:
                     raise _no_unknown_token(char)
         return self._tokens(word, backtrack(starts))
 
@@ -112,20 +114,20 @@ class Unigram:
         """The `n` best splits, or all if there are fewer, each with its score. The best comes first."""
         if type(n) is not int or n < 1:
             raise InvalidValueError(f"n must be a whole number of at least 1, not {n!r}")
-        return [(self._tokens(word, path), score) for score, path in best_paths(self._matcher.lattice(word), n)]
+        return [(self._tokens(word, path), score) for score, path in best_paths(self._builder.lattice(word), n)]
 
     def sample(self, word: str, seed: int) -> list[Token]:
         """The tokens of a split drawn as `alpha` and `nbest_size` say. The same seed draws the same one."""
         if not self.alpha:
             return self.tokenize(word)
-        lattice = self._matcher.lattice(word)
+        lattice = self._builder.lattice(word)
         if self.nbest_size:
             return self._tokens(word, sample_among(best_paths(lattice, self.nbest_size), self.alpha, seed))
         return self._tokens(word, sample_path(lattice, self.alpha, seed))
 
     @cached_property
-    def _matcher(self) -> Matcher[float]:
-        return Matcher(self._pieces.scores, self._pieces.unknown_score)
+    def _builder(self) -> LatticeBuilder[float]:
+        return LatticeBuilder(self._pieces.scores, self._pieces.unknown_score)
 
     def _tokens(self, word: str, path: Path) -> list[Token]:
         ids = self.vocab.as_dict()
@@ -153,8 +155,11 @@ class Unigram:
 
     @cached_property
     def _kernel(self) -> object:
-        make = native_module("lexigraft_unigram").model
-        return make(self.vocab.capsule(), self._pieces.packed, self.unk_id, self.byte_fallback, self.alpha or 0.0)
+        from lexigraft_unigram import _native
+
+        return _native.model(
+            self.vocab.capsule(), self._pieces.packed, self.unk_id, self.byte_fallback, self.alpha or 0.0
+        )
 
     def with_vocab(self, vocab: Mapping[str, int]) -> Self:
         """The same model under other ids. Entries that it did not have get its lowest score."""

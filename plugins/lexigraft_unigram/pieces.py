@@ -21,6 +21,8 @@ _UNKNOWN_PENALTY = 10.0
 class Pieces:
     """One score for each row of a vocabulary. Of a repeated piece, the last row is the one that encodes."""
 
+    __module__ = "lexigraft_unigram"
+
     vocab: Vocab
     written: bytes
     """The scores as JSON numbers, with a space after each."""
@@ -30,11 +32,13 @@ class Pieces:
     @classmethod
     def read(cls, fields: Fields) -> Self:
         """The array under "vocab"."""
-        native = native_module("lexigraft_unigram")
         try:
-            if native and (columns := native.read_pieces(fields.raw("vocab"))):
-                text, starts, written, packed = columns
-                return cls(Vocab.from_packed(text, starts), written, packed)
+            if native_module("lexigraft_unigram"):
+                from lexigraft_unigram import _native
+
+                if columns := _native.read_pieces(fields.raw("vocab")):
+                    text, starts, written, packed = columns
+                    return cls(Vocab.from_packed(text, starts), written, packed)
             rows = []
             for at, (piece, score) in enumerate(fields.get("vocab", list[tuple[str, msgspec.Raw]])):
                 number = bytes(score).decode(errors="replace")

@@ -7,8 +7,8 @@ import numpy as np
 from lexigraft import WordCounts
 from lexigraft.plugin import Pruning
 from lexigraft_unigram.corpus import Corpus
+from lexigraft_unigram.corpus_statistics import CorpusStatistics
 from lexigraft_unigram.fitting import most_useful
-from lexigraft_unigram.lattices import Lattices
 from lexigraft_unigram.pieces import Pieces
 
 # Losses are reckoned one piece at a time, so they are renewed whenever this share of the pieces in use has gone.
@@ -21,18 +21,18 @@ def least_useful(base: Pieces, words: WordCounts, job: Pruning, controls: Collec
     job.require(len(removable))
     corpus = Corpus(words)
     given = base.scores_within({*corpus.alphabet(), *"".join(base.scores)})
-    lattices = Lattices(corpus, sorted(given))
-    scores = np.array([given[piece] for piece in lattices.pieces])
-    is_optional = np.array([piece in removable for piece in lattices.pieces], bool)
+    statistics = CorpusStatistics(corpus, sorted(given))
+    scores = np.array([given[piece] for piece in statistics.pieces])
+    is_optional = np.array([piece in removable for piece in statistics.pieces], bool)
 
     left, wanted = len(removable), len(removable) - job.remove
     with job.progress("Dropping pieces", job.remove) as advance:
         while left > wanted:
-            counts = lattices.best_counts(scores)
+            counts = statistics.best_counts(scores)
             in_use = int((counts[is_optional] > 0).sum())
             left = max(wanted, min(in_use, int(left * (1 - _STEP))))
-            kept = most_useful(is_optional, left, counts * (lattices.detours(scores)[1] - 1), scores)
-            lattices.keep(kept)
+            kept = most_useful(is_optional, left, counts * (statistics.best_alternatives(scores)[1] - 1), scores)
+            statistics.keep(kept)
             scores, is_optional = scores[kept], is_optional[kept]
             advance(len(removable) - left)
-    return removable.difference(lattices.pieces)
+    return removable.difference(statistics.pieces)

@@ -43,7 +43,7 @@ KNOWN_KINDS = frozenset(Kind) - {Kind.UNKNOWN}
 
 
 @frozen
-class Shape:
+class PieceShape:
     """What a piece may look like."""
 
     max_length: int
@@ -51,7 +51,7 @@ class Shape:
     kind: Callable[[str], Kind] = kind_of
 
 
-def seed_pieces(corpus: Corpus, shape: Shape, min_count: int, limit: int) -> list[str]:
+def seed_pieces(corpus: Corpus, shape: PieceShape, min_count: int, limit: int) -> list[str]:
     """The `limit` substrings of two or more characters that cover the most text, best first.
 
     One that always goes on with the same character is left out for the longer one. These are the nodes of a suffix
@@ -62,8 +62,7 @@ def seed_pieces(corpus: Corpus, shape: Shape, min_count: int, limit: int) -> lis
     min_weight = corpus.weight(min(max(min_count, 1), 1 << 63))
     if corpus.native:
         rules = {ord(char): int(kind) for char, kind in kinds.items()}, list(shape.neighbours), max_length
-        found: list[str] = corpus.native.seeds(*rules, min(min_weight, 1 << 63), min(limit, 1 << 32))
-        return found
+        return corpus.native.seeds(*rules, min(min_weight, 1 << 63), min(limit, 1 << 32))
     seeds: dict[str, int] = {}
     places = [(word, start, weight) for word, weight in corpus for start in range(len(word))]
     for size in range(2, max_length + 1):

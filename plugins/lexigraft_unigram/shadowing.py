@@ -7,8 +7,8 @@ import numpy as np
 
 from lexigraft import WordCounts
 from lexigraft_unigram.corpus import Corpus
-from lexigraft_unigram.lattice import Matcher, backtrack, viterbi
-from lexigraft_unigram.lattices import Lattices
+from lexigraft_unigram.corpus_statistics import CorpusStatistics
+from lexigraft_unigram.lattice import LatticeBuilder, backtrack, viterbi
 from lexigraft_unigram.pieces import Pieces
 from lexigraft_unigram.scores import just_above
 
@@ -17,20 +17,25 @@ def sparing_old_pieces(base: Pieces, new: Mapping[str, float], lowest_score: flo
     """The new scores, lowered where they shadow an old piece, as far as each new piece stays reachable itself."""
     scores = base.scores_within({*"".join(base.scores), *"".join(new)}) | dict(new)
     values = np.array(list(scores.values()))
-    beaten = np.flatnonzero(Lattices(Corpus(WordCounts()), list(scores)).detours(values)[0] > values).tolist()
-    pieces, matcher = list(scores), Matcher(scores, base.unknown_score)
+    beaten = np.flatnonzero(
+        CorpusStatistics(Corpus(WordCounts()), list(scores)).best_alternatives(values)[0] > values
+    ).tolist()
+    pieces, builder = list(scores), LatticeBuilder(scores, base.unknown_score)
     for old in (pieces[at] for at in beaten):
-        inside = {old[start:end] for end, edges in enumerate(matcher.lattice(old), 1) for start, _ in edges}
-        if _detour(old, {piece: base.scores[piece] for piece in inside & base.scores.keys()}, base)[0] > scores[old]:
+        inside = {old[start:end] for end, edges in enumerate(builder.lattice(old), 1) for start, _ in edges}
+        if (
+            _best_alternative(old, {piece: base.scores[piece] for piece in inside & base.scores.keys()}, base)[0]
+            > scores[old]
+        ):
             continue  # it was unreachable already
         while True:
             nearby = {piece: scores[piece] for piece in inside}
-            total, split = _detour(old, nearby, base)
+            total, split = _best_alternative(old, nearby, base)
             # The longest is the rarest, so lowering it costs least.
             lower = [
                 (piece, max(-just_above(total - scores[old] - scores[piece]), just_above(floor)))
                 for piece in sorted(filter(new.__contains__, split), key=len, reverse=True)
-                if just_above(floor := max(lowest_score, _detour(piece, nearby, base)[0])) < scores[piece]
+                if just_above(floor := max(lowest_score, _best_alternative(piece, nearby, base)[0])) < scores[piece]
             ]
             if total <= scores[old] or not lower:
                 break
@@ -38,8 +43,8 @@ def sparing_old_pieces(base: Pieces, new: Mapping[str, float], lowest_score: flo
     return {piece: scores[piece] for piece in new}
 
 
-def _detour(piece: str, scores: Mapping[str, float], base: Pieces) -> tuple[float, list[str]]:
+def _best_alternative(piece: str, scores: Mapping[str, float], base: Pieces) -> tuple[float, list[str]]:
     """The best split of a piece into others: its score and its pieces."""
     others = {other: score for other, score in scores.items() if other != piece}
-    total, starts = viterbi(Matcher(others, base.unknown_score).lattice(piece))
+    total, starts = viterbi(LatticeBuilder(others, base.unknown_score).lattice(piece))
     return total, [piece[start:end] for start, end in pairwise(backtrack(starts))]

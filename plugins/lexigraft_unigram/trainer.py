@@ -9,10 +9,18 @@ from attrs.validators import optional
 from lexigraft import AddedToken, InvalidValueError, WordCounts
 from lexigraft.plugin import Training, is_flag, must_be, whole_number
 from lexigraft_unigram.corpus import Corpus
-from lexigraft_unigram.fitting import Fit, Schedule, seed_count
+from lexigraft_unigram.fitting import PieceSelection, Schedule, seed_count
 from lexigraft_unigram.model import BYTE_TOKENS, Unigram
 from lexigraft_unigram.scores import DECIMALS
-from lexigraft_unigram.seeds import BYTE_LOOKALIKES, DEFAULT_LENGTH, KNOWN_KINDS, Kind, Shape, pairs_of, seed_pieces
+from lexigraft_unigram.seeds import (
+    BYTE_LOOKALIKES,
+    DEFAULT_LENGTH,
+    KNOWN_KINDS,
+    Kind,
+    PieceShape,
+    pairs_of,
+    seed_pieces,
+)
 
 
 def _as_tuple(items: Any) -> Any:
@@ -37,6 +45,8 @@ class UnigramTrainer:
     >>> sorted(model.vocab)
     ['e', 'l', 'low', 'o', 'r', 'w']
     """
+
+    __module__ = "lexigraft_unigram"
 
     vocab_size: int = field(default=8000, validator=whole_number(1))
     """The most tokens in all: the alphabet, the bytes and the added tokens count too."""
@@ -99,10 +109,10 @@ class UnigramTrainer:
         room = job.room(self.vocab_size, alphabet.union(controls))
 
         joining = KNOWN_KINDS - {Kind.DIGIT} if self.split_digits else KNOWN_KINDS
-        shape = Shape(self.max_token_length or self.max_piece_length, pairs_of(joining))
+        shape = PieceShape(self.max_token_length or self.max_piece_length, pairs_of(joining))
         seeds = seed_pieces(corpus, shape, self.min_frequency, self.seed_size or seed_count(room))
         taken = BYTE_LOOKALIKES.union(job.reserved, controls)
         candidates = [piece for piece in seeds if piece not in taken]
         schedule = Schedule(shrinking_factor=self.shrinking_factor, n_sub_iterations=self.n_sub_iterations)
         with job.progress("Dropping pieces", max(0, len(candidates) - room)) as advance:
-            return Fit(corpus, {}, sorted(alphabet), candidates).run(room, schedule, advance)
+            return PieceSelection(corpus, {}, sorted(alphabet), candidates).run(room, schedule, advance)

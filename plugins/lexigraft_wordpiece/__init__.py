@@ -18,12 +18,12 @@ __getattr__ = lazy_names(__name__, {"WordPiece": "model", "WordPieceTrainer": "t
 
 @hookimpl
 def lexigraft_models() -> dict[str, str]:
-    return {"WordPiece": "lexigraft_wordpiece.model:WordPiece"}
+    return {"WordPiece": "lexigraft_wordpiece:WordPiece"}
 
 
 @hookimpl
 def lexigraft_trainers() -> dict[str, str]:
-    return {"WordPiece": "lexigraft_wordpiece.trainer:WordPieceTrainer"}
+    return {"WordPiece": "lexigraft_wordpiece:WordPieceTrainer"}
 
 
 @hookimpl

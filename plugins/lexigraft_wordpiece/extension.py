@@ -9,14 +9,10 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from itertools import chain, islice, pairwise
-from typing import TYPE_CHECKING
 
 from lexigraft import WordCounts
 from lexigraft.plugin import Extension
-from lexigraft_wordpiece.segmentation import Segmentation
-
-if TYPE_CHECKING:
-    from lexigraft_wordpiece.model import WordPiece
+from lexigraft_wordpiece.segmentation import Segmentation, WordPieceFields
 
 _USUAL_MAX_LENGTH = 100
 # Each round reads the whole corpus. A few are enough unless it has hardly more words than there are tokens to add.
@@ -30,7 +26,7 @@ class _Rules:
     piece. That does not depend on the other new tokens, so each can be judged alone.
     """
 
-    def __init__(self, model: "WordPiece", job: Extension) -> None:
+    def __init__(self, model: WordPieceFields, job: Extension) -> None:
         self.max_length = job.max_token_length or _USUAL_MAX_LENGTH
         self._taken = job.reserved.union(model.vocab, [model.continuing_subword_prefix])
         # The rest of a kept word from each piece on, under the shortest match that would beat that piece.
@@ -39,7 +35,7 @@ class _Rules:
         for word, pieces in kept.pieces.items():
             start, marker = 0, ""
             for piece in pieces:
-                rest, missing = marker + word[start : start + self.max_length], piece not in kept.matcher.tokens
+                rest, missing = marker + word[start : start + self.max_length], piece not in kept.splitter.tokens
                 if missing or len(rest) > len(piece):
                     self._rests[piece if missing else rest[: len(piece) + 1]].append(rest)
                 if missing:
@@ -58,7 +54,7 @@ class _Rules:
         return True
 
 
-def new_tokens(model: "WordPiece", words: WordCounts, job: Extension) -> list[str]:
+def new_tokens(model: WordPieceFields, words: WordCounts, job: Extension) -> list[str]:
     """Up to `len(job.ids)` tokens: missing characters first, then merges from the most frequent on."""
     wanted = len(job.ids)
     corpus, rules = Segmentation(model, words), _Rules(model, job)
@@ -93,12 +89,12 @@ def _missing_characters(corpus: Segmentation, job: Extension, unk_token: str) ->
     Last come the characters that the model has only in the middle or at the end of a token with the prefix. A new
     token might end just before one; once they stand alone, none can turn any known word into an unknown one.
     """
-    matcher, prefix, protected = corpus.matcher, corpus.matcher.prefix, job.reserved | {unk_token}
-    needed = corpus.usage({word: pieces for word, pieces in corpus.pieces.items() if not matcher.knows(pieces)})
+    splitter, prefix, protected = corpus.splitter, corpus.splitter.prefix, job.reserved | {unk_token}
+    needed = corpus.usage({word: pieces for word, pieces in corpus.pieces.items() if not splitter.knows(pieces)})
     counts = {token: count for token, count in needed.items() if count >= job.min_frequency}
-    insides = (token[len(prefix) + 1 :] for token in matcher.tokens - protected if token.startswith(prefix))
+    insides = (token[len(prefix) + 1 :] for token in splitter.tokens - protected if token.startswith(prefix))
     counts = {prefix + char: 0 for char in set("".join(insides))} | counts
-    missing = [(token, count) for token, count in counts.items() if token not in matcher.tokens]
+    missing = [(token, count) for token, count in counts.items() if token not in splitter.tokens]
     return sorted(missing, key=lambda entry: (-entry[1], entry[0]))
 
 
@@ -118,7 +114,7 @@ def _share_of_characters(missing: list[tuple[str, int]], corpus: Segmentation, w
 
 def _candidates(corpus: Segmentation, rules: _Rules, job: Extension) -> Iterator[str]:
     """Each allowed merge once. When a list is used up, a longer one is learned on the corpus as it is cut by then."""
-    learn_merges, prefix = job.registry.get("trainer", "BPE").learn_merges, corpus.matcher.prefix
+    learn_merges, prefix = job.registry.get("trainer", "BPE").learn_merges, corpus.splitter.prefix
     seen: set[str] = set()
     while True:
         words = {word: pieces for word, pieces in corpus.known().items() if len(pieces) > 1}
@@ -143,7 +139,7 @@ def _add_safely(corpus: Segmentation, tokens: list[str], more: list[str], known:
     corpus.add(more)
     tokens = tokens + more
     while stuck := {
-        piece for word in known if not corpus.matcher.knows(corpus.pieces[word]) for piece in corpus.pieces[word]
+        piece for word in known if not corpus.splitter.knows(corpus.pieces[word]) for piece in corpus.pieces[word]
     }:
         corpus.remove(stuck.intersection(tokens))
         tokens = [token for token in tokens if token not in stuck]

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 
-class Matcher:
+class GreedySplitter:
     """A set of tokens to cut words into. Inside a word, a token must start with `prefix`.
 
-    >>> Matcher(["u", "un", "##ab", "##able"], "##").split("unable!")
+    >>> GreedySplitter(["u", "un", "##ab", "##able"], "##").split("unable!")
     ['un', '##able', '##!']
     """
 

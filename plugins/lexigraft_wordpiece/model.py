@@ -21,7 +21,7 @@ from lexigraft.plugin import (
     quoted,
     whole_number,
 )
-from lexigraft_wordpiece.matching import Matcher
+from lexigraft_wordpiece.matching import GreedySplitter
 
 
 @frozen
@@ -34,6 +34,8 @@ class WordPiece:
     >>> model.tokenize("unable"), model.tokenize("unfit")
     ([(1, 0, 2), (2, 2, 6)], [(0, 0, 5)])
     """
+
+    __module__ = "lexigraft_wordpiece"
 
     vocab: Vocab = field(factory=Vocab, converter=Vocab.of)  # type: ignore[misc]
     unk_token: str = field(default="[UNK]", validator=is_text)
@@ -54,11 +56,11 @@ class WordPiece:
         }
 
     @cached_property
-    def _matcher(self) -> Matcher:
-        return Matcher(self.vocab, self.continuing_subword_prefix)
+    def _splitter(self) -> GreedySplitter:
+        return GreedySplitter(self.vocab, self.continuing_subword_prefix)
 
     def tokenize(self, word: str) -> list[Token]:
-        if len(word) > self.max_input_chars_per_word or not self._matcher.knows(pieces := self._matcher.split(word)):
+        if len(word) > self.max_input_chars_per_word or not self._splitter.knows(pieces := self._splitter.split(word)):
             if self.unk_token not in self.vocab:
                 raise InvalidValueError(f"cannot encode the word {quoted(word)}: {next(self.problems())}")
             return [(self.vocab[self.unk_token], 0, len(word))]
@@ -74,7 +76,9 @@ class WordPiece:
 
     @cached_property
     def _kernel(self) -> object:
-        return native_module("lexigraft_wordpiece").wordpiece(
+        from lexigraft_wordpiece import _native
+
+        return _native.wordpiece(
             self.vocab.capsule(),
             self.continuing_subword_prefix,
             self.vocab.get(self.unk_token, -1),
@@ -83,9 +87,9 @@ class WordPiece:
 
     def spell(self, token: str) -> list[int]:
         """The ids for the text of a token; one that has the prefix is read as the inside of a word."""
-        pieces = self._matcher.spell(token)
+        pieces = self._splitter.spell(token)
         fits = len(token.removeprefix(self.continuing_subword_prefix)) <= self.max_input_chars_per_word
-        if fits and self._matcher.knows(pieces):
+        if fits and self._splitter.knows(pieces):
             return [self.vocab[piece] for piece in pieces]
         return [self.vocab[self.unk_token]] if self.unk_token in self.vocab else []
 

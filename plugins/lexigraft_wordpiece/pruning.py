@@ -1,19 +1,14 @@
 """Removing the tokens that a corpus misses least."""
 
-from typing import TYPE_CHECKING
-
 from lexigraft import WordCounts
 from lexigraft.plugin import Pruning
-from lexigraft_wordpiece.matching import Matcher
-from lexigraft_wordpiece.segmentation import Segmentation
-
-if TYPE_CHECKING:
-    from lexigraft_wordpiece.model import WordPiece
+from lexigraft_wordpiece.matching import GreedySplitter
+from lexigraft_wordpiece.segmentation import Segmentation, WordPieceFields
 
 _ROUNDS = 8
 
 
-def least_useful(model: "WordPiece", words: WordCounts, job: Pruning) -> set[str]:
+def least_useful(model: WordPieceFields, words: WordCounts, job: Pruning) -> set[str]:
     """The tokens to remove. Removing one passes its work to others, so the losses are measured again in each round.
 
     Of equal losses the highest id goes first, since trainers number the rarest tokens last.
@@ -30,7 +25,7 @@ def least_useful(model: "WordPiece", words: WordCounts, job: Pruning) -> set[str
                 break
             usage = corpus.usage(corpus.known())
             unused = sum(token not in usage for token in spare)
-            losses = {token: _loss(corpus.matcher, token, usage[token]) for token in spare}
+            losses = {token: _loss(corpus.splitter, token, usage[token]) for token in spare}
             share = min(wanted, max(unused, -(-wanted // rounds_left)))
             batch = sorted(spare, key=lambda token: (losses[token], -ids[token], token))[:share]
             corpus.remove(batch)
@@ -40,12 +35,12 @@ def least_useful(model: "WordPiece", words: WordCounts, job: Pruning) -> set[str
     return removed
 
 
-def _loss(matcher: Matcher, token: str, uses: int) -> tuple[bool, int]:
+def _loss(splitter: GreedySplitter, token: str, uses: int) -> tuple[bool, int]:
     """Whether words would become unknown without a token, and how many more tokens the corpus would need."""
     if not uses:
         return False, 0
-    matcher.tokens.remove(token)
-    pieces = matcher.spell(token)
-    unknown = not matcher.knows(pieces)
-    matcher.tokens.add(token)
+    splitter.tokens.remove(token)
+    pieces = splitter.spell(token)
+    unknown = not splitter.knows(pieces)
+    splitter.tokens.add(token)
     return unknown, uses * (len(pieces) - 1)

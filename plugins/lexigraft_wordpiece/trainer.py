@@ -27,6 +27,8 @@ class WordPieceTrainer:
     ['[UNK]', 'l', 'o', 'w', '##o', '##w', 'lo']
     """
 
+    __module__ = "lexigraft_wordpiece"
+
     vocab_size: int = field(default=30_000, validator=whole_number())
     """The most tokens there may be, added ones included."""
     min_frequency: int = field(default=0, validator=whole_number())
@@ -69,7 +71,7 @@ class WordPieceTrainer:
             limit_alphabet=self.limit_alphabet,
             initial_alphabet=self.initial_alphabet,
             continuing_subword_prefix=blank.continuing_subword_prefix,
-            max_token_length=longest if longest == 1 else longest + 1,  # BPE's bound is exclusive
+            max_token_length=longest,
             split_digits=self.split_digits,
         )
         return evolve(blank, vocab=trainer.train(words, evolve(job, model=blank)).vocab)

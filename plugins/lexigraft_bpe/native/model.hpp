@@ -1,4 +1,4 @@
-// The twin of model.py.
+// The twin of encoder.py.
 #pragma once
 
 #include <memory>
@@ -74,9 +74,8 @@ class Encoder {
     return LG_OK;
   }
 
-  // `tokenize` for many words, with no dropout and no spans.
+  // `tokenize` for many words, with no dropout and no spans. Only for a model that `merges_plainly`.
   int tokenize_all(Text text, const uint32_t* bounds, size_t count, Output<uint32_t> ids, uint32_t* ends) const {
-    if (!merges_plainly()) return LG_DEFER;
     auto word = [&](size_t i) { return text.slice(bounds[i], bounds[i + 1]); };
     // Word i has its symbols from place bounds[i] + i + 1 on, so there is room for one between each two words.
     std::unique_ptr<Symbol[]> all(new Symbol[text.size + count + 1]);
@@ -130,14 +129,15 @@ class Encoder {
     return final;
   }
 
- private:
-  static constexpr uint32_t kAbsent = Symbol::kAbsent;
-  static constexpr size_t kFew = 1024;
-
   // Whether it has merges, all regular, and no markers: what the short cuts need.
   bool merges_plainly() const {
     return ranks_.size() && ranks_.regular() && options_.prefix.empty() && options_.suffix.empty();
   }
+
+ private:
+  static constexpr uint32_t kAbsent = Symbol::kAbsent;
+  static constexpr size_t kFew = 1024;
+
   LG_INLINE uint32_t code_of_char(uint32_t c) const { return c < chars_.size() ? chars_[c] : kAbsent; }
   uint32_t code_of(Text padded) const {
     uint32_t id = vocab_.find(padded);
@@ -259,7 +259,7 @@ struct ModelKernel {
     return encoder->tokenize(word, dropout, seed, ids, spans);
   }
   int tokenize_all(Text text, const uint32_t* bounds, size_t count, Output<uint32_t> ids, uint32_t* ends) const {
-    return dropout ? LG_DEFER : encoder->tokenize_all(text, bounds, count, ids, ends);
+    return encoder->tokenize_all(text, bounds, count, ids, ends);
   }
 };
 

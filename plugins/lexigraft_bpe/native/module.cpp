@@ -42,7 +42,10 @@ void bind(nb::module_& module) {
            "byte_fallback"_a, "ignore_merges"_a, "shared_ids"_a)
       .def("kernel",
            [](std::shared_ptr<const Encoder> self, double dropout) {
-             return model_kernel<true>(std::make_unique<ModelKernel>(ModelKernel{std::move(self), dropout}));
+             // A model that would always defer in `tokenize_all` does not offer it.
+             bool many_at_once = !dropout && self->merges_plainly();
+             auto owner = std::make_unique<ModelKernel>(ModelKernel{std::move(self), dropout});
+             return many_at_once ? model_kernel<true>(std::move(owner)) : model_kernel(std::move(owner));
            })
       .def("ids", &ids_of)
       .def("segment", &segment)

@@ -23,6 +23,8 @@ def train(counts, model=None, reserved=(), **options):
 def assert_learns_as_the_reference(file, texts, **options):
     theirs = tokenizers.Tokenizer.from_str(file)
     theirs.train_from_iterator(texts, tokenizers.trainers.BpeTrainer(show_progress=False, **options))
+    if options.get("max_token_length", 0) > 2:  # the reference stays below such a bound, and we reach it
+        options["max_token_length"] -= 1
     ours = lexigraft.train(Tokenizer.from_str(file), texts, BpeTrainer(**options))
     assert [list(pair) for pair in ours.model.merges] == json.loads(theirs.to_str())["model"]["merges"]
     assert ours.get_vocab() == theirs.get_vocab()
@@ -37,6 +39,14 @@ def test_the_merges_are_those_of_the_reference(rng):
     options |= rng.choice([{}, {"max_token_length": rng.randint(2, 6)}])
     texts = [word for word, count in words.items() for _ in range(min(count, 5))]
     assert_learns_as_the_reference(tokenizer_file(BLANK), texts, **options)
+
+
+@pytest.mark.parametrize("prefix", [None, "##"])
+@pytest.mark.parametrize("length", [1, 2, 3, 4, 5])
+def test_max_token_length_is_reached_and_not_passed(length, prefix):
+    trainer = BpeTrainer(max_token_length=length, continuing_subword_prefix=prefix)
+    tok = lexigraft.train(Tokenizer(BPE()), ["abcdefgh", "abcde", "abcd", "abc", "ab"], trainer)
+    assert max(len(token.removeprefix("##")) for token in tok.get_vocab()) == length
 
 
 def test_a_limited_alphabet_keeps_what_the_reference_keeps():
@@ -155,6 +165,8 @@ def test_a_huge_word_gives_no_token_past_the_limit():
         {"special_tokens": "<s>"},
         {"special_tokens": [1]},
         {"initial_alphabet": [1]},
+        {"initial_alphabet": ["\ud800"]},
+        {"initial_alphabet": ["a\ud800"]},
         {"limit_alphabet": -1},
         {"max_token_length": 0},
         {"split_digits": "yes"},

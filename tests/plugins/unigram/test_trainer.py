@@ -17,8 +17,8 @@ from lexigraft.plugin import Training
 from lexigraft.testing import check_component, check_trainer
 from lexigraft_unigram import Unigram, UnigramTrainer
 from lexigraft_unigram.corpus import Corpus
-from lexigraft_unigram.lattices import Lattices
-from lexigraft_unigram.seeds import KNOWN_KINDS, Shape, pairs_of, seed_pieces
+from lexigraft_unigram.corpus_statistics import CorpusStatistics
+from lexigraft_unigram.seeds import KNOWN_KINDS, PieceShape, pairs_of, seed_pieces
 from support import pure, reference
 from unigram_support import (
     BYTES,
@@ -88,7 +88,7 @@ def test_real_text_gives_the_same_file_for_any_order_threads_and_path(monkeypatc
 @pytest.mark.kernel
 def test_seeds_are_the_substrings_that_no_longer_one_replaces():
     corpus = Corpus(WordCounts({"abcd": 2, "abce": 1, "xy": 1}))
-    assert seed_pieces(corpus, Shape(16, pairs_of(KNOWN_KINDS)), 2, 99) == ["abc", "abcd", "bc", "bcd", "cd"]
+    assert seed_pieces(corpus, PieceShape(16, pairs_of(KNOWN_KINDS)), 2, 99) == ["abc", "abcd", "bc", "bcd", "cd"]
 
 
 @pytest.mark.kernel
@@ -97,8 +97,8 @@ def test_expected_counts_weigh_every_split_by_its_probability():
     splits = [s for n in (2, 3, 4) for s in itertools.product(chances, repeat=n) if "".join(s) == "abab"]
     odds = [math.prod(map(chances.get, split)) for split in splits]
     expected = [7 * np.average([split.count(piece) for split in splits], weights=odds) for piece in chances]
-    lattices = Lattices(Corpus(WordCounts({"abab": 7})), list(chances))
-    assert lattices.expected_counts(np.array(list(chances.values()))) == pytest.approx(expected)
+    statistics = CorpusStatistics(Corpus(WordCounts({"abab": 7})), list(chances))
+    assert statistics.expected_counts(np.array(list(chances.values()))) == pytest.approx(expected)
 
 
 def test_it_compresses_unseen_text_as_well_as_the_reference():

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import compress, pairwise
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lexigraft_unigram.corpus import Corpus
-from lexigraft_unigram.lattice import Lattice, Matcher, backtrack, viterbi
+from lexigraft_unigram.lattice import Lattice, LatticeBuilder, backtrack, viterbi
 
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -19,7 +19,7 @@ MIN_PROBABILITY = 2.0**-64
 _RANGE = 2.0**256
 
 
-class Lattices:
+class CorpusStatistics:
     """Where each piece occurs in a corpus. Every character of the corpus and of the pieces must be a piece itself.
 
     Arrays have an entry for each of `pieces`, and counts are in occurrences. A pass takes O(edges).
@@ -27,7 +27,7 @@ class Lattices:
 
     def __init__(self, corpus: Corpus, pieces: Sequence[str]) -> None:
         self.pieces, self._unit = list(pieces), corpus.unit
-        self._passes: Any = corpus.native.lattices(self.pieces) if corpus.native else _Passes(corpus, self.pieces)
+        self._passes = corpus.native.lattices(self.pieces) if corpus.native else _Passes(corpus, self.pieces)
 
     def occurrences(self) -> Floats:
         """How often each piece is a substring."""
@@ -41,7 +41,7 @@ class Lattices:
         """How often each piece is used in the best splits."""
         return self._counts(self._passes.best_counts(scores))
 
-    def detours(self, scores: Floats) -> tuple[Floats, Floats]:
+    def best_alternatives(self, scores: Floats) -> tuple[Floats, Floats]:
         """For each piece, the score and the length of its best split into others; -inf and 1 for a character."""
         totals, lengths = self._passes.detours(scores)
         return np.asarray(totals, np.float64), np.asarray(lengths, np.float64)
@@ -51,7 +51,7 @@ class Lattices:
         self.pieces = list(compress(self.pieces, kept.tolist()))
         self._passes.keep(kept)
 
-    def _counts(self, weights: Sequence[int]) -> Floats:
+    def _counts(self, weights: Sequence[int] | NDArray[np.uint64]) -> Floats:
         return np.asarray(weights, np.uint64).astype(np.float64) / self._unit
 
 
@@ -59,9 +59,9 @@ class _Passes:
     """The definition of what `native/lattices.hpp` does, down to the order of each floating-point sum."""
 
     def __init__(self, corpus: Corpus, pieces: Sequence[str]) -> None:
-        matcher = Matcher({piece: index for index, piece in enumerate(pieces)}, -1)
-        self._words = [(list(matcher.lattice(word)), weight) for word, weight in corpus]
-        self._pieces = [list(matcher.lattice(piece)) for piece in pieces]
+        builder = LatticeBuilder({piece: index for index, piece in enumerate(pieces)}, -1)
+        self._words = [(list(builder.lattice(word)), weight) for word, weight in corpus]
+        self._pieces = [list(builder.lattice(piece)) for piece in pieces]
         self._longest = max(map(len, pieces), default=0)
 
     def occurrences(self) -> list[int]:

@@ -33,7 +33,7 @@ def _mixes_scripts(text: str) -> bool:
 
 
 @frozen
-class Habits:
+class Conventions:
     space_leads: bool
     """A token has "▁" only as its first character, or has nothing else."""
     space_trails: bool
@@ -45,20 +45,22 @@ class Habits:
     """A token holds letters of one script, or only signs."""
 
     @classmethod
-    def of(cls, merges: Merges) -> "Habits":
+    def of(cls, merges: Merges) -> "Conventions":
         def avoided(breaks: Callable[[str], object]) -> bool:
-            return sum(count for seam, count in merges.seams.items() if breaks(seam)) * _TOLERANCE <= len(merges)
+            return sum(
+                count for boundary, count in merges.boundary_counts.items() if breaks(boundary)
+            ) * _TOLERANCE <= len(merges)
 
-        space_leads = avoided(lambda seam: seam[1] == SPACE != seam[0])
+        space_leads = avoided(lambda boundary: boundary[1] == SPACE != boundary[0])
         return cls(
             space_leads=space_leads,
-            space_trails=not space_leads and avoided(lambda seam: seam[0] == SPACE != seam[1]),
-            digits_apart=avoided(lambda seam: seam[0].isdecimal() or seam[1].isdecimal()),
-            lines_apart=avoided(lambda seam: seam.count("\n") == 1),
+            space_trails=not space_leads and avoided(lambda boundary: boundary[0] == SPACE != boundary[1]),
+            digits_apart=avoided(lambda boundary: boundary[0].isdecimal() or boundary[1].isdecimal()),
+            lines_apart=avoided(lambda boundary: boundary.count("\n") == 1),
             scripts_apart=avoided(_mixes_scripts),
         )
 
-    def allow(self, text: str) -> bool:
+    def allows(self, text: str) -> bool:
         """Whether a token of several characters would be like the others."""
         if text.strip(SPACE) and (
             (self.space_leads and SPACE in text[1:]) or (self.space_trails and SPACE in text[:-1])
@@ -70,9 +72,11 @@ class Habits:
             return False
         if self.scripts_apart and _mixes_scripts(text):
             return False
-        return not any(self.part(KINDS[code(left)], KINDS[code(right)]) for left, right in pairwise(text))
+        return not any(
+            self.separates(KINDS[first_byte(left)], KINDS[first_byte(right)]) for left, right in pairwise(text)
+        )
 
-    def part(self, left: str, right: str) -> bool:
+    def separates(self, left: str, right: str) -> bool:
         """Whether characters of these `KINDS` are never joined: as much of `allow` as first bytes can tell."""
         return (
             (self.space_leads and right == "space" != left)
@@ -83,22 +87,22 @@ class Habits:
         )
 
 
-def code(char: str) -> int:
+def first_byte(char: str) -> int:
     """A character's first byte in UTF-8, or 255 for "▁"."""
     return 255 if char == SPACE else char.encode()[0]
 
 
-def _kind(code: int) -> str:
-    if code < 0x80:
-        char = chr(code)
+def _kind(byte: int) -> str:
+    if byte < 0x80:
+        char = chr(byte)
         return "letter" if char.isalpha() else "digit" if char.isdigit() else "line" if char == "\n" else "sign"
     # These bytes start Latin letters; the alphabets from Greek to Vietnamese; and ideographs and Hangul.
-    letter = 0xC3 <= code <= 0xC9 or 0xCE <= code <= 0xE1 or 0xE4 <= code <= 0xED
-    return "letter" if letter else "space" if code == 255 else "other"
+    letter = 0xC3 <= byte <= 0xC9 or 0xCE <= byte <= 0xE1 or 0xE4 <= byte <= 0xED
+    return "letter" if letter else "space" if byte == 255 else "other"
 
 
 KINDS = tuple(map(_kind, range(256)))
-"""The kind of character that each `code` stands for."""
+"""The kind of character that each `first_byte` stands for."""
 
 
 def usual_length(merges: Merges) -> int | None:

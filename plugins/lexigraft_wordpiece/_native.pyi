@@ -1,0 +1,3 @@
+"""The types of what native/module.cpp defines. `vocab` is the result of `Vocab.capsule()`."""
+
+def wordpiece(vocab: object, prefix: str, unknown_id: int, max_chars: int, /) -> object: ...

@@ -1,0 +1,64 @@
+"""What the three model packages have in common: typed native modules, and pickles that name only the package."""
+
+import ast
+import importlib
+import pickle
+import re
+from pathlib import Path
+
+import pytest
+
+from lexigraft import Tokenizer
+from lexigraft.plugin import native_module
+from lexigraft_bpe import BPE, BpeTrainer
+from lexigraft_unigram import Unigram, UnigramTrainer
+from lexigraft_wordpiece import WordPiece, WordPieceTrainer
+
+MODELS = [
+    BPE({"a": 0, "b": 1, "ab": 2, "▁": 3}, [("a", "b")]),
+    WordPiece({"[UNK]": 0, "a": 1, "##b": 2}),
+    Unigram([("<unk>", 0.0), ("a", -2.0), ("b", -2.0), ("ab", -3.0)], unk_id=0),
+]
+
+
+def declared(node):
+    """The public names in a stub's module or class, each with the names inside it."""
+    names = {}
+    for child in node.body:
+        if isinstance(child, ast.AnnAssign):
+            names[child.target.id] = {}
+        elif isinstance(child, ast.FunctionDef | ast.ClassDef) and not child.name.startswith("_"):
+            names[child.name] = declared(child)
+    return names
+
+
+def defined(owner):
+    public = {name: value for name, value in vars(owner).items() if not name.startswith("_")}
+    return {name: defined(value) if isinstance(value, type) else {} for name, value in public.items()}
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("package", ["lexigraft_bpe", "lexigraft_unigram", "lexigraft_wordpiece"])
+def test_the_stub_has_the_names_of_the_compiled_module(package):
+    if not (compiled := native_module(package)):
+        pytest.skip("the kernels are not built")
+    stub = Path(importlib.import_module(package).__file__).with_name("_native.pyi")
+    assert declared(ast.parse(stub.read_text(encoding="utf-8"))) == defined(compiled)
+
+
+def internal_modules(value):
+    return re.findall(rb"lexigraft_(?:bpe|unigram|wordpiece)\.\w+", pickle.dumps(value))
+
+
+@pytest.mark.parametrize("value", [*MODELS, BpeTrainer(), WordPieceTrainer(), UnigramTrainer()], ids=type)
+def test_a_pickled_model_or_trainer_names_only_its_package(value):
+    assert not internal_modules(value)
+    assert pickle.loads(pickle.dumps(value)) == value
+
+
+@pytest.mark.parametrize("model", MODELS, ids=type)
+def test_a_pickled_tokenizer_names_only_the_package_of_its_model(model):
+    tok = Tokenizer(model)
+    ids = tok.encode("ab").ids  # fills the caches, which must stay out of the pickle
+    assert not internal_modules(tok)
+    assert pickle.loads(pickle.dumps(tok)).encode("ab").ids == ids
