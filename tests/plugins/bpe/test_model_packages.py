@@ -1,6 +1,7 @@
 """What the three model packages have in common: typed native modules, and pickles that name only the package."""
 
 import ast
+import ctypes
 import importlib
 import pickle
 import re
@@ -62,3 +63,37 @@ def test_a_pickled_tokenizer_names_only_the_package_of_its_model(model):
     ids = tok.encode("ab").ids  # fills the caches, which must stay out of the pickle
     assert not internal_modules(tok)
     assert pickle.loads(pickle.dumps(tok)).encode("ab").ids == ids
+
+
+class Kernel(ctypes.Structure):
+    """`lg_kernel`, as the C header declares it."""
+
+    _fields_ = (
+        ("version", ctypes.c_uint32),
+        ("flags", ctypes.c_uint32),
+        *(
+            (name, ctypes.c_void_p)
+            for name in ("self", "rewrite", "split", "tokenize", "trim", "decode", "tokenize_all")
+        ),
+    )
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(
+    ("options", "offered"),
+    [
+        ({}, True),
+        ({"dropout": 0.5}, False),
+        ({"end_of_word_suffix": "</w>"}, False),
+        ({"continuing_subword_prefix": "##", "merges": [("a", "##b")]}, False),
+        ({"merges": []}, False),
+    ],
+)
+def test_bpe_offers_tokenize_all_only_if_it_can_answer(options, offered):
+    model = BPE({"a": 0, "b": 1, "ab": 2, "##b": 3}, **{"merges": [("a", "b")]} | options)
+    if (capsule := model.kernel()) is None:
+        pytest.skip("the kernels are not built")
+    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    kernel = Kernel.from_address(signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"lexigraft.kernel"))
+    assert kernel.tokenize
+    assert bool(kernel.tokenize_all) == offered
