@@ -1,4 +1,7 @@
-"""What a vocabulary in the style of SentencePiece never joins, judged by its merges."""
+"""The conventions of a vocabulary in the style of SentencePiece, such as keeping digits apart.
+
+A file does not record the options that it was trained with, so they are inferred from which characters its merges join.
+"""
 
 import unicodedata
 from collections.abc import Callable
@@ -11,7 +14,7 @@ from lexigraft_bpe.merges import Merges
 
 SPACE = "▁"
 USUAL_LENGTH = 16
-# A habit survives one exception in this many merges: Gemma has ">▁</", and any model may have had words folded in.
+# A convention may have one exception in this many merges: Gemma has ">▁</", and any model may have had words folded in.
 _TOLERANCE = 1000
 
 _JAPANESE = {"HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA", "IDEOGRAPHIC"}
@@ -19,7 +22,11 @@ _JAPANESE = {"HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA", "IDEOGRAPHIC"}
 
 @lru_cache(maxsize=1 << 16)
 def script(char: str) -> str | None:
-    """The first word of a letter's name, such as "LATIN"; "" for a sign; None for what goes with any script."""
+    """Name the script of a character.
+
+    The result is the first word of a letter's Unicode name, such as "LATIN". It is "" for any character that is not a
+    letter, and None for one that may stand beside any script.
+    """
     if char in "▁\u200c\u200d":
         return None
     if unicodedata.category(char)[0] not in "LM":
@@ -37,7 +44,7 @@ class Conventions:
     space_leads: bool
     """A token has "▁" only as its first character, or has nothing else."""
     space_trails: bool
-    """The same, as its last."""
+    """A token has "▁" only as its last character, or has nothing else."""
     digits_apart: bool
     lines_apart: bool
     """A line feed joins nothing but another."""
@@ -46,6 +53,8 @@ class Conventions:
 
     @classmethod
     def of(cls, merges: Merges) -> "Conventions":
+        """Infer the conventions that (almost) all of the merges follow."""
+
         def avoided(breaks: Callable[[str], object]) -> bool:
             return sum(
                 count for boundary, count in merges.boundary_counts.items() if breaks(boundary)
@@ -61,7 +70,7 @@ class Conventions:
         )
 
     def allows(self, text: str) -> bool:
-        """Whether a token of several characters would be like the others."""
+        """Whether a new token of several characters would follow the conventions."""
         if text.strip(SPACE) and (
             (self.space_leads and SPACE in text[1:]) or (self.space_trails and SPACE in text[:-1])
         ):
@@ -77,7 +86,7 @@ class Conventions:
         )
 
     def separates(self, left: str, right: str) -> bool:
-        """Whether characters of these `KINDS` are never joined: as much of `allow` as first bytes can tell."""
+        """Whether the conventions keep two `KINDS` of character apart. This is a coarser test than `allows`."""
         return (
             (self.space_leads and right == "space" != left)
             or (self.space_trails and left == "space" != right)
@@ -106,7 +115,7 @@ KINDS = tuple(map(_kind, range(256)))
 
 
 def usual_length(merges: Merges) -> int | None:
-    """SentencePiece's cap on a token's characters, unless a sample of the merges shows that it was not applied."""
+    """SentencePiece's default limit on a token's length, or None if a sample of the tokens shows that it was off."""
     sample = merges.ids[2 :: 3 * (len(merges) // 2000 + 1)]
     longer = sum(len((merges.vocab.token(made) or "").strip()) > USUAL_LENGTH for made in sample)
     return USUAL_LENGTH if longer * 200 <= len(sample) else None

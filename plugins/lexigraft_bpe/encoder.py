@@ -88,10 +88,10 @@ class BpeEncoder:
         return apply_merges(self._symbols(self._markers.mark(word)), self.merges.ranks, lambda: draw() < chance)
 
     def _symbols(self, chars: Iterable[str]) -> list[Token]:
-        """The tokens before any merge."""
+        """Turn the characters of a word into the tokens that merging starts from."""
         vocab = self.vocab.as_dict()
         symbols: list[Token] = []
-        # As in the reference, an unknown token waits for the next known character, so bytes can overtake it.
+        # As in `tokenizers`, an unknown token is held back until the next known character, even past byte tokens.
         unknown: list[Token] = []
         for at, char in enumerate(chars):
             if char in vocab:
@@ -140,7 +140,7 @@ class BpeEncoder:
         )
 
     def spell(self, token: str) -> list[int]:
-        """The ids for the text of a token, where its markers say that it stands in a word."""
+        """Encode the text of a token. Its prefix and suffix, if any, say where in a word that text stands."""
         whole = [self.vocab[token]] if token in self.vocab else None
         fallback = self.byte_fallback and token in BYTE_TOKENS
         if whole and (self.ignore_merges or fallback or token == self.unk_token):
@@ -162,7 +162,7 @@ class BpeEncoder:
         )
 
     def with_vocab(self, vocab: Mapping[str, int]) -> Self:
-        """The same merges over other ids."""
+        """Return a model with the same merges, whose tokens have the ids that `vocab` gives them."""
         return self if vocab is self.vocab else evolve(self, vocab=vocab)
 
 

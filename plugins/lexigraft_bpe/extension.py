@@ -94,7 +94,7 @@ def _missing_characters(model: BpeEncoder, words: WordCounts, job: Extension) ->
 
 
 def _rule(model: BpeEncoder, job: Extension) -> Callable[[int, int, str], bool]:
-    """Which merges may be added."""
+    """Make a test of whether a merge may be added."""
     markers = model._markers
     stand_ins = [model.unk_token or "", *(BYTE_TOKENS if model.byte_fallback else ())]
     # No text encodes to an added token that the model does not build, so only these need guarding.

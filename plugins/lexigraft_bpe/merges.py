@@ -69,7 +69,7 @@ class Merges(Sequence[Pair]):
         return None if ids is None else Merges(array("I", ids), vocab, self.prefix, self._pairs)
 
     def plus(self, ids: Iterable[int], vocab: Vocab) -> "Merges":
-        """These merges and more after them, over a vocabulary in which no id has moved."""
+        """Append merges. `vocab` may have new tokens, but every old token must have kept its id."""
         more = Merges(array("I", ids), vocab, self.prefix)
         if self.vocab.shared_ids():  # then ids do not tell which tokens the old merges name
             return Merges.of([*self, *more], vocab, self.prefix)
@@ -80,7 +80,7 @@ class Merges(Sequence[Pair]):
 
     @cached_property
     def ranks(self) -> Ranks:
-        """Of a repeated merge, the last counts."""
+        """The rank and the result of each pair of ids that merges. If a merge is listed twice, the later one counts."""
         return {(left, right): (rank, made) for rank, (left, right, made) in enumerate(self.triples())}
 
     @cached_property
@@ -90,7 +90,7 @@ class Merges(Sequence[Pair]):
 
     @cached_property
     def boundary_counts(self) -> dict[str, int]:
-        """How many merges join each two characters: the last of the left token and the first of the right."""
+        """Count the merges by the two characters that they bring together, such as "ow" for ("lo", "w")."""
         if native_module("lexigraft_bpe"):
             from lexigraft_bpe import _native
 
@@ -144,7 +144,7 @@ def _pair(merge: object, at: int) -> Pair:
 
 
 def _unprefixed(right: str, prefix: str, at: int) -> str:
-    """The reference cuts as many bytes off the right token as the prefix has, whatever they are."""
+    """Remove the prefix. Like `tokenizers`, this removes as many bytes even from a token that lacks the prefix."""
     if right.startswith(prefix):
         return right[len(prefix) :]
     encoded, size = right.encode(), len(prefix.encode())

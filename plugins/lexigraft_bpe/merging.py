@@ -1,4 +1,4 @@
-"""The heart of BPE: join neighbours, the lowest rank first, until no pair has a merge."""
+"""The fast way to apply merges to a word, with offsets and dropout. textbook.py has the plain way."""
 
 from collections.abc import Callable, Sequence
 from heapq import heappop, heappush

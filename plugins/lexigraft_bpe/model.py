@@ -40,7 +40,7 @@ class BPE(BpeEncoder):
         return options | {"vocab": self.vocab.by_id(), "merges": self.merges.pairs()}
 
     def splitter(self) -> PreTokenizer | None:
-        """Cuts that no merge crosses, for a vocabulary in the style of SentencePiece."""
+        """A pre-tokenizer that cuts only where no merge can apply, so that long texts encode faster; or None."""
         return self._splitter
 
     @cached_property
@@ -50,7 +50,7 @@ class BPE(BpeEncoder):
         return safe_cuts(self)
 
     def problems(self) -> Iterator[str]:
-        """Faults that do not stop the model from loading."""
+        """Describe the faults that did not stop the model from loading, such as a missing unknown token."""
         if self.unk_token is not None and self.unk_token not in self.vocab:
             yield self._missing_unknown()
         if self.byte_fallback and (absent := absent_bytes(self.vocab)):
@@ -64,7 +64,7 @@ class BPE(BpeEncoder):
             yield f"the second token of the merges {listed(bare)} lacks the prefix {quoted(prefix)}"
 
     def renamed(self, names: Mapping[str, str]) -> Self:
-        """The same model with other names for entries that it does not build text from."""
+        """Return a model in which some tokens have new names. Tokens that encoding relies on cannot be renamed."""
         present = [token for token in names if token in self.vocab and names[token] != token]
         joined = frozenset(self.merges.ids) if present else frozenset()
         if own := [token for token in present if self.builds(token) or self.vocab[token] in joined]:
@@ -77,19 +77,19 @@ class BPE(BpeEncoder):
         return evolve(self, vocab=vocab, unk_token=unk_token)
 
     def extend(self, words: "WordCounts", job: "Extension") -> Self:
-        """This model and the merges that the words gain most from."""
+        """Return a model with more merges, learned from the words."""
         from lexigraft_bpe.extension import extend
 
         return extend(self, words, job)
 
     def fold(self, words: Sequence[str], job: "Folding") -> Self:
-        """This model and the merges that make one token of each word."""
+        """Return a model with more merges, which make one token of each word."""
         from lexigraft_bpe.folding import fold
 
         return fold(self, words, job)
 
     def prune(self, words: "WordCounts", job: "Pruning") -> Self:
-        """This model without the tokens that the words need least."""
+        """Return a model without the tokens that the words need least."""
         from lexigraft_bpe.pruning import prune
 
         return prune(self, words, job)

@@ -33,7 +33,11 @@ def prune(model: ModelT, words: WordCounts, job: Pruning) -> ModelT:
 
 
 def _least_useful(model: BpeEncoder, words: WordCounts, job: Pruning) -> set[int]:
-    """Take the leaf that the words use least, again and again; its parts then do its work."""
+    """Choose the ids to remove.
+
+    A leaf is a token that no other is built from. Each step removes the least used leaf, and adds its uses to those of
+    its two parts, which may become leaves in turn.
+    """
     uses: Counter[int] = Counter()
     for symbol, count in segment(model, words).weighted():
         uses[symbol] += count
@@ -62,7 +66,7 @@ def _least_useful(model: BpeEncoder, words: WordCounts, job: Pruning) -> set[int
 
 
 def _parts(model: BpeEncoder) -> dict[int, tuple[int, ...]]:
-    """The two tokens that build each token. Where its text does not tell which they are, all that might."""
+    """Find the two tokens that build each token. If that cannot be told for sure, list all tokens that might."""
     triples = list(model.merges.triples())
     parts: dict[int, tuple[int, ...]] = {triples[rank][2]: triples[rank][:2] for rank in _final_merges(model)}
     certain = set(parts)

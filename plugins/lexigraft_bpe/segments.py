@@ -1,4 +1,4 @@
-"""Counted words as runs of ids: what merges are learned from, and what pruning weighs tokens by."""
+"""Counted words, encoded as ids. Training learns merges from them, and pruning counts the uses of tokens in them."""
 
 from array import array
 from collections import Counter

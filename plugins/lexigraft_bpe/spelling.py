@@ -19,7 +19,7 @@ def byte_lookalikes() -> set[str]:
 
 
 class Markers(NamedTuple):
-    """What stands before each character but a word's first, and after its last.
+    """The prefix of every character but the first of a word, and the suffix of the last character.
 
     >>> Markers("##", "</w>").mark("cat")
     ['c', '##a', '##t</w>']
@@ -32,13 +32,13 @@ class Markers(NamedTuple):
         return self.prefix * continues + char + self.suffix * ends
 
     def mark(self, text: str, continues: bool = False, ends: bool = True) -> Sequence[str]:
-        """The characters of a word, or of a part that `continues` a word or does not end it."""
+        """Cut text into characters with their markers. The text may be a part of a word, as the two flags say."""
         if not (self.prefix or self.suffix):
             return text
         return [self.write(char, continues or at > 0, ends and at == len(text) - 1) for at, char in enumerate(text)]
 
     def readings(self, token: str) -> Iterator[Sequence[str]]:
-        """The characters of a token. What looks like a marker may be text too, so there can be several answers."""
+        """Cut a token into characters in each possible way. There can be several, as a "##" may also be text."""
         for continues in (True, False) if self.prefix and token.startswith(self.prefix) else (False,):
             rest = token.removeprefix(self.prefix * continues)
             for ends in (True, False) if self.suffix and rest.endswith(self.suffix) else (False,):

@@ -1,4 +1,7 @@
-"""Cutting a text that no pre-tokenizer has cut, at places where the vocabulary proves that no id can change."""
+"""Cutting a long text into short parts that encode to the same ids as the whole, only faster.
+
+A model in the style of SentencePiece often has no pre-tokenizer, so a whole text reaches it as one word.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -36,11 +39,11 @@ class SafeCuts:
 
 
 def safe_cuts(model: BpeEncoder) -> SafeCuts | None:
-    """The cuts that the model's conventions suggest, less those that any merge or unknown token could cross."""
+    """Find the places where the model's conventions suggest a cut, and no merge or unknown token can cross it."""
     vocab = model.vocab
     if SPACE not in vocab or any(model._markers) or model.ignore_merges or model.dropout:
         return None
-    # The seams tell which characters can meet only if each token's name is the text that it stands for.
+    # The merges tell which characters can meet only if each token's name is the text that it stands for.
     stand_ins = ["", model.unk_token or "", *(BYTE_TOKENS if model.byte_fallback else ())]
     if vocab.shared_ids() or model.merges.involve(vocab[token] for token in stand_ins if token in vocab):
         return None
@@ -52,8 +55,8 @@ def safe_cuts(model: BpeEncoder) -> SafeCuts | None:
         table[256 * first_byte(boundary[0]) + first_byte(boundary[1])] = 0
 
     if not model.byte_fallback or absent_bytes(vocab):
-        # Unknown tokens fuse and wait, so one side of a cut must be known. Dropped characters let their neighbours
-        # meet, so then both must be.
+        # Neighbouring unknown characters may become one token, so one side of a cut must be known. Without an unknown
+        # token they are dropped and their neighbours can merge, so then both sides must be known.
         known = {first_byte(char) for char in (SPACE, *map(chr, range(128))) if char in vocab}
         needed = 1 if model.unk_token is not None and model.unk_token in vocab else 2
         for at in range(len(table)):

@@ -73,7 +73,7 @@ class BpeTrainer:
         tokens = list(dict.fromkeys(fixed + alphabet))
         room = job.room(self.vocab_size, tokens)
 
-        # Like the reference, drop what `limit_alphabet` left out, so that its neighbours meet.
+        # Like `tokenizers`, drop what `limit_alphabet` left out, so that its neighbours meet.
         speller = evolve(blank, vocab=Vocab.from_rows(tokens), unk_token=None, ignore_merges=False)
         names = dict(enumerate(tokens))
         merges = best_merges(
@@ -125,7 +125,7 @@ class BpeTrainer:
     def _rule(
         self, markers: Markers, respelling: Respelling | None, fixed: Container[int], byte_fallback: bool
     ) -> Callable[[int, int, str], bool] | None:
-        """Which merges the options allow; None if all."""
+        """Make a test of whether the options allow a merge, or return None if they allow every merge."""
         if self.max_token_length is None and not self.split_digits and not byte_fallback:
             return None
         bound = self.max_token_length

@@ -1,4 +1,4 @@
-"""Word counts as training reads them."""
+"""The counted words that training learns from, with their counts as fixed-point weights."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _WEIGHT_BITS = 61
 
 
 class Corpus:
-    """Words with weights: counts in fixed point, scaled to fill 64 bits.
+    """Words with weights. A weight is a count times a power of two, chosen so that sums just fit in 64 bits.
 
     All that is summed over words is a whole number, so no result depends on their order or on the threads.
     """

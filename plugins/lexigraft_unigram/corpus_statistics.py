@@ -1,4 +1,4 @@
-"""The lattices of a whole corpus: every pass that training makes over the text."""
+"""How often each piece is used in a corpus. These are all the passes that training makes over the text."""
 
 from collections.abc import Iterator, Sequence
 from itertools import compress, pairwise
@@ -56,7 +56,7 @@ class CorpusStatistics:
 
 
 class _Passes:
-    """The definition of what `native/lattices.hpp` does, down to the order of each floating-point sum."""
+    """The Python version of native/lattices.hpp. Both add floats in the same order, so their results are equal."""
 
     def __init__(self, corpus: Corpus, pieces: Sequence[str]) -> None:
         builder = LatticeBuilder({piece: index for index, piece in enumerate(pieces)}, -1)
@@ -87,7 +87,11 @@ class _Passes:
     def _forward(
         self, lattice: _Edges, chances: list[float]
     ) -> Iterator[tuple[int, float, list[tuple[int, int, float]]]]:
-        """For each position, the probability of the text before it, and each last piece's part of that, to scale."""
+        """The forward pass, rescaled where needed so that a long word does not underflow.
+
+        For each position it yields the probability of the text up to there, and what each piece that ends there adds to
+        it.
+        """
         sums = [1.0]
         for end, edges in enumerate(lattice, 1):
             terms, total = [], 0.0

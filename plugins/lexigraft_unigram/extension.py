@@ -23,9 +23,9 @@ from lexigraft_unigram.seeds import (
     pairs_of,
     seed_pieces,
 )
-from lexigraft_unigram.shadowing import sparing_old_pieces
+from lexigraft_unigram.shadowing import lower_shadowing_scores
 
-# A model with fewer pieces of several characters is too small to have habits.
+# A model with fewer pieces of several characters is too small to infer conventions from.
 _MIN_EVIDENCE = 256
 # A missing character is frequent if, for n new tokens, it is more than one in n times this many of the text's.
 _RARITY = 100
@@ -61,7 +61,7 @@ def new_pieces(base: Pieces, words: WordCounts, job: Extension) -> list[tuple[st
         tried, wanted = candidates[:limit], len(job.ids) - len(required)
         with job.progress("Dropping pieces", max(0, len(tried) - wanted)) as advance:
             fitted = PieceSelection(corpus, known, required, tried).run(wanted, schedule, advance)
-        new = sparing_old_pieces(base, dict(fitted), schedule.lowest_score)
+        new = lower_shadowing_scores(base, dict(fitted), schedule.lowest_score)
         if not job.keep or not (harmful := _used(keep, base.scores_within(keep_alphabet), new)):
             return list(new.items())
         # Any candidate that occurs in the text might do harm in its turn, so of those only the harmless ones stay.
@@ -82,6 +82,7 @@ def _ranked_characters(
 
 
 def _allowed_shape(own: Collection[str], unknown: Collection[str], job: Extension) -> PieceShape:
+    """Limit new pieces to the lengths, and to the neighbouring kinds of character, that the model's own pieces have."""
     has_conventions = len(own) >= _MIN_EVIDENCE
     return PieceShape(
         job.max_token_length or (max(map(len, own)) if has_conventions else DEFAULT_LENGTH),

@@ -33,7 +33,11 @@ class Schedule:
 
 
 class PieceSelection:
-    """The scores of `given` stay as they are, `required` pieces stay, and `candidates` compete for the other places."""
+    """Chooses among candidate pieces, and fits their scores to a corpus.
+
+    The pieces in `given` keep their scores. Those in `required` get new scores, and are never dropped. The `candidates`
+    compete for the remaining places.
+    """
 
     def __init__(
         self, corpus: Corpus, given: Mapping[str, float], required: Collection[str], candidates: Sequence[str]
@@ -47,7 +51,7 @@ class PieceSelection:
         self._keep(self._is_fitted | (self._counts > 0))
 
     def run(self, wanted: int, schedule: Schedule, advance: Callable[[int], object]) -> list[tuple[str, float]]:
-        """The required pieces and up to `wanted` candidates, each its own best split, in order of falling score.
+        """Return the required pieces and up to `wanted` candidates with their scores, the highest score first.
 
         `advance` is told how many candidates have gone.
         """
@@ -86,7 +90,10 @@ class PieceSelection:
         return self._counts * (self._statistics.best_alternatives(self._scores)[1] - 1)
 
     def _settle(self, lowest_score: float) -> None:
-        """Raise each fitted piece above its other splits. Pass n settles the pieces of n characters, or more."""
+        """Raise each fitted piece's score above that of its best split into other pieces, so that it can be used.
+
+        Raising one piece can make it part of a better split of a longer one, so this repeats until nothing changes.
+        """
         rivals = np.full(len(self._scores), lowest_score)
         while True:
             rivals = np.maximum(rivals, self._statistics.best_alternatives(self._scores)[0])
@@ -109,5 +116,5 @@ def most_useful(is_optional: Mask, count: int, losses: Floats, tie_breaks: Float
 
 
 def _sum(values: Floats) -> float:
-    """Added in order, which `sum` does not promise on every processor."""
+    """Add the values from first to last. `numpy.sum` may use another order, and round differently, on another CPU."""
     return float(np.cumsum(values)[-1]) if len(values) else 0.0

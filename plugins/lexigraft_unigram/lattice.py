@@ -1,4 +1,4 @@
-"""All the ways to split a word into pieces, and how to choose among them."""
+"""The lattice of a word, which is the graph of all its splits into pieces, and how to choose a path through it."""
 
 import heapq
 import math

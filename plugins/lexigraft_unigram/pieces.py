@@ -31,7 +31,7 @@ class Pieces:
 
     @classmethod
     def read(cls, fields: Fields) -> Self:
-        """The array under "vocab"."""
+        """Read the array under the key "vocab"."""
         try:
             if native_module("lexigraft_unigram"):
                 from lexigraft_unigram import _native
@@ -73,11 +73,11 @@ class Pieces:
 
     @property
     def unknown_score(self) -> float:
-        """That of a character which is not a piece."""
+        """The score of a character that is not a piece."""
         return self.lowest - _UNKNOWN_PENALTY
 
     def scores_within(self, alphabet: Iterable[str]) -> dict[str, float]:
-        """The scores that matter in a text of these characters: their own, known or not, and their pieces'."""
+        """The scores of these characters, known or not, and of every piece that consists only of them."""
         scores = dict.fromkeys(alphabet, self.unknown_score)
         spells = frozenset(scores).issuperset
         return scores | {piece: score for piece, score in self.scores.items() if spells(piece)}
@@ -102,7 +102,7 @@ class Pieces:
         return entries
 
     def renumbered(self, ids: Mapping[str, int]) -> Self:
-        """Exactly these tokens under these ids. Those that are new get the lowest score."""
+        """Return exactly the tokens of `ids`, under those ids. A token that is new gets the lowest score."""
         ids = dict(ids.items())
         taken = set(ids.values())
         if len(taken) < len(ids):
@@ -125,7 +125,7 @@ class Pieces:
         )
 
     def plus(self, entries: Iterable[tuple[str, float]], ids: Iterable[int]) -> Self:
-        """These pieces too, under the first of some free ids."""
+        """Return these pieces and the new `entries`, which take their ids from `ids` in order."""
         return self.from_rows(sorted([*self._rows(), *map(_row, ids, entries)], key=_id_of))
 
 

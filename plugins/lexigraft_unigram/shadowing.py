@@ -13,8 +13,11 @@ from lexigraft_unigram.pieces import Pieces
 from lexigraft_unigram.scores import just_above
 
 
-def sparing_old_pieces(base: Pieces, new: Mapping[str, float], lowest_score: float) -> dict[str, float]:
-    """The new scores, lowered where they shadow an old piece, as far as each new piece stays reachable itself."""
+def lower_shadowing_scores(base: Pieces, new: Mapping[str, float], lowest_score: float) -> dict[str, float]:
+    """Lower the scores of new pieces that would keep an old piece from being used.
+
+    A score is never lowered so far that the new piece itself loses to a split of its text.
+    """
     scores = base.scores_within({*"".join(base.scores), *"".join(new)}) | dict(new)
     values = np.array(list(scores.values()))
     beaten = np.flatnonzero(

@@ -99,7 +99,10 @@ def _missing_characters(corpus: Segmentation, job: Extension, unk_token: str) ->
 
 
 def _share_of_characters(missing: list[tuple[str, int]], corpus: Segmentation, wanted: int) -> int:
-    """Characters get up to half of the new tokens, and more while they are as frequent as the pairs they displace."""
+    """Decide how many of the new tokens are missing characters.
+
+    They get up to half of the places, and more for as long as they are as frequent as the pairs that they displace.
+    """
     share = min(len(missing), (wanted + 1) // 2)
     if share < len(missing):
         pairs: Counter[tuple[str, str]] = Counter()
@@ -113,7 +116,7 @@ def _share_of_characters(missing: list[tuple[str, int]], corpus: Segmentation, w
 
 
 def _candidates(corpus: Segmentation, rules: _Rules, job: Extension) -> Iterator[str]:
-    """Each allowed merge once. When a list is used up, a longer one is learned on the corpus as it is cut by then."""
+    """Yield each token that may be added, once. When they run out, learn more from the words as they are then cut."""
     learn_merges, prefix = job.registry.get("trainer", "BPE").learn_merges, corpus.splitter.prefix
     seen: set[str] = set()
     while True:
@@ -135,7 +138,7 @@ def _candidates(corpus: Segmentation, rules: _Rules, job: Extension) -> Iterator
 
 
 def _add_safely(corpus: Segmentation, tokens: list[str], more: list[str], known: Collection[str]) -> list[str]:
-    """Add `more` to the new `tokens`, and then take back any that lead one of the `known` words to a dead end."""
+    """Add `more` to the new `tokens`, and then take back any that make one of the `known` words unknown."""
     corpus.add(more)
     tokens = tokens + more
     while stuck := {

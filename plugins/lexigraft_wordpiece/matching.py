@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 class GreedySplitter:
-    """A set of tokens to cut words into. Inside a word, a token must start with `prefix`.
+    """Cuts words into the longest tokens that fit. Inside a word, a token must start with `prefix`.
 
     >>> GreedySplitter(["u", "un", "##ab", "##able"], "##").split("unable!")
     ['un', '##able', '##!']

@@ -22,7 +22,10 @@ class WordPieceFields(Protocol):
 
 
 class Segmentation:
-    """Words that are too long for the model are left out, since no token can change what becomes of them."""
+    """The pieces of each counted word.
+
+    Words that are too long for the model are left out, because they stay unknown whatever tokens are added.
+    """
 
     def __init__(self, model: WordPieceFields, counts: Mapping[str, int]) -> None:
         self.splitter = GreedySplitter(model.vocab, model.continuing_subword_prefix)
