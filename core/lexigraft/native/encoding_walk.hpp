@@ -48,6 +48,7 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
   }
 
   void word(Text word) {
+    if (!word.size) return;  // from a splitter that breaks the rule of kernel.h
     if (model_.splitter && !queueing_ && (word.size > kLongWord || this->cutter_.cached == SIZE_MAX))
       look_up(1, word, this->pieces_of(*model_.splitter, word, worker_.parts), [&](Text part) { tokenize(part); });
     else
@@ -61,14 +62,15 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
   }
 
   // Added tokens may be only a few words apart, and the cache needs long blocks. So the texts between them are split
-  // into one list, in which each token is an empty piece.
+  // into one list, in which each token is an empty piece at the place where the token starts.
   bool cached_matches(size_t index, Text text, const Buffer<Match>& matches) {
     if (kDetails || model_.samples) return false;
     Buffer<uint32_t>& bounds = worker_.scratch[index].bounds;
+    matches_end_ = matches.end();
     for (const Match* match = next_match_ = matches.begin(); match < matches.end();) {
       for (bounds.clear(); match < matches.end() && bounds.size() < 16 * kWordBlock; ++match) {
         if (match->id != LG_NO_ID) {
-          bounds.push(0), bounds.push(0);
+          bounds.push(match->start), bounds.push(match->start);
           continue;
         }
         Pieces pieces = this->pieces_of(this->cutter_.steps[index + 1], text.slice(match->start, match->end),
@@ -80,6 +82,7 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
       }
       cached_pieces(index + 2, text, {bounds.data(), bounds.size() / 2, 2});
     }
+    next_match_ = matches_end_;
     return true;
   }
 
@@ -138,7 +141,7 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
         lg_span span = pieces[word->at];
         Text piece = text.slice(span.start, span.end);
         if (!piece.size)
-          out_.ids.push(next_added_id());
+          empty_piece(level, span.start);
         else if (WordCache::Numbers hit = cache.find(word->key, word->hash, piece); hit.data)
           copy_hit(hit, span.start);
         else
@@ -148,9 +151,13 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
     });
   }
 
-  uint32_t next_added_id() {
-    while (next_match_->id == LG_NO_ID) ++next_match_;
-    return next_match_++->id;
+  // An empty piece stands for the next added token only if it lies where that token starts. Any other comes from a
+  // splitter that breaks the rule of kernel.h, and is dropped. If such a piece lies at the token, it ends the text
+  // before the token, so it gives the token in the right order and the piece of `cached_matches` is dropped instead.
+  void empty_piece(size_t level, uint32_t start) {
+    if (level) return;  // the parts of one word have no added token between them
+    while (next_match_ != matches_end_ && next_match_->id == LG_NO_ID) ++next_match_;
+    if (next_match_ != matches_end_ && next_match_->start == start) out_.ids.push(next_match_++->id);
   }
 
   // Gives the model a block's new pieces in one call. This only fills the cache, so it may leave any piece to `miss`.
@@ -267,7 +274,7 @@ class EncodingWalk : public Walk<EncodingWalk<kDetails>, kDetails> {
   Worker& worker_;
   Tokens& out_;
   bool plain_, cacheable_ = true, queueing_ = false;
-  const Match* next_match_ = nullptr;
+  const Match *next_match_ = nullptr, *matches_end_ = nullptr;
   Watch* watch_;
   size_t thread_, blocks_ = 0;
   uint32_t words_ = 0;
