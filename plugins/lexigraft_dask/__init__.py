@@ -14,4 +14,4 @@ __getattr__ = lazy_names(__name__, {"ClusterError": "errors", "DaskExecutor": "e
 
 @hookimpl
 def lexigraft_executors() -> dict[str, str]:
-    return {"dask": "lexigraft_dask.executor:DaskExecutor"}
+    return {"dask": "lexigraft_dask:DaskExecutor"}

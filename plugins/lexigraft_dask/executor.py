@@ -1,4 +1,4 @@
-"""Connecting to a cluster, and putting its failures into words."""
+"""Connecting to a cluster, and explaining its failures in clear errors."""
 
 import importlib
 import importlib.metadata
@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 from attrs import field, frozen
 
 from lexigraft import InvalidValueError, PluginError
-from lexigraft_dask import worker
 from lexigraft_dask.errors import ClusterError
 from lexigraft_dask.reduction import Reduction
+from lexigraft_dask.worker import Job, describe
 
 P = TypeVar("P")
 R = TypeVar("R")
@@ -20,11 +20,15 @@ R = TypeVar("R")
 
 @frozen
 class DaskExecutor:
-    """Runs on the workers of a Dask scheduler. They must see the corpus, and any output folder, at our paths.
+    """Runs on the workers of a Dask scheduler.
+
+    The workers must find the corpus, and any output folder, at the same paths as this process does.
 
     >>> DaskExecutor(scheduler="tcp://127.0.0.1:8786")
     DaskExecutor(scheduler='tcp://127.0.0.1:8786', timeout=60)
     """
+
+    __module__ = "lexigraft_dask"
 
     scheduler: Any
     """An address, to which each job connects anew, or a `distributed.Client`, which is left open."""
@@ -48,7 +52,7 @@ class DaskExecutor:
     ) -> R:
         with self._connect() as client:
             _check_versions(client)
-            with closing(Reduction(client, worker.Job(work, combine), self.timeout)) as reduction:
+            with closing(Reduction(client, Job(work, combine), self.timeout)) as reduction:
                 reduction.check_workers()
                 return combine(reduction.roots(parts, finished))
 
@@ -71,7 +75,7 @@ class DaskExecutor:
         try:
             yield client
         except distributed.KilledWorker as error:
-            last = worker.describe(error.last_worker.address, error.last_worker.name)
+            last = describe(error.last_worker.address, error.last_worker.name)
             raise ClusterError(
                 f"{error.allowed_failures + 1} workers died on one task, the last being {last}; their logs tell why. "
                 "If they ran out of memory, give them more, or set a memory budget"

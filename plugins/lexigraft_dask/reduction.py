@@ -13,8 +13,8 @@ from itertools import chain
 from typing import Any
 from weakref import WeakSet
 
-from lexigraft_dask import worker
 from lexigraft_dask.errors import ClusterError
+from lexigraft_dask.worker import Job, check, combine, join, pack, unpack, work
 
 _FAN_IN = 4
 _PIECE_BYTES = 1 << 22
@@ -26,10 +26,10 @@ _HELD_BYTES = 1 << 27
 class Reduction:
     """One job on a cluster. Its futures, and with them its tasks, are released when it is closed."""
 
-    def __init__(self, client: Any, job: worker.Job, patience: float) -> None:
+    def __init__(self, client: Any, job: Job, patience: float) -> None:
         self._client, self._patience = client, patience
         self._futures: WeakSet[Any] = WeakSet()  # a traceback may keep any of them alive
-        self._job = self._send(worker.pack(job, compress=True))
+        self._job = self._send(pack(job, compress=True))
         self._running: dict[Any, tuple[int | None, Callable[[], object]]] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._levels: defaultdict[int, list[Any]] = defaultdict(list)
@@ -39,15 +39,18 @@ class Reduction:
         """Have each worker load the job, so that one which cannot is named before any work is done."""
         for address in self._client.nthreads():
             # A strict restriction would wait for ever if that worker died.
-            self._start(None, worker.check, workers=[address], allow_other_workers=True)
+            self._start(None, check, workers=[address], allow_other_workers=True)
         self._wait(lambda: not self._running)
 
     def roots(self, parts: Iterable[Any], finished: Callable[[Any], object]) -> Iterator[Any]:
-        """Results that add up to the whole: one, unless the parts carry much text with them."""
+        """Run the job on all parts, and yield results that together make up the total.
+
+        There is only one result, unless the parts hold so much text that the scheduler has to release some early.
+        """
         held = 0
         for part in parts:
-            data = worker.pack(part)
-            self._start(0, worker.work, self._send(data), then=partial(finished, part))
+            data = pack(part)
+            self._start(0, work, self._send(data), then=partial(finished, part))
             held += len(data)
             if held > _HELD_BYTES:
                 yield from self._root()
@@ -66,11 +69,11 @@ class Reduction:
         rest = list(chain.from_iterable(self._levels.values()))
         self._levels.clear()
         if rest:
-            root = self._start(None, worker.combine, *rest)
+            root = self._start(None, combine, *rest)
             while True:
                 self._wait(lambda: not self._running)
                 try:
-                    yield worker.unpack(root.result(timeout=self._patience))
+                    yield unpack(root.result(timeout=self._patience))
                     return
                 except TimeoutError:  # its worker died just now, or the result is large
                     self._look_at_workers()
@@ -78,8 +81,8 @@ class Reduction:
     def _send(self, data: bytes) -> Any:
         pieces = [data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES)]
         if len(pieces) > 1:
-            pieces = [self._submit(worker.join, piece) for piece in pieces]
-        return self._submit(worker.join, *pieces)
+            pieces = [self._submit(join, piece) for piece in pieces]
+        return self._submit(join, *pieces)
 
     def _submit(self, task: Callable[..., object], *args: object, **options: object) -> Any:
         future = self._client.submit(task, *args, pure=False, **options)
@@ -115,10 +118,10 @@ class Reduction:
         if level is not None:
             self._levels[level].append(future)
             if len(self._levels[level]) == _FAN_IN:
-                self._start(level + 1, worker.combine, *self._levels.pop(level))
+                self._start(level + 1, combine, *self._levels.pop(level))
 
     def _look_at_workers(self) -> None:
-        """Workers come and go. With none, Dask would wait for ever."""
+        """Check that the cluster still has a worker, since without one Dask would wait for ever."""
         now = time.monotonic()
         if now - self._last_look < 1:
             return

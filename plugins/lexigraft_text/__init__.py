@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from lexigraft.plugin import hookimpl, lazy_names
-from lexigraft_text import catalog
+from lexigraft_text.catalog import DECODERS, NORMALIZERS, POST_PROCESSORS, PRE_TOKENIZERS, UNTYPED, offers
 
 if TYPE_CHECKING:
     from lexigraft_text.patterns import Regex
@@ -21,32 +21,32 @@ __all__ = ["Regex"]
 
 @hookimpl
 def lexigraft_normalizers() -> dict[str, str]:
-    return catalog.offers("normalizers", catalog.NORMALIZERS)
+    return offers("normalizers", NORMALIZERS)
 
 
 @hookimpl
 def lexigraft_pre_tokenizers() -> dict[str, str]:
-    return catalog.offers("pre_tokenizers", catalog.PRE_TOKENIZERS)
+    return offers("pre_tokenizers", PRE_TOKENIZERS)
 
 
 @hookimpl
 def lexigraft_post_processors() -> dict[str, str]:
-    return catalog.offers("post_processors", catalog.POST_PROCESSORS)
+    return offers("post_processors", POST_PROCESSORS)
 
 
 @hookimpl
 def lexigraft_decoders() -> dict[str, str]:
-    return catalog.offers("decoders", catalog.DECODERS)
+    return offers("decoders", DECODERS)
 
 
 @hookimpl
 def lexigraft_models() -> dict[str, str]:
-    return {"WordLevel": "lexigraft_text.word_level.model:WordLevel"}
+    return {"WordLevel": "lexigraft_text.word_level:WordLevel"}
 
 
 @hookimpl
 def lexigraft_trainers() -> dict[str, str]:
-    return {"WordLevel": "lexigraft_text.word_level.trainer:WordLevelTrainer"}
+    return {"WordLevel": "lexigraft_text.word_level:WordLevelTrainer"}
 
 
 @hookimpl
@@ -56,4 +56,4 @@ def lexigraft_presets() -> dict[str, str]:
 
 @hookimpl(trylast=True)
 def lexigraft_infer_type(kind: str, keys: Collection[str]) -> str | None:
-    return next((name for name, needed in catalog.UNTYPED.get(kind, {}).items() if needed.issubset(keys)), None)
+    return next((name for name, needed in UNTYPED.get(kind, {}).items() if needed.issubset(keys)), None)

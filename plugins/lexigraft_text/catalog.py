@@ -1,5 +1,7 @@
 """Which module defines each component, so that a file imports only those that it uses."""
 
+from collections.abc import Iterable
+
 NORMALIZERS: dict[str, str] = {
     **dict.fromkeys(("BertNormalizer", "Bert"), "bert"),
     **dict.fromkeys(("Lowercase", "Nmt", "StripAccents"), "characters"),
@@ -47,7 +49,7 @@ DECODERS: dict[str, str] = {
     "WordPiece": "wordpiece",
 }
 
-# For old files with no `type`: the first component of a kind whose keys are all there.
+# Old files may give a component no `type`. It is taken to be the first one here whose keys are all present.
 UNTYPED: dict[str, dict[str, set[str]]] = {
     "normalizer": {
         "BertNormalizer": {"clean_text", "handle_chinese_chars", "lowercase"},
@@ -73,5 +75,6 @@ UNTYPED: dict[str, dict[str, set[str]]] = {
 }
 
 
-def offers(package: str, modules: dict[str, str]) -> dict[str, str]:
-    return {name: f"lexigraft_text.{package}.{module}:{name}" for name, module in modules.items()}
+def offers(package: str, names: Iterable[str]) -> dict[str, str]:
+    """Where the registry finds each component: in its public package, which imports it on first use."""
+    return {name: f"lexigraft_text.{package}:{name}" for name in names}

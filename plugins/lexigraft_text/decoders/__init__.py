@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from lexigraft.plugin import lazy_names
-from lexigraft_text import catalog
+from lexigraft_text.catalog import DECODERS
 
 if TYPE_CHECKING:
     from lexigraft_text.decoders.bpe import BPEDecoder
@@ -30,4 +30,4 @@ __all__ = [
     "WordPiece",
 ]
 
-__getattr__ = lazy_names(__name__, catalog.DECODERS)
+__getattr__ = lazy_names(__name__, DECODERS)

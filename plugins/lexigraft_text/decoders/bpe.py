@@ -3,7 +3,7 @@
 from attrs import field, frozen
 
 from lexigraft.plugin import is_text, native_module
-from lexigraft_text.decoders.stages import Fragment, Stage, like
+from lexigraft_text.decoders.stages import Fragment, Stage, keep_literal
 
 
 @frozen
@@ -14,18 +14,26 @@ class BPEDecoder:
     ['ice ', 'te', 'a']
     """
 
+    __module__ = "lexigraft_text.decoders"
+
     suffix: str = field(default="</w>", validator=is_text)
 
     def decode(self, tokens: list[str]) -> list[str]:
         last = len(tokens) - 1
-        return [like(token, token.replace(self.suffix, "" if at == last else " ")) for at, token in enumerate(tokens)]
+        return [
+            keep_literal(token, token.replace(self.suffix, "" if at == last else " "))
+            for at, token in enumerate(tokens)
+        ]
 
     def stream(self) -> Stage:
         return _Stage(self.suffix)
 
     def kernel(self) -> object:
-        native = native_module("lexigraft_text.decoders")
-        return native.end_of_word(self.suffix) if native and self.suffix else None
+        if not native_module("lexigraft_text.decoders") or not self.suffix:
+            return None
+        from lexigraft_text.decoders import _native
+
+        return _native.end_of_word(self.suffix)
 
 
 class _Stage(Stage):
@@ -39,11 +47,11 @@ class _Stage(Stage):
     def take(self, token: str) -> list[Fragment]:
         earlier = self._release(" ")
         cut = token.find(self._suffix) if self._suffix in token else len(token)
-        self._rest = like(token, token[cut:])
-        return [*earlier, (like(token, token[:cut]), False)]
+        self._rest = keep_literal(token, token[cut:])
+        return [*earlier, (keep_literal(token, token[:cut]), False)]
 
     def finish(self) -> list[Fragment]:
         return self._release("")
 
     def _release(self, space: str) -> list[Fragment]:
-        return [] if self._rest is None else [(like(self._rest, self._rest.replace(self._suffix, space)), True)]
+        return [] if self._rest is None else [(keep_literal(self._rest, self._rest.replace(self._suffix, space)), True)]

@@ -30,6 +30,8 @@ class ByteFallback:
     ['caf', 'é', '\ufffd']
     """
 
+    __module__ = "lexigraft_text.decoders"
+
     def decode(self, tokens: list[str]) -> list[str]:
         pieces: list[str] = []
         for are_bytes, run in groupby(tokens, _is_byte):
@@ -45,8 +47,11 @@ class ByteFallback:
         return _Stage()
 
     def kernel(self) -> object:
-        native = native_module("lexigraft_text.decoders")
-        return native and native.byte_fallback()
+        if not native_module("lexigraft_text.decoders"):
+            return None
+        from lexigraft_text.decoders import _native
+
+        return _native.byte_fallback()
 
 
 class _Stage(Stage):

@@ -10,8 +10,8 @@ from lexigraft_text.normalizers.byte_level import ALPHABET, to_bytes
 
 
 def _bytes_of(token: str) -> bytes:
-    spelt = None if isinstance(token, LiteralToken) else to_bytes(token)
-    return token.encode() if spelt is None else spelt
+    data = None if isinstance(token, LiteralToken) else to_bytes(token)
+    return token.encode() if data is None else data
 
 
 @frozen
@@ -24,6 +24,8 @@ class ByteLevel:
     ['a café']
     """
 
+    __module__ = "lexigraft_text.decoders"
+
     add_prefix_space: bool = field(default=True, validator=is_flag)
     trim_offsets: bool = field(default=True, validator=is_flag)
     use_regex: bool = field(default=True, validator=is_flag)
@@ -35,8 +37,11 @@ class ByteLevel:
         return _Stage()
 
     def kernel(self) -> object:
-        native = native_module("lexigraft_text.decoders")
-        return native and native.byte_level(ALPHABET)
+        if not native_module("lexigraft_text.decoders"):
+            return None
+        from lexigraft_text.decoders import _native
+
+        return _native.byte_level(ALPHABET)
 
 
 class _Stage(Stage):

@@ -5,7 +5,7 @@ from itertools import groupby
 from attrs import field, frozen
 
 from lexigraft.plugin import is_flag, is_text
-from lexigraft_text.decoders.stages import Fragment, Stage, like
+from lexigraft_text.decoders.stages import Fragment, Stage, keep_literal
 from lexigraft_text.decoders.wordpiece import clean_up
 
 
@@ -16,6 +16,8 @@ class CTC:
     >>> "".join(CTC().decode(["t", "t", "o", "<pad>", "o", "|", "|", "a"]))
     'too a'
     """
+
+    __module__ = "lexigraft_text.decoders"
 
     pad_token: str = field(default="<pad>", validator=is_text)
     word_delimiter_token: str = field(default="|", validator=is_text)
@@ -28,7 +30,7 @@ class CTC:
             if self.cleanup:
                 text = clean_up(text).replace(self.word_delimiter_token, " ")
             if text:
-                pieces.append(like(token, text))
+                pieces.append(keep_literal(token, text))
         return pieces
 
     def stream(self) -> Stage:

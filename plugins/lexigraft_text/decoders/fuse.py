@@ -14,6 +14,8 @@ class Fuse:
     ['ab']
     """
 
+    __module__ = "lexigraft_text.decoders"
+
     def decode(self, tokens: list[str]) -> list[str]:
         return ["".join(tokens)]
 
@@ -21,8 +23,11 @@ class Fuse:
         return _Stage()
 
     def kernel(self) -> object:
-        native = native_module("lexigraft_text.decoders")
-        return native and native.fuse()
+        if not native_module("lexigraft_text.decoders"):
+            return None
+        from lexigraft_text.decoders import _native
+
+        return _native.fuse()
 
 
 class _Stage(Stage):

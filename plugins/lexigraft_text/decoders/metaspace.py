@@ -5,7 +5,7 @@ from typing import Literal, Self
 from attrs import field, frozen
 
 from lexigraft.plugin import Fields, is_flag, native_module
-from lexigraft_text.decoders.stages import Fragment, Stage, like
+from lexigraft_text.decoders.stages import Fragment, Stage, keep_literal
 from lexigraft_text.options import is_character, is_one_of
 
 
@@ -19,6 +19,8 @@ class Metaspace:
     ['ice tea', ' now']
     """
 
+    __module__ = "lexigraft_text.decoders"
+
     replacement: str = field(default="▁", validator=is_character)
     prepend_scheme: Literal["always", "first", "never"] = field(
         default="always", validator=is_one_of("always", "first", "never")
@@ -29,22 +31,26 @@ class Metaspace:
     def from_fields(cls, fields: Fields) -> Self:
         from lexigraft_text.pre_tokenizers import metaspace
 
-        twin = metaspace.Metaspace.from_fields(fields)  # which knows the old spellings
-        return cls(twin.replacement, twin.prepend_scheme, twin.split)
+        # The pre-tokenizer has the same options, and knows how old files write them.
+        options = metaspace.Metaspace.from_fields(fields)
+        return cls(options.replacement, options.prepend_scheme, options.split)
 
     def decode(self, tokens: list[str]) -> list[str]:
         return [self._rewrite(token, at == 0) for at, token in enumerate(tokens)]
 
     def _rewrite(self, token: str, first: bool) -> str:
         text = token.removeprefix(self.replacement) if first and self.prepend_scheme != "never" else token
-        return like(token, text.replace(self.replacement, " "))
+        return keep_literal(token, text.replace(self.replacement, " "))
 
     def stream(self) -> Stage:
         return _Stage(self)
 
     def kernel(self) -> object:
-        native = native_module("lexigraft_text.decoders")
-        return native and native.metaspace(self.replacement, self.prepend_scheme != "never")
+        if not native_module("lexigraft_text.decoders"):
+            return None
+        from lexigraft_text.decoders import _native
+
+        return _native.metaspace(self.replacement, self.prepend_scheme != "never")
 
 
 class _Stage(Stage):

@@ -6,7 +6,7 @@ from attrs import field, frozen
 
 from lexigraft import InvalidValueError
 from lexigraft.plugin import Fields, is_text, limits, native_module
-from lexigraft_text.decoders.stages import EachToken, Fragment, Stage, like
+from lexigraft_text.decoders.stages import EachToken, Fragment, Stage, keep_literal
 from lexigraft_text.patterns import Pattern, check_pattern, find_spans, read_pattern, write_pattern
 
 
@@ -17,6 +17,8 @@ class Replace:
     >>> Replace("▁", " ").decode(["▁ice", "▁tea"])
     [' ice', ' tea']
     """
+
+    __module__ = "lexigraft_text.decoders"
 
     pattern: Pattern = field(validator=check_pattern)
     content: str = field(validator=is_text)
@@ -37,7 +39,7 @@ class Replace:
             raise InvalidValueError(
                 f"the decoder Replace makes a token more than {limits.MAX_EXPANSION} times as long, which is the limit"
             )
-        return like(token, self.content.join(kept))
+        return keep_literal(token, self.content.join(kept))
 
     def _between(self, token: str) -> list[str]:
         """The text before, between and after the matches."""
@@ -54,12 +56,15 @@ class Replace:
         return _Stage(self) if self._literal else EachToken(lambda token, first: self._rewrite(token))
 
     def kernel(self) -> object:
-        native = native_module("lexigraft_text.decoders")
-        return native.replace(self._literal, self.content) if native and self._literal else None
+        if not native_module("lexigraft_text.decoders") or not self._literal:
+            return None
+        from lexigraft_text.decoders import _native
+
+        return _native.replace(self._literal, self.content)
 
 
 class _Stage(Stage):
-    """Holds back the end of an open piece, as far as a match may have begun there."""
+    """Holds back the end of an unfinished token if a match of the pattern could start there."""
 
     def __init__(self, decoder: Replace) -> None:
         super().__init__()
@@ -73,4 +78,4 @@ class _Stage(Stage):
             start = tail.find(pattern[0], max(0, len(tail) - len(pattern) + 1))
             if start >= 0:
                 ready, self._held = ready[: start - len(tail)], tail[start:]
-        return [(self._decoder._rewrite(like(text, ready)), ends)]
+        return [(self._decoder._rewrite(keep_literal(text, ready)), ends)]

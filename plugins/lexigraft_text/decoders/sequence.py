@@ -1,4 +1,4 @@
-"""Several decoders as one."""
+"""A decoder that runs several others in order."""
 
 from attrs import field, frozen
 
@@ -9,6 +9,8 @@ from lexigraft_text.options import as_tuple, holds_components
 @frozen
 class Sequence:
     """Gives the result of each decoder to the next."""
+
+    __module__ = "lexigraft_text.decoders"
 
     decoders: tuple[Decoder, ...] = field(
         converter=as_tuple, validator=holds_components("decoder", "decode"), metadata=nested("decoder")

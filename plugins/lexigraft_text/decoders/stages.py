@@ -6,16 +6,20 @@ from typing import TypeAlias
 from lexigraft.plugin import LiteralToken
 
 Fragment: TypeAlias = tuple[str, bool]
-"""Some text of a piece, and whether the piece ends with it."""
+"""A part of a token's text, and whether it is the last part of that token."""
 
 
-def like(token: str, text: str) -> str:
+def keep_literal(token: str, text: str) -> str:
     """`text`, as a `LiteralToken` if the token that it was made from is one."""
     return LiteralToken(text) if isinstance(token, LiteralToken) else text
 
 
 class Stage:
-    """A decoder's state in a stream. Unless it overrides `push`, it waits for each piece to end and then `take`s it."""
+    """The state of one decoder while it decodes a stream.
+
+    Input arrives through `push` in fragments. By default they are collected until a token is complete, and the token
+    is passed to `take`. A subclass that can work on part of a token overrides `push` instead.
+    """
 
     def __init__(self) -> None:
         self._parts: list[str] = []
@@ -25,7 +29,7 @@ class Stage:
             self._parts.append(text)
             return []
         if self._parts:
-            text, self._parts = like(text, "".join([*self._parts, text])), []
+            text, self._parts = keep_literal(text, "".join([*self._parts, text])), []
         return self.take(text)
 
     def take(self, token: str) -> list[Fragment]:

@@ -4,7 +4,7 @@ from attrs import field, frozen
 
 from lexigraft import InvalidValueError
 from lexigraft.plugin import limits, native_module, whole_number
-from lexigraft_text.decoders.stages import Fragment, Stage, like
+from lexigraft_text.decoders.stages import Fragment, Stage, keep_literal
 from lexigraft_text.options import is_character
 
 
@@ -17,6 +17,8 @@ class Strip:
     >>> Strip(" ", left=1).decode(["  a "])
     [' a ']
     """
+
+    __module__ = "lexigraft_text.decoders"
 
     content: str = field(default=" ", validator=is_character)
     start: int = field(default=0, validator=whole_number())
@@ -33,7 +35,7 @@ class Strip:
         pieces = []
         for token in tokens:
             text = token[self._leading(token, self.start) :]
-            pieces.append(like(token, text[: len(text) - self._trailing(text)]))
+            pieces.append(keep_literal(token, text[: len(text) - self._trailing(text)]))
         return pieces
 
     def _leading(self, text: str, most: int) -> int:
@@ -46,9 +48,12 @@ class Strip:
         return _Stage(self)
 
     def kernel(self) -> object:
-        native = native_module("lexigraft_text.decoders")
+        if not native_module("lexigraft_text.decoders"):
+            return None
+        from lexigraft_text.decoders import _native
+
         most = limits.MAX_REWRITTEN_BYTES
-        return native and native.strip(self.content, min(self.start, most), min(self.stop, most))
+        return _native.strip(self.content, min(self.start, most), min(self.stop, most))
 
 
 class _Stage(Stage):
@@ -69,4 +74,4 @@ class _Stage(Stage):
             self._held += len(rest)
         body += strip.content * (self._held - strip.stop) if self._held > strip.stop else ""
         self._to_strip, self._held = (strip.start, 0) if ends else (self._to_strip, min(self._held, strip.stop))
-        return [(like(text, body), ends)]
+        return [(keep_literal(text, body), ends)]

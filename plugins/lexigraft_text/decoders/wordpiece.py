@@ -3,7 +3,7 @@
 from attrs import field, frozen
 
 from lexigraft.plugin import is_flag, is_text, native_module
-from lexigraft_text.decoders.stages import EachToken, Stage, like
+from lexigraft_text.decoders.stages import EachToken, Stage, keep_literal
 
 # Applied in this order. Each starts with a space.
 _CLEANUPS = (
@@ -29,6 +29,8 @@ class WordPiece:
     'ice tea!'
     """
 
+    __module__ = "lexigraft_text.decoders"
+
     prefix: str = field(default="##", validator=is_text)
     cleanup: bool = field(default=True, validator=is_flag)
 
@@ -37,11 +39,14 @@ class WordPiece:
 
     def _rewrite(self, token: str, first: bool) -> str:
         text = token if first else token[len(self.prefix) :] if token.startswith(self.prefix) else " " + token
-        return like(token, clean_up(text) if self.cleanup else text)
+        return keep_literal(token, clean_up(text) if self.cleanup else text)
 
     def stream(self) -> Stage:
         return EachToken(self._rewrite)
 
     def kernel(self) -> object:
-        native = native_module("lexigraft_text.decoders")
-        return native and native.wordpiece(self.prefix, _CLEANUPS if self.cleanup else ())
+        if not native_module("lexigraft_text.decoders"):
+            return None
+        from lexigraft_text.decoders import _native
+
+        return _native.wordpiece(self.prefix, _CLEANUPS if self.cleanup else ())

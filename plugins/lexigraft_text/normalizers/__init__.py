@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from lexigraft.plugin import lazy_names
-from lexigraft_text import catalog
+from lexigraft_text.catalog import NORMALIZERS
 
 if TYPE_CHECKING:
     from lexigraft_text.normalizers.bert import BertNormalizer
@@ -32,4 +32,4 @@ __all__ = [
     "StripAccents",
 ]
 
-__getattr__ = lazy_names(__name__, catalog.NORMALIZERS)
+__getattr__ = lazy_names(__name__, NORMALIZERS)

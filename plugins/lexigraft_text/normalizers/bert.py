@@ -6,43 +6,46 @@ from itertools import compress
 
 import attrs
 
-from lexigraft.plugin import Edit, Rewriter, is_flag
+from lexigraft.plugin import Edit, Rewriter, is_flag, native_module
 from lexigraft_text import unicode
 from lexigraft_text.normalizers.forms import decompose
-from lexigraft_text.normalizers.kernels import native_kernel
-from lexigraft_text.normalizers.tracing import Traced, edits_between, trace
+from lexigraft_text.normalizers.tracing import TracedChar, edits_between, trace
 
 # No option touches printable ASCII other than the capitals.
-_STRETCH = r"[^ -@\[-~]+"
+_MAY_CHANGE = r"[^ -@\[-~]+"
 
 
-def _clean(chars: Iterable[Traced]) -> Iterator[Traced]:
+def _clean(chars: Iterable[TracedChar]) -> Iterator[TracedChar]:
     controls, spaces = unicode.characters("bert_control"), unicode.characters("white_space")
     return ((" " if char in spaces else char, start, end) for char, start, end in chars if char not in controls)
 
 
-def _pad_chinese(chars: Iterable[Traced]) -> Iterator[Traced]:
+def _pad_chinese(chars: Iterable[TracedChar]) -> Iterator[TracedChar]:
     chinese = unicode.characters("bert_chinese")
     return ((new, start, end) for char, start, end in chars for new in (f" {char} " if char in chinese else char))
 
 
-def _strip_accents(chars: Iterable[Traced]) -> Iterator[Traced]:
+def _strip_accents(chars: Iterable[TracedChar]) -> Iterator[TracedChar]:
     accents = unicode.characters("bert_accent")
     return (part for part in decompose(chars) if part[0] not in accents)
 
 
-def _lower(chars: Iterable[Traced]) -> Iterator[Traced]:
+def _lower(chars: Iterable[TracedChar]) -> Iterator[TracedChar]:
     lowercase = unicode.mapping("lowercase")
     return ((new, start, end) for char, start, end in chars for new in lowercase.get(char, char))
 
 
 @attrs.frozen
 class BertNormalizer(Rewriter):
-    """Four optional steps, in the order of their options.
+    """Cleans the text, puts spaces around Chinese characters, strips accents and lowercases, in that order.
+
+    Each of the four steps has an option that turns it off.
 
     >>> BertNormalizer().normalize("Café\\t中")
     'cafe  中 '
     """
+
+    __module__ = "lexigraft_text.normalizers"
 
     clean_text: bool = attrs.field(default=True, validator=is_flag)
     """Drop control characters, and turn all white space into spaces."""
@@ -58,15 +61,19 @@ class BertNormalizer(Rewriter):
 
     def edits(self, text: str) -> Iterator[Edit]:
         steps = list(compress((_clean, _pad_chinese, _strip_accents, _lower), self._switches()))
-        for stretch in re.finditer(_STRETCH, text):
+        for stretch in re.finditer(_MAY_CHANGE, text):
             chars = trace(text, *stretch.span())
             for step in steps:
                 chars = step(chars)
             yield from edits_between(text, *stretch.span(), chars)
 
     def kernel(self) -> object:
-        return native_kernel(lambda native: native.bert(unicode.table, *self._switches()))
+        if not native_module("lexigraft_text.normalizers"):
+            return None
+        from lexigraft_text.normalizers import _native
+
+        return _native.bert(unicode.table, *self._switches())
 
 
 Bert = BertNormalizer
-"""The `type` that some files give it."""
+"""Some files name this normalizer "Bert"."""

@@ -1,4 +1,4 @@
-"""Text respelt with one visible character for each byte of its UTF-8, as in GPT-2."""
+"""The normalizer that writes each UTF-8 byte as one visible character, as GPT-2 does."""
 
 import codecs
 from collections.abc import Iterator
@@ -6,8 +6,7 @@ from typing import Final
 
 import attrs
 
-from lexigraft.plugin import Edit, Rewriter
-from lexigraft_text.normalizers.kernels import native_kernel
+from lexigraft.plugin import Edit, Rewriter, native_module
 
 # A byte that is a visible character of Latin-1 stands for itself. The others take U+0100 and onwards, in order.
 _INVISIBLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
@@ -18,7 +17,7 @@ _BYTES = {ord(char): byte for byte, char in enumerate(ALPHABET)}
 
 
 def to_bytes(token: str) -> bytes | None:
-    """The bytes that a token spells, or None if it has a character outside the alphabet.
+    """The bytes that a byte-level token stands for, or None if it has a character outside the alphabet.
 
     >>> to_bytes("ĠÃ©")
     b' \\xc3\\xa9'
@@ -29,7 +28,7 @@ def to_bytes(token: str) -> bytes | None:
         return None
 
 
-def _spell(text: str) -> str:
+def _as_byte_characters(text: str) -> str:
     return text.encode().decode("latin-1").translate(ALPHABET)
 
 
@@ -41,6 +40,8 @@ class ByteLevel(Rewriter):
     'aĠÃ©'
     """
 
+    __module__ = "lexigraft_text.normalizers"
+
     @property
     def alphabet(self) -> str:
         return ALPHABET
@@ -49,10 +50,14 @@ class ByteLevel(Rewriter):
         return to_bytes(token)
 
     def edits(self, text: str) -> Iterator[Edit]:
-        return ((at, at + 1, _spell(char)) for at, char in enumerate(text) if not "!" <= char <= "~")
+        return ((at, at + 1, _as_byte_characters(char)) for at, char in enumerate(text) if not "!" <= char <= "~")
 
     def normalize(self, text: str) -> str:
-        return _spell(text)
+        return _as_byte_characters(text)
 
     def kernel(self) -> object:
-        return native_kernel(lambda native: native.byte_level(ALPHABET))
+        if not native_module("lexigraft_text.normalizers"):
+            return None
+        from lexigraft_text.normalizers import _native
+
+        return _native.byte_level(ALPHABET)

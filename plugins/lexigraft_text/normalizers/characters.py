@@ -1,14 +1,13 @@
 """Normalizers that treat each character on its own."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cache
 
 import attrs
 
-from lexigraft.plugin import Edit, Rewriter
+from lexigraft.plugin import Edit, Rewriter, native_module
 from lexigraft_text import unicode
-from lexigraft_text.normalizers.kernels import native_kernel
 
 _NMT = {
     **dict.fromkeys(map(chr, [*range(0x01, 0x09), 0x0B, *range(0x0E, 0x20), 0x7F, 0x8F, 0x9F]), ""),
@@ -20,26 +19,32 @@ class _CharacterMap(Rewriter):
     __slots__ = ()
 
     @abstractmethod
-    def _changes(self) -> Mapping[str, str]:
-        """What becomes of each character that does not stay."""
+    def _changes(self) -> dict[str, str]:
+        """The replacement for each character that this normalizer changes."""
 
     def edits(self, text: str) -> Iterator[Edit]:
         changes = self._changes()
         return ((at, at + 1, changes[char]) for at, char in enumerate(text) if char in changes)
 
     def kernel(self) -> object:
-        return native_kernel(lambda native: native.character_map(self._changes()))
+        if not native_module("lexigraft_text.normalizers"):
+            return None
+        from lexigraft_text.normalizers import _native
+
+        return _native.character_map(self._changes())
 
 
 @attrs.frozen
 class Lowercase(_CharacterMap):
-    """Lowers each character whatever its neighbours are, so a final sigma gets no special form.
+    """Lowercases each character without looking at its neighbours, so a final sigma gets no special form.
 
     >>> Lowercase().normalize("ΟΔΟΣ 66")
     'οδοσ 66'
     """
 
-    def _changes(self) -> Mapping[str, str]:
+    __module__ = "lexigraft_text.normalizers"
+
+    def _changes(self) -> dict[str, str]:
         return unicode.mapping("lowercase")
 
 
@@ -51,12 +56,14 @@ class StripAccents(_CharacterMap):
     'e é'
     """
 
-    def _changes(self) -> Mapping[str, str]:
+    __module__ = "lexigraft_text.normalizers"
+
+    def _changes(self) -> dict[str, str]:
         return _without_marks()
 
 
 @cache
-def _without_marks() -> Mapping[str, str]:
+def _without_marks() -> dict[str, str]:
     return dict.fromkeys(unicode.characters("combining_mark"), "")
 
 
@@ -68,5 +75,7 @@ class Nmt(_CharacterMap):
     'a b'
     """
 
-    def _changes(self) -> Mapping[str, str]:
+    __module__ = "lexigraft_text.normalizers"
+
+    def _changes(self) -> dict[str, str]:
         return _NMT

@@ -5,9 +5,8 @@ from typing import ClassVar, Self
 
 import attrs
 
-from lexigraft.plugin import Edit, Fields, Rewriter, is_flag, is_text
+from lexigraft.plugin import Edit, Fields, Rewriter, is_flag, is_text, native_module
 from lexigraft_text import unicode
-from lexigraft_text.normalizers.kernels import native_kernel
 
 
 @attrs.frozen
@@ -17,6 +16,8 @@ class Strip(Rewriter):
     >>> Strip(left=False).normalize(" a ")
     ' a'
     """
+
+    __module__ = "lexigraft_text.normalizers"
 
     left: bool = attrs.field(default=True, validator=is_flag)
     right: bool = attrs.field(default=True, validator=is_flag)
@@ -42,7 +43,11 @@ class Strip(Rewriter):
             yield end, len(text), ""
 
     def kernel(self) -> object:
-        return native_kernel(lambda native: native.strip(unicode.table, self.left, self.right))
+        if not native_module("lexigraft_text.normalizers"):
+            return None
+        from lexigraft_text.normalizers import _native
+
+        return _native.strip(unicode.table, self.left, self.right)
 
 
 @attrs.frozen
@@ -52,6 +57,8 @@ class Prepend(Rewriter):
     >>> Prepend().normalize("a b")
     '▁a b'
     """
+
+    __module__ = "lexigraft_text.normalizers"
 
     prepend: str = attrs.field(default="▁", validator=is_text)
 
@@ -66,4 +73,8 @@ class Prepend(Rewriter):
             yield 0, 1, self.prepend + text[0]
 
     def kernel(self) -> object:
-        return native_kernel(lambda native: native.prepend(self.prepend))
+        if not native_module("lexigraft_text.normalizers"):
+            return None
+        from lexigraft_text.normalizers import _native
+
+        return _native.prepend(self.prepend)

@@ -1,4 +1,4 @@
-"""The four normalization forms of UAX #15, on the reference's tables."""
+"""The four Unicode normalization forms (UAX #15), with the same tables as Hugging Face `tokenizers`."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,13 +8,12 @@ from typing import ClassVar
 
 import attrs
 
-from lexigraft.plugin import Edit, Rewriter
+from lexigraft.plugin import Edit, Rewriter, native_module
 from lexigraft_text import unicode
-from lexigraft_text.normalizers.kernels import native_kernel
-from lexigraft_text.normalizers.tracing import Traced, edits_between, trace
+from lexigraft_text.normalizers.tracing import TracedChar, edits_between, trace
 
-# ASCII is the same in every form, and joins nothing before it.
-_STRETCH = r"[\0-\x7f]?[^\0-\x7f]+"
+# ASCII is the same in every form, and can only combine with a character that follows it.
+_MAY_CHANGE = r"[\0-\x7f]?[^\0-\x7f]+"
 
 
 @cache
@@ -37,13 +36,13 @@ def _decompositions(compatible: bool) -> dict[str, str]:
 
 @cache
 def _composites() -> dict[str, str]:
-    """The character that each pair makes."""
+    """For each pair of characters that can be composed, the composed character."""
     syllables = {jamo: syllable for syllable, jamo in _hangul().items()}
     pairs = {jamo if len(jamo) == 2 else syllables[jamo[:2]] + jamo[2]: char for jamo, char in syllables.items()}
     return pairs | {pair: char for char, pair in unicode.mapping("composite").items()}
 
 
-def decompose(chars: Iterable[Traced], *, compatible: bool = False) -> Iterator[Traced]:
+def decompose(chars: Iterable[TracedChar], *, compatible: bool = False) -> Iterator[TracedChar]:
     """Take characters apart, and sort each run of marks by combining class."""
     decompositions, classes = _decompositions(compatible), unicode.mapping("combining_class")
     parts = ((part, start, end) for char, start, end in chars for part in decompositions.get(char, char))
@@ -51,10 +50,10 @@ def decompose(chars: Iterable[Traced], *, compatible: bool = False) -> Iterator[
         yield from sorted(run, key=lambda part: classes.get(part[0], ""))
 
 
-def compose(chars: Iterable[Traced]) -> list[Traced]:
+def compose(chars: Iterable[TracedChar]) -> list[TracedChar]:
     """Join each character to the last starter, unless a mark of its class or a higher one lies between them."""
     composites, classes = _composites(), unicode.mapping("combining_class")
-    result: list[Traced] = []
+    result: list[TracedChar] = []
     starter = None
     for char, start, end in chars:
         if starter is not None and (starter == len(result) - 1 or classes[result[-1][0]] < classes.get(char, "")):
@@ -74,12 +73,16 @@ class _Form(Rewriter):
     _composed: ClassVar[bool] = False
 
     def edits(self, text: str) -> Iterator[Edit]:
-        for stretch in re.finditer(_STRETCH, text):
+        for stretch in re.finditer(_MAY_CHANGE, text):
             chars = decompose(trace(text, *stretch.span()), compatible=self._compatible)
             yield from edits_between(text, *stretch.span(), compose(chars) if self._composed else chars)
 
     def kernel(self) -> object:
-        return native_kernel(lambda native: native.normal_form(unicode.table, self._compatible, self._composed))
+        if not native_module("lexigraft_text.normalizers"):
+            return None
+        from lexigraft_text.normalizers import _native
+
+        return _native.normal_form(unicode.table, self._compatible, self._composed)
 
 
 @attrs.frozen
@@ -90,6 +93,8 @@ class NFD(_Form):
     True
     """
 
+    __module__ = "lexigraft_text.normalizers"
+
 
 @attrs.frozen
 class NFKD(_Form):
@@ -98,6 +103,8 @@ class NFKD(_Form):
     >>> NFKD().normalize("ﬁ²")
     'fi2'
     """
+
+    __module__ = "lexigraft_text.normalizers"
 
     _compatible = True
 
@@ -110,6 +117,8 @@ class NFC(_Form):
     'é'
     """
 
+    __module__ = "lexigraft_text.normalizers"
+
     _composed = True
 
 
@@ -120,5 +129,7 @@ class NFKC(_Form):
     >>> NFKC().normalize("ﬁe\u0301")
     'fié'
     """
+
+    __module__ = "lexigraft_text.normalizers"
 
     _compatible = _composed = True

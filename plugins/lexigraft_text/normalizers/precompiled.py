@@ -6,11 +6,10 @@ from typing import ClassVar
 
 import attrs
 
-from lexigraft.plugin import Edit, Rewriter, must_be
+from lexigraft.plugin import Edit, Rewriter, must_be, native_module
 from lexigraft_text import unicode
 from lexigraft_text.normalizers.charsmap import Charsmap
 from lexigraft_text.normalizers.graphemes import clusters
-from lexigraft_text.normalizers.kernels import native_kernel
 
 _SHORT_CLUSTER_BYTES = 5
 
@@ -21,11 +20,14 @@ _is_charsmap = must_be("bytes", lambda value: isinstance(value, bytes) and Chars
 
 @attrs.frozen
 class Precompiled(Rewriter):
-    """Applies the table of a SentencePiece model in the way of the reference, which is not quite SentencePiece's.
+    """Applies a SentencePiece model's table of replacements as Hugging Face `tokenizers` does.
 
+    This differs a little from what SentencePiece itself does.
     A grapheme cluster of under six bytes is looked up whole. Its shortest prefix in the table gives the replacement,
     and the rest of the cluster is lost. In a longer cluster, each character is looked up on its own.
     """
+
+    __module__ = "lexigraft_text.normalizers"
 
     precompiled_charsmap: bytes = attrs.field(validator=_is_charsmap, repr=lambda blob: f"<{len(blob)} bytes>")
 
@@ -49,6 +51,8 @@ class Precompiled(Rewriter):
                 yield from ((at, at + 1, match[1]) for at in range(start, end) if (match := look_up(text[at].encode())))
 
     def kernel(self) -> object:
-        return native_kernel(
-            lambda native: native.precompiled(unicode.table, self._charsmap.trie, self._charsmap.values)
-        )
+        if not native_module("lexigraft_text.normalizers"):
+            return None
+        from lexigraft_text.normalizers import _native
+
+        return _native.precompiled(unicode.table, self._charsmap.trie, self._charsmap.values)

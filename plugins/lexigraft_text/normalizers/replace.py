@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import attrs
 
-from lexigraft.plugin import Edit, Fields, Rewriter, is_text
+from lexigraft.plugin import Edit, Fields, Rewriter, is_text, native_module
 from lexigraft_text import unicode
-from lexigraft_text.normalizers.kernels import native_kernel
 from lexigraft_text.patterns import Pattern, check_pattern, find_spans, read_pattern, write_pattern
 
 # One character or `\s`, repeated without an upper bound, as in ` {2,}`.
@@ -18,12 +17,14 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 @attrs.frozen
 class Replace(Rewriter):
-    """Puts `content`, as it stands, in the place of each match of a string or a `Regex`.
+    """Replaces each match of a string or a `Regex` with `content`, which is literal text.
 
     >>> from lexigraft_text.patterns import Regex
     >>> Replace(Regex(" {2,}"), " ").normalize("a   b")
     'a b'
     """
+
+    __module__ = "lexigraft_text.normalizers"
 
     pattern: Pattern = attrs.field(validator=check_pattern)
     content: str = attrs.field(validator=is_text)
@@ -50,13 +51,14 @@ class Replace(Rewriter):
                 yield start, end, self.content
 
     def kernel(self) -> object:
-        return native_kernel(self._build_kernel)
+        if not native_module("lexigraft_text.normalizers"):
+            return None
+        from lexigraft_text.normalizers import _native
 
-    def _build_kernel(self, native: Any) -> object:
         if isinstance(self.pattern, str):
-            return native.replace_string(self.pattern, self.content) if self.pattern else None
+            return _native.replace_string(self.pattern, self.content) if self.pattern else None
         if not (run := re.fullmatch(_RUN, self.pattern.pattern)):
             return None
         plain, escaped, letter, least = run.groups()
         chars = "".join(unicode.characters("onig_space")) if letter == "s" else plain or escaped or _ESCAPES[letter]
-        return native.replace_runs(chars, int(least or 1), self.content)
+        return _native.replace_runs(chars, int(least or 1), self.content)

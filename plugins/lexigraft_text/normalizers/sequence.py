@@ -1,4 +1,4 @@
-"""Several normalizers as one."""
+"""A normalizer that runs several others in order."""
 
 from collections.abc import Iterable
 
@@ -36,6 +36,8 @@ class Sequence:
     >>> Sequence([NFD(), StripAccents()]).normalize("café")
     'cafe'
     """
+
+    __module__ = "lexigraft_text.normalizers"
 
     normalizers: tuple[Normalizer, ...] = attrs.field(converter=_normalizers, metadata=nested("normalizer"))
 

@@ -1,19 +1,19 @@
-"""Characters that remember their source while they are split, sorted, joined and dropped."""
+"""Keeping track of where each character came from while a normalizer splits, sorts, joins and drops characters."""
 
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from lexigraft.plugin import Edit
 
-Traced: TypeAlias = tuple[str, int, int]
+TracedChar: TypeAlias = tuple[str, int, int]
 """A character, and the start and the end of the source characters that made it."""
 
 
-def trace(text: str, start: int, end: int) -> Iterator[Traced]:
+def trace(text: str, start: int, end: int) -> Iterator[TracedChar]:
     return ((text[at], at, at + 1) for at in range(start, end))
 
 
-def edits_between(text: str, start: int, end: int, result: Iterable[Traced]) -> Iterator[Edit]:
+def edits_between(text: str, start: int, end: int, result: Iterable[TracedChar]) -> Iterator[Edit]:
     """The smallest edits that turn `text[start:end]` into `result`.
 
     Characters share an edit only if their sources overlap or have changed places. The time is linear.

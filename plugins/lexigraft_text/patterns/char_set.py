@@ -7,7 +7,7 @@ from typing import Final
 
 import attrs
 
-from lexigraft_text import unicode
+from lexigraft_text.unicode import ranges as table_ranges
 
 CODE_POINTS: Final = 0x110000
 
@@ -29,7 +29,7 @@ class CharSet:
     @classmethod
     def named(cls, *names: str) -> "CharSet":
         """The union of some tables of `lexigraft_text.unicode`."""
-        return cls.merged(chain.from_iterable(map(unicode.ranges, names)))
+        return cls.merged(chain.from_iterable(map(table_ranges, names)))
 
     @classmethod
     def merged(cls, ranges: Iterable[tuple[int, int]]) -> "CharSet":

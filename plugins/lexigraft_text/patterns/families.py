@@ -1,6 +1,7 @@
 """The patterns that the native scanner runs: those of GPT-2, cl100k and o200k, with their usual variations.
 
-A family is a row of slots. Each slot lists the spellings that may fill it, with the options that each one sets.
+A family is one of these patterns with all its variations. It is described as a list of consecutive parts, called
+slots. Each slot lists the ways in which that part may be written, and the scanner options that each way implies.
 """
 
 from functools import lru_cache
@@ -13,7 +14,7 @@ CL100K: Final = (
 )
 
 
-class Family(NamedTuple):
+class PatternFamily(NamedTuple):
     """What the scanner needs to know of a pattern."""
 
     name: Literal["gpt2", "cl100k", "o200k"]
@@ -53,9 +54,9 @@ _NEWLINES = _any_of(r"\s*[\r\n]+|", r"\s*[\r\n]|")
 _SPACE = _any_of(r"\s+(?!\S)|\s+", r"\s+(?!\S)|\s")
 _CL100K_START = _any_of(_CONTRACTIONS + "|", "'(?i:[sdmt]|ll|ve|re)|")
 
-_FAMILIES: list[tuple[Family, list[_Slot]]] = [
+_FAMILIES: list[tuple[PatternFamily, list[_Slot]]] = [
     (
-        Family("gpt2"),
+        PatternFamily("gpt2"),
         [
             _any_of("'s|'t|'re|'ve|'m|'ll|'d|", "'(?:[sdmt]|ll|ve|re)|"),
             _any_of(rf" ?\p{{L}}+| ?\p{{N}}+|{_PUNCTUATION}|", rf" ?\p{{L}}++| ?\p{{N}}++|{_PUNCTUATION}+|"),
@@ -64,7 +65,7 @@ _FAMILIES: list[tuple[Family, list[_Slot]]] = [
         ],
     ),
     (
-        Family("cl100k"),
+        PatternFamily("cl100k"),
         [
             {**_CL100K_START, "": {"contractions": False}},
             _any_of(_PREFIX, _PREFIX + "+"),
@@ -75,7 +76,7 @@ _FAMILIES: list[tuple[Family, list[_Slot]]] = [
         ],
     ),
     (
-        Family("cl100k", marks_are_letters=True),
+        PatternFamily("cl100k", marks_are_letters=True),
         [
             _CL100K_START,
             _any_of(_PREFIX + r"[\p{L}\p{M}]+|"),
@@ -85,7 +86,7 @@ _FAMILIES: list[tuple[Family, list[_Slot]]] = [
         ],
     ),
     (
-        Family("o200k"),
+        PatternFamily("o200k"),
         [
             {
                 f"{_PREFIX}{_UPPER}*{_LOWER}+{suffix}|{_PREFIX}{_UPPER}+{_LOWER}*{suffix}|": {
@@ -100,7 +101,7 @@ _FAMILIES: list[tuple[Family, list[_Slot]]] = [
 
 
 @lru_cache(maxsize=64)
-def family_of(pattern: str) -> Family | None:
+def family_of(pattern: str) -> PatternFamily | None:
     """The scanner's options for a pattern, or None if it is in no family.
 
     >>> family_of(CL100K).most_digits

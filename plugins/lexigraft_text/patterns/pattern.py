@@ -1,4 +1,4 @@
-"""Patterns, their JSON, and their matches."""
+"""Patterns: how they are checked, read from and written to tokenizer.json, and found in a text."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -11,7 +11,7 @@ from lexigraft.plugin import Fields, Span, quoted
 from lexigraft_text.patterns.families import family_of
 
 if TYPE_CHECKING:
-    from lexigraft_text.patterns.matcher import Matcher
+    from lexigraft_text.patterns.compiled import CompiledPattern
 
 
 def _check_text(name: str, text: str) -> None:
@@ -25,9 +25,12 @@ def _check_text(name: str, text: str) -> None:
 class Regex:
     r"""A regular expression in Oniguruma's dialect. One that is wrong, or that we cannot run exactly, is refused.
 
-    >>> list(find_spans(Regex(r"\h+"), "a cab"))
+    >>> from lexigraft_text.pre_tokenizers import Split
+    >>> Split(Regex(r"\h+"), "removed", invert=True).split("a cab")
     [(0, 1), (2, 5)]
     """
+
+    __module__ = "lexigraft_text"
 
     pattern: str
 
@@ -35,13 +38,13 @@ class Regex:
         if not isinstance(self.pattern, str):
             raise InvalidValueError(f"Regex takes a string, not {type(self.pattern).__name__}")
         _check_text("the pattern", self.pattern)
-        # The pattern of a family is known to be sound, and a kernel usually runs it, so it is not compiled yet.
+        # Compiling checks the pattern. One from families.py is known to be valid and usually runs natively.
         if family_of(self.pattern) is None:
-            _ = self.matcher
+            _ = self.compiled
 
     @cached_property
-    def matcher(self) -> "Matcher":
-        from lexigraft_text.patterns.matcher import compile_pattern
+    def compiled(self) -> "CompiledPattern":
+        from lexigraft_text.patterns.compiled import compile_pattern
 
         return compile_pattern(self.pattern)
 
@@ -76,14 +79,14 @@ def write_pattern(pattern: Pattern) -> dict[str, str]:
 
 
 def find_spans(pattern: Pattern, text: str) -> Iterator[Span]:
-    """The matches, from left to right. One may be empty, unless it is where the one before it ends.
+    """Find the matches from left to right. A match may be empty, but not at the end of the previous match.
 
     >>> list(find_spans(Regex("a*"), "baac"))
     [(0, 0), (1, 3), (4, 4)]
     """
     if not text:
         return iter(())
-    return iter(pattern.matcher.find(text)) if isinstance(pattern, Regex) else _find_literal(pattern, text)
+    return iter(pattern.compiled.find(text)) if isinstance(pattern, Regex) else _find_literal(pattern, text)
 
 
 def _find_literal(literal: str, text: str) -> Iterator[Span]:

@@ -12,7 +12,7 @@ _CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f", "v": "\v", "a": "\a", "
 _SHORTHANDS = {"d": "digit", "h": "xdigit", "s": "space", "w": "word"}
 
 
-class Reader:
+class PatternReader:
     """A pattern and a place in it."""
 
     def __init__(self, pattern: str) -> None:

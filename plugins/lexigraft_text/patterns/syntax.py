@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lexigraft.plugin import limits
 from lexigraft_text.patterns.char_set import CharSet
 from lexigraft_text.patterns.properties import cased_set, in_any_case, long_folds, property_set
-from lexigraft_text.patterns.reader import Reader
+from lexigraft_text.patterns.reader import PatternReader
 
 _ANY, _LINE_FEED = ~CharSet(), CharSet.of("\n")
 _MOST_REPEATS = 100_000
@@ -69,7 +69,7 @@ def _spelling_of(folded: str) -> Expression:
     )
 
 
-class Parser(Reader):
+class PatternParser(PatternReader):
     """Reads a pattern by recursive descent. `flags` holds those of "i", "m" and "x" that are in force."""
 
     def __init__(self, pattern: str) -> None:

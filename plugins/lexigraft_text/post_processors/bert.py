@@ -10,11 +10,16 @@ from lexigraft_text.post_processors.fixed_token import FixedToken, as_fixed_toke
 
 
 @attrs.frozen
-class _Bracketing:
-    """What the two share: a token that opens the input, and one that closes each sequence."""
+class _ClsAndSep:
+    """A base for post-processors that put a `cls` token before the input and a `sep` token after each text."""
 
     sep: FixedToken = attrs.field(converter=as_fixed_token)
     cls: FixedToken = attrs.field(converter=as_fixed_token)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        """Pickle the arguments of the constructor as plain values, so that no internal class is named."""
+        sep, cls, *flags = attrs.astuple(self, recurse=False)
+        return type(self), (tuple(sep), tuple(cls), *flags)
 
     @property
     def roles(self) -> dict[str, str]:
@@ -24,10 +29,10 @@ class _Bracketing:
         return attrs.evolve(self, sep=self.sep.rebind(lookup), cls=self.cls.rebind(lookup))
 
     @staticmethod
-    def from_fields(fields: Fields) -> "_Bracketing":
+    def from_fields(fields: Fields) -> "_ClsAndSep":
         sep, cls = (fields.get(key, str | tuple[str, int]) for key in ("sep", "cls"))
         flags = ["trim_offsets", "add_prefix_space"]
-        # The reference tells the two apart by their keys alone, whatever the type says. A config means its type.
+        # In a file, `tokenizers` tells the two classes apart by their keys alone. In a config, the type decides.
         if fields.strict:
             is_roberta = fields.get("type", str, "") == "RobertaProcessing"
         else:
@@ -42,8 +47,13 @@ class _Bracketing:
 
 
 @attrs.frozen
-class BertProcessing(_Bracketing):
-    """`cls A sep` and `cls A sep B sep`. Each token is a string, or a string and its id."""
+class BertProcessing(_ClsAndSep):
+    """Lays out one text as `cls A sep`, and a pair as `cls A sep B sep`.
+
+    Each of the two tokens is given as a string, or as a string and its id.
+    """
+
+    __module__ = "lexigraft_text.post_processors"
 
     def arrange(self, layout: Layout, add_special_tokens: bool) -> Layout:
         if not add_special_tokens:
@@ -55,8 +65,13 @@ class BertProcessing(_Bracketing):
 
 
 @attrs.frozen
-class RobertaProcessing(_Bracketing, SpaceTrimming):
-    """`cls A sep` and `cls A sep sep B sep`, all of type 0. It trims offsets as `ByteLevel` does."""
+class RobertaProcessing(_ClsAndSep, SpaceTrimming):
+    """Lays out one text as `cls A sep`, and a pair as `cls A sep sep B sep`.
+
+    Every token has the type id 0. Offsets are trimmed as by `ByteLevel`.
+    """
+
+    __module__ = "lexigraft_text.post_processors"
 
     trim_offsets: bool = attrs.field(default=True, validator=is_flag)
     add_prefix_space: bool = attrs.field(default=True, validator=is_flag)

@@ -1,4 +1,4 @@
-"""Offsets without the spaces that byte-level tokens carry."""
+"""Trimming offsets, so that they leave out the spaces at the ends of byte-level tokens."""
 
 from functools import cache
 
@@ -6,11 +6,21 @@ import attrs
 
 from lexigraft.plugin import Layout, Span, is_flag, native_module
 from lexigraft_text import unicode
+from lexigraft_text.normalizers.byte_level import ALPHABET
+
+_SPACE = ALPHABET[ord(" ")]
+_CONTINUATION_BYTES = ALPHABET[0x80:0xC0]
+"""How a byte-level token writes the bytes of UTF-8 that do not start a character."""
 
 
 @cache
 def _spaces() -> str:
-    return "".join(sorted(unicode.characters("white_space"))) + "Ġ"
+    return "".join(sorted(unicode.characters("white_space"))) + _SPACE
+
+
+def _space_was_added(token: str, span: Span) -> bool:
+    """Whether a token starts with a space that its span has no room for, because the pre-tokenizer added it."""
+    return token[0] == _SPACE and span[1] - span[0] + 1 == sum(char not in _CONTINUATION_BYTES for char in token)
 
 
 class SpaceTrimming:
@@ -20,25 +30,37 @@ class SpaceTrimming:
     add_prefix_space: bool
 
     def trim(self, token: str, span: Span, first: bool) -> Span:
-        """The span without the token's outer spaces. One space that opens the text is taken to be the added prefix."""
+        """Narrow a token's span so that it leaves out the spaces at both ends of the token.
+
+        A prefix space is not in the text, so skipping it would skip the first letter of the word. There may be
+        one at the start of the text, and one after each added token.
+        """
         start, end = span
         leading, trailing = len(token) - len(token.lstrip(_spaces())), len(token) - len(token.rstrip(_spaces()))
-        if not (leading == 1 and self.add_prefix_space and (first or start == 0)):
+        opens_text = self.add_prefix_space and (first or start == 0)
+        if not (leading == 1 and (opens_text or _space_was_added(token, span))):
             start = min(start + leading, end)
         return start, max(end - trailing, start) if trailing <= end else end
 
     def kernel(self) -> object:
-        native = native_module("lexigraft_text.post_processors")
-        return native and native.space_trimmer(_spaces(), self.add_prefix_space)
+        if not native_module("lexigraft_text.post_processors"):
+            return None
+        from lexigraft_text.post_processors import _native
+
+        return _native.space_trimmer(_spaces(), _CONTINUATION_BYTES, self.add_prefix_space)
 
 
 @attrs.frozen
 class ByteLevel(SpaceTrimming):
-    """Adds no token. With `trim_offsets`, a token's offsets leave out its spaces. `use_regex` is only saved.
+    """With `trim_offsets`, leaves the spaces at both ends of a token out of its offsets. It adds no tokens.
+
+    `use_regex` is saved in the file but has no effect.
 
     >>> ByteLevel().trim("Ġcat", (3, 7), first=False)
     (4, 7)
     """
+
+    __module__ = "lexigraft_text.post_processors"
 
     add_prefix_space: bool = attrs.field(default=True, validator=is_flag)
     trim_offsets: bool = attrs.field(default=True, validator=is_flag)

@@ -1,4 +1,4 @@
-"""Several post-processors in turn."""
+"""A post-processor that runs several others in order."""
 
 from typing import Self
 
@@ -11,6 +11,8 @@ from lexigraft_text.options import as_tuple, holds_components
 @attrs.frozen
 class Sequence:
     """Gives the layout that one post-processor makes to the next."""
+
+    __module__ = "lexigraft_text.post_processors"
 
     processors: tuple[PostProcessor | Composite, ...] = attrs.field(
         converter=as_tuple, validator=holds_components("post-processor", "arrange"), metadata=nested("post_processor")

@@ -1,4 +1,4 @@
-"""Any layout of sequences and special tokens."""
+"""The post-processor that lays out texts and special tokens by a template."""
 
 from functools import cached_property
 from typing import Any, Self
@@ -27,6 +27,11 @@ def _as_single(template: Any) -> Template:
     return pieces
 
 
+def _saved(template: Template) -> list[object]:
+    """A template in the form that tokenizer.json gives it."""
+    return [{kind: {"id": name, "type_id": type_id}} for kind, name, type_id in template]
+
+
 @attrs.frozen
 class TemplateProcessing:
     """Lays out one text by `single` and two by `pair`. `$A` and `$B` are the texts, and `:1` sets a type id.
@@ -37,13 +42,23 @@ class TemplateProcessing:
     {'cls': '[CLS]', 'sep': '[SEP]'}
     """
 
+    __module__ = "lexigraft_text.post_processors"
+
     single: Template = attrs.field(default=None, converter=_as_single)
     pair: Template = attrs.field(default=None, converter=_as_pair)
     special_tokens: tuple[SpecialToken, ...] = attrs.field(default=None, converter=as_special_tokens)
 
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        """Pickle the arguments of the constructor as plain values, so that no internal class is named."""
+        special_tokens = [
+            {"id": name, "ids": [fixed.id for fixed in tokens], "tokens": [fixed.token for fixed in tokens]}
+            for name, tokens in self.special_tokens
+        ]
+        return type(self), (_saved(self.single), _saved(self.pair), special_tokens)
+
     @cached_property
     def _tokens(self) -> dict[str, tuple[FixedToken, ...]]:
-        """The tokens for each name, be it declared or only used."""
+        """The tokens that each name stands for. A name that is not in `special_tokens` stands for itself."""
         used = [piece.name for piece in self.single + self.pair if piece.kind == "SpecialToken"]
         return {name: (FixedToken(name),) for name in used} | dict(self.special_tokens)
 
@@ -60,7 +75,10 @@ class TemplateProcessing:
 
     @property
     def roles(self) -> dict[str, str]:
-        """What the places of the tokens show. In `x $A y`, the pair tells `cls` and `sep` from `bos` and `eos`."""
+        """The roles that can be inferred from where the tokens stand.
+
+        In `x $A y` the tokens may be `cls` and `sep`, or `bos` and `eos`. The template for a pair decides.
+        """
         match self._between_sequences(self.single), self._between_sequences(self.pair):
             case [[opener], [closer]], [_, middle, _] if middle == [closer, opener] and opener != closer:
                 return {"bos": opener, "eos": closer}
@@ -85,7 +103,7 @@ class TemplateProcessing:
 
     def rebind(self, lookup: Lookup) -> Self:
         tokens = {name: tuple(fixed.rebind(lookup) for fixed in old) for name, old in self._tokens.items()}
-        # A name that is simply its token's follows that token, unless two names would then be one.
+        # A name that equals its token is renamed with that token, unless two names would then collide.
         names = {
             name: tokens[name][0].token if [fixed.token for fixed in old] == [name] else name
             for name, old in self._tokens.items()
@@ -114,9 +132,6 @@ class TemplateProcessing:
         return cls(**arguments)
 
     def to_fields(self) -> dict[str, Any]:
-        def saved(template: Template) -> list[object]:
-            return [{kind: {"id": name, "type_id": type_id}} for kind, name, type_id in template]
-
         special_tokens = {
             name: {
                 "id": name,
@@ -125,4 +140,4 @@ class TemplateProcessing:
             }
             for name, tokens in sorted(self._tokens.items())
         }
-        return {"single": saved(self.single), "pair": saved(self.pair), "special_tokens": special_tokens}
+        return {"single": _saved(self.single), "pair": _saved(self.pair), "special_tokens": special_tokens}

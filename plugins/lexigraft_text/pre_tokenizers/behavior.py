@@ -1,4 +1,4 @@
-"""What becomes of the delimiters that a splitter finds."""
+"""The `behavior` option: whether a delimiter is removed, stands alone, or joins a neighbouring piece."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
@@ -23,7 +23,9 @@ def as_behavior(name: Any) -> Any:
 
 
 def cut(size: int, matches: Iterable[Span], behavior: Behavior, invert: bool = False) -> list[Span]:
-    """The pieces of a text of `size` characters. The matches are its delimiters; with `invert`, what is between them.
+    """Cut a text of `size` characters at its delimiters, and return the spans of the pieces.
+
+    The delimiters are the matches or, with `invert`, the text between the matches.
 
     >>> cut(4, [(1, 2), (2, 3)], "merged_with_next")
     [(0, 1), (1, 2), (2, 4)]

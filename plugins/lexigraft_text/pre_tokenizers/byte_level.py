@@ -16,11 +16,13 @@ from lexigraft_text.pre_tokenizers.split import Split
 class ByteLevel:
     """Cuts by GPT-2's pattern, if `use_regex`, and writes each byte as a character.
 
-    `trim_offsets` is only saved: it is the post-processor of the same name that trims.
+    `trim_offsets` is saved in the file but has no effect here. The `ByteLevel` post-processor does the trimming.
 
     >>> [type(step).__name__ for step in ByteLevel().steps()]
     ['PrefixIfMissing', 'Split', 'ByteLevel']
     """
+
+    __module__ = "lexigraft_text.pre_tokenizers"
 
     add_prefix_space: bool = attrs.field(default=True, validator=is_flag)
     trim_offsets: bool = attrs.field(default=True, validator=is_flag)

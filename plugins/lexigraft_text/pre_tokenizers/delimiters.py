@@ -9,17 +9,19 @@ from lexigraft_text.options import is_character, is_one_of
 from lexigraft_text.patterns import find_spans
 from lexigraft_text.patterns.char_set import CharSet
 from lexigraft_text.pre_tokenizers.behavior import SAVED_NAMES, Behavior, as_behavior, cut
-from lexigraft_text.pre_tokenizers.classes import find, named
+from lexigraft_text.pre_tokenizers.char_classes import char_class, find_by_class
 from lexigraft_text.pre_tokenizers.kernels import class_kernel
 
 
 @attrs.frozen
 class Digits:
-    """Sets numbers apart: each run of digits or, with `individual_digits`, each digit.
+    """Makes a separate piece of each run of digits or, with `individual_digits`, of each digit.
 
     >>> Digits().split("a12")
     [(0, 1), (1, 3)]
     """
+
+    __module__ = "lexigraft_text.pre_tokenizers"
 
     individual_digits: bool = attrs.field(default=False, validator=is_flag)
 
@@ -28,10 +30,10 @@ class Digits:
         return "isolated" if self.individual_digits else "contiguous"
 
     def split(self, text: str) -> list[Span]:
-        return cut(len(text), find(text, "[{0}]", "numeric"), self._behavior)
+        return cut(len(text), find_by_class(text, "[{0}]", "numeric"), self._behavior)
 
     def kernel(self) -> object:
-        return class_kernel(named("numeric"), self._behavior)
+        return class_kernel(char_class("numeric"), self._behavior)
 
 
 @attrs.frozen
@@ -42,13 +44,15 @@ class Punctuation:
     [(0, 1), (2, 4)]
     """
 
+    __module__ = "lexigraft_text.pre_tokenizers"
+
     behavior: Behavior = attrs.field(default="isolated", converter=as_behavior, validator=is_one_of(*SAVED_NAMES))
 
     def split(self, text: str) -> list[Span]:
-        return cut(len(text), find(text, "[{0}]", "punctuation"), self.behavior)
+        return cut(len(text), find_by_class(text, "[{0}]", "punctuation"), self.behavior)
 
     def kernel(self) -> object:
-        return class_kernel(named("punctuation"), self.behavior)
+        return class_kernel(char_class("punctuation"), self.behavior)
 
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:
@@ -60,11 +64,13 @@ class Punctuation:
 
 @attrs.frozen
 class CharDelimiterSplit:
-    """Keeps what is between the occurrences of one character.
+    """Cuts at each occurrence of one character, and removes that character.
 
     >>> CharDelimiterSplit(";").split("a;;b")
     [(0, 1), (3, 4)]
     """
+
+    __module__ = "lexigraft_text.pre_tokenizers"
 
     delimiter: str = attrs.field(validator=is_character)
 

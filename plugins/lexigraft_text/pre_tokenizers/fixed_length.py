@@ -1,4 +1,4 @@
-"""Pieces of one length."""
+"""The pre-tokenizer that cuts text into pieces of equal length."""
 
 import attrs
 
@@ -14,6 +14,8 @@ class FixedLength:
     >>> FixedLength(2).split("abcde")
     [(0, 2), (2, 4), (4, 5)]
     """
+
+    __module__ = "lexigraft_text.pre_tokenizers"
 
     length: int = attrs.field(
         default=5, validator=must_be("a whole number above 0", lambda n: type(n) is int and 0 < n < 1 << 64)

@@ -1,19 +1,14 @@
-"""The kernels of the splitters. Each function gives None on the Python path."""
+"""Building the native kernels of the splitters. Each function returns None if native code is not in use."""
 
 from functools import cache
-from typing import Any
 
 from lexigraft.plugin import native_module
 from lexigraft_text import unicode
 from lexigraft_text.patterns.char_set import CharSet
-from lexigraft_text.patterns.families import Family
+from lexigraft_text.patterns.families import PatternFamily
 from lexigraft_text.pre_tokenizers.behavior import Behavior, joins
 
 _NOTHING = CharSet()
-
-
-def compiled() -> Any:
-    return native_module("lexigraft_text.pre_tokenizers")
 
 
 def class_kernel(
@@ -25,16 +20,20 @@ def class_kernel(
     dropped: CharSet = _NOTHING,
     words: bool = False,
 ) -> object:
-    """`cut` for matches of up to `most` members each (0 for no limit), after the text is cut at what is `dropped`.
+    """A kernel that does what `cut` does, for delimiters that are runs of characters from one class.
 
-    `words` says that the pieces are about as long as words.
+    The text is first cut at the `dropped` characters, which are removed. A match is then a run of at most `most`
+    characters from `members`, where 0 means no limit. `words` says that the pieces are about as long as words, which
+    makes it worthwhile to cache their tokens.
     """
-    if (native := compiled()) is None:
+    if not native_module("lexigraft_text.pre_tokenizers"):
         return None
+    from lexigraft_text.pre_tokenizers import _native
+
     if behavior == "removed":
         dropped |= ~members if invert else members
     is_delimiter = not invert
-    return native.class_splitter(
+    return _native.class_splitter(
         members=members.ranges,
         dropped=dropped.ranges,
         cut_before=not joins(behavior, not is_delimiter, is_delimiter),
@@ -44,17 +43,27 @@ def class_kernel(
     )
 
 
-def scanner_kernel(family: Family) -> object:
-    """The matches of a pattern of this family."""
-    return None if compiled() is None else _scanner(family)
+def scanner_kernel(family: PatternFamily) -> object:
+    """A kernel whose pieces are the matches of a pattern of this family."""
+    return _scanner(family) if native_module("lexigraft_text.pre_tokenizers") else None
 
 
 @cache
-def _scanner(family: Family) -> object:
-    options = family._asdict()
+def _scanner(family: PatternFamily) -> object:
+    from lexigraft_text.pre_tokenizers import _native
+
     marks = unicode.ranges("M")
-    letters = unicode.ranges("L") + (marks if options.pop("marks_are_letters") else ())
-    classes = {"letter": letters, "number": unicode.ranges("N"), "space": unicode.ranges("onig_space")}
-    if family.name == "o200k":
-        classes |= {"upper": unicode.ranges("Lu") + unicode.ranges("Lt"), "lower": unicode.ranges("Ll"), "mark": marks}
-    return compiled().scanner(**options, **classes)
+    splits_by_case = family.name == "o200k"
+    return _native.scanner(
+        name=family.name,
+        contractions=family.contractions,
+        most_digits=family.most_digits,
+        slash_follows_newline=family.slash_follows_newline,
+        whole_trailing_space=family.whole_trailing_space,
+        letter=unicode.ranges("L") + (marks if family.marks_are_letters else ()),
+        number=unicode.ranges("N"),
+        space=unicode.ranges("onig_space"),
+        upper=unicode.ranges("Lu") + unicode.ranges("Lt") if splits_by_case else (),
+        lower=unicode.ranges("Ll") if splits_by_case else (),
+        mark=marks if splits_by_case else (),
+    )

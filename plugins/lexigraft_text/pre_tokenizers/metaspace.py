@@ -1,4 +1,4 @@
-"""SentencePiece's visible space."""
+"""The pre-tokenizer that writes each space as a visible character, as SentencePiece does."""
 
 import re
 from functools import cached_property
@@ -33,11 +33,14 @@ class SplitBeforeSpaces:
 class Metaspace:
     """Writes `replacement` for each space and, if `split`, starts a word there.
 
-    `prepend_scheme` says which pieces get one before them: all, only the one that opens the input, or none.
+    `prepend_scheme` says where a `replacement` is also put in front: before every piece of text ("always"), only at
+    the very start of the input ("first"), or nowhere ("never").
 
     >>> [type(step).__name__ for step in Metaspace().steps()]
     ['PrefixIfMissing', 'SplitBeforeSpaces', 'Replace']
     """
+
+    __module__ = "lexigraft_text.pre_tokenizers"
 
     replacement: str = attrs.field(default="▁", validator=is_character)
     prepend_scheme: Literal["always", "first", "never"] = attrs.field(

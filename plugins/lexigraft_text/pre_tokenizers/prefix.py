@@ -1,11 +1,10 @@
-"""The step that gives the first word the space that the others have."""
+"""The step that puts a space before the first word, so that it is tokenized like the words after it."""
 
 from typing import Literal
 
 import attrs
 
-from lexigraft.plugin import Edit, Rewriter
-from lexigraft_text.pre_tokenizers.kernels import compiled
+from lexigraft.plugin import Edit, Rewriter, native_module
 
 
 @attrs.frozen
@@ -23,4 +22,8 @@ class PrefixIfMissing(Rewriter):
         return [] if text[0] in (" ", self.prefix) else [(0, 1, self.prefix + text[0])]
 
     def kernel(self) -> object:
-        return (native := compiled()) and native.prefix_if_missing(ord(self.prefix))
+        if not native_module("lexigraft_text.pre_tokenizers"):
+            return None
+        from lexigraft_text.pre_tokenizers import _native
+
+        return _native.prefix_if_missing(ord(self.prefix))

@@ -25,6 +25,8 @@ class Split:
     [(0, 2), (2, 3)]
     """
 
+    __module__ = "lexigraft_text.pre_tokenizers"
+
     pattern: Pattern = attrs.field(validator=check_pattern)
     behavior: Behavior = attrs.field(converter=as_behavior, validator=is_one_of(*SAVED_NAMES))
     invert: bool = attrs.field(default=False, validator=is_flag)
@@ -37,7 +39,7 @@ class Split:
 
     @cached_property
     def _split_word(self) -> Callable[[str], list[Span]]:
-        """After another splitter the pieces may be words, which repeat, and starting a search is most of the cost."""
+        """`_split` with a cache for short texts, which repeat often when an earlier step has cut out words."""
         return lru_cache(_WORDS_KEPT)(self._split)
 
     def kernel(self) -> object:
@@ -46,7 +48,7 @@ class Split:
                 # Its matches cover the text, so there is nothing between them to keep or to remove.
                 gives_matches = self.behavior == "isolated" or (self.behavior == "removed" and self.invert)
                 return scanner_kernel(family) if gives_matches else None
-            run = self.pattern.matcher.run
+            run = self.pattern.compiled.run
         else:
             run = (CharSet.of(self.pattern), 1) if len(self.pattern) == 1 else None
         return run and class_kernel(run[0], self.behavior, invert=self.invert, most=run[1])

@@ -26,6 +26,8 @@ class UnicodeScripts:
     [(1, 4), (4, 6), (6, 7)]
     """
 
+    __module__ = "lexigraft_text.pre_tokenizers"
+
     def split(self, text: str) -> list[Span]:
         starts, current = [], None
         for at, script in enumerate(map(_script_of, text)):

@@ -3,23 +3,25 @@
 import attrs
 
 from lexigraft.plugin import Span
-from lexigraft_text.pre_tokenizers.classes import find, named
+from lexigraft_text.pre_tokenizers.char_classes import char_class, find_by_class
 from lexigraft_text.pre_tokenizers.kernels import class_kernel
 
 
 @attrs.frozen
 class WhitespaceSplit:
-    """Keeps what is between white space.
+    """Cuts at white space, and removes it.
 
     >>> WhitespaceSplit().split("ah, so")
     [(0, 3), (4, 6)]
     """
 
+    __module__ = "lexigraft_text.pre_tokenizers"
+
     def split(self, text: str) -> list[Span]:
-        return list(find(text, "[^{0}]+", "white_space"))
+        return list(find_by_class(text, "[^{0}]+", "white_space"))
 
     def kernel(self) -> object:
-        return class_kernel(named("white_space"), "removed", most=0, words=True)
+        return class_kernel(char_class("white_space"), "removed", most=0, words=True)
 
 
 @attrs.frozen
@@ -30,11 +32,13 @@ class Whitespace:
     [(0, 2), (2, 4), (5, 7)]
     """
 
+    __module__ = "lexigraft_text.pre_tokenizers"
+
     def split(self, text: str) -> list[Span]:
-        return list(find(text, "[{0}]+|[^{0}{1}]+", "word", "white_space"))
+        return list(find_by_class(text, "[{0}]+|[^{0}{1}]+", "word", "white_space"))
 
     def kernel(self) -> object:
-        return class_kernel(named("word"), "contiguous", dropped=named("white_space"), words=True)
+        return class_kernel(char_class("word"), "contiguous", dropped=char_class("white_space"), words=True)
 
 
 @attrs.frozen
@@ -45,8 +49,10 @@ class BertPreTokenizer:
     [(0, 2), (2, 3), (3, 4), (5, 7)]
     """
 
+    __module__ = "lexigraft_text.pre_tokenizers"
+
     def split(self, text: str) -> list[Span]:
-        return list(find(text, "[^{0}{1}]+|[{0}]", "punctuation", "white_space"))
+        return list(find_by_class(text, "[^{0}{1}]+|[{0}]", "punctuation", "white_space"))
 
     def kernel(self) -> object:
-        return class_kernel(named("punctuation"), "isolated", dropped=named("white_space"), words=True)
+        return class_kernel(char_class("punctuation"), "isolated", dropped=char_class("white_space"), words=True)

@@ -1,7 +1,7 @@
 """The Unicode tables that Python and the kernels share. `scripts/generate_unicode.py` writes them.
 
-The reference is built from libraries that know different versions of Unicode, and ids depend on each of them, so
-every table is what one of its components does. Python's own tables would give other ids.
+Hugging Face `tokenizers` is built from libraries that know different versions of Unicode, and token ids depend on
+those versions. So each table records the behaviour of one of its components. Python's own tables would give other ids.
 """
 
 import os

@@ -19,6 +19,8 @@ class WordLevel:
     ([(1, 0, 3)], [(0, 0, 4)])
     """
 
+    __module__ = "lexigraft_text.word_level"
+
     vocab: Vocab = field(factory=Vocab, converter=Vocab.of)  # type: ignore[misc]
     unk_token: str = field(default="<unk>", validator=is_text)
 
@@ -37,8 +39,11 @@ class WordLevel:
         return [(token_id, 0, len(word))]
 
     def kernel(self) -> object:
-        native = native_module("lexigraft_text.word_level")
-        return native and native.word_level(self.vocab.capsule(), self.vocab.get(self.unk_token, -1))
+        if not native_module("lexigraft_text.word_level"):
+            return None
+        from lexigraft_text.word_level import _native
+
+        return _native.word_level(self.vocab.capsule(), self.vocab.get(self.unk_token, -1))
 
     def problems(self) -> Iterator[str]:
         if self.unk_token not in self.vocab:

@@ -27,19 +27,23 @@ def _special_tokens(tokens: Iterable[str | AddedToken]) -> tuple[str | AddedToke
 class WordLevelTrainer:
     """Keeps the most frequent words.
 
+    >>> from lexigraft import WordCounts
+    >>> from lexigraft.plugin import Training
     >>> list(WordLevelTrainer(vocab_size=3).train(WordCounts({"a": 1, "b": 2, "c": 1}), Training()).vocab)
     ['<unk>', 'b', 'a']
     """
 
+    __module__ = "lexigraft_text.word_level"
+
     vocab_size: int = field(default=30_000, validator=whole_number())
-    """The most tokens there may be, added ones included."""
+    """The largest size of the vocabulary, including added tokens."""
     min_frequency: int = field(default=0, validator=whole_number())
     show_progress: bool = field(default=True, validator=is_flag)
     special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=_special_tokens)
     max_token_length: int | None = field(default=None, validator=optional(whole_number()))
     """A word with more characters stays unknown."""
     unk_token: str | None = field(default=None, validator=optional(is_text))
-    """None keeps that of the model that is being replaced, or else means "<unk>"."""
+    """The unknown token. By default it is that of the model being replaced, or "<unk>" if that has none."""
 
     def train(self, words: WordCounts, job: Training) -> WordLevel:
         declared = getattr(job.model, "unk_token", None) if self.unk_token is None else self.unk_token

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import given
@@ -9,8 +10,9 @@ from hypothesis import strategies as st
 from tokenizers import processors
 
 from lexigraft import AddedToken, FileError, InvalidValueError, Tokenizer, rename
-from lexigraft_text import pre_tokenizers
+from lexigraft_text import normalizers, pre_tokenizers
 from lexigraft_text.post_processors import BertProcessing, ByteLevel, RobertaProcessing, Sequence, TemplateProcessing
+from lexigraft_text.word_level import WordLevel
 from support import pure, reference
 
 TOKENS = ["<s>", "</s>", "ĠĠ", "Ġa", "aĠ", *pre_tokenizers.ByteLevel.alphabet()]
@@ -75,7 +77,28 @@ def test_offsets_are_trimmed_as_in_the_reference(post_processor, text):
 
     with pure():
         in_python = build().encode(text, text).offsets
-    assert build().encode(text, text).offsets == in_python == reference(build()).encode(text, text).offsets
+    theirs = reference(build()).encode(text, text)
+    # The reference also skips a prefix space that is not in the text, and so loses the letter of "Ġa".
+    expected = [
+        (end - 1, end) if token == "Ġa" and start == end else (start, end)
+        for token, (start, end) in zip(theirs.tokens, theirs.offsets, strict=True)
+    ]
+    assert build().encode(text, text).offsets == in_python == expected
+
+
+@pytest.mark.parametrize("path", [nullcontext, pure])
+@pytest.mark.parametrize(
+    "post_processor", [ByteLevel(), ByteLevel(add_prefix_space=False), RobertaProcessing("</s>", "<s>")]
+)
+@pytest.mark.parametrize("word", ["dog", "a", "été", "中文", "😀"])
+@pytest.mark.parametrize("before", ["", "<m>", "<m> ", "<m><m>"])
+def test_a_span_covers_the_whole_word_after_an_added_token(before, word, post_processor, path):
+    token = "Ġ" + normalizers.ByteLevel().normalize(word)
+    model = WordLevel({"<unk>": 0, "<s>": 1, "</s>": 2, token: 3})
+    with path():
+        tokenizer = Tokenizer(model, pre_tokenizer=pre_tokenizers.ByteLevel(), post_processor=post_processor)
+        encoding = tokenizer.with_tokens(["<m>"]).encode(before + word, add_special_tokens=False)
+        assert (encoding.tokens[-1], encoding.offsets[-1]) == (token, (len(before), len(before + word)))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Running a translated pattern, within a limit of time."""
+"""Searching with a pattern that was translated for the `regex` package, within a time limit."""
 
 import time
 from collections import defaultdict
@@ -11,21 +11,22 @@ import regex
 from lexigraft import InvalidValueError
 from lexigraft.plugin import Span, limits, quoted
 from lexigraft_text.patterns.char_set import CODE_POINTS, CharSet
-from lexigraft_text.patterns.syntax import Parser
+from lexigraft_text.patterns.syntax import PatternParser
 
 _FEW_RANGES, _MANY_SETS = 8, 1000
 _ROW = 256
 
 
-class Matcher:
+class CompiledPattern:
     """A compiled pattern.
 
-    `regex` tries the ranges of a class one by one, and a set such as the letters has hundreds. So characters that the
-    pattern cannot tell apart are first replaced by one and the same, which makes every class small.
+    The `regex` package tries the ranges of a class one by one, and a class such as the letters has hundreds. So before
+    a search, each group of characters that the pattern treats alike is replaced by one character that represents the
+    group. That makes every class small.
     """
 
     def __init__(self, pattern: str) -> None:
-        parser = Parser(pattern)
+        parser = PatternParser(pattern)
         expression = parser.parse()
         self.pattern = pattern
         self.run = expression.run
@@ -41,7 +42,7 @@ class Matcher:
         by_rows = not (expression.may_be_empty or parser.references or parser.uses_search_start)
         self._search = self._search_rows if by_rows else self._search_singly
         try:
-            self._compiled = regex.compile(f"({source}){{1,{_ROW}}}" if by_rows else source, regex.V0)
+            self._regex = regex.compile(f"({source}){{1,{_ROW}}}" if by_rows else source, regex.V0)
         except (regex.error, RecursionError) as error:
             parser.fail(f"it cannot be compiled: {error}")
 
@@ -56,7 +57,7 @@ class Matcher:
             return self._search_again(text, seconds)
 
     def _search_again(self, text: str, seconds: float) -> list[Span]:
-        """`regex` counts the time of all threads, so its timeout stands only once this thread has had its share."""
+        """Retry after a timeout, since `regex` counts the time of all threads and others may have used it up."""
         timeout, start = seconds, time.thread_time()
         while time.thread_time() - start < seconds / 2:
             try:
@@ -70,7 +71,7 @@ class Matcher:
 
     def _search_rows(self, text: str, seconds: float) -> list[Span]:
         spans: list[Span] = []
-        for row in self._compiled.finditer(text, concurrent=False, timeout=seconds):
+        for row in self._regex.finditer(text, concurrent=False, timeout=seconds):
             spans += row.spans(1)
         return spans
 
@@ -78,7 +79,7 @@ class Matcher:
         spans: list[Span] = []
         at, empty_at, deadline = 0, -1, time.process_time() + seconds
         while True:
-            for found in self._compiled.finditer(text, at, concurrent=False, timeout=seconds):
+            for found in self._regex.finditer(text, at, concurrent=False, timeout=seconds):
                 start, end = found.span()
                 # After an empty match `regex` tries for a longer one in the same place, where Oniguruma moves on.
                 if start == empty_at:
@@ -93,8 +94,8 @@ class Matcher:
 
 
 @lru_cache(maxsize=32)
-def compile_pattern(pattern: str) -> Matcher:
-    return Matcher(pattern)
+def compile_pattern(pattern: str) -> CompiledPattern:
+    return CompiledPattern(pattern)
 
 
 def _spelled(members: CharSet) -> str:
@@ -103,7 +104,10 @@ def _spelled(members: CharSet) -> str:
 
 
 def _reduce_alphabet(sets: Collection[CharSet]) -> tuple[str, dict[CharSet, CharSet]]:
-    """A table that gives one new character to all that are in the same sets, and the sets in those new characters."""
+    """Group the characters that belong to the same sets, and represent each group by one new character.
+
+    Returns the table for `str.translate`, and each set written in the new characters.
+    """
     changes: defaultdict[int, int] = defaultdict(int, {0: 0, CODE_POINTS: 0})
     for number, members in enumerate(sets):
         for first, last in members.ranges:

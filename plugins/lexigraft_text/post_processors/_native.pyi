@@ -1,0 +1,3 @@
+# The types of native/module.cpp. Each function returns the capsule of a kernel.
+
+def space_trimmer(spaces: str, continuation_bytes: str, add_prefix_space: bool, /) -> object: ...

@@ -1,0 +1,3 @@
+# The types of native/module.cpp. Each function returns the capsule of a kernel.
+
+def word_level(vocab: object, unknown: int, /) -> object: ...
