@@ -40,10 +40,10 @@ class Regex:
         _check_text("the pattern", self.pattern)
         # Compiling checks the pattern. One from families.py is known to be valid and usually runs natively.
         if family_of(self.pattern) is None:
-            _ = self.compiled
+            _ = self.matcher
 
     @cached_property
-    def compiled(self) -> "CompiledPattern":
+    def matcher(self) -> "CompiledPattern":
         from lexigraft_text.patterns.compiled import compile_pattern
 
         return compile_pattern(self.pattern)
@@ -86,7 +86,7 @@ def find_spans(pattern: Pattern, text: str) -> Iterator[Span]:
     """
     if not text:
         return iter(())
-    return iter(pattern.compiled.find(text)) if isinstance(pattern, Regex) else _find_literal(pattern, text)
+    return iter(pattern.matcher.find(text)) if isinstance(pattern, Regex) else _find_literal(pattern, text)
 
 
 def _find_literal(literal: str, text: str) -> Iterator[Span]:

@@ -48,7 +48,7 @@ class Split:
                 # Its matches cover the text, so there is nothing between them to keep or to remove.
                 gives_matches = self.behavior == "isolated" or (self.behavior == "removed" and self.invert)
                 return scanner_kernel(family) if gives_matches else None
-            run = self.pattern.compiled.run
+            run = self.pattern.matcher.run
         else:
             run = (CharSet.of(self.pattern), 1) if len(self.pattern) == 1 else None
         return run and class_kernel(run[0], self.behavior, invert=self.invert, most=run[1])
