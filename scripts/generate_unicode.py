@@ -228,7 +228,7 @@ def generate() -> Iterator[tuple[Path, str]]:
     """Each generated file and its content."""
     folder = ROOT / "plugins/lexigraft_text/unicode/tables"
     found, space = classes(), dropped(pre_tokenizers.Whitespace())
-    yield ROOT / "core/lexigraft/word_characters.py", word_characters_module(found["word"], space)
+    yield ROOT / "core/lexigraft/engine/cutting/word_characters.py", word_characters_module(found["word"], space)
     yield folder / "classes.txt", table_file(found | grapheme_classes())
     yield folder / "categories.txt", table_file(categories())
     yield folder / "scripts.txt", table_file(scripts())

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import tokenizers
 
-from lexigraft.cli import main
+from lexigraft_workflows.cli.program import main
 
 ENGLISH = [
     "The quick brown fox jumps over the lazy dog.",

@@ -11,8 +11,8 @@ import pytest
 
 _WATCH = """
 import os, signal, sys
-import lexigraft.corpora.parts
-lexigraft.corpora.parts.GROUP_BYTES = 0
+import lexigraft_readers.parts
+lexigraft_readers.parts.GROUP_BYTES = 0
 
 def watch(event, arguments):
     if event == "open" and str(arguments[0]).endswith(".txt") and "corpus" in str(arguments[0]):

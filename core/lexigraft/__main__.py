@@ -2,7 +2,7 @@
 
 import sys
 
-from lexigraft.cli import main
+from lexigraft.registry.catalog import default_registry
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(default_registry().get("name", "main")())

@@ -1,24 +1,48 @@
 """Everything that a plugin may use from the core, beside the public names of `lexigraft` itself."""
 
-from typing import TYPE_CHECKING
-
-from lexigraft import limits
-from lexigraft.alignment import Rewriter, apply_edits, expansion_limit
-from lexigraft.errors import MissingFileError, check_count, listed, near_matches, quoted, warn
-from lexigraft.fields import Fields, decode_json, describe, nested
-from lexigraft.files import StrPath, file_error, open_atomically, read_bytes, read_text, read_utf8, write_atomically
-from lexigraft.formats import Format
-from lexigraft.hookspecs import HOOK_API, hookimpl
-from lexigraft.jobs import Extension, Folding, Pruning, Training
-from lexigraft.kernels import native_module, thread_count
-from lexigraft.lazy import lazy_names
-from lexigraft.protocols import (
+from lexigraft.base import limits
+from lexigraft.base.errors import (
+    InvalidTypeError,
+    MissingFileError,
+    check_count,
+    counted,
+    listed,
+    near_matches,
+    quoted,
+    warn,
+)
+from lexigraft.base.files import (
+    StrPath,
+    detect_encoding,
+    file_error,
+    open_atomically,
+    read_bytes,
+    read_text,
+    read_utf8,
+    write_atomically,
+)
+from lexigraft.base.kernels import native_module, thread_count
+from lexigraft.base.lazy import lazy_names
+from lexigraft.base.parsing import decode_json
+from lexigraft.base.progress import progress_bar
+from lexigraft.base.sampling import Random
+from lexigraft.base.validators import is_flag, is_text, must_be, whole_number
+from lexigraft.engine.added_vocabulary import PlacedTokens
+from lexigraft.engine.cutting.cutter import check_text
+from lexigraft.engine.vocabulary_changes import close_gaps
+from lexigraft.learning.batches import batches, check_texts
+from lexigraft.learning.operations import job_for
+from lexigraft.learning.steps import Step, StepContext
+from lexigraft.learning.training import is_trained
+from lexigraft.protocols.alignment import Rewriter, apply_edits, expansion_limit
+from lexigraft.protocols.command import Command
+from lexigraft.protocols.executors import Executor, executor_or_default
+from lexigraft.protocols.jobs import Extendable, Extension, Foldable, Folding, Prunable, Pruning, Trainer, Training
+from lexigraft.protocols.stages import (
     AddedVocabulary,
     Composite,
     Decoder,
     Edit,
-    Extendable,
-    Foldable,
     Layout,
     LiteralToken,
     Lookup,
@@ -26,39 +50,19 @@ from lexigraft.protocols import (
     Normalizer,
     PostProcessor,
     PreTokenizer,
-    Prunable,
     Respelling,
     Slot,
     Span,
     Token,
-    Trainer,
     flatten,
 )
-from lexigraft.sampling import Random
-from lexigraft.validators import is_flag, is_text, must_be, whole_number
-from lexigraft.vocab import Vocab
+from lexigraft.protocols.vocab import Vocab
+from lexigraft.registry.catalog import offered_names
+from lexigraft.registry.fields import Fields, describe, nested, nested_kind
+from lexigraft.registry.hookspecs import HOOK_API, hookimpl
+from lexigraft.tokenizer import Format
 
-if TYPE_CHECKING:
-    from lexigraft.cli.command import Command
-    from lexigraft.config.step import Step, StepContext
-    from lexigraft.corpora.source import Reader, Source
-    from lexigraft.executors import Executor
-    from lexigraft.schema.v2 import DocumentV2
-
-__getattr__ = lazy_names(
-    __name__,
-    {
-        "DocumentV2": "schema.v2",
-        "Executor": "executors",
-        "Reader": "corpora.source",
-        "Source": "corpora.source",
-        "Command": "cli.command",
-        "Step": "config.step",
-        "StepContext": "config.step",
-    },
-)
-
-__all__ = [
+__all__ = [  # noqa: F822
     "HOOK_API",
     "AddedVocabulary",
     "Command",
@@ -73,12 +77,15 @@ __all__ = [
     "Foldable",
     "Folding",
     "Format",
+    "InvalidTypeError",
     "Layout",
     "LiteralToken",
     "Lookup",
     "MissingFileError",
     "Model",
     "Normalizer",
+    "Part",
+    "PlacedTokens",
     "PostProcessor",
     "PreTokenizer",
     "Prunable",
@@ -98,15 +105,27 @@ __all__ = [
     "Training",
     "Vocab",
     "apply_edits",
+    "batches",
     "check_count",
+    "check_text",
+    "check_texts",
+    "close_gaps",
+    "counted",
+    "cut_into_parts",
     "decode_json",
     "describe",
+    "detect_encoding",
+    "digest",
+    "executor_or_default",
     "expansion_limit",
     "file_error",
+    "fingerprint",
     "flatten",
     "hookimpl",
     "is_flag",
     "is_text",
+    "is_trained",
+    "job_for",
     "lazy_names",
     "limits",
     "listed",
@@ -114,7 +133,11 @@ __all__ = [
     "native_module",
     "near_matches",
     "nested",
+    "nested_kind",
     "open_atomically",
+    "parse_budget",
+    "part_progress",
+    "progress_bar",
     "quoted",
     "read_bytes",
     "read_text",
@@ -124,3 +147,15 @@ __all__ = [
     "whole_number",
     "write_atomically",
 ]
+
+
+_LAZY = {
+    "DocumentV2": "schema.v2",
+    "Part": "learning.parts",
+    "cut_into_parts": "learning.parts",
+    "part_progress": "learning.parts",
+    "digest": "learning.digests",
+    "fingerprint": "learning.digests",
+    "parse_budget": "learning.counting.budget",
+}
+__getattr__ = offered_names(__name__, _LAZY, __all__)

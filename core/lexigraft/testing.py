@@ -14,15 +14,16 @@ from unittest import mock
 import msgspec
 from attrs import frozen
 
-from lexigraft.added_token import AddedToken
-from lexigraft.alignment import apply_edits, expansion_limit
-from lexigraft.encoding.encoding import Encoding
-from lexigraft.errors import InvalidTypeError, LexigraftError, quoted
-from lexigraft.fields import Fields, describe
-from lexigraft.protocols import Token, Trainer, flatten
-from lexigraft.registry import Registry, default_registry
+from lexigraft.base.errors import InvalidTypeError, LexigraftError, quoted
+from lexigraft.engine.encoding.encoding import Encoding
+from lexigraft.learning.training import train
+from lexigraft.protocols.added_token import AddedToken
+from lexigraft.protocols.alignment import apply_edits, expansion_limit
+from lexigraft.protocols.jobs import Trainer
+from lexigraft.protocols.stages import Token, flatten
+from lexigraft.registry.catalog import Registry, default_registry
+from lexigraft.registry.fields import Fields, describe
 from lexigraft.tokenizer import Tokenizer
-from lexigraft.training import train
 
 __all__ = ["SAMPLES", "ConformanceError", "check_component", "check_tokenizer", "check_trainer"]
 

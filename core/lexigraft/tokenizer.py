@@ -1,32 +1,42 @@
-"""The tokenizer as users see it."""
+"""The tokenizer as users see it, and loading and exporting it in any format that a plugin offers."""
 
 import enum
 import operator
 import os
-from collections.abc import Callable, Iterable
-from typing import Any, Literal, Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Final, Literal, Protocol, Self, runtime_checkable
 
+import attrs
 from attrs import fields
 
-from lexigraft import vocabulary_changes
-from lexigraft.added_token import AddedToken
-from lexigraft.cutting.cutter import check_text, cut
-from lexigraft.decoding import DecodeStream
-from lexigraft.encoding.batch import Batch, listed_inputs
-from lexigraft.encoding.encoding import Encoding, shortcut_for
-from lexigraft.encoding.padding import Padding
-from lexigraft.encoding.request import Request, Text
-from lexigraft.encoding.truncation import Truncation
-from lexigraft.errors import InvalidTypeError, InvalidValueError, check_count, near_matches
-from lexigraft.explanation import Explanation, explain
-from lexigraft.fields import key_of
-from lexigraft.files import StrPath, read_utf8, write_atomically
-from lexigraft.lazy import cached
-from lexigraft.pipeline import Pipeline
-from lexigraft.protocols import Model, Place, Span, flatten
-from lexigraft.registry import Registry, default_registry
-from lexigraft.schema.loading import load_tokenizer
-from lexigraft.schema.saving import dump_tokenizer
+from lexigraft.base.errors import (
+    FileError,
+    InvalidTypeError,
+    InvalidValueError,
+    PluginError,
+    check_count,
+    near_matches,
+    quoted,
+    warn,
+)
+from lexigraft.base.files import StrPath, read_utf8, write_atomically
+from lexigraft.base.lazy import cached
+from lexigraft.engine import vocabulary_changes
+from lexigraft.engine.components import Components
+from lexigraft.engine.cutting.cutter import check_text, cut
+from lexigraft.engine.decoding.stream import DecodeStream
+from lexigraft.engine.encoding.batch import Batch, listed_inputs
+from lexigraft.engine.encoding.encoding import Encoding, shortcut_for
+from lexigraft.engine.encoding.padding import Padding
+from lexigraft.engine.encoding.request import Request, Text
+from lexigraft.engine.encoding.truncation import Truncation
+from lexigraft.engine.explanation import Explanation, explain
+from lexigraft.engine.loading import load_tokenizer
+from lexigraft.engine.saving import dump_tokenizer
+from lexigraft.protocols.added_token import AddedToken
+from lexigraft.protocols.stages import Model, Place, Span, flatten
+from lexigraft.registry.catalog import Registry, default_registry
+from lexigraft.registry.fields import key_of
 
 
 class _Default(enum.Enum):
@@ -37,9 +47,10 @@ class _Default(enum.Enum):
 
 
 _SAVED = _Default.SAVED
+DEFAULT_FORMAT: Final = "tokenizer.json"
 
 
-class Tokenizer(Pipeline):
+class Tokenizer(Components):
     """A model and the stages around it. It is immutable, thread-safe and picklable; each change returns a new one.
 
     >>> import lexigraft
@@ -65,10 +76,9 @@ class Tokenizer(Pipeline):
 
     @classmethod
     def from_pretrained(cls, name: StrPath, *, registry: Registry | None = None, **options: Any) -> "Tokenizer":
-        """Read a transformers folder or a hub id, with its roles and settings."""
-        from lexigraft.formats import load
-
-        return load(name, format="transformers", registry=registry, **options)
+        """Read a pretrained model's folder or a hub id, with its roles and settings."""
+        registry = registry or default_registry()
+        return load(name, format=_folder_format(registry), registry=registry, **options)
 
     @classmethod
     def preset(cls, name: str, *, registry: Registry | None = None) -> "Tokenizer":
@@ -86,10 +96,8 @@ class Tokenizer(Pipeline):
         write_atomically(path, dump_tokenizer(self, warn_if_foreign=True))
 
     def save_pretrained(self, folder: StrPath) -> None:
-        """Write a folder that `transformers.AutoTokenizer.from_pretrained` loads with the same ids and roles."""
-        from lexigraft.formats import export
-
-        export(self, folder, format="transformers")
+        """Write a folder that `AutoTokenizer.from_pretrained` loads with the same ids and roles."""
+        export(self, folder, format=_folder_format(self.registry))
 
     # Encoding and decoding
 
@@ -229,9 +237,12 @@ class Tokenizer(Pipeline):
         """Add tokens. One that is already known keeps its id. Only `place="front"` moves ids."""
         return vocabulary_changes.with_tokens(self, tokens, place)
 
-    def with_model(self, model: Model) -> Self:
-        """Swap the model. Front tokens stay first, end tokens follow the new model, and pinned ones keep their ids."""
-        return vocabulary_changes.with_model(self, model)
+    def with_model(self, model: Model, *, keep_ids: bool = False) -> Self:
+        """Swap the model. Front tokens stay first, end tokens follow the new model, and pinned ones keep their ids.
+
+        With `keep_ids`, nothing is renumbered. That is for a changed copy of `self.model`, whose ids are final.
+        """
+        return (vocabulary_changes.with_ids_kept if keep_ids else vocabulary_changes.with_model)(self, model)
 
     def with_roles(self, **roles: str | None) -> Self:
         """Declare the token for unk, bos, eos, pad, cls, sep or mask, which becomes special. None means no token."""
@@ -239,7 +250,7 @@ class Tokenizer(Pipeline):
 
     def replace(self, **changes: Any) -> Self:
         """Swap any arguments of the constructor, as in `replace(normalizer=None)`."""
-        names = {key_of(attribute): attribute.name for attribute in fields(Pipeline)}
+        names = {key_of(attribute): attribute.name for attribute in fields(Components)}
         if unknown := [name for name in changes if name not in names]:
             raise InvalidValueError(f"a tokenizer has no {unknown[0]} to replace; {near_matches(unknown[0], names)}")
         model = changes.pop("model", None)
@@ -271,3 +282,104 @@ class Tokenizer(Pipeline):
         names = "".join(f", {stage}={type(part).__name__}" for stage in stages if (part := getattr(self, stage)))
         size = f"{self.get_vocab_size()} tokens, {len(self.added_vocabulary.ids)} of them added"
         return f"Tokenizer({type(self._model).__name__}, {size}{names})"
+
+
+@runtime_checkable
+class Format(Protocol):
+    """A way to keep a tokenizer on disk. Its options are its attrs fields."""
+
+    @staticmethod
+    def recognizes(path: str) -> bool:
+        """Whether a path, which may not exist yet, is one of this format's."""
+
+    def read(self, source: StrPath, registry: Registry) -> Tokenizer: ...
+
+    def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
+        """Save so that the format's own library gives the same ids, or refuse and name what it cannot hold."""
+
+
+@attrs.frozen
+class TokenizerJson:
+    """The default format. It claims no path, and gets those that no other format claims."""
+
+    @staticmethod
+    def recognizes(path: str) -> bool:
+        return False
+
+    def read(self, source: StrPath, registry: Registry) -> Tokenizer:
+        return Tokenizer.from_file(source, registry=registry)
+
+    def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
+        tokenizer.save(target)
+
+
+def load(
+    source: StrPath, *, format: str | None = None, registry: Registry | None = None, **options: object
+) -> Tokenizer:
+    """Read a tokenizer from a file, a folder or a hub id.
+
+    Without `format`, the path decides. `options` are those of the format, such as `pattern` for a tiktoken file.
+    """
+    registry = registry or default_registry()
+    path = _checked(source)
+    is_json = path.lower().endswith(".json")
+    if format is None and is_json and not options:
+        # Nearly always a tokenizer.json, so the other formats are imported only if it is not.
+        try:
+            return TokenizerJson().read(path, registry)
+        except FileError:
+            if (format := _recognize(path, registry)) is None:
+                raise
+    # What is not on disk may be on the hub.
+    fallback = DEFAULT_FORMAT if is_json or os.path.lexists(path) else _folder_format(registry)
+    return _build(format or _recognize(path, registry) or fallback, registry, options).read(path, registry)
+
+
+def export(tokenizer: Tokenizer, target: StrPath, *, format: str | None = None, **options: object) -> None:
+    """Save a tokenizer in the format that is named, or else in the one that the path suggests.
+
+    An existing folder, or a path that ends with a slash, gets a pretrained model's folder.
+    """
+    if not isinstance(tokenizer, Tokenizer):
+        raise InvalidTypeError(f"export takes first a Tokenizer, not a {type(tokenizer).__name__}")
+    path = _checked(target)
+    fallback = _folder_format(tokenizer.registry) if path.endswith("/") else DEFAULT_FORMAT
+    name = format or _recognize(path, tokenizer.registry) or fallback
+    _build(name, tokenizer.registry, options).write(tokenizer, path)
+
+
+def _checked(path: object) -> str:
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(text, str) or not text or "\0" in text:
+        raise InvalidTypeError(f"expected the path of a tokenizer, not {path!r}")
+    return text
+
+
+def _recognize(path: str, registry: Registry) -> str | None:
+    claims = []
+    for name in registry.names("format"):
+        try:
+            if registry.get("format", name).recognizes(path):
+                claims.append(name)
+        except PluginError as error:
+            warn(str(error))
+    if len(claims) > 1:
+        raise InvalidValueError(f"{path}: it could be in the format {' or '.join(map(quoted, claims))}; name one")
+    return claims[0] if claims else None
+
+
+def _build(name: str, registry: Registry, options: Mapping[str, object]) -> Format:
+    cls = registry.get("format", name)
+    known = [field.alias for field in attrs.fields(cls) if field.init] if attrs.has(cls) else []
+    for key in options:
+        if key not in known:
+            raise InvalidValueError(f"the format {name} has no option {quoted(key)}; {near_matches(key, known)}")
+    built: Format = cls(**options)
+    return built
+
+
+def _folder_format(registry: Registry) -> str:
+    name: str | None = registry.hooks.lexigraft_folder_format()
+    if name is None:
+        raise InvalidValueError("no plugin of this registry reads or writes the folders of pretrained models")
+    return name

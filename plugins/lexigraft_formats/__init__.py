@@ -30,6 +30,11 @@ def lexigraft_tokenizer_formats() -> dict[str, str]:
 
 
 @hookimpl(trylast=True)
+def lexigraft_folder_format() -> str:
+    return "transformers"
+
+
+@hookimpl(trylast=True)
 def lexigraft_migrate(document: "DocumentV2", source: str) -> dict[str, Any]:
     from lexigraft_formats.version_two import components
 

@@ -7,9 +7,10 @@ import pytest
 
 import lexigraft
 from lexigraft import Corpus, FileError, InvalidValueError, LexigraftWarning, Tokenizer, WordCounts, count_words
-from lexigraft.corpora import parts
-from lexigraft.counting.budget import Spills, most_frequent
+from lexigraft.learning import parts
+from lexigraft.learning.counting.budget import Spills, most_frequent
 from lexigraft_bpe import BpeTrainer
+from lexigraft_readers import parts as file_parts
 from long_jobs import files_read, peak_memory, rewrite_in_disguise, write_files, zipf_lines
 from support import pure
 
@@ -34,8 +35,8 @@ class Shuffling:
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(parts, "RANGE_BYTES", 20_000)
-    monkeypatch.setattr(parts, "GROUP_BYTES", 0)
+    monkeypatch.setattr(file_parts, "RANGE_BYTES", 20_000)
+    monkeypatch.setattr(file_parts, "GROUP_BYTES", 0)
     monkeypatch.setattr(parts, "STREAM_CHARS", 50_000)
 
 

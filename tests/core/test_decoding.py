@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lexigraft import AddedToken, InvalidValueError, Tokenizer
-from lexigraft.decoding import Decoding
+from lexigraft.engine.decoding.decoding import Decoding
 from lexigraft.plugin import LiteralToken, Vocab, native_module
 from lexigraft_text import decoders, normalizers
 from lexigraft_text.normalizers.byte_level import ALPHABET
@@ -21,7 +21,7 @@ from support import TOKENIZERS, corpus, pure, reference, shared_tokenizer
 WORDS = WordLevel({"zero": 0, "one": 1, "two": 2, "a-token-of-many-bytes": 4})
 BYTES = WordLevel({char: byte for byte, char in enumerate(ALPHABET)})
 BYTE_TOKENS = WordLevel({f"<0x{byte:02X}>": byte for byte in range(256)})
-needs_native = pytest.mark.skipif(not native_module("lexigraft.decoding"), reason="needs the native path")
+needs_native = pytest.mark.skipif(not native_module("lexigraft.engine.decoding"), reason="needs the native path")
 
 
 @pytest.fixture(params=["native", "python"])

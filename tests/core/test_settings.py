@@ -1,4 +1,4 @@
-from lexigraft.settings import renamed_settings
+from lexigraft.learning.settings import renamed_settings
 
 
 def test_tokens_are_renamed_wherever_settings_name_them():

@@ -102,7 +102,7 @@ void Step::split_in_python(Text text, Buffer<uint32_t>& bounds) const {
 void raise_status(int status) {
   if (status != LG_TOO_LARGE) throw std::bad_alloc();
   nb::gil_scoped_acquire gil;
-  raise_error(nb::module_::import_("lexigraft.alignment").attr("expansion_error")());
+  raise_error(nb::module_::import_("lexigraft.protocols.alignment").attr("expansion_error")());
 }
 
 uint32_t lead_after(const Step& step, Piece before, const Buffer<lg_edit>& edits) {

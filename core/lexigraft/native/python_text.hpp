@@ -14,7 +14,7 @@ constexpr size_t kMaxTextChars = 500'000'000;  // limits.MAX_TEXT_CHARS: at four
 [[noreturn]] inline void refuse_text(PyObject* text, ptrdiff_t index) {
   nb::gil_scoped_acquire gil;
   nb::object place = index < 0 ? nb::none() : nb::cast(index);
-  nb::module_::import_("lexigraft.cutting.cutter").attr("check_text")(nb::handle(text), place);
+  nb::module_::import_("lexigraft.engine.cutting.cutter").attr("check_text")(nb::handle(text), place);
   throw nb::value_error("the text cannot be encoded");
 }
 

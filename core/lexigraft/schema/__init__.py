@@ -1,1 +1,1 @@
-"""The versions of tokenizer.json, and reading and writing it."""
+"""The versions of tokenizer.json, and reading a file of any version into the present one."""

@@ -4,10 +4,10 @@ from typing import Literal
 
 import msgspec
 
-from lexigraft.errors import FileError, near_matches, quoted
-from lexigraft.fields import decode_json
-from lexigraft.registry import Registry
-from lexigraft.roles import CONVENTIONS
+from lexigraft.base.errors import FileError, near_matches, quoted
+from lexigraft.base.parsing import decode_json
+from lexigraft.protocols.roles import CONVENTIONS
+from lexigraft.registry.catalog import Registry
 from lexigraft.schema.v1 import STAGES, AddedTokenV1, Component, DocumentV1, PaddingV1, TruncationV1
 
 

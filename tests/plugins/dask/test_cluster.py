@@ -13,10 +13,11 @@ import pytest
 
 import lexigraft
 from lexigraft import Corpus, FileError, InvalidValueError, LexigraftWarning, PluginError, Registry, Tokenizer
-from lexigraft.corpora import parts
-from lexigraft.corpora.plain_text import TextReader
+from lexigraft.learning import parts
 from lexigraft.plugin import Executor, hookimpl
 from lexigraft_bpe import BpeTrainer
+from lexigraft_readers import parts as file_parts
+from lexigraft_readers.plain_text import TextReader
 from long_jobs import write_files, zipf_lines
 
 distributed = pytest.importorskip("distributed")
@@ -88,8 +89,8 @@ def executor(cluster):
 
 @pytest.fixture
 def corpus(tmp_path, monkeypatch):
-    monkeypatch.setattr(parts, "RANGE_BYTES", 8000)
-    monkeypatch.setattr(parts, "GROUP_BYTES", 0)
+    monkeypatch.setattr(file_parts, "RANGE_BYTES", 8000)
+    monkeypatch.setattr(file_parts, "GROUP_BYTES", 0)
     monkeypatch.setattr(parts, "STREAM_CHARS", 20_000)
     return write_files(tmp_path / "corpus", LINES, 6)
 

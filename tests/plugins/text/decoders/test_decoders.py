@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from lexigraft import AddedToken, FileError, InvalidValueError, Tokenizer
-from lexigraft.decoding import Decoding
+from lexigraft.engine.decoding.decoding import Decoding
 from lexigraft.plugin import LiteralToken, Vocab
 from lexigraft_text.decoders import (
     CTC,

@@ -1,0 +1,63 @@
+"""The types of the public names, also of those that are found through the registry."""
+
+from lexigraft.base.errors import FileError, InvalidValueError, LexigraftError, LexigraftWarning, PluginError
+from lexigraft.engine.decoding.stream import DecodeStream
+from lexigraft.engine.encoding.batch import Batch
+from lexigraft.engine.encoding.encoding import Encoding
+from lexigraft.engine.encoding.padding import Padding
+from lexigraft.engine.encoding.truncation import Truncation
+from lexigraft.learning.counting.words import count_words
+from lexigraft.learning.extension import extend
+from lexigraft.learning.folding import FoldReport, fold
+from lexigraft.learning.pruning import prune
+from lexigraft.learning.renaming import rename
+from lexigraft.learning.training import retrain, train
+from lexigraft.protocols.added_token import AddedToken
+from lexigraft.protocols.word_counts import WordCounts
+from lexigraft.registry.catalog import Registry, default_registry
+from lexigraft.tokenizer import Tokenizer, export, load
+from lexigraft_readers.corpus import Corpus
+from lexigraft_reports.checking import Findings, check
+from lexigraft_reports.comparing import compare
+from lexigraft_reports.comparison import Comparison
+from lexigraft_transformers.correspondence import embedding_map
+from lexigraft_transformers.embeddings import graft_embeddings
+from lexigraft_workflows.config.pipeline import run
+from lexigraft_workflows.shards.job import encode_to_shards
+
+__all__ = [
+    "AddedToken",
+    "Batch",
+    "Comparison",
+    "Corpus",
+    "DecodeStream",
+    "Encoding",
+    "FileError",
+    "Findings",
+    "FoldReport",
+    "InvalidValueError",
+    "LexigraftError",
+    "LexigraftWarning",
+    "Padding",
+    "PluginError",
+    "Registry",
+    "Tokenizer",
+    "Truncation",
+    "WordCounts",
+    "check",
+    "compare",
+    "count_words",
+    "default_registry",
+    "embedding_map",
+    "encode_to_shards",
+    "export",
+    "extend",
+    "fold",
+    "graft_embeddings",
+    "load",
+    "prune",
+    "rename",
+    "retrain",
+    "run",
+    "train",
+]

@@ -1,1 +1,0 @@
-"""Streaming documents from the files that people have."""

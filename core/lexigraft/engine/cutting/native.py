@@ -1,0 +1,51 @@
+"""Steps as the native driver takes them: a kernel if there is one, and always a way back into Python."""
+
+from array import array
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+from lexigraft.base.kernels import kernel_of, native_module
+from lexigraft.engine.cutting import word_characters
+from lexigraft.engine.cutting.cutter import is_splitter, split_error
+from lexigraft.engine.cutting.matcher import AddedTokenMatcher, boundaries
+from lexigraft.protocols.alignment import apply_edits, edits_of
+from lexigraft.protocols.stages import Normalizer, PreTokenizer
+
+
+class NativeStep(NamedTuple):
+    kind: str
+    kernel: object
+    python: Callable[..., object] | None = None
+    error: Callable[[], Exception] | None = None
+    scope: str = "all"
+    anchor: str = "start"
+
+
+def native_steps(steps: Sequence[Any]) -> list[NativeStep]:
+    return [_native_step(step) for step in steps]
+
+
+def _native_step(step: Any) -> NativeStep:
+    if isinstance(step, AddedTokenMatcher):
+        word = boundaries(word_characters.WORD) if any(pattern.single_word for pattern in step.patterns) else []
+        matcher = native_module("lexigraft").Matcher(step.patterns, word, boundaries(word_characters.SPACE))
+        return NativeStep("match", matcher)
+    if is_splitter(step):
+        return NativeStep("split", kernel_of(step), partial(_split, step), partial(split_error, step))
+    scope, anchor = getattr(step, "scope", "all"), getattr(step, "anchor", "start")
+    return NativeStep("rewrite", kernel_of(step), partial(_rewrite, step), None, scope, anchor)
+
+
+def _split(step: PreTokenizer, text: str) -> "array[int]":
+    return array("q", list(chain.from_iterable(step.split(text))))
+
+
+def _rewrite(step: Normalizer, text: str, aligned: bool, limit: int) -> "tuple[str, array[int]]":
+    """The result, and the start, end and new length of each edit."""
+    if not (aligned or hasattr(step, "edits")):
+        return apply_edits(text, [(0, len(text), step.normalize(text))], limit), array("q")
+    edits = list(edits_of(step, text))
+    result = apply_edits(text, edits, limit)
+    return result, array("q", [n for start, end, new in edits for n in (start, end, len(new))] if aligned else [])

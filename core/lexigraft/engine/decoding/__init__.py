@@ -1,0 +1,1 @@
+"""From ids back to text: all at once, or as they arrive."""

@@ -1,0 +1,38 @@
+"""A folder that keeps the counts of each finished part, so that a killed run can go on."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+from attrs import frozen
+
+from lexigraft.base.errors import warn
+from lexigraft.base.files import file_error
+from lexigraft.learning.digests import digest
+from lexigraft.learning.parts import Part
+
+_SUFFIX = ".counts"
+
+
+@frozen
+class Checkpoint:
+    """A file is named for all that went into it. So nothing stale is ever found, and jobs can share a folder."""
+
+    folder: str
+    settings: str
+
+    def path_of(self, part: Part) -> str:
+        return os.path.join(self.folder, f"{part.place()[:16]}-{digest((self.settings, part.version()))[:32]}{_SUFFIX}")
+
+    def watch(self, parts: Iterable[Part]) -> Iterator[Part]:
+        """The same parts, with a warning at the first that was counted before, but not as it is now."""
+        try:
+            os.makedirs(self.folder, exist_ok=True)
+            places = {name.partition("-")[0] for name in os.listdir(self.folder) if name.endswith(_SUFFIX)}
+        except OSError as error:
+            raise file_error(self.folder, error, "write") from error
+        for part in parts:
+            if places and part.place()[:16] in places and not os.path.exists(self.path_of(part)):
+                what = part.names[0] if part.names else "the text"
+                warn(f"{self.folder}: {what} or the settings have changed; what they affect is counted again")
+                places.clear()
+            yield part

@@ -1,0 +1,51 @@
+"""Counting the words of texts, after the same cutting as for encoding."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from lexigraft.base.kernels import native_module, thread_count
+from lexigraft.engine.components import Components
+from lexigraft.engine.cutting.cutter import check_text, cut
+from lexigraft.engine.cutting.native import native_steps
+from lexigraft.engine.encoding.native_engine import model_splitter
+from lexigraft.protocols.word_counts import PackedCounts, WordCounts
+
+# What a Counter spends on an entry beside the word itself.
+_ENTRY_BYTES = 160
+
+
+class WordCounter:
+    """Running counts. With `model_cuts`, words are also cut where the model says that no token may cross."""
+
+    def __init__(self, tokenizer: Components, model_cuts: bool = False) -> None:
+        self._steps = tokenizer._plan.steps(training=True)
+        splitter = model_splitter(tokenizer.model, self._steps) if model_cuts else None
+        self._steps += [splitter] if splitter else []
+        native = native_module("lexigraft")
+        self._native = native and native.Counter(native.Cutter(native_steps(self._steps), cache_last=bool(splitter)))
+        self._counts: Counter[str] = Counter()
+        self._memory = 0
+
+    def add(self, texts: Sequence[str], first_index: int = 0) -> None:
+        """Count more texts. An error numbers them from `first_index`."""
+        if self._native:
+            self._native.add(tuple(texts), first_index, thread_count())
+            return
+        for index, text in enumerate(texts, first_index):
+            check_text(text, index)
+            for piece in cut(self._steps, text):
+                if piece.id is None:
+                    self._memory += 0 if piece.text in self._counts else _ENTRY_BYTES + len(piece.text)
+                    self._counts[piece.text] += 1
+
+    @property
+    def memory(self) -> int:
+        """About how many bytes the counts take."""
+        return int(self._native.memory) if self._native else self._memory
+
+    def drain(self) -> WordCounts:
+        """The counts so far; counting then starts from nothing."""
+        if self._native:
+            return WordCounts.from_packed(PackedCounts(*self._native.drain()))
+        counts, self._counts, self._memory = self._counts, Counter(), 0
+        return WordCounts(counts)

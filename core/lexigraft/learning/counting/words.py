@@ -1,0 +1,85 @@
+"""Counting the words of a corpus, wherever and however the caller asks."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+from lexigraft.base.errors import InvalidTypeError, near_matches, warn
+from lexigraft.base.files import StrPath
+from lexigraft.learning.batches import check_texts
+from lexigraft.learning.counting.stream import count_batches, shown_batches
+from lexigraft.protocols.executors import Executor, ThreadExecutor, executor_or_default
+from lexigraft.protocols.word_counts import WordCounts
+
+if TYPE_CHECKING:
+    from lexigraft.tokenizer import Tokenizer
+
+
+class CountingOptions(TypedDict, total=False):
+    """The options of `count_words` that `train`, `extend` and `prune` pass on."""
+
+    executor: Executor | None
+    memory_budget: int | str | None
+    checkpoint: StrPath | None
+
+
+def count_words(
+    tokenizer: "Tokenizer",
+    texts: Iterable[str],
+    *,
+    executor: Executor | None = None,
+    memory_budget: int | str | None = None,
+    checkpoint: StrPath | None = None,
+    show_progress: bool = False,
+) -> WordCounts:
+    """How often each word occurs, as `tokenizer` cuts the texts. Added tokens are no words.
+
+    Args:
+        texts: Any iterable of str, which is read once. Workers read the files of a `Corpus` themselves.
+        executor: Where to count. By default in this process, on all cores.
+        memory_budget: Bytes, or a size such as "4GB". If the distinct words need more, the rarest are dropped; a
+            warning and the result's `dropped_up_to` say so.
+        checkpoint: A folder for the counts of finished files. A later call with the same folder goes on from there.
+    """
+    return gather_counts(
+        tokenizer,
+        texts,
+        model_cuts=False,
+        show_progress=show_progress,
+        executor=executor,
+        memory_budget=memory_budget,
+        checkpoint=checkpoint,
+    )
+
+
+def gather_counts(
+    tokenizer: "Tokenizer",
+    texts: Iterable[str] | Mapping[str, int],
+    *,
+    model_cuts: bool,
+    show_progress: bool,
+    **options: Unpack[CountingOptions],
+) -> WordCounts:
+    """The counts of some texts, or counts that were given in their place."""
+    known = CountingOptions.__annotations__
+    for name in options:
+        if name not in known:
+            raise InvalidTypeError(f"unexpected keyword argument {name!r}; {near_matches(name, known)}")
+    executor = executor_or_default(options.get("executor"))
+    budget, folder = options.get("memory_budget"), options.get("checkpoint")
+    if folder is not None and not (isinstance(folder, str | os.PathLike) and os.fspath(folder)):
+        raise InvalidTypeError(f"checkpoint is {folder!r:.60}; give the path of a folder")
+    check_texts(texts)
+
+    if isinstance(texts, Mapping):
+        counts = texts if isinstance(texts, WordCounts) else WordCounts(texts)
+    elif isinstance(executor, ThreadExecutor) and budget is None and folder is None:
+        counts = count_batches(tokenizer, model_cuts, shown_batches(texts, None, show_progress))
+    else:
+        from lexigraft.learning.counting.tasks import count_in_parts
+
+        counts = count_in_parts(tokenizer, model_cuts, texts, executor, budget, folder, show_progress)
+    if counts.dropped_up_to:
+        times = "once" if counts.dropped_up_to == 1 else f"up to {counts.dropped_up_to} times"
+        warn(f"the memory budget dropped rare words, each seen {times}; {len(counts)} words are kept")
+    return counts

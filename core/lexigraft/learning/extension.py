@@ -1,0 +1,61 @@
+"""Continuing to train a tokenizer."""
+
+from itertools import count, filterfalse, islice
+from typing import Unpack
+
+from lexigraft.base import limits
+from lexigraft.base.errors import InvalidValueError, check_count, warn
+from lexigraft.learning.counting.words import CountingOptions
+from lexigraft.learning.operations import job_for, model_that_can
+from lexigraft.learning.training import Texts, words_of
+from lexigraft.protocols.jobs import Extension
+from lexigraft.tokenizer import Tokenizer
+
+
+def extend(
+    tokenizer: Tokenizer,
+    texts: Texts,
+    new_tokens: int,
+    *,
+    keep: Texts | None = None,
+    reuse_ids: bool = False,
+    min_frequency: int = 1,
+    max_token_length: int | None = None,
+    show_progress: bool = False,
+    **counting: Unpack[CountingOptions],
+) -> Tokenizer:
+    """The tokenizer with `new_tokens` more tokens, learned from the texts. No id moves.
+
+    A token that would change how any text of `keep` encodes is passed over. New tokens come after the last id, or
+    with `reuse_ids` first fill the gaps that `prune(keep_ids=True)` left. If the texts cannot give that many tokens,
+    the result has fewer, with a warning.
+    """
+    model = model_that_can("extend", tokenizer)
+    check_count("new_tokens", new_tokens)
+    check_count("min_frequency", min_frequency)
+    if max_token_length is not None:
+        check_count("max_token_length", max_token_length, 1)
+    if tokenizer.id_limit + new_tokens > limits.MAX_ID + 1:
+        raise InvalidValueError(f"new_tokens is {new_tokens}, but ids cannot pass the limit of {limits.MAX_ID}")
+    if new_tokens == 0:
+        return tokenizer
+
+    taken = {*tokenizer._vocab.rows()[1], *tokenizer.added_tokens} if reuse_ids else set()
+    ids = list(islice(filterfalse(taken.__contains__, count(0 if reuse_ids else tokenizer.id_limit)), new_tokens))
+    words = words_of(tokenizer, texts, True, show_progress, counting)
+    # Every word of `keep` matters however rare it is, so no memory budget applies to it.
+    job = job_for(
+        Extension,
+        tokenizer,
+        ids=ids,
+        keep=None
+        if keep is None
+        else words_of(tokenizer, keep, True, show_progress, {"executor": counting.get("executor")}),
+        min_frequency=min_frequency,
+        max_token_length=max_token_length,
+        show_progress=show_progress,
+    )
+    extended = model.extend(words, job)
+    if (learned := len(extended.vocab) - len(model.vocab)) < new_tokens:
+        warn(f"the texts gave only {learned} of the {new_tokens} new tokens that were asked for; more text would help")
+    return tokenizer.with_model(extended, keep_ids=True) if learned else tokenizer

@@ -1,0 +1,153 @@
+"""The types of the plugin API, also of the names that are imported only when they are first used."""
+
+from lexigraft.base import limits
+from lexigraft.base.errors import (
+    InvalidTypeError,
+    MissingFileError,
+    check_count,
+    counted,
+    listed,
+    near_matches,
+    quoted,
+    warn,
+)
+from lexigraft.base.files import (
+    StrPath,
+    detect_encoding,
+    file_error,
+    open_atomically,
+    read_bytes,
+    read_text,
+    read_utf8,
+    write_atomically,
+)
+from lexigraft.base.kernels import native_module, thread_count
+from lexigraft.base.lazy import lazy_names
+from lexigraft.base.parsing import decode_json
+from lexigraft.base.progress import progress_bar
+from lexigraft.base.sampling import Random
+from lexigraft.base.validators import is_flag, is_text, must_be, whole_number
+from lexigraft.engine.added_vocabulary import PlacedTokens
+from lexigraft.engine.cutting.cutter import check_text
+from lexigraft.engine.vocabulary_changes import close_gaps
+from lexigraft.learning.batches import batches, check_texts
+from lexigraft.learning.counting.budget import parse_budget
+from lexigraft.learning.digests import digest, fingerprint
+from lexigraft.learning.operations import job_for
+from lexigraft.learning.parts import Part, cut_into_parts, part_progress
+from lexigraft.learning.steps import Step, StepContext
+from lexigraft.learning.training import is_trained
+from lexigraft.protocols.alignment import Rewriter, apply_edits, expansion_limit
+from lexigraft.protocols.command import Command
+from lexigraft.protocols.executors import Executor, executor_or_default
+from lexigraft.protocols.jobs import Extendable, Extension, Foldable, Folding, Prunable, Pruning, Trainer, Training
+from lexigraft.protocols.stages import (
+    AddedVocabulary,
+    Composite,
+    Decoder,
+    Edit,
+    Layout,
+    LiteralToken,
+    Lookup,
+    Model,
+    Normalizer,
+    PostProcessor,
+    PreTokenizer,
+    Respelling,
+    Slot,
+    Span,
+    Token,
+    flatten,
+)
+from lexigraft.protocols.vocab import Vocab
+from lexigraft.registry.fields import Fields, describe, nested, nested_kind
+from lexigraft.registry.hookspecs import HOOK_API, hookimpl
+from lexigraft.schema.v2 import DocumentV2
+from lexigraft.tokenizer import Format
+from lexigraft_readers.source import Reader, Source
+
+__all__ = [
+    "HOOK_API",
+    "AddedVocabulary",
+    "Command",
+    "Composite",
+    "Decoder",
+    "DocumentV2",
+    "Edit",
+    "Executor",
+    "Extendable",
+    "Extension",
+    "Fields",
+    "Foldable",
+    "Folding",
+    "Format",
+    "InvalidTypeError",
+    "Layout",
+    "LiteralToken",
+    "Lookup",
+    "MissingFileError",
+    "Model",
+    "Normalizer",
+    "Part",
+    "PlacedTokens",
+    "PostProcessor",
+    "PreTokenizer",
+    "Prunable",
+    "Pruning",
+    "Random",
+    "Reader",
+    "Respelling",
+    "Rewriter",
+    "Slot",
+    "Source",
+    "Span",
+    "Step",
+    "StepContext",
+    "StrPath",
+    "Token",
+    "Trainer",
+    "Training",
+    "Vocab",
+    "apply_edits",
+    "batches",
+    "check_count",
+    "check_text",
+    "check_texts",
+    "close_gaps",
+    "counted",
+    "cut_into_parts",
+    "decode_json",
+    "describe",
+    "detect_encoding",
+    "digest",
+    "executor_or_default",
+    "expansion_limit",
+    "file_error",
+    "fingerprint",
+    "flatten",
+    "hookimpl",
+    "is_flag",
+    "is_text",
+    "is_trained",
+    "job_for",
+    "lazy_names",
+    "limits",
+    "listed",
+    "must_be",
+    "native_module",
+    "near_matches",
+    "nested",
+    "nested_kind",
+    "open_atomically",
+    "parse_budget",
+    "part_progress",
+    "progress_bar",
+    "quoted",
+    "read_bytes",
+    "read_text",
+    "read_utf8",
+    "thread_count",
+    "warn",
+    "whole_number",
+    "write_atomically",
+]

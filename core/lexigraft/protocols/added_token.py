@@ -1,0 +1,53 @@
+"""A token that is cut out of the text before the model sees it."""
+
+from attrs import field, frozen
+
+from lexigraft.base.errors import InvalidTypeError, InvalidValueError
+from lexigraft.protocols.vocab import check_id, check_token
+
+
+@frozen
+class AddedToken:
+    """A literal text and the rules for finding it.
+
+    >>> AddedToken("<mask>", special=True, lstrip=True)
+    AddedToken('<mask>', lstrip=True, special=True)
+    """
+
+    content: str
+    single_word: bool = field(default=False, kw_only=True)
+    """Match only where no letter, digit or underscore touches it."""
+    lstrip: bool = field(default=False, kw_only=True)
+    """Take the white space before it too."""
+    rstrip: bool = field(default=False, kw_only=True)
+    """Take the white space after it too."""
+    normalized: bool | None = field(default=None, kw_only=True)
+    """Match it after normalization. None: yes, unless it is special and the normalizer itself never writes it."""
+    special: bool = field(default=False, kw_only=True)
+    """Decoding skips it, `split_special_tokens` ignores it, and no trainer ever sees it."""
+    id: int | None = field(default=None, kw_only=True)
+    """Pin it to this id."""
+
+    def __attrs_post_init__(self) -> None:
+        check_token(self.content)
+        if not self.content:
+            raise InvalidValueError("an added token cannot be empty")
+        normalized = False if self.normalized is None else self.normalized
+        if {*map(type, (self.single_word, self.lstrip, self.rstrip, normalized, self.special))} != {bool}:
+            raise InvalidTypeError(f"the flags of {self!r} must be True or False")
+        if self.id is not None:
+            check_id(self.content, self.id)
+
+    def __repr__(self) -> str:
+        defaults = {
+            "single_word": False,
+            "lstrip": False,
+            "rstrip": False,
+            "normalized": None,
+            "special": False,
+            "id": None,
+        }
+        changed = [
+            f", {name}={getattr(self, name)!r}" for name in defaults if getattr(self, name) is not defaults[name]
+        ]
+        return f"AddedToken({self.content!r}{''.join(changed)})"

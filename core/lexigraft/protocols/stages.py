@@ -1,0 +1,168 @@
+"""What each stage of a pipeline must do. A component needs no base class, only these methods.
+
+Any step may also have `kernel()`, which returns a capsule as `include/lexigraft/kernel.h` describes, or None.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias, runtime_checkable
+
+from lexigraft.protocols.added_token import AddedToken
+
+Span: TypeAlias = tuple[int, int]
+"""The start and the end of some characters."""
+
+Edit: TypeAlias = tuple[int, int, str]
+"""A start, an end, and the text that takes their place. Each new character stands for all of the old ones."""
+
+Token: TypeAlias = tuple[int, int, int]
+"""An id, and the start and the end of the characters of the word that it stands for."""
+
+Place: TypeAlias = Literal["front", "end"]
+
+Lookup: TypeAlias = Callable[[str], tuple[str, int] | None]
+"""Gives a token's present name and id, or None to leave a reference to it as it is."""
+
+
+@runtime_checkable
+class Composite(Protocol):
+    """A component that is a list of simpler ones, as `Sequence`, `ByteLevel` and `Metaspace` are."""
+
+    def steps(self) -> Sequence[Any]:
+        """The parts, in order; they may be composites too. Those of a pre-tokenizer may include normalizers."""
+
+
+@runtime_checkable
+class Normalizer(Protocol):
+    """Rewrites text. It is never given an empty one.
+
+    Optional members:
+
+    - `edits(text) -> Iterable[Edit]`, in order and not overlapping, makes offsets exact. Without it they are
+      inferred by comparing the text with its result. `Rewriter` derives `normalize` from it.
+    - `scope`: "start" if it only puts something before the text; "first" if it does that only to the piece that
+      opens the whole input.
+    - `anchor`: which new text still opens the input. By default that of an edit that starts in the opening
+      characters; with "end", that of an edit that ends in them; with "output", text deleted at the start is ignored.
+    - `inserts`: strings that it writes into the text. A special token among them is matched after normalization.
+    """
+
+    def normalize(self, text: str) -> str: ...
+
+
+@runtime_checkable
+class Respelling(Normalizer, Protocol):
+    """A step that writes all text in a closed alphabet, as byte-level tokenizers do."""
+
+    @property
+    def alphabet(self) -> Sequence[str]:
+        """Every character that it can write. Trainers keep them all."""
+
+    def to_bytes(self, token: str) -> bytes | None:
+        """The UTF-8 bytes that a token spells, or None if it has a character outside the alphabet."""
+
+
+@runtime_checkable
+class PreTokenizer(Protocol):
+    """Cuts text into words. It is never given an empty one."""
+
+    def split(self, text: str) -> Iterable[Span]:
+        """The words, in order and not overlapping. Text outside them is dropped, and so are empty words."""
+
+
+@runtime_checkable
+class Model(Protocol):
+    """Turns one word into tokens.
+
+    Optional members:
+
+    - `with_vocab(vocab) -> Self`: the same model under other ids, perhaps with some more entries, which it should
+      avoid producing. Without it, the attrs field `vocab` is replaced.
+    - `renamed(names) -> Self`: the same model with some tokens under new names, in its options too.
+    - `unk_token`: the token for what it cannot spell. With `keeps_unknown_text`, `Encoding.tokens` shows that text.
+    - `samples` and `sample(word, seed)`: if the first is true, the second is called in place of `tokenize`.
+    - `splitter() -> PreTokenizer | None`: cuts that no token crosses and that extension respects. They let the word
+      cache work in a pipeline with no pre-tokenizer.
+    - `builds(token) -> bool`: whether an entry is the model's own, not just an added token stored among them.
+    - `spell(token) -> Sequence[int]`: the ids that it gives to the text of a token of its kind, markers such as
+      "##" taken into account. Without it, `tokenize` is used. An entry that does not spell itself is unreachable.
+    - `problems() -> Iterable[str]`: faults that do not stop it from loading, for `lexigraft check`.
+    """
+
+    @property
+    def vocab(self) -> Mapping[str, int]: ...
+
+    def tokenize(self, word: str) -> Iterable[Token]: ...
+
+
+@runtime_checkable
+class AddedVocabulary(Protocol):
+    """Decides the final id of every token. It is immutable."""
+
+    @property
+    def tokens(self) -> Mapping[int, AddedToken]:
+        """The added tokens by final id."""
+
+    @property
+    def ids(self) -> Mapping[str, int]:
+        """The final ids by content."""
+
+    def place_of(self, content: str) -> Place | None:
+        """Where a token goes when the model changes; None if it keeps its id."""
+
+    def add(self, tokens: Sequence[str | AddedToken], place: Place | None, vocab: Mapping[str, int]) -> Self:
+        """These tokens too, beside a model with `vocab`. A `place` of None pins them. No id moves yet."""
+
+    def arrange(self, vocab: Mapping[str, int]) -> tuple[Self, Mapping[str, int]]:
+        """Put every token in its place around a model's. Also returns that model's tokens with their final ids."""
+
+
+class Slot(NamedTuple):
+    """A place in a finished encoding: for the tokens of input `sequence`, or, if that is None, for one fixed token."""
+
+    sequence: int | None
+    type_id: int
+    token: str = ""
+    id: int = 0
+
+
+Layout: TypeAlias = Sequence[Sequence[Slot]]
+"""Groups of slots. It starts as one group for each input, and is joined in the end."""
+
+
+@runtime_checkable
+class PostProcessor(Protocol):
+    """Lays out one or two sequences and the fixed tokens around them.
+
+    Optional members:
+
+    - `trim(token, span, first) -> Span` narrows offsets; it is used if `trim_offsets` is true.
+    - `rebind(lookup: Lookup) -> Self` lets the ids of its fixed tokens follow a change of vocabulary.
+    - `roles`: a mapping such as `{"cls": "[CLS]"}`, from which undeclared roles are inferred.
+    """
+
+    def arrange(self, layout: Layout, add_special_tokens: bool) -> Layout: ...
+
+
+class LiteralToken(str):
+    """An added token on its way through a decoder: it stands for its own text, not for a spelling of bytes."""
+
+    __slots__ = ()
+
+
+@runtime_checkable
+class Decoder(Protocol):
+    """Turns tokens back into pieces of text, which the next decoder takes or which are joined.
+
+    Optional member: `stream()`, for decoding a token at a time; `docs/reference/decoders.md` describes it.
+    """
+
+    def decode(self, tokens: list[str]) -> list[str]: ...
+
+
+def flatten(component: object) -> list[Any]:
+    """The steps of a component, with every composite replaced by its own; none for None."""
+    if component is None:
+        return []
+    if hasattr(component, "steps"):
+        return [step for part in component.steps() for step in flatten(part)]
+    return [component]

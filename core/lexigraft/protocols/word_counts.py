@@ -1,0 +1,143 @@
+"""How often each word occurs: all that a trainer learns from."""
+
+import operator
+from array import array
+from collections import Counter
+from collections.abc import ItemsView, Iterable, Iterator, Mapping
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple, Self
+
+import msgspec
+
+from lexigraft.base.errors import FileError, InvalidValueError, quoted
+from lexigraft.base.files import StrPath, read_utf8, write_atomically
+from lexigraft.base.kernels import native_module
+from lexigraft.base.lazy import cached
+from lexigraft.base.parsing import decode_json
+
+_MAX_COUNT = (1 << 63) - 1
+_FORMAT = "lexigraft word counts"
+
+
+class PackedCounts(NamedTuple):
+    """Word counts as kernels take them, in no particular order."""
+
+    text: bytes
+    """The words in UTF-8, end to end, and then 64 bytes of padding."""
+    starts: bytes
+    """uint64: where each word starts, and then where the last ends."""
+    counts: bytes
+    """uint64"""
+
+
+class _File(msgspec.Struct, forbid_unknown_fields=True):
+    format: str
+    version: int
+    dropped_up_to: int
+    counts: msgspec.Raw
+
+
+class WordCounts(Mapping[str, int]):
+    """An immutable mapping from pre-tokenized word to count, which iterates in sorted order.
+
+    >>> dict(WordCounts({"b": 1}) + WordCounts({"a": 2, "b": 1}))
+    {'a': 2, 'b': 2}
+    """
+
+    dropped_up_to: int
+    """0 if every word is here. Otherwise a memory budget dropped words, each seen at most this often."""
+
+    def __init__(self, counts: Mapping[str, int] | None = None, *, dropped_up_to: int = 0) -> None:
+        for word, count in (counts or {}).items():
+            if not isinstance(word, str) or not hasattr(count, "__index__") or not 0 <= count <= _MAX_COUNT:
+                raise InvalidValueError(
+                    f"word counts map a str to a number from 0 to 2**63 - 1, not {word!r:.60} to {count!r}"
+                )
+            if not word.isascii() and any("\ud800" <= char <= "\udfff" for char in word):
+                raise InvalidValueError(f"the word {quoted(word)} has a lone surrogate")
+        self._counts = {word: operator.index(n) for word, n in sorted((counts or {}).items()) if word and n}
+        self.dropped_up_to = dropped_up_to
+
+    @classmethod
+    def from_packed(cls, packed: PackedCounts, *, dropped_up_to: int = 0) -> Self:
+        """Distinct, non-empty words from a kernel. Python strings are made only if someone asks for them."""
+        self = cls.__new__(cls)
+        self.packed, self.dropped_up_to = packed, dropped_up_to
+        return self
+
+    @cached
+    def packed(self) -> PackedCounts:
+        words = list(map(str.encode, self._counts))
+        starts = array("Q", accumulate(map(len, words), initial=0))
+        return PackedCounts(
+            b"".join([*words, bytes(64)]), starts.tobytes(), array("Q", self._counts.values()).tobytes()
+        )
+
+    @cached
+    def _counts(self) -> dict[str, int]:
+        text, starts, counts = self.packed
+        words = [text[start:end].decode() for start, end in pairwise(memoryview(starts).cast("Q"))]
+        return dict(sorted(zip(words, memoryview(counts).cast("Q"), strict=True)))
+
+    def __getitem__(self, word: str) -> int:
+        return self._counts[word]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._counts)
+
+    def __len__(self) -> int:
+        return len(self.packed.counts) // 8 if "packed" in vars(self) else len(self._counts)
+
+    def items(self) -> ItemsView[str, int]:
+        return self._counts.items()
+
+    def __add__(self, other: "WordCounts") -> "WordCounts":
+        if not isinstance(other, WordCounts):
+            return NotImplemented
+        return sum_counts([self, other])
+
+    def __radd__(self, other: object) -> "WordCounts":
+        return self if other == 0 else NotImplemented  # so that sum() works
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"packed": self.packed, "dropped_up_to": self.dropped_up_to}
+
+    def __repr__(self) -> str:
+        dropped = f", words seen up to {self.dropped_up_to} times dropped" if self.dropped_up_to else ""
+        return f"WordCounts({len(self)} words{dropped})"
+
+    def save(self, path: StrPath) -> None:
+        """Write the counts as JSON, atomically."""
+        document = _File(_FORMAT, 1, self.dropped_up_to, msgspec.Raw(msgspec.json.encode(self._counts)))
+        write_atomically(path, msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n")
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Read what `save` wrote."""
+        document = decode_json(read_utf8(path, limit=None), _File, str(path), "")
+        if (document.format, document.version) != (_FORMAT, 1):
+            raise FileError(
+                f"{path}: this is version {document.version} of {quoted(document.format)}; "
+                f"this lexigraft reads version 1 of {quoted(_FORMAT)}"
+            )
+        counts = decode_json(document.counts, dict[str, int], str(path), "counts")
+        try:
+            return cls(counts, dropped_up_to=document.dropped_up_to)
+        except InvalidValueError as error:
+            raise FileError(f"{path}: counts: {error}") from None
+
+
+def sum_counts(parts: Iterable[WordCounts]) -> WordCounts:
+    """The sum of any number of counts, of which only one need be in memory at a time."""
+    native = native_module("lexigraft")
+    total: Any = native.Counter(native.Cutter([])) if native else Counter()
+    dropped_up_to = 0
+    for part in parts:
+        dropped_up_to += part.dropped_up_to
+        if not native:
+            total.update(part._counts)
+        elif not total.update(*part.packed):
+            raise InvalidValueError("the sum of these word counts passes the limit of 2**63 - 1")
+    if native:
+        return WordCounts.from_packed(PackedCounts(*total.drain()), dropped_up_to=dropped_up_to)
+    return WordCounts(total, dropped_up_to=dropped_up_to)

@@ -1,0 +1,197 @@
+"""Which class each (kind, name) stands for, as the plugins tell it."""
+
+import importlib
+from collections.abc import Callable, Collection, Iterable, Mapping
+from importlib.metadata import entry_points
+from typing import Any, Final, NamedTuple
+
+import pluggy
+
+import lexigraft.registry.hookspecs as hookspecs
+from lexigraft.base.errors import InvalidValueError, PluginError, near_matches, quoted, warn
+from lexigraft.base.lazy import cached, lazy_names
+from lexigraft.protocols.jobs import Job
+
+KINDS: Final = {
+    "normalizer": "lexigraft_normalizers",
+    "pre_tokenizer": "lexigraft_pre_tokenizers",
+    "model": "lexigraft_models",
+    "post_processor": "lexigraft_post_processors",
+    "decoder": "lexigraft_decoders",
+    "trainer": "lexigraft_trainers",
+    "preset": "lexigraft_presets",
+    "format": "lexigraft_tokenizer_formats",
+    "reader": "lexigraft_readers",
+    "executor": "lexigraft_executors",
+    "step": "lexigraft_steps",
+    "command": "lexigraft_commands",
+    "operation": "lexigraft_operations",
+    "initializer": "lexigraft_initializers",
+    "calibrator": "lexigraft_calibrators",
+    "name": "lexigraft_names",
+}
+"""The hook that lists each kind."""
+
+
+class Offer(NamedTuple):
+    """One thing that a plugin offers. `target` is the object, or `"module:attribute"`."""
+
+    kind: str
+    name: str
+    target: object
+    plugin: str
+    package: str
+
+
+class Registry:
+    """The installed plugins and any given ones. Nothing is imported before the first question.
+
+    >>> Registry().get("normalizer", "NFC").__name__
+    'NFC'
+    """
+
+    def __init__(self, plugins: Iterable[object] = (), *, installed: bool = True) -> None:
+        self._given = list(plugins)
+        self._installed = installed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self is _default:
+            return default_registry, ()
+        # Modules cannot be pickled, so they travel by name.
+        given = [plugin.__name__ if isinstance(plugin, type(importlib)) else plugin for plugin in self._given]
+        return _rebuild, (given, self._installed)
+
+    def __repr__(self) -> str:
+        return f"Registry({self._given!r}, installed={self._installed})"
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """The plugins that could not be loaded, each with the reason."""
+        return dict(self._plugins.failures)
+
+    def offers(self, kind: str | None = None) -> list[Offer]:
+        """Everything on offer, or everything of one kind."""
+        return [offer for key, offers in self._plugins.offers.items() if kind in (None, key[0]) for offer in offers]
+
+    def names(self, kind: str) -> list[str]:
+        return sorted({offer.name for offer in self.offers(kind)})
+
+    def get(self, kind: str, name: str) -> Any:
+        """The object registered under a name. Another letter case is accepted if only one name fits."""
+        offers = self._plugins.offers.get((kind, name)) or [
+            offer for offer in self.offers(kind) if offer.name.lower() == name.lower()
+        ]
+        if not offers:
+            broken = "".join(
+                f" (plugin {plugin} is not loaded: {why})" for plugin, why in self._plugins.failures.items()
+            )
+            raise InvalidValueError(
+                f"unknown {kind.replace('_', '-')} {quoted(name)}; {near_matches(name, self.names(kind))}{broken}"
+            )
+        if len(offers) > 1:
+            both = " and ".join(f"{offer.plugin} (from {offer.package})" for offer in offers)
+            raise PluginError(f"the {kind} {quoted(name)} is offered by the plugins {both}; remove one of them")
+        target = offers[0].target
+        if not isinstance(target, str):
+            return target
+        module, _, attribute = target.partition(":")
+        try:
+            return getattr(importlib.import_module(module), attribute)
+        except Exception as error:
+            raise PluginError(f"plugin {offers[0].plugin} cannot load its {kind} {quoted(name)}: {error}") from error
+
+    def offer_of(self, kind: str, cls: type) -> Offer:
+        """The offer under which a class is saved."""
+        for offer in self.offers(kind):
+            if offer.target is cls or offer.target == f"{cls.__module__}:{cls.__qualname__}":
+                return offer
+        for offer in self.offers(kind):  # offered through a module that re-exports it
+            if str(offer.target).endswith(f":{cls.__qualname__}") and self.get(kind, offer.name) is cls:
+                return offer
+        raise InvalidValueError(
+            f"{cls.__qualname__} cannot be saved, because no plugin offers it as a {kind.replace('_', '-')}; "
+            f"return it from a {KINDS[kind]} hook, and install that plugin or pass it to a Registry"
+        )
+
+    @property
+    def hooks(self) -> pluggy.HookRelay:
+        """For the hooks that answer a question and list nothing."""
+        return self._plugins.manager.hook
+
+    @cached
+    def _plugins(self) -> "_Plugins":
+        plugins = _Plugins()
+        for entry in sorted(entry_points(group="lexigraft"), key=lambda entry: entry.value) if self._installed else ():
+            try:
+                plugin = entry.load()
+                if not any(plugin is given for given in self._given):
+                    plugins.register(plugin, entry.value, entry.dist.name if entry.dist else entry.module)
+            except Exception as error:
+                plugins.failures[entry.value] = f"{type(error).__name__}: {error}"
+        for plugin in self._given:
+            name = getattr(plugin, "__name__", type(plugin).__name__)
+            packages = [entry.dist.name for entry in entry_points(group="lexigraft", value=name) if entry.dist]
+            plugins.register(plugin, name, packages[0] if packages else name.partition(".")[0])
+        for name, why in plugins.failures.items():
+            warn(f"plugin {name} is not loaded: {why}")
+        return plugins
+
+
+class _Plugins:
+    def __init__(self) -> None:
+        self.manager = pluggy.PluginManager("lexigraft")
+        self.manager.add_hookspecs(hookspecs)
+        self.offers: dict[tuple[str, str], list[Offer]] = {}
+        self.failures: dict[str, str] = {}
+
+    def register(self, plugin: object, name: str, package: str) -> None:
+        """Take all of a plugin's offers, or raise and take none."""
+        version = getattr(plugin, "LEXIGRAFT_HOOK_API", 1)
+        if version != hookspecs.HOOK_API:
+            raise PluginError(
+                f"{name} is written for hook API {version}, and this lexigraft has hook API {hookspecs.HOOK_API}; "
+                f"install versions of {package} and lexigraft that agree"
+            )
+        try:
+            self.manager.register(plugin)
+            self.manager.check_pending()
+            offers = [
+                Offer(kind, key, target, name, package)
+                for kind in KINDS
+                for implementation in getattr(self.manager.hook, KINDS[kind]).get_hookimpls()
+                if implementation.plugin is plugin
+                for key, target in dict(implementation.function() or {}).items()
+            ]
+        except BaseException:
+            if self.manager.is_registered(plugin):
+                self.manager.unregister(plugin)
+            raise
+        for offer in offers:
+            self.offers.setdefault((offer.kind, offer.name), []).append(offer)
+
+
+def _rebuild(given: list[object], installed: bool) -> Registry:
+    return Registry([importlib.import_module(p) if isinstance(p, str) else p for p in given], installed=installed)
+
+
+_default = Registry()
+
+
+def default_registry() -> Registry:
+    """The registry of the installed plugins, which is used wherever no other is passed."""
+    return _default
+
+
+Job._default_registry = default_registry
+
+
+def offered_names(owner: str, own: Mapping[str, str], public: Collection[str]) -> Callable[[str], object]:
+    """A `__getattr__` like that of `lazy_names`, which asks the plugins for the public names that `own` lacks."""
+    find_own = lazy_names(owner, own)
+
+    def find(name: str) -> object:
+        if name in own or name not in public:
+            return find_own(name)
+        return _default.get("name", name)
+
+    return find

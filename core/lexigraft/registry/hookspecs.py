@@ -1,0 +1,124 @@
+"""The hooks through which every plugin, built in or not, offers what it has.
+
+Each listing hook returns a mapping from a name to an object. The object may be given as `"module:attribute"`, and
+is then imported only when someone asks for that name.
+"""
+
+from collections.abc import Collection, Mapping
+from typing import Final, TypeAlias
+
+import msgspec
+import pluggy
+
+HOOK_API: Final = 1
+"""A plugin states the version that it was written for in its attribute `LEXIGRAFT_HOOK_API`; none means 1."""
+
+hookspec = pluggy.HookspecMarker("lexigraft")
+hookimpl = pluggy.HookimplMarker("lexigraft")
+
+Offers: TypeAlias = Mapping[str, object] | None
+
+
+@hookspec
+def lexigraft_normalizers() -> Offers:
+    """`Normalizer` classes, by their `type` in tokenizer.json."""
+
+
+@hookspec
+def lexigraft_pre_tokenizers() -> Offers:
+    """`PreTokenizer` classes, by their `type` in tokenizer.json."""
+
+
+@hookspec
+def lexigraft_models() -> Offers:
+    """`Model` classes, by their `type` in tokenizer.json."""
+
+
+@hookspec
+def lexigraft_post_processors() -> Offers:
+    """`PostProcessor` classes, by their `type` in tokenizer.json."""
+
+
+@hookspec
+def lexigraft_decoders() -> Offers:
+    """`Decoder` classes, by their `type` in tokenizer.json."""
+
+
+@hookspec
+def lexigraft_trainers() -> Offers:
+    """`Trainer` classes, each under the name of the model that it makes."""
+
+
+@hookspec
+def lexigraft_presets() -> Offers:
+    """Functions that take a registry and return an untrained tokenizer."""
+
+
+@hookspec
+def lexigraft_tokenizer_formats() -> Offers:
+    """`Format` classes: other ways to keep a tokenizer on disk."""
+
+
+@hookspec
+def lexigraft_readers() -> Offers:
+    """`Reader` classes: kinds of corpus file."""
+
+
+@hookspec
+def lexigraft_executors() -> Offers:
+    """`Executor` classes: places where counting and encoding run."""
+
+
+@hookspec
+def lexigraft_steps() -> Offers:
+    """`Step` classes for pipeline configs."""
+
+
+@hookspec
+def lexigraft_commands() -> Offers:
+    """`Command` classes for the command line."""
+
+
+@hookspec
+def lexigraft_operations() -> Offers:
+    """Functions from a tokenizer to a changed one. Each becomes a command and a step, with the options that it has."""
+
+
+@hookspec
+def lexigraft_initializers() -> Offers:
+    """Ways to start the embedding rows of new tokens, when a model is grafted."""
+
+
+@hookspec
+def lexigraft_calibrators() -> Offers:
+    """Ways to train the embedding rows of new tokens, after a model is grafted."""
+
+
+@hookspec
+def lexigraft_names() -> Offers:
+    """The public names of `lexigraft` and `lexigraft.plugin` that a plugin defines, such as `compare`."""
+
+
+@hookspec(firstresult=True)
+def lexigraft_folder_format() -> str | None:
+    """The name of the format for a pretrained model's folder or hub id."""
+
+
+@hookspec(firstresult=True)
+def lexigraft_html(value: object) -> str | None:
+    """How a notebook shows a value, such as an `Encoding`; None if it is not yours."""
+
+
+@hookspec(firstresult=True)
+def lexigraft_moved(module: str) -> str | None:
+    """Where the names of a former module of `lexigraft` are now, so that older pickles load."""
+
+
+@hookspec(firstresult=True)
+def lexigraft_migrate(document: msgspec.Struct, source: str) -> Mapping[str, object] | None:
+    """The model and the four stages of a `DocumentV2`, by their keys, as version "1.0" would have them."""
+
+
+@hookspec(firstresult=True)
+def lexigraft_infer_type(kind: str, keys: Collection[str]) -> str | None:
+    """The `type` of a component that an old file gives without one, judged by its keys; None if it is not yours."""

@@ -1,1 +1,0 @@
-"""What people read about tokenizers: comparisons, checks and inspections."""

@@ -1,0 +1,169 @@
+"""Files, folders and globs as one stream of documents."""
+
+import codecs
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, groupby
+from typing import Literal
+
+from lexigraft import FileError, InvalidValueError, PluginError, Registry, default_registry
+from lexigraft.plugin import Part, StrPath, quoted, warn
+from lexigraft_readers.compression import STDIN, SUFFIXES
+from lexigraft_readers.parts import Files, Input, group
+from lexigraft_readers.paths import find_files
+from lexigraft_readers.plain_text import PresumedTextReader
+from lexigraft_readers.source import Reader, Source
+
+
+class Corpus:
+    """The documents of some files, streamed anew each time that it is iterated.
+
+    Args:
+        paths: Files, folders, globs, "-" for standard input, or "python:MODULE" for an installed module's source.
+        format: A reader's name: "text", "jsonl", "csv" or "parquet". By default each file's suffix tells.
+        field: The key or column that holds the text. By default "text", in any letter case.
+        unit: Whether each line of a text file is a document, or the whole file.
+        errors: Whether bad bytes are an error, become U+FFFD, or drop their document. "skip" also drops bad records.
+        keep_newlines: Leave line ends in the documents, as they are, and keep blank lines.
+        encoding: By default UTF-8, or the UTF-16 or UTF-32 that a file shows.
+        delimiter: Between the cells of a table. By default its header tells.
+
+    >>> "import json" in Corpus("python:json.tool")
+    True
+    """
+
+    __module__ = "lexigraft"
+
+    def __init__(
+        self,
+        paths: StrPath | Iterable[StrPath],
+        *,
+        format: str | None = None,
+        field: str | None = None,
+        unit: Literal["line", "file"] = "line",
+        errors: Literal["strict", "replace", "skip"] = "strict",
+        keep_newlines: bool = False,
+        encoding: str | None = None,
+        delimiter: str | None = None,
+        registry: Registry | None = None,
+    ) -> None:
+        delimiter = "\t" if delimiter in ("\\t", "tab") else delimiter
+        _check_choice("unit", unit, ("line", "file"))
+        _check_choice("errors", errors, ("strict", "replace", "skip"))
+        _check_choice("keep_newlines", keep_newlines, (False, True))
+        _check_names(format=format, field=field, encoding=encoding, delimiter=delimiter)
+        self._paths = _as_paths(paths)
+        readers = _Readers(registry or default_registry(), format, field)
+        self._inputs = [
+            Input(
+                readers.choose(file),
+                Source(
+                    path=file if file == STDIN else os.path.join(os.getcwd(), file),
+                    name="standard input" if file == STDIN else file,
+                    field=field,
+                    unit=unit,
+                    errors=errors,
+                    keep_newlines=keep_newlines,
+                    encoding=encoding,
+                    delimiter=delimiter,
+                ),
+            )
+            for path in self._paths
+            for file in find_files(path)
+        ]
+        self._drained: set[str] = set()
+
+    @property
+    def files(self) -> list[str]:
+        """The files, in the order in which they are read."""
+        return [entry.source.path for entry in self._inputs]
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(entry.documents() for entry in inputs_of(self))
+
+    def divide(self) -> Iterator[Callable[[int], Part] | Iterator[str]]:
+        """For executors: files in parts that workers read themselves, and pipes as streams of documents."""
+        for are_files, entries in groupby(inputs_of(self), lambda entry: entry.source.is_file):
+            if are_files:
+                yield from (partial(Files, inputs=inputs, size=size) for inputs, size in group(entries))
+            else:
+                yield chain.from_iterable(map(Input.documents, entries))
+
+    def total_bytes(self) -> int | None:
+        """The size of the files on disk; None if one is a pipe."""
+        return sum(map(os.path.getsize, self.files)) if all(map(os.path.isfile, self.files)) else None
+
+    def __repr__(self) -> str:
+        return f"Corpus({self._paths!r}, {len(self._inputs)} file{'s' * (len(self._inputs) != 1)})"
+
+
+def inputs_of(corpus: Corpus) -> Iterator[Input]:
+    """For one pass over a corpus. A second pass over a pipe would find it empty, and so is refused."""
+    for entry in corpus._inputs:
+        if not entry.source.is_file:
+            if entry.source.path in corpus._drained:
+                raise FileError(
+                    f"{entry.source.name}: it can be read only once, and is needed again; save it to a file"
+                )
+            if entry.source.path == STDIN or os.path.exists(entry.source.path):
+                corpus._drained.add(entry.source.path)
+        yield entry
+
+
+class _Readers:
+    """Picks a reader by suffix. A plugin's reader comes before a built-in one."""
+
+    def __init__(self, registry: Registry, format: str | None, field: str | None) -> None:
+        self._registry, self._field = registry, field
+        self._fixed: Reader | None = registry.get("reader", format)() if format else None
+        self._by_suffix: dict[str, Reader] = {}
+        for offer in [] if format else sorted(registry.offers("reader"), key=lambda o: o.package != "lexigraft"):
+            try:
+                reader = registry.get("reader", offer.name)()
+            except PluginError as error:
+                warn(str(error))
+            else:
+                self._by_suffix.update(dict.fromkeys(reader.suffixes, reader))
+
+    def choose(self, file: str) -> Reader:
+        if self._fixed:
+            return self._fixed
+        name = file.lower()
+        name = os.path.splitext(name)[0] if name.endswith(SUFFIXES) else name
+        if suffix := max(filter(name.endswith, self._by_suffix), key=len, default=None):
+            return self._by_suffix[suffix]
+        if self._field is not None:
+            raise FileError(
+                f"{'standard input' if file == STDIN else file}: the name does not tell the format, and plain text "
+                f"has no field {quoted(self._field)}; set format to one of {', '.join(self._registry.names('reader'))}"
+            )
+        return PresumedTextReader()
+
+
+def _as_paths(paths: StrPath | Iterable[StrPath]) -> list[str]:
+    given = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str | bytes) else [paths]
+    for path in given:
+        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+            raise InvalidValueError(f"a corpus is made of paths, and {path!r:.60} is not one")
+    if not given:
+        raise InvalidValueError("a corpus needs at least one path")
+    return [os.fsdecode(path) for path in given]
+
+
+def _check_choice(option: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        raise InvalidValueError(f"{option} is {value!r}; the choices are {', '.join(map(repr, choices))}")
+
+
+def _check_names(**options: str | None) -> None:
+    for option, value in options.items():
+        if value is not None and not (isinstance(value, str) and value):
+            raise InvalidValueError(f"{option} is {value!r}; it must be a non-empty string")
+    if (delimiter := options["delimiter"]) and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise InvalidValueError(f"delimiter is {delimiter!r}; it must be one character, not a quote or a line end")
+    if encoding := options["encoding"]:
+        try:
+            "".encode(codecs.lookup(encoding).name)
+        except (LookupError, ValueError):
+            raise InvalidValueError(f"encoding is {quoted(encoding)}, which Python knows as no text encoding") from None

@@ -1,0 +1,127 @@
+"""Looking for faults in a tokenizer that loads."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import attrs
+import msgspec
+from attrs import frozen
+
+from lexigraft import InvalidValueError, Tokenizer
+from lexigraft.plugin import Vocab, counted, flatten, listed, quoted
+from lexigraft_reports.display import visible
+from lexigraft_reports.inspection import layout_of
+from lexigraft_reports.reachability import unreachable_tokens
+
+Kind = Literal["file", "shared id", "model", "unreachable", "role", "post-processor", "padding"]
+
+
+@frozen
+class Finding:
+    kind: Kind
+    message: str
+    tokens: tuple[str, ...] = ()
+    """All the tokens concerned; the message names only the first few."""
+
+
+@frozen
+class Findings:
+    """Faults give wrong ids or errors, or waste an entry that someone meant to use. Notes are common in sound files."""
+
+    faults: tuple[Finding, ...] = ()
+    notes: tuple[Finding, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.faults
+
+    def summary(self) -> str:
+        notes = f", {counted(len(self.notes), 'note')}" if self.notes else ""
+        return (counted(len(self.faults), "fault") if self.faults else "no faults") + notes
+
+    def __str__(self) -> str:
+        groups = (("fault", self.faults), ("note", self.notes))
+        lines = [f"{level}: {found.kind}: {visible(found.message)}" for level, group in groups for found in group]
+        return "\n".join([*lines, self.summary()])
+
+    def to_json(self) -> str:
+        return msgspec.json.format(msgspec.json.encode({"ok": self.ok} | attrs.asdict(self)), indent=2).decode()
+
+
+def check(tokenizer: Tokenizer) -> Findings:
+    """Look for shared ids, unreachable tokens, faults of the model, and roles or fixed ids that do not fit."""
+    if not isinstance(tokenizer, Tokenizer):
+        raise InvalidValueError(f"check takes a Tokenizer, not {tokenizer!r:.60}; lexigraft.load reads one")
+    model = tokenizer.model
+    faults = [*_shared_ids(tokenizer), *_roles(tokenizer), *_fixed_ids(tokenizer)]
+    faults += [Finding("model", problem) for problem in getattr(model, "problems", tuple)()]
+    notes = list(_plain_roles(tokenizer))
+    unreachable: dict[tuple[bool, str], list[str]] = {}
+    for token_id, token in unreachable_tokens(tokenizer).items():
+        unreachable.setdefault(_judge_unreachable(tokenizer, token_id, token), []).append(token)
+    for (is_fault, why), tokens in unreachable.items():
+        message = f"{counted(len(tokens), 'token')} {why}: {listed(tokens)}"
+        (faults if is_fault else notes).append(Finding("unreachable", message, tuple(tokens)))
+    return Findings(tuple(faults), tuple(notes))
+
+
+def _judge_unreachable(tokenizer: Tokenizer, token_id: int, token: str) -> tuple[bool, str]:
+    """Whether an unreachable token is a fault, and why it is unreachable."""
+    model = tokenizer.model
+    if not hasattr(model, "builds") or model.builds(token):
+        # A model that ranks several spellings of a word still has a use for one that is not the best.
+        return not hasattr(model, "nbest"), "whose own text the model spells with other tokens"
+    if len(tokenizer.pre_tokenize(tokenizer.decode([token_id]))) == 1:
+        return True, "that nothing in the model makes"
+    return False, "that no word could be, such as placeholders"
+
+
+def _shared_ids(tokenizer: Tokenizer) -> Iterator[Finding]:
+    vocab = Vocab.of(tokenizer.model.vocab)
+    shared = vocab.shared_ids()
+    for token_id, added in tokenizer.added_tokens.items():
+        if (other := vocab.token(token_id)) is not None and other != added.content:
+            shared[token_id] = list(dict.fromkeys([*shared.get(token_id, [other]), added.content]))
+    if shared:
+        cases = [f"{token_id} is {' and '.join(map(quoted, tokens[:3]))}" for token_id, tokens in shared.items()]
+        more = f"; and {len(cases) - 5:,} more" if len(cases) > 5 else ""
+        yield Finding("shared id", "; ".join(cases[:5]) + more, tuple(t for tokens in shared.values() for t in tokens))
+
+
+def _roles(tokenizer: Tokenizer) -> Iterator[Finding]:
+    used = [("the model", "unk", getattr(tokenizer.model, "unk_token", None))]
+    if tokenizer.padding is not None:
+        used.append(("padding", "pad", tokenizer.padding.pad_token))
+    for step in flatten(tokenizer.post_processor):
+        used += [("the post-processor", role, token) for role, token in getattr(step, "roles", {}).items()]
+    roles = tokenizer.roles
+    for role, token in roles.items():
+        if tokenizer.token_to_id(token) is None:
+            yield Finding("role", f"the {role} token {quoted(token)} is not in the vocabulary", (token,))
+    for user, role, other in used:
+        if other is not None and roles.get(role, other) != other:
+            message = f"the {role} token is {quoted(roles[role])}, but {user} uses {quoted(other)}"
+            yield Finding("role", message, (roles[role], other))
+
+
+def _plain_roles(tokenizer: Tokenizer) -> Iterator[Finding]:
+    for role, token in tokenizer.roles.items():
+        if (token_id := tokenizer.token_to_id(token)) is not None:
+            added = tokenizer.added_tokens.get(token_id)
+            if added is None or not added.special:
+                message = f"the {role} token {quoted(token)} is not a special token, so decoding never skips it"
+                yield Finding("role", message, (token,))
+
+
+def _fixed_ids(tokenizer: Tokenizer) -> Iterator[Finding]:
+    fixed: list[tuple[Kind, str, int]] = []
+    for sequences in (1, 2):
+        slots = layout_of(tokenizer, sequences)
+        fixed += [("post-processor", slot.token, slot.id) for slot in slots if slot.sequence is None]
+    if (padding := tokenizer.padding) and padding.pad_token is not None and padding.pad_id is not None:
+        fixed.append(("padding", padding.pad_token, padding.pad_id))
+    for kind, token, token_id in dict.fromkeys(fixed):
+        if tokenizer.id_to_token(token_id) != token:
+            right = tokenizer.token_to_id(token)
+            truth = "that token is not in the vocabulary" if right is None else f"its id in the vocabulary is {right}"
+            yield Finding(kind, f"it gives {quoted(token)} the id {token_id}, but {truth}", (token,))

@@ -1,0 +1,80 @@
+"""A tokenizer's stages, and what each does to a text."""
+
+from collections.abc import Iterator, Sized
+from typing import Any, Final
+
+import attrs
+
+from lexigraft import Tokenizer
+from lexigraft.plugin import Layout, Slot, counted, flatten, listed, nested_kind, quoted
+from lexigraft_reports.display import table, token_row, visible
+
+_LONGEST_VALUE: Final = 400
+_LONGEST_COLLECTION: Final = 60
+
+
+def inspect(tokenizer: Tokenizer, sample: str | None = None) -> str:
+    blocks = [table(list(_pipeline(tokenizer))), tokenizer.explain()]
+    if sample is not None:
+        blocks.append(table(list(_effects(tokenizer.replace(truncation=None, padding=None), sample))))
+    return "\n\n".join(map(str, blocks))
+
+
+def _pipeline(tokenizer: Tokenizer) -> Iterator[tuple[str, str]]:
+    for kind in ("normalizer", "pre_tokenizer", "model", "post_processor", "decoder", "truncation", "padding"):
+        for at, line in enumerate(_outline(getattr(tokenizer, kind))):
+            yield "" if at else kind.replace("_", "-"), line
+    for label, sequences in (("one text", 1), ("a pair", 2)):
+        slots = layout_of(tokenizer, sequences)
+        if len(slots) > sequences:
+            yield (
+                label,
+                visible(" ".join(slot.token if slot.sequence is None else "$" + "AB"[slot.sequence] for slot in slots)),
+            )
+    yield "vocabulary", f"{counted(tokenizer.get_vocab_size(), 'token')}, with ids below {tokenizer.id_limit:,}"
+    for label, special in (("special tokens", True), ("added tokens", False)):
+        if tokens := [token.content for token in tokenizer.added_tokens.values() if token.special == special]:
+            yield label, listed(tokens)
+    if tokenizer.roles:
+        yield "roles", ", ".join(f"{role} {quoted(token)}" for role, token in tokenizer.roles.items())
+
+
+def _outline(component: Any) -> Iterator[str]:
+    """A component and its options, and under it the components that it holds."""
+    if component is None or not attrs.has(type(component)):
+        yield "none" if component is None else type(component).__name__
+        return
+    fields = [field for field in attrs.fields(type(component)) if field.init]
+    options = [f"{field.alias}={_brief(getattr(component, field.name))}" for field in fields if not nested_kind(field)]
+    yield type(component).__name__ + (f"({', '.join(options)})" if options else "")
+    for field in filter(nested_kind, fields):
+        yield from (f"  {line}" for part in getattr(component, field.name) for line in _outline(part))
+
+
+def _brief(value: object) -> str:
+    shown = "" if isinstance(value, Sized) and len(value) > _LONGEST_VALUE else visible(repr(value))
+    if isinstance(value, Sized) and not isinstance(value, str) and not 0 < len(shown) <= _LONGEST_COLLECTION:
+        return f"<{len(value):,} {'bytes' if isinstance(value, bytes) else 'items'}>"
+    shown = shown or visible(repr(str(value)[:_LONGEST_VALUE]))
+    return shown if len(shown) <= _LONGEST_VALUE else shown[:_LONGEST_VALUE] + "..."
+
+
+def layout_of(tokenizer: Tokenizer, sequences: int) -> list[Slot]:
+    """What the post-processor makes of one text or of two."""
+    layout: Layout = [[Slot(at, at)] for at in range(sequences)]
+    for step in flatten(tokenizer.post_processor):
+        layout = step.arrange(layout, True)
+    return [slot for group in layout for slot in group]
+
+
+def _effects(tokenizer: Tokenizer, sample: str) -> Iterator[tuple[str, str]]:
+    yield "text", visible(sample)
+    if flatten(tokenizer.normalizer):
+        yield "normalized", token_row([word for word, _ in tokenizer.replace(pre_tokenizer=None).pre_tokenize(sample)])
+    yield "words", token_row([word for word, _ in tokenizer.pre_tokenize(sample)])
+    bare, whole = tokenizer.encode(sample, add_special_tokens=False), tokenizer.encode(sample)
+    yield "tokens", token_row(bare.tokens)
+    if whole.ids != bare.ids:
+        yield "post-processed", token_row(whole.tokens)
+    yield "ids", " ".join(map(str, whole.ids))
+    yield "decoded", visible(tokenizer.decode(whole.ids, skip_unknown_ids=True))

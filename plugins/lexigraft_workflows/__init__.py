@@ -1,0 +1,49 @@
+"""Doing whole jobs: the command line, pipeline files, and encoding a corpus to shards."""
+
+from lexigraft.plugin import hookimpl
+
+LEXIGRAFT_HOOK_API = 1
+LEXIGRAFT_REQUIRES = ("lexigraft_readers", "lexigraft_reports")
+
+__all__: list[str] = []
+
+
+@hookimpl
+def lexigraft_steps() -> dict[str, str]:
+    modules = {
+        "learning": ("Train", "Extend", "Prune", "Count"),
+        "editing": ("Add", "Fold", "Rename", "Roles"),
+        "reporting": ("Show", "Inspect", "Compare", "Check"),
+        "saving": ("Save", "Encode"),
+    }
+    steps = {name.lower(): f"{__name__}.config.steps.{file}:{name}" for file in modules for name in modules[file]}
+    return steps | {"convert": steps["save"]}
+
+
+@hookimpl
+def lexigraft_commands() -> dict[str, str]:
+    modules = {
+        "coding": ("Encode", "Decode"),
+        "learning": ("Train", "Extend", "Prune", "Count"),
+        "editing": ("Add", "Convert"),
+        "reporting": ("Inspect", "Compare", "Check"),
+        "running": ("Run",),
+        "plugins": ("Plugins",),
+    }
+    return {name.lower(): f"{__name__}.cli.{file}:{name}Command" for file in modules for name in modules[file]}
+
+
+@hookimpl
+def lexigraft_names() -> dict[str, str]:
+    return {
+        "encode_to_shards": "lexigraft_workflows.shards.job:encode_to_shards",
+        "main": "lexigraft_workflows.cli.program:main",
+        "run": "lexigraft_workflows.config.pipeline:run",
+    }
+
+
+@hookimpl
+def lexigraft_moved(module: str) -> str | None:
+    moved = {"cli": "cli.program", "shards": "shards", "shards.folder": "shards.folder"}
+    successor = moved.get(module.removeprefix("lexigraft."))
+    return successor and f"{__name__}.{successor}"

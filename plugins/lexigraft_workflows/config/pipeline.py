@@ -1,0 +1,97 @@
+"""The keys of a pipeline file, and running one."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from attrs import field, frozen
+
+from lexigraft import InvalidValueError, Registry, Tokenizer, default_registry
+from lexigraft.plugin import Executor, Step, StrPath
+from lexigraft_workflows.config.document import read_document
+from lexigraft_workflows.config.overrides import override
+from lexigraft_workflows.config.problems import ConfigError, blame, join
+from lexigraft_workflows.config.runner import Runner
+from lexigraft_workflows.config.source import TokenizerSource
+from lexigraft_workflows.config.structuring import Structurer
+
+SCHEMA_KEY = "$schema"
+
+
+@frozen(kw_only=True)
+class Pipeline:
+    """A tokenizer, and the steps to take with it."""
+
+    tokenizer: str | TokenizerSource
+    steps: list[Step] = field(factory=list)
+    executor: dict[str, Any] | None = field(default=None, metadata={"offers": "executor"})
+
+
+@frozen
+class Plan:
+    """A pipeline that has passed every check."""
+
+    path: Path
+    runner: Runner
+    steps: list[tuple[str, Step]]
+
+    def run(self) -> Tokenizer:
+        with _naming(self.path):
+            return self.runner.run(self.steps)
+
+
+def run(
+    path: StrPath,
+    overrides: Mapping[str, object] | None = None,
+    *,
+    registry: Registry | None = None,
+    show_progress: bool = False,
+) -> Tokenizer:
+    """Run a pipeline file in TOML, YAML or JSON, and return the tokenizer that its last step leaves.
+
+    `overrides` maps paths of keys to values, as in `{"steps.extend.new_tokens": 500}`. No step starts until all
+    have been checked.
+    """
+    return plan(path, overrides, registry=registry, show_progress=show_progress).run()
+
+
+def plan(
+    path: StrPath, overrides: Mapping[str, object] | None, *, registry: Registry | None = None, show_progress: bool
+) -> Plan:
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise InvalidValueError(f"expected the path of a pipeline, not {path!r:.60}")
+    if not isinstance(overrides, Mapping | None):
+        raise InvalidValueError(f"overrides must map keys to values, not be {overrides!r:.60}")
+    path = Path(path)
+    document = read_document(path)
+    document.pop(SCHEMA_KEY, None)
+    structurer = Structurer(path.parent, registry or default_registry())
+    with _naming(path):
+        for key, value in (overrides or {}).items():
+            override(document, key, value)
+        pipeline: Pipeline = structurer.structure(document, Pipeline)
+        with blame("executor"):
+            executor = None if pipeline.executor is None else build_executor(pipeline.executor, structurer)
+        with blame("tokenizer"):
+            source = pipeline.tokenizer
+            tokenizer = (TokenizerSource(load=source) if isinstance(source, str) else source).build(structurer)
+        runner = Runner(tokenizer, executor, show_progress, path.parent)
+        steps = [(join("steps", at), step) for at, step in enumerate(pipeline.steps)]
+        runner.check(steps)
+    return Plan(path, runner, steps)
+
+
+def build_executor(table: Mapping[str, object], structurer: Structurer) -> Executor:
+    """With no `type`, a `scheduler` means Dask."""
+    executor: Executor = structurer.tagged("executor", {"type": "dask" if "scheduler" in table else None, **table})
+    return executor
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        raise error.in_file(path) from error.__cause__

@@ -1,0 +1,95 @@
+"""The steps that only look at the tokenizer: show, inspect, compare and check."""
+
+from pathlib import Path
+
+from attrs import field, frozen
+
+import lexigraft
+from lexigraft import Corpus, InvalidValueError, Tokenizer
+from lexigraft.plugin import StepContext, counted
+from lexigraft_reports import inspect, readable, report_form, token_row, visible
+from lexigraft_workflows.config.inputs import locate, resolve
+from lexigraft_workflows.config.problems import blame, require_at_least
+from lexigraft_workflows.config.runner import Runner
+
+
+@frozen(kw_only=True)
+class Show:
+    """Print the tokens of some texts."""
+
+    text: str | list[str]
+    title: str | None = None
+
+    def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
+        lines = [] if self.title is None else [visible(self.title)]
+        for text in [self.text] if isinstance(self.text, str) else self.text:
+            ids = tokenizer.encode(text, add_special_tokens=False, truncation=None, padding=None).ids
+            lines.append(f"{counted(len(ids), 'token'):>11}  {token_row([readable(tokenizer, at) for at in ids])}")
+        context.show("\n".join(lines) + "\n")
+        return tokenizer
+
+
+@frozen(kw_only=True)
+class Inspect:
+    """Print the tokenizer's stages, and what each does to a text."""
+
+    text: str | None = None
+
+    def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
+        context.show(f"{inspect(tokenizer, self.text)}\n")
+        return tokenizer
+
+
+@frozen(kw_only=True)
+class Compare:
+    """Compare the tokenizer with an earlier one on a corpus."""
+
+    corpus: Corpus
+    against: str | None = None
+    examples: int = 5
+    report: Path | list[Path] = field(factory=list)
+
+    @property
+    def _reports(self) -> list[Path]:
+        return self.report if isinstance(self.report, list) else [self.report]
+
+    def _old(self, context: StepContext) -> Tokenizer:
+        if self.against is None:
+            return context.baseline
+        return lexigraft.load(locate(self.against, context.folder), registry=context.registry)
+
+    def check(self, context: Runner) -> None:
+        require_at_least(0, examples=self.examples)
+        with blame("corpus"):
+            context.will_read(self.corpus)
+        with blame("against"):
+            if self.against is not None and not context.is_promised(resolve(self.against, context.folder)):
+                self._old(context)
+        with blame("report"):
+            for path in self._reports:
+                report_form(path)
+                context.will_write(path)
+
+    def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
+        comparison = lexigraft.compare(
+            self._old(context), tokenizer, self.corpus, examples=self.examples, show_progress=context.show_progress
+        )
+        context.show(f"{comparison}\n")
+        for path in self._reports:
+            comparison.save(path)
+            context.tell(f"saved the comparison to {path}")
+        return tokenizer
+
+
+@frozen(kw_only=True)
+class Check:
+    """Look for faults, and stop the pipeline if there are any."""
+
+    strict: bool = False
+
+    def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
+        findings = lexigraft.check(tokenizer)
+        context.show(f"{findings}\n")
+        if findings.faults or (self.strict and findings.notes):
+            raise InvalidValueError(f"the check found {findings.summary()}")
+        return tokenizer

@@ -1,0 +1,1 @@
+"""Encoding a corpus to `.npy` files for pre-training, resumably."""
