@@ -1,8 +1,7 @@
-"""`python -m lexigraft`."""
+"""`python -m lexigraft` runs whatever is installed as the command `lexigraft`."""
 
 import sys
-
-from lexigraft.registry.catalog import default_registry
+from importlib.metadata import distribution
 
 if __name__ == "__main__":
-    sys.exit(default_registry().get("name", "main")())
+    sys.exit(distribution("lexigraft").entry_points.select(group="console_scripts")["lexigraft"].load()())

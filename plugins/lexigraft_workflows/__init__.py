@@ -37,7 +37,6 @@ def lexigraft_commands() -> dict[str, str]:
 def lexigraft_names() -> dict[str, str]:
     return {
         "encode_to_shards": "lexigraft_workflows.shards.job:encode_to_shards",
-        "main": "lexigraft_workflows.cli.program:main",
         "run": "lexigraft_workflows.config.pipeline:run",
     }
 

@@ -85,7 +85,8 @@ class CheckCommand:
         parser.add_argument("--json", action="store_true", help="print JSON, with every token concerned")
 
     def run(self, args: Namespace) -> int:
-        from lexigraft_reports import Finding, Findings
+        from lexigraft import Findings
+        from lexigraft_reports import Finding
 
         try:
             # What the reader warns of is ambiguous in the file, and no longer shows in the tokenizer.
