@@ -215,20 +215,18 @@ def table_file(tables: Mapping[str, set[str] | dict[str, str]]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def word_characters_module(word: set[str], space: set[str]) -> str:
-    lines = [f'"""What added tokens count as part of a word and as space, in hexadecimal ranges.\n\n{NOTICE}\n"""']
-    for name, chars in (("WORD", word), ("SPACE", space)):
-        *rows, last_row = wrapped((f"{first:X}-{last:X}" for first, last in runs(chars)), 112)
-        literals = [*(f'    "{row} "' for row in rows), f'    "{last_row}"']
-        lines += ["", f"{name}: str = (", *literals, ")"] if rows else ["", f'{name}: str = "{last_row}"']
-    return "\n".join(lines) + "\n"
+def word_characters_file(word: set[str], space: set[str]) -> str:
+    paragraphs = [f"What added tokens count as part of a word and as space, in hexadecimal ranges.\n{NOTICE}"]
+    for chars in (word, space):
+        paragraphs.append("\n".join(wrapped((f"{first:X}-{last:X}" for first, last in runs(chars)), 112)))
+    return "\n\n".join(paragraphs) + "\n"
 
 
 def generate() -> Iterator[tuple[Path, str]]:
     """Each generated file and its content."""
     folder = ROOT / "plugins/lexigraft_text/unicode/tables"
     found, space = classes(), dropped(pre_tokenizers.Whitespace())
-    yield ROOT / "core/lexigraft/engine/cutting/word_characters.py", word_characters_module(found["word"], space)
+    yield ROOT / "core/lexigraft/engine/cutting/word_characters.txt", word_characters_file(found["word"], space)
     yield folder / "classes.txt", table_file(found | grapheme_classes())
     yield folder / "categories.txt", table_file(categories())
     yield folder / "scripts.txt", table_file(scripts())

@@ -1,5 +1,6 @@
 """The examples in the manual, the README and the docstrings run."""
 
+import ast
 import doctest
 import importlib
 import os
@@ -64,6 +65,10 @@ def test_the_examples_of_a_page_run(page, tmp_path):
 @pytest.mark.parametrize("module", MODULES)
 def test_the_examples_in_docstrings_hold(module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    failed, attempted = doctest.testmod(importlib.import_module(module))
-    assert attempted
-    assert not failed
+    owner, runner = importlib.import_module(module), doctest.DocTestRunner()
+    # `doctest.testmod` would pass over every class and function that carries the name of its public module.
+    for node in ast.walk(ast.parse(Path(owner.__file__).read_text("utf-8"))):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            runner.run(doctest.DocTestParser().get_doctest(ast.get_docstring(node) or "", vars(owner), module, None, 0))
+    assert runner.tries
+    assert not runner.failures

@@ -7,6 +7,7 @@ imported below belong to plugins, and are found through the registry; `__init__.
 import sys
 
 from lexigraft.base.errors import FileError, InvalidValueError, LexigraftError, LexigraftWarning, PluginError
+from lexigraft.base.lazy import publish
 from lexigraft.engine.decoding.stream import DecodeStream
 from lexigraft.engine.encoding.batch import Batch
 from lexigraft.engine.encoding.encoding import Encoding
@@ -62,5 +63,6 @@ __all__ = [
 ]
 
 
+publish(globals())
 __getattr__ = offered_names(__name__, {}, __all__)
 sys.meta_path.append(MovedModules())

@@ -1,6 +1,7 @@
 """Everything that a plugin may use from the core, beside the public names of `lexigraft` itself."""
 
 from lexigraft.base import limits
+from lexigraft.base.arguments import checked
 from lexigraft.base.errors import (
     InvalidTypeError,
     MissingFileError,
@@ -22,7 +23,7 @@ from lexigraft.base.files import (
     write_atomically,
 )
 from lexigraft.base.kernels import native_module, thread_count
-from lexigraft.base.lazy import lazy_names
+from lexigraft.base.lazy import lazy_names, publish
 from lexigraft.base.parsing import decode_json
 from lexigraft.base.progress import progress_bar
 from lexigraft.base.sampling import Random
@@ -34,9 +35,10 @@ from lexigraft.learning.batches import batches, check_texts
 from lexigraft.learning.operations import job_for
 from lexigraft.learning.steps import Step, StepContext
 from lexigraft.learning.training import is_trained
+from lexigraft.protocols import abilities
 from lexigraft.protocols.alignment import Rewriter, apply_edits, expansion_limit
 from lexigraft.protocols.command import Command
-from lexigraft.protocols.executors import Executor, executor_or_default
+from lexigraft.protocols.executors import Executor, ThreadExecutor, executor_or_default
 from lexigraft.protocols.jobs import Extendable, Extension, Foldable, Folding, Prunable, Pruning, Trainer, Training
 from lexigraft.protocols.stages import (
     AddedVocabulary,
@@ -100,15 +102,18 @@ __all__ = [  # noqa: F822
     "Step",
     "StepContext",
     "StrPath",
+    "ThreadExecutor",
     "Token",
     "Trainer",
     "Training",
     "Vocab",
+    "abilities",
     "apply_edits",
     "batches",
     "check_count",
     "check_text",
     "check_texts",
+    "checked",
     "close_gaps",
     "counted",
     "cut_into_parts",
@@ -158,4 +163,5 @@ _LAZY = {
     "fingerprint": "learning.digests",
     "parse_budget": "learning.counting.budget",
 }
+publish(globals())
 __getattr__ = offered_names(__name__, _LAZY, __all__)

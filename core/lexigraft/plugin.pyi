@@ -1,6 +1,7 @@
 """The types of the plugin API, also of the names that are imported only when they are first used."""
 
 from lexigraft.base import limits
+from lexigraft.base.arguments import checked
 from lexigraft.base.errors import (
     InvalidTypeError,
     MissingFileError,
@@ -37,9 +38,10 @@ from lexigraft.learning.operations import job_for
 from lexigraft.learning.parts import Part, cut_into_parts, part_progress
 from lexigraft.learning.steps import Step, StepContext
 from lexigraft.learning.training import is_trained
+from lexigraft.protocols import abilities
 from lexigraft.protocols.alignment import Rewriter, apply_edits, expansion_limit
 from lexigraft.protocols.command import Command
-from lexigraft.protocols.executors import Executor, executor_or_default
+from lexigraft.protocols.executors import Executor, ThreadExecutor, executor_or_default
 from lexigraft.protocols.jobs import Extendable, Extension, Foldable, Folding, Prunable, Pruning, Trainer, Training
 from lexigraft.protocols.stages import (
     AddedVocabulary,
@@ -104,15 +106,18 @@ __all__ = [
     "Step",
     "StepContext",
     "StrPath",
+    "ThreadExecutor",
     "Token",
     "Trainer",
     "Training",
     "Vocab",
+    "abilities",
     "apply_edits",
     "batches",
     "check_count",
     "check_text",
     "check_texts",
+    "checked",
     "close_gaps",
     "counted",
     "cut_into_parts",

@@ -9,6 +9,7 @@ from typing import Any, Final, Literal, Protocol, Self, runtime_checkable
 import attrs
 from attrs import fields
 
+from lexigraft.base.arguments import checked
 from lexigraft.base.errors import (
     FileError,
     InvalidTypeError,
@@ -62,6 +63,7 @@ class Tokenizer(Components):
     # Loading and saving
 
     @classmethod
+    @checked
     def from_file(cls, path: StrPath, *, registry: Registry | None = None) -> "Tokenizer":
         """Read a tokenizer.json."""
         return load_tokenizer(cls, read_utf8(path), str(path), registry or default_registry())
@@ -75,12 +77,14 @@ class Tokenizer(Components):
         return load_tokenizer(cls, json, "<string>", registry or default_registry())
 
     @classmethod
+    @checked
     def from_pretrained(cls, name: StrPath, *, registry: Registry | None = None, **options: Any) -> "Tokenizer":
         """Read a pretrained model's folder or a hub id, with its roles and settings."""
         registry = registry or default_registry()
         return load(name, format=_folder_format(registry), registry=registry, **options)
 
     @classmethod
+    @checked
     def preset(cls, name: str, *, registry: Registry | None = None) -> "Tokenizer":
         """An untrained tokenizer in a known style: "gpt2", "llama3", "bert", "sentencepiece", or a plugin's."""
         registry = registry or default_registry()
@@ -91,10 +95,12 @@ class Tokenizer(Components):
         """The text of a tokenizer.json. The same tokenizer always gives the same text."""
         return dump_tokenizer(self, warn_if_foreign=False).decode()
 
+    @checked
     def save(self, path: StrPath) -> None:
         """Write a tokenizer.json, atomically. It warns if a component is not one that other libraries know."""
         write_atomically(path, dump_tokenizer(self, warn_if_foreign=True))
 
+    @checked
     def save_pretrained(self, folder: StrPath) -> None:
         """Write a folder that `AutoTokenizer.from_pretrained` loads with the same ids and roles."""
         export(self, folder, format=_folder_format(self.registry))
@@ -216,10 +222,14 @@ class Tokenizer(Components):
     # The vocabulary
 
     def token_to_id(self, token: str) -> int | None:
+        if not isinstance(token, str):
+            raise InvalidTypeError(f"token_to_id: token must be a str, not {token!r:.60}")
         entry = self._entry(token)
         return entry and entry[1]
 
     def id_to_token(self, id: int) -> str | None:
+        if not hasattr(id, "__index__"):
+            raise InvalidTypeError(f"id_to_token: id must be a whole number, not {id!r:.60}")
         return self._name(operator.index(id))
 
     def get_vocab(self) -> dict[str, int]:
@@ -237,6 +247,7 @@ class Tokenizer(Components):
         """Add tokens. One that is already known keeps its id. Only `place="front"` moves ids."""
         return vocabulary_changes.with_tokens(self, tokens, place)
 
+    @checked
     def with_model(self, model: Model, *, keep_ids: bool = False) -> Self:
         """Swap the model. Front tokens stay first, end tokens follow the new model, and pinned ones keep their ids.
 
@@ -313,6 +324,7 @@ class TokenizerJson:
         tokenizer.save(target)
 
 
+@checked
 def load(
     source: StrPath, *, format: str | None = None, registry: Registry | None = None, **options: object
 ) -> Tokenizer:
@@ -335,13 +347,12 @@ def load(
     return _build(format or _recognize(path, registry) or fallback, registry, options).read(path, registry)
 
 
+@checked
 def export(tokenizer: Tokenizer, target: StrPath, *, format: str | None = None, **options: object) -> None:
     """Save a tokenizer in the format that is named, or else in the one that the path suggests.
 
     An existing folder, or a path that ends with a slash, gets a pretrained model's folder.
     """
-    if not isinstance(tokenizer, Tokenizer):
-        raise InvalidTypeError(f"export takes first a Tokenizer, not a {type(tokenizer).__name__}")
     path = _checked(target)
     fallback = _folder_format(tokenizer.registry) if path.endswith("/") else DEFAULT_FORMAT
     name = format or _recognize(path, tokenizer.registry) or fallback

@@ -2,7 +2,8 @@
 
 import importlib
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from functools import cached_property as cached
@@ -24,7 +25,14 @@ else:
             return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
 
 
-__all__ = ["cached", "lazy_names"]
+__all__ = ["cached", "lazy_names", "publish"]
+
+
+def publish(names: Mapping[str, Any]) -> None:
+    """Make the classes and functions that a module exports carry its name, which is the one that pickles hold."""
+    for name in names["__all__"]:
+        if isinstance(thing := names.get(name), type | FunctionType) and thing.__module__.startswith("lexigraft."):
+            thing.__module__ = names["__name__"]
 
 
 def lazy_names(owner: str, modules: Mapping[str, str]) -> Callable[[str], object]:

@@ -4,16 +4,21 @@ import operator
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import count, filterfalse
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
 from attrs import evolve, field, frozen
 
 from lexigraft.base import limits
 from lexigraft.base.errors import InvalidTypeError, InvalidValueError, quoted
-from lexigraft.protocols.abilities import Relabelling
+from lexigraft.protocols.abilities import Relabelling, Renumbering, can
 from lexigraft.protocols.added_token import AddedToken
 from lexigraft.protocols.stages import AddedVocabulary, Model, Place
 from lexigraft.protocols.vocab import Vocab, check_entries
+
+Placement: TypeAlias = Place | Literal["kept"] | None
+"""None pins a token to its id. One that is "kept" keeps its id too, but moves to the end rather than leave a gap."""
+_KEPT: Placement = "kept"
+_END: Placement = "end"
 
 
 @frozen
@@ -23,7 +28,7 @@ class PlacedTokens:
     ids: Mapping[str, int] = field(factory=dict)
     """In the order of addition, which is the order within the front and within the end."""
     flags: Mapping[str, AddedToken] = field(factory=dict)
-    places: Mapping[str, Place | None] = field(factory=dict)
+    places: Mapping[str, Placement] = field(factory=dict)
 
     @cached_property
     def tokens(self) -> Mapping[int, AddedToken]:
@@ -31,7 +36,8 @@ class PlacedTokens:
         return dict(sorted(by_id.items()))
 
     def place_of(self, content: str) -> Place | None:
-        return self.places.get(content, "end")
+        place = self.places.get(content, "end")
+        return None if place == "kept" else place
 
     def add(self, tokens: Sequence[str | AddedToken], place: Place | None, vocab: Mapping[str, int]) -> Self:
         contents, given = _separate(tokens)
@@ -53,7 +59,8 @@ class PlacedTokens:
         if first + len(new) > limits.MAX_ID and max(ids.values(), default=0) > limits.MAX_ID:
             raise InvalidValueError(f"there is no room for {len(new)} more tokens: the largest id is {limits.MAX_ID}")
 
-        places = {**self.places, **dict.fromkeys(() if place == "end" else contents, place), **dict.fromkeys(pins)}
+        places = {**self.places, **dict.fromkeys(() if place == "end" else contents, place or _KEPT)}
+        places |= dict.fromkeys(pins)
         if place == "front":  # a token that moves there comes after those that are there
             ids.update({content: ids.pop(content) for content in contents if self.place_of(content) != "front"})
         flags = {content: evolve(token, id=None) if content in pins else token for content, token in given.items()}
@@ -78,15 +85,18 @@ class PlacedTokens:
     def arrange(self, vocab: Mapping[str, int]) -> tuple[Self, Mapping[str, int]]:
         final: dict[str, int] = {}
         taken: set[int] = set()
+        size = len(self.ids) + sum(token not in self.ids for token in vocab)
+        outgrown = [content for content, at in self.ids.items() if at >= size and self.places.get(content) == "kept"]
+        places = {**self.places, **dict.fromkeys(outgrown, _END)}
         for content, token_id in self.ids.items():
-            if self.place_of(content) is None and token_id not in taken:
+            if places.get(content, "end") in (None, "kept") and token_id not in taken:
                 final[content] = token_id
                 taken.add(token_id)
         front = [content for content in self.ids if self.place_of(content) == "front"]
         own = sorted(filterfalse(self.ids.__contains__, vocab), key=dict(vocab.items()).__getitem__)
         end = [content for content in self.ids if self.place_of(content) != "front" and content not in final]
         final.update(zip([*front, *own, *end], filterfalse(taken.__contains__, count()), strict=False))
-        arranged = evolve(self, ids={content: final[content] for content in self.ids})
+        arranged = evolve(self, ids={content: final[content] for content in self.ids}, places=places)
         return arranged, {token: final[token] for token in vocab}
 
     def relabelled(self, entries: Mapping[str, tuple[str, int]]) -> Self:
@@ -94,13 +104,13 @@ class PlacedTokens:
             self,
             ids=dict(entries[content] for content in self.ids),
             flags={entries[old][0]: evolve(token, content=entries[old][0]) for old, token in self.flags.items()},
-            places={entries[content][0]: self.place_of(content) for content in self.ids},
+            places={entries[content][0]: self.places.get(content, "end") for content in self.ids},
         )
 
 
 def relabelled(added: AddedVocabulary, entries: Mapping[str, tuple[str, int]]) -> AddedVocabulary:
     """An added vocabulary of the same class, in which each token has the name and id that `entries` gives it."""
-    if isinstance(added, Relabelling):
+    if can(added, Relabelling):
         return added.relabelled(entries)
     try:
         rebuilt = type(added)()
@@ -135,9 +145,8 @@ def _separate(tokens: Sequence[str | AddedToken]) -> tuple[list[str], dict[str, 
 
 def with_vocab(model: Model, vocab: Mapping[str, int]) -> Model:
     """A model under other ids."""
-    if hasattr(model, "with_vocab"):
-        renumbered: Model = model.with_vocab(Vocab.of(vocab))
-        return renumbered
+    if can(model, Renumbering):
+        return model.with_vocab(Vocab.of(vocab))
     try:
         return evolve(model, vocab=dict(vocab.items()))  # type: ignore[misc]
     except (TypeError, ValueError) as error:
@@ -162,7 +171,7 @@ def with_stored_tokens(model: Model, ids: Mapping[str, int]) -> Model:
     return with_vocab(model, vocab.plus(outside))
 
 
-def infer_places(ids: Mapping[str, int], vocab: Vocab) -> dict[str, Place | None]:
+def infer_places(ids: Mapping[str, int], vocab: Vocab) -> dict[str, Placement]:
     """Where tokens seem to have been put: a run from id 0 is the front, a run up to the last id is the end."""
     taken = set(ids.values())
     front = next(filterfalse(taken.__contains__, count()))
@@ -170,4 +179,8 @@ def infer_places(ids: Mapping[str, int], vocab: Vocab) -> dict[str, Place | None
     end = next(filterfalse(taken.__contains__, count(last, -1))) + 1
     if end > 0 and vocab.token(end - 1) is None:  # after a gap, so they were pinned
         end = last + 1
-    return {content: "front" if at < front else "end" if at >= end else None for content, at in ids.items()}
+    size = vocab.row_count + len(ids) - len(vocab.among(ids))
+    return {
+        content: "front" if at < front else "end" if at >= end else "kept" if at < size else None
+        for content, at in ids.items()
+    }

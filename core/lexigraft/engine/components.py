@@ -20,6 +20,7 @@ from lexigraft.engine.encoding.native_engine import NativeEngine
 from lexigraft.engine.encoding.padding import Padding
 from lexigraft.engine.encoding.request import Engine
 from lexigraft.engine.encoding.truncation import Truncation
+from lexigraft.protocols.abilities import HasUnknownToken, Inserting, Rebinding, can
 from lexigraft.protocols.added_token import AddedToken
 from lexigraft.protocols.roles import CONVENTIONS, infer_roles
 from lexigraft.protocols.stages import (
@@ -61,6 +62,7 @@ class Components:
     truncation: Truncation | None = field(default=None, kw_only=True)
     padding: Padding | None = field(default=None, kw_only=True)
     _settings: Mapping[str, Any] = field(factory=dict, kw_only=True, converter=_copy)
+    _former_names: Mapping[str, tuple[str, ...]] = field(factory=dict, kw_only=True, converter=_copy)
     registry: Registry = field(factory=default_registry, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
@@ -83,11 +85,16 @@ class Components:
         for kind, cls in ("truncation", Truncation), ("padding", Padding):
             if not isinstance(getattr(self, kind), cls | None):
                 raise InvalidTypeError(f"{kind} must be a {cls.__name__} or None, not {getattr(self, kind)!r}")
+        if isinstance(self.added_vocabulary, type) or not hasattr(self.added_vocabulary, "arrange"):
+            raise InvalidTypeError(f"added_vocabulary must be an AddedVocabulary, not {self.added_vocabulary!r:.80}")
         for role in self._roles:
             check_choice("a role", role, CONVENTIONS)
 
     def __getstate__(self) -> dict[str, Any]:
         return {attribute.name: getattr(self, attribute.name) for attribute in fields(Components)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_former_names": {}} | state)  # older pickles have none
 
     def _evolve(self, **changes: Any) -> Self:
         """A copy with other fields, unchecked, and with nothing derived."""
@@ -103,9 +110,9 @@ class Components:
 
     def _rebound(self, lookup: Lookup) -> dict[str, Any]:
         """The components that refer to tokens, with the names and ids that `lookup` gives."""
-        post_processor: Any = self.post_processor
+        post_processor: object = self.post_processor
         padding = self.padding
-        if hasattr(post_processor, "rebind"):
+        if can(post_processor, Rebinding):
             post_processor = post_processor.rebind(lookup)
         if padding and padding.pad_token is None and padding.pad_id is not None:
             padding = evolve(padding, pad_token=self._name(padding.pad_id))
@@ -164,13 +171,19 @@ class Components:
         return MappingProxyType(self._settings)
 
     @property
+    def former_names(self) -> Mapping[str, tuple[str, ...]]:
+        """For each token that `rename` has named, the names that it had before, the oldest first."""
+        return MappingProxyType(self._former_names)
+
+    @property
     def declared_roles(self) -> Mapping[str, str | None]:
         return MappingProxyType(self._roles)
 
     @property
     def roles(self) -> dict[str, str]:
         """The token for each role that has one, as in `{"eos": "</s>"}`: declared, or else inferred."""
-        stated = {"unk": getattr(self._model, "unk_token", None), "pad": getattr(self.padding, "pad_token", None)}
+        unknown = self._model.unk_token if can(self._model, HasUnknownToken) else None
+        stated = {"unk": unknown, "pad": self.padding.pad_token if self.padding else None}
         return infer_roles(
             self._roles, stated, self.post_processor, self._special, lambda token: bool(self._entry(token))
         )
@@ -182,7 +195,7 @@ class Components:
     @cached
     def added_tokens(self) -> Mapping[int, AddedToken]:
         """The added tokens by id, with `normalized` decided."""
-        inserted = [text for step in flatten(self.normalizer) for text in getattr(step, "inserts", ())]
+        inserted = [text for step in flatten(self.normalizer) if can(step, Inserting) for text in step.inserts]
 
         def decided(token: AddedToken) -> AddedToken:
             if token.normalized is not None:

@@ -12,6 +12,7 @@ from lexigraft.engine.encoding.padding import Padding
 from lexigraft.engine.encoding.truncation import Truncation
 from lexigraft.protocols.added_token import AddedToken
 from lexigraft.protocols.roles import CONVENTIONS
+from lexigraft.protocols.stages import AddedVocabulary
 from lexigraft.protocols.vocab import Vocab, check_id
 from lexigraft.registry.catalog import Registry
 from lexigraft.registry.fields import Fields
@@ -29,7 +30,12 @@ def load_tokenizer(cls: type[T], data: bytes, source: str, registry: Registry) -
         for kind in (*v1.STAGES, "model")
         if (values := getattr(document, kind)) is not None
     }
-    added = _added_vocabulary(document.added_tokens, Vocab.of(parts["model"].vocab), notes, source)
+    added: AddedVocabulary = _added_vocabulary(document.added_tokens, Vocab.of(parts["model"].vocab), notes, source)
+    if notes.added_vocabulary is not None:
+        path, listed_ids = f"model.{v1.NOTES_KEY}.added_vocabulary", added.ids
+        added = Fields(notes.added_vocabulary, source, path, registry).build("added_vocabulary")
+        if differing := sorted({content for content, _ in added.ids.items() ^ listed_ids.items()}):
+            raise FileError(f"{source}: {path} disagrees with added_tokens on {listed(differing)}; mend or delete it")
     with _at(source, f"model.{v1.NOTES_KEY}.roles"):
         for role in notes.roles:
             check_choice("a role", role, CONVENTIONS)
@@ -42,7 +48,9 @@ def load_tokenizer(cls: type[T], data: bytes, source: str, registry: Registry) -
             **parts, added_vocabulary=added, roles={**roles, **notes.roles}, truncation=truncation, registry=registry
         )
     # Other libraries use the ids written in these two, even where the vocabulary disagrees.
-    return tokenizer._evolve(post_processor=parts.get("post_processor"), padding=padding)
+    return tokenizer._evolve(
+        post_processor=parts.get("post_processor"), padding=padding, _former_names=notes.former_names
+    )
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from lexigraft.base.errors import InvalidValueError, warn
-from lexigraft.engine.added_vocabulary import infer_places
+from lexigraft.engine.added_vocabulary import PlacedTokens, infer_places
 from lexigraft.engine.components import Components
 from lexigraft.engine.encoding.padding import Padding
 from lexigraft.engine.encoding.truncation import Truncation
@@ -62,13 +62,19 @@ def _plain(value: object) -> object:
 
 
 def _notes(tokenizer: Components) -> v1.NotesV1:
-    added = tokenizer.added_vocabulary
+    added: Any = tokenizer.added_vocabulary
+    roles, former_names = dict(sorted(tokenizer.declared_roles.items())), dict(sorted(tokenizer.former_names.items()))
     inferred = infer_places(added.ids, tokenizer._vocab)
+    place_of = added.place_of if type(added) is not PlacedTokens else lambda content: added.places.get(content, "end")
     contents = [token.content for token in added.tokens.values()]
-    return v1.NotesV1(
-        roles=dict(sorted(tokenizer.declared_roles.items())),
-        places={c: added.place_of(c) or "pinned" for c in contents if added.place_of(c) != inferred[c]},
-    )
+    places = {content: place_of(content) or "pinned" for content in contents if place_of(content) != inferred[content]}
+    notes = v1.NotesV1(roles, places, former_names)
+    if type(added) is not PlacedTokens:
+        try:
+            notes.added_vocabulary = describe("added_vocabulary", added, tokenizer.registry)
+        except InvalidValueError as error:
+            warn(f"{error}. Its tokens are saved, and will load in the standard added vocabulary")
+    return notes
 
 
 def _name(names: Mapping[Any, str], value: str) -> Any:

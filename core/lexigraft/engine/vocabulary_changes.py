@@ -5,7 +5,7 @@ from typing import TypeVar, get_args
 
 from attrs import evolve
 
-from lexigraft.base.errors import InvalidTypeError, InvalidValueError, check_choice, listed, quoted
+from lexigraft.base.errors import InvalidTypeError, InvalidValueError, check_choice, listed, quoted, warn
 from lexigraft.engine.added_vocabulary import relabelled, with_vocab
 from lexigraft.engine.components import Components
 from lexigraft.protocols.added_token import AddedToken
@@ -54,7 +54,7 @@ def with_model(tokenizer: P, model: Model) -> P:
 
 
 def with_ids_kept(tokenizer: P, model: Model) -> P:
-    """The tokenizer with a model that has grown or shrunk around the added tokens, so those at the end get pinned."""
+    """The tokenizer with a model that has grown or shrunk around the added tokens, which all keep their ids."""
     tokenizer._evolve(_model=model)._check()
     added, vocab, before = tokenizer.added_vocabulary, Vocab.of(model.vocab), tokenizer._vocab
     for content, token_id in added.ids.items():
@@ -105,7 +105,16 @@ def with_roles(tokenizer: P, roles: Mapping[str, str | None]) -> P:
             ordinary.append(token)
     # Model libraries make every token with a role special, so doing it here keeps the ids the same there.
     declared = with_tokens(tokenizer, [as_special(tokenizer, token) for token in ordinary], "end")
-    return declared._evolve(_roles={**tokenizer._roles, **roles})
+    result = declared._evolve(_roles={**tokenizer._roles, **roles})
+    written: list[str] = []
+    result._rebound(written.append)
+    for role, old in tokenizer.roles.items():
+        if (new := roles.get(role)) and old in written and old not in result.roles.values():
+            warn(
+                f"the {role} token is now {quoted(new)}, but the post-processor or the padding still writes "
+                f"{quoted(old)}; replace that stage too, or rename {quoted(old)} instead"
+            )
+    return result
 
 
 def as_special(tokenizer: Components, token: str | AddedToken) -> AddedToken:

@@ -1,7 +1,7 @@
 """Taking any iterable of texts in pieces of bounded size."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from lexigraft.base.errors import InvalidTypeError, quoted, warn
 
@@ -18,8 +18,8 @@ def check_texts(texts: object) -> None:
         )
     if not (hasattr(texts, "__iter__") or hasattr(texts, "__getitem__")):
         raise InvalidTypeError(f"texts must be an iterable of str, not {type(texts).__name__}")
-    if hasattr(type(texts), "columns"):
-        raise InvalidTypeError('texts is a table; pass the column with the text, as in table["text"]')
+    if isinstance(texts, Mapping) or hasattr(type(texts), "columns") or hasattr(type(texts), "column_names"):
+        raise InvalidTypeError('texts is a table or a mapping; pass the column with the text, as in table["text"]')
     if isinstance(texts, list | tuple) and texts and all(map(_names_a_file, texts)):
         warn(f"{quoted(texts[0])} is taken as a text, though it names a file; to read files, pass Corpus(paths)")
 

@@ -4,6 +4,7 @@ from itertools import count, filterfalse, islice
 from typing import Unpack
 
 from lexigraft.base import limits
+from lexigraft.base.arguments import checked
 from lexigraft.base.errors import InvalidValueError, check_count, warn
 from lexigraft.learning.counting.words import CountingOptions
 from lexigraft.learning.operations import job_for, model_that_can
@@ -12,6 +13,7 @@ from lexigraft.protocols.jobs import Extension
 from lexigraft.tokenizer import Tokenizer
 
 
+@checked
 def extend(
     tokenizer: Tokenizer,
     texts: Texts,
@@ -50,7 +52,7 @@ def extend(
         ids=ids,
         keep=None
         if keep is None
-        else words_of(tokenizer, keep, True, show_progress, {"executor": counting.get("executor")}),
+        else words_of(tokenizer, keep, True, show_progress, {"executor": counting.get("executor")}, "keep"),
         min_frequency=min_frequency,
         max_token_length=max_token_length,
         show_progress=show_progress,

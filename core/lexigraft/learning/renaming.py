@@ -2,23 +2,24 @@
 
 from collections.abc import Mapping
 
-from lexigraft.base.errors import InvalidTypeError, InvalidValueError, near_matches, quoted
+from lexigraft.base.arguments import checked
+from lexigraft.base.errors import InvalidValueError, near_matches, quoted
 from lexigraft.engine.added_vocabulary import relabelled, with_vocab
 from lexigraft.engine.vocabulary_changes import check_spelling
 from lexigraft.learning.settings import renamed_settings
+from lexigraft.protocols.abilities import HasUnknownToken, Renaming, can
 from lexigraft.protocols.added_token import AddedToken
 from lexigraft.protocols.stages import Model
 from lexigraft.tokenizer import Tokenizer
 
 
+@checked
 def rename(tokenizer: Tokenizer, names: Mapping[str, str]) -> Tokenizer:
     """The tokenizer with some tokens under new names, at the same ids.
 
     Flags, roles, the post-processor and the padding follow. A token can be renamed if it is an added token, or an
     entry that no text produces, such as "[unused0]"; that one becomes a special added token.
     """
-    if not isinstance(names, Mapping):
-        raise InvalidTypeError(f"names must map old tokens to new ones, not {names!r:.80}")
     _check_names(tokenizer, names)
     names = {old: new for old, new in names.items() if old != new}
     check_spelling(tokenizer, names.values())
@@ -31,7 +32,11 @@ def rename(tokenizer: Tokenizer, names: Mapping[str, str]) -> Tokenizer:
     roles = {**tokenizer._roles, **{role: names[token] for role, token in tokenizer.roles.items() if token in names}}
     references = tokenizer._rebound(lambda token: (names[token], added.ids[token]) if token in names else None)
     settings = renamed_settings(tokenizer.settings, names, tokenizer.added_vocabulary.ids)
-    return tokenizer._evolve(_model=model, added_vocabulary=renamed, _roles=roles, _settings=settings, **references)
+    former = {names.get(token, token): earlier for token, earlier in tokenizer.former_names.items()}
+    former |= {new: (*tokenizer.former_names.get(old, ()), old) for old, new in names.items()}
+    return tokenizer._evolve(
+        _former_names=former, _model=model, added_vocabulary=renamed, _roles=roles, _settings=settings, **references
+    )
 
 
 def _check_names(tokenizer: Tokenizer, names: Mapping[str, str]) -> None:
@@ -56,7 +61,7 @@ def _check_names(tokenizer: Tokenizer, names: Mapping[str, str]) -> None:
 
 def _is_in_use(tokenizer: Tokenizer, token: str) -> bool:
     model, token_id = tokenizer.model, tokenizer._vocab.get(token)
-    if token_id is None or token == getattr(model, "unk_token", None):
+    if token_id is None or (can(model, HasUnknownToken) and token == model.unk_token):
         return False
     if token in tokenizer.added_vocabulary.ids:
         return token not in tokenizer._special and len(token) == 1
@@ -72,7 +77,6 @@ def _is_in_use(tokenizer: Tokenizer, token: str) -> bool:
 def _renamed(model: Model, names: Mapping[str, str]) -> Model:
     if not names:
         return model
-    if hasattr(model, "renamed"):
-        renamed: Model = model.renamed(names)
-        return renamed
+    if can(model, Renaming):
+        return model.renamed(names)
     return with_vocab(model, {names.get(token, token): token_id for token, token_id in model.vocab.items()})

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias, Unpack
 
-from lexigraft.base.errors import InvalidTypeError
+from lexigraft.base.arguments import checked
+from lexigraft.base.errors import InvalidTypeError, InvalidValueError
 from lexigraft.engine.cutting.matcher import AddedTokenMatcher, Pattern
 from lexigraft.engine.vocabulary_changes import arranged, as_special, check_spelling
+from lexigraft.learning.counting.origin import check_origin
 from lexigraft.learning.counting.words import CountingOptions, gather_counts
 from lexigraft.protocols.jobs import Trainer, Training
 from lexigraft.protocols.word_counts import WordCounts
@@ -16,6 +18,7 @@ Texts: TypeAlias = Iterable[str] | Mapping[str, int]
 """Documents, which are read once, or the counts of their words."""
 
 
+@checked
 def train(tokenizer: Tokenizer, texts: Texts, trainer: Trainer, **counting: Unpack[CountingOptions]) -> Tokenizer:
     """The tokenizer with a model that `trainer` learns from the texts.
 
@@ -42,6 +45,7 @@ def train(tokenizer: Tokenizer, texts: Texts, trainer: Trainer, **counting: Unpa
     return arranged(tokenizer, trainer.train(words, job), added)
 
 
+@checked
 def retrain(tokenizer: Tokenizer, texts: Texts, **options: Any) -> Tokenizer:
     """`train` with the trainer of the tokenizer's own kind of model, which takes the `options`.
 
@@ -60,12 +64,27 @@ def is_trained(tokenizer: Tokenizer) -> bool:
 
 
 def words_of(
-    tokenizer: Tokenizer, texts: Texts, model_cuts: bool, show_progress: bool, counting: CountingOptions
+    tokenizer: Tokenizer,
+    texts: Texts,
+    model_cuts: bool,
+    show_progress: bool,
+    counting: CountingOptions,
+    name: str = "texts",
 ) -> WordCounts:
-    """The counts that a trainer is given. Counts made elsewhere may hold special tokens, so those are cut out."""
+    """The counts that a trainer is given, which must be this tokenizer's and not empty. `name` is for errors."""
     words = gather_counts(tokenizer, texts, model_cuts=model_cuts, show_progress=show_progress, **counting)
-    if not isinstance(texts, Mapping):
-        return words
+    if isinstance(texts, Mapping):
+        words = _without_special_tokens(tokenizer, words)
+        check_origin(tokenizer, words)
+    if not words:
+        raise InvalidValueError(
+            f"{name}: there is no text in it, so it has no words; an iterator can be read only once"
+        )
+    return words
+
+
+def _without_special_tokens(tokenizer: Tokenizer, words: WordCounts) -> WordCounts:
+    """Counts that were made elsewhere may hold some."""
     respelling = tokenizer.respelling
     forms = [respelling.normalize(token) if respelling else token for token in tokenizer._special]
     if not (present := [form for form in forms if form.encode() in words.packed.text]):
@@ -76,4 +95,6 @@ def words_of(
         for start, end, token_id in matcher.cut(word, skip_special=False):
             if token_id is None:
                 rest[word[start:end]] += count
-    return WordCounts(rest, dropped_up_to=words.dropped_up_to)
+    cut = WordCounts(rest, dropped_up_to=words.dropped_up_to)
+    cut.pipeline = words.pipeline
+    return cut

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from lexigraft.base import limits
 from lexigraft.base.errors import InvalidValueError
+from lexigraft.protocols.abilities import Aligning, can
 from lexigraft.protocols.stages import Edit, Normalizer, Span
 
 _WINDOW = 64
@@ -53,7 +54,7 @@ class Alignment:
         return start, start if empty else end
 
     def lead(self, lead: int, anchor: str) -> int:
-        """How many characters of the result open the input, if `lead` did before. See `Normalizer.anchor`."""
+        """How many characters of the result count as the start of the input, if `lead` did before. See `Anchoring`."""
         if anchor == "output":
             deleted = 0
             for start, end, replacement in self._edits:
@@ -102,9 +103,8 @@ def apply_edits(text: str, edits: Iterable[Edit], limit: int) -> str:
 
 def edits_of(step: Normalizer, text: str) -> Iterable[Edit]:
     """A normalizer's own edits or, if it declares none, edits inferred from its result."""
-    if hasattr(step, "edits"):
-        edits: Iterable[Edit] = step.edits(text)
-        return edits
+    if can(step, Aligning):
+        return step.edits(text)
     result = step.normalize(text)
     if result == text:
         return ()

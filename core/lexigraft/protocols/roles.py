@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container, Mapping
 from typing import Final
 
+from lexigraft.protocols.abilities import NamingRoles, can
 from lexigraft.protocols.stages import flatten
 
 CONVENTIONS: Final = {
@@ -24,7 +25,8 @@ def infer_roles(
     exists: Callable[[str], bool],
 ) -> dict[str, str]:
     """Each role's token: the declared one, else one that a component states, else a special one of a usual name."""
-    by_layout = {role: token for step in flatten(post_processor) for role, token in getattr(step, "roles", {}).items()}
+    naming = [step for step in flatten(post_processor) if can(step, NamingRoles)]
+    by_layout = {role: token for step in naming for role, token in step.roles.items()}
     roles = {}
     for role, names in CONVENTIONS.items():
         candidates = [stated.get(role), by_layout.get(role), *(name for name in names if name in special)]

@@ -1,6 +1,6 @@
 """What each stage of a pipeline must do. A component needs no base class, only these methods.
 
-Any step may also have `kernel()`, which returns a capsule as `include/lexigraft/kernel.h` describes, or None.
+What it may do beyond them is in `abilities.py`.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -33,18 +33,7 @@ class Composite(Protocol):
 
 @runtime_checkable
 class Normalizer(Protocol):
-    """Rewrites text. It is never given an empty one.
-
-    Optional members:
-
-    - `edits(text) -> Iterable[Edit]`, in order and not overlapping, makes offsets exact. Without it they are
-      inferred by comparing the text with its result. `Rewriter` derives `normalize` from it.
-    - `scope`: "start" if it only puts something before the text; "first" if it does that only to the piece that
-      opens the whole input.
-    - `anchor`: which new text still opens the input. By default that of an edit that starts in the opening
-      characters; with "end", that of an edit that ends in them; with "output", text deleted at the start is ignored.
-    - `inserts`: strings that it writes into the text. A special token among them is matched after normalization.
-    """
+    """Rewrites text. It is never given an empty one."""
 
     def normalize(self, text: str) -> str: ...
 
@@ -71,22 +60,7 @@ class PreTokenizer(Protocol):
 
 @runtime_checkable
 class Model(Protocol):
-    """Turns one word into tokens.
-
-    Optional members:
-
-    - `with_vocab(vocab) -> Self`: the same model under other ids, perhaps with some more entries, which it should
-      avoid producing. Without it, the attrs field `vocab` is replaced.
-    - `renamed(names) -> Self`: the same model with some tokens under new names, in its options too.
-    - `unk_token`: the token for what it cannot spell. With `keeps_unknown_text`, `Encoding.tokens` shows that text.
-    - `samples` and `sample(word, seed)`: if the first is true, the second is called in place of `tokenize`.
-    - `splitter() -> PreTokenizer | None`: cuts that no token crosses and that extension respects. They let the word
-      cache work in a pipeline with no pre-tokenizer.
-    - `builds(token) -> bool`: whether an entry is the model's own, not just an added token stored among them.
-    - `spell(token) -> Sequence[int]`: the ids that it gives to the text of a token of its kind, markers such as
-      "##" taken into account. Without it, `tokenize` is used. An entry that does not spell itself is unreachable.
-    - `problems() -> Iterable[str]`: faults that do not stop it from loading, for `lexigraft check`.
-    """
+    """Turns one word into tokens."""
 
     @property
     def vocab(self) -> Mapping[str, int]: ...
@@ -131,14 +105,7 @@ Layout: TypeAlias = Sequence[Sequence[Slot]]
 
 @runtime_checkable
 class PostProcessor(Protocol):
-    """Lays out one or two sequences and the fixed tokens around them.
-
-    Optional members:
-
-    - `trim(token, span, first) -> Span` narrows offsets; it is used if `trim_offsets` is true.
-    - `rebind(lookup: Lookup) -> Self` lets the ids of its fixed tokens follow a change of vocabulary.
-    - `roles`: a mapping such as `{"cls": "[CLS]"}`, from which undeclared roles are inferred.
-    """
+    """Lays out one or two sequences and the fixed tokens around them."""
 
     def arrange(self, layout: Layout, add_special_tokens: bool) -> Layout: ...
 
@@ -151,10 +118,7 @@ class LiteralToken(str):
 
 @runtime_checkable
 class Decoder(Protocol):
-    """Turns tokens back into pieces of text, which the next decoder takes or which are joined.
-
-    Optional member: `stream()`, for decoding a token at a time; `docs/reference/decoders.md` describes it.
-    """
+    """Turns tokens back into pieces of text, which the next decoder takes or which are joined."""
 
     def decode(self, tokens: list[str]) -> list[str]: ...
 

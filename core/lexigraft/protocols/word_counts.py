@@ -1,5 +1,7 @@
 """How often each word occurs: all that a trainer learns from."""
 
+import math
+import numbers
 import operator
 from array import array
 from collections import Counter
@@ -9,7 +11,8 @@ from typing import Any, NamedTuple, Self
 
 import msgspec
 
-from lexigraft.base.errors import FileError, InvalidValueError, quoted
+from lexigraft.base.arguments import checked
+from lexigraft.base.errors import FileError, InvalidTypeError, InvalidValueError, quoted
 from lexigraft.base.files import StrPath, read_utf8, write_atomically
 from lexigraft.base.kernels import native_module
 from lexigraft.base.lazy import cached
@@ -30,10 +33,12 @@ class PackedCounts(NamedTuple):
     """uint64"""
 
 
-class _File(msgspec.Struct, forbid_unknown_fields=True):
+class _File(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     format: str
     version: int
     dropped_up_to: int
+    pipeline: str | None = None
+    """Since version 2."""
     counts: msgspec.Raw
 
 
@@ -46,12 +51,17 @@ class WordCounts(Mapping[str, int]):
 
     dropped_up_to: int
     """0 if every word is here. Otherwise a memory budget dropped words, each seen at most this often."""
+    pipeline: str | None = None
+    """The stages that cut the words and a digest of how they cut, if `count_words` made these counts."""
 
     def __init__(self, counts: Mapping[str, int] | None = None, *, dropped_up_to: int = 0) -> None:
+        if not isinstance(counts, Mapping | None):
+            raise InvalidTypeError(f"counts must map words to numbers, not be {counts!r:.60}")
         for word, count in (counts or {}).items():
             if not isinstance(word, str) or not hasattr(count, "__index__") or not 0 <= count <= _MAX_COUNT:
-                raise InvalidValueError(
-                    f"word counts map a str to a number from 0 to 2**63 - 1, not {word!r:.60} to {count!r}"
+                raise (InvalidValueError if isinstance(count, int) else InvalidTypeError)(
+                    f"word counts map a str to a number from 0 to 2**63 - 1, not {word!r:.60} to {count!r:.60}; "
+                    'of a table of texts, pass one column, as in table["text"]'
                 )
             if not word.isascii() and any("\ud800" <= char <= "\udfff" for char in word):
                 raise InvalidValueError(f"the word {quoted(word)} has a lone surrogate")
@@ -99,45 +109,69 @@ class WordCounts(Mapping[str, int]):
     def __radd__(self, other: object) -> "WordCounts":
         return self if other == 0 else NotImplemented  # so that sum() works
 
+    def __mul__(self, weight: float) -> "WordCounts":
+        """Every count times a weight. A fraction is rounded, but never so that a word is lost."""
+        if not isinstance(weight, numbers.Real) or not 0 <= weight < math.inf:
+            raise InvalidValueError(f"a weight must be a number that is not negative, not {weight!r:.60}")
+        counts = {word: max(round(count * weight), 1) for word, count in self.items()} if weight else {}
+        weighted = WordCounts(counts, dropped_up_to=math.ceil(self.dropped_up_to * weight))
+        weighted.pipeline = self.pipeline
+        return weighted
+
+    __rmul__ = __mul__
+
     def __getstate__(self) -> dict[str, Any]:
-        return {"packed": self.packed, "dropped_up_to": self.dropped_up_to}
+        return {"packed": tuple(self.packed), "dropped_up_to": self.dropped_up_to, "pipeline": self.pipeline}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, packed=PackedCounts(*state["packed"]))
 
     def __repr__(self) -> str:
         dropped = f", words seen up to {self.dropped_up_to} times dropped" if self.dropped_up_to else ""
         return f"WordCounts({len(self)} words{dropped})"
 
+    @checked
     def save(self, path: StrPath) -> None:
         """Write the counts as JSON, atomically."""
-        document = _File(_FORMAT, 1, self.dropped_up_to, msgspec.Raw(msgspec.json.encode(self._counts)))
+        counts = msgspec.Raw(msgspec.json.encode(self._counts))
+        document = _File(
+            format=_FORMAT, version=2, dropped_up_to=self.dropped_up_to, pipeline=self.pipeline, counts=counts
+        )
         write_atomically(path, msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n")
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Read what `save` wrote."""
         document = decode_json(read_utf8(path, limit=None), _File, str(path), "")
-        if (document.format, document.version) != (_FORMAT, 1):
+        if document.format != _FORMAT or document.version not in (1, 2):
             raise FileError(
                 f"{path}: this is version {document.version} of {quoted(document.format)}; "
-                f"this lexigraft reads version 1 of {quoted(_FORMAT)}"
+                f"this lexigraft reads versions 1 and 2 of {quoted(_FORMAT)}"
             )
         counts = decode_json(document.counts, dict[str, int], str(path), "counts")
         try:
-            return cls(counts, dropped_up_to=document.dropped_up_to)
+            loaded = cls(counts, dropped_up_to=document.dropped_up_to)
         except InvalidValueError as error:
             raise FileError(f"{path}: counts: {error}") from None
+        loaded.pipeline = document.pipeline
+        return loaded
 
 
 def sum_counts(parts: Iterable[WordCounts]) -> WordCounts:
     """The sum of any number of counts, of which only one need be in memory at a time."""
     native = native_module("lexigraft")
     total: Any = native.Counter(native.Cutter([])) if native else Counter()
-    dropped_up_to = 0
+    dropped_up_to, pipelines = 0, set()
     for part in parts:
+        pipelines.add(part.pipeline)
         dropped_up_to += part.dropped_up_to
         if not native:
             total.update(part._counts)
         elif not total.update(*part.packed):
             raise InvalidValueError("the sum of these word counts passes the limit of 2**63 - 1")
-    if native:
-        return WordCounts.from_packed(PackedCounts(*total.drain()), dropped_up_to=dropped_up_to)
-    return WordCounts(total, dropped_up_to=dropped_up_to)
+    known = sorted(filter(None, pipelines))
+    if len({pipeline.rpartition(" ")[2] for pipeline in known}) > 1:
+        raise InvalidValueError(f"counts that different pipelines made cannot be added: {' and '.join(known)}")
+    summed = WordCounts.from_packed(PackedCounts(*total.drain())) if native else WordCounts(total)
+    summed.dropped_up_to, summed.pipeline = dropped_up_to, known[0] if known and None not in pipelines else None
+    return summed

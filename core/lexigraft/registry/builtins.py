@@ -10,4 +10,4 @@ def lexigraft_tokenizer_formats() -> dict[str, str]:
 
 @hookimpl
 def lexigraft_executors() -> dict[str, str]:
-    return {"threads": "lexigraft.protocols.executors:ThreadExecutor"}
+    return {"threads": "lexigraft.plugin:ThreadExecutor"}

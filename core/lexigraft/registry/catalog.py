@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from importlib.metadata import entry_points
+from importlib.util import find_spec
 from typing import Any, Final, NamedTuple
 
 import pluggy
@@ -18,6 +19,7 @@ KINDS: Final = {
     "model": "lexigraft_models",
     "post_processor": "lexigraft_post_processors",
     "decoder": "lexigraft_decoders",
+    "added_vocabulary": "lexigraft_added_vocabularies",
     "trainer": "lexigraft_trainers",
     "preset": "lexigraft_presets",
     "format": "lexigraft_tokenizer_formats",
@@ -59,7 +61,11 @@ class Registry:
             return default_registry, ()
         # Modules cannot be pickled, so they travel by name.
         given = [plugin.__name__ if isinstance(plugin, type(importlib)) else plugin for plugin in self._given]
-        return _rebuild, (given, self._installed)
+        return Registry, (), (given, self._installed)
+
+    def __setstate__(self, state: tuple[list[object], bool]) -> None:
+        self._given = [importlib.import_module(plugin) if isinstance(plugin, str) else plugin for plugin in state[0]]
+        self._installed = state[1]
 
     def __repr__(self) -> str:
         return f"Registry({self._given!r}, installed={self._installed})"
@@ -70,7 +76,7 @@ class Registry:
         return dict(self._plugins.failures)
 
     def offers(self, kind: str | None = None) -> list[Offer]:
-        """Everything on offer, or everything of one kind."""
+        """Everything on offer, or everything of one kind, in the order in which pluggy calls the plugins."""
         return [offer for key, offers in self._plugins.offers.items() if kind in (None, key[0]) for offer in offers]
 
     def names(self, kind: str) -> list[str]:
@@ -89,7 +95,7 @@ class Registry:
                 f"unknown {kind.replace('_', '-')} {quoted(name)}; {near_matches(name, self.names(kind))}{broken}"
             )
         if len(offers) > 1:
-            both = " and ".join(f"{offer.plugin} (from {offer.package})" for offer in offers)
+            both = " and ".join(f"{offer.plugin} (from {offer.package})" for offer in reversed(offers))
             raise PluginError(f"the {kind} {quoted(name)} is offered by the plugins {both}; remove one of them")
         target = offers[0].target
         if not isinstance(target, str):
@@ -132,17 +138,22 @@ class Registry:
             name = getattr(plugin, "__name__", type(plugin).__name__)
             packages = [entry.dist.name for entry in entry_points(group="lexigraft", value=name) if entry.dist]
             plugins.register(plugin, name, packages[0] if packages else name.partition(".")[0])
+        plugins.gather()
         for name, why in plugins.failures.items():
             warn(f"plugin {name} is not loaded: {why}")
         return plugins
 
 
 class _Plugins:
+    """A pluggy manager, and what its plugins offer, in the order in which pluggy calls them."""
+
     def __init__(self) -> None:
         self.manager = pluggy.PluginManager("lexigraft")
         self.manager.add_hookspecs(hookspecs)
         self.offers: dict[tuple[str, str], list[Offer]] = {}
         self.failures: dict[str, str] = {}
+        self._own_offers: dict[tuple[str, int], list[Offer]] = {}
+        self._origins: dict[int, tuple[str, str]] = {}
 
     def register(self, plugin: object, name: str, package: str) -> None:
         """Take all of a plugin's offers, or raise and take none."""
@@ -152,26 +163,49 @@ class _Plugins:
                 f"{name} is written for hook API {version}, and this lexigraft has hook API {hookspecs.HOOK_API}; "
                 f"install versions of {package} and lexigraft that agree"
             )
+        if missing := [other for other in getattr(plugin, "LEXIGRAFT_REQUIRES", ()) if not find_spec(other)]:
+            raise PluginError(f"{name} needs the plugin {missing[0]}, which is not installed")
         try:
             self.manager.register(plugin)
             self.manager.check_pending()
-            offers = [
-                Offer(kind, key, target, name, package)
-                for kind in KINDS
-                for implementation in getattr(self.manager.hook, KINDS[kind]).get_hookimpls()
-                if implementation.plugin is plugin
-                for key, target in dict(implementation.function() or {}).items()
-            ]
+            others = self.manager.get_plugins() - {plugin}
+            # Each plugin is asked alone, so that one that fails takes no other with it.
+            for kind in (kind for kind, hook in KINDS.items() if plugin in self._implementers(hook, wrappers=False)):
+                listings = self.manager.subset_hook_caller(KINDS[kind], others)()
+                self._own_offers[kind, id(plugin)] = [
+                    Offer(kind, *entry, name, package) for listing in listings for entry in dict(listing).items()
+                ]
         except BaseException:
             if self.manager.is_registered(plugin):
                 self.manager.unregister(plugin)
             raise
-        for offer in offers:
-            self.offers.setdefault((offer.kind, offer.name), []).append(offer)
+        self._origins[id(plugin)] = name, package
+
+    def gather(self) -> None:
+        """List what is on offer once every wrapper has had its say. What a wrapper changes counts as its offer."""
+        for kind, hook in KINDS.items():
+            offers = [o for plugin in self._implementers(hook, False) for o in self._own_offers[kind, id(plugin)]]
+            if wrappers := self._implementers(hook, wrappers=True):
+                origin = self._origins[id(wrappers[0])]
+                try:
+                    entries = [entry for listing in getattr(self.manager.hook, hook)() for entry in listing.items()]
+                except Exception as error:
+                    self.failures[origin[0]] = f"its wrapper of {hook} failed: {type(error).__name__}: {error}"
+                else:
+                    offers = [next((o for o in offers if o[1:3] == e), Offer(kind, *e, *origin)) for e in entries]
+            for offer in offers:
+                self.offers.setdefault((kind, offer.name), []).append(offer)
+
+    def _implementers(self, hook: str, wrappers: bool) -> list[object]:
+        implementations = reversed(getattr(self.manager.hook, hook).get_hookimpls())
+        return [one.plugin for one in implementations if bool(one.wrapper or one.hookwrapper) == wrappers]
 
 
 def _rebuild(given: list[object], installed: bool) -> Registry:
-    return Registry([importlib.import_module(p) if isinstance(p, str) else p for p in given], installed=installed)
+    """Older pickles call this."""
+    registry = Registry()
+    registry.__setstate__((given, installed))
+    return registry
 
 
 _default = Registry()

@@ -1,7 +1,8 @@
 """The hooks through which every plugin, built in or not, offers what it has.
 
 Each listing hook returns a mapping from a name to an object. The object may be given as `"module:attribute"`, and
-is then imported only when someone asks for that name.
+is then imported only when someone asks for that name. A wrapper gets the list of all these mappings, and may
+return another. A plugin names the plugins that it needs, as modules, in its attribute `LEXIGRAFT_REQUIRES`.
 """
 
 from collections.abc import Collection, Mapping
@@ -42,6 +43,11 @@ def lexigraft_post_processors() -> Offers:
 @hookspec
 def lexigraft_decoders() -> Offers:
     """`Decoder` classes, by their `type` in tokenizer.json."""
+
+
+@hookspec
+def lexigraft_added_vocabularies() -> Offers:
+    """`AddedVocabulary` classes, by the `type` under which a tokenizer.json keeps one."""
 
 
 @hookspec

@@ -48,7 +48,10 @@ class NotesV1(msgspec.Struct, omit_defaults=True):
     """
 
     roles: dict[str, str | None] = {}
-    places: dict[str, Literal["front", "end", "pinned"]] = {}
+    places: dict[str, Literal["front", "end", "pinned", "kept"]] = {}
+    former_names: dict[str, tuple[str, ...]] = {}
+    added_vocabulary: Component | None = None
+    """Only one that is not the standard one."""
 
 
 class DocumentV1(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from lexigraft.base import limits
 from lexigraft.base.errors import InvalidTypeError, InvalidValueError
 from lexigraft.engine.cutting.matcher import AddedTokenMatcher
+from lexigraft.protocols.abilities import Aligning, Anchoring, Prefixing, can
 from lexigraft.protocols.alignment import Alignment, apply_edits, edits_of, expansion_error, expansion_limit
 from lexigraft.protocols.stages import Normalizer, PreTokenizer, Span
 
@@ -63,16 +64,20 @@ def is_splitter(step: object) -> bool:
     return hasattr(step, "split")
 
 
+def _is_for_first_piece(step: object) -> bool:
+    return can(step, Prefixing) and step.scope == "first"
+
+
 def cut(steps: Sequence[Any], text: str, *, skip_special: bool = False, offsets: bool = False) -> Iterator[Piece]:
     """The words and added tokens of a checked text. A step finds added tokens, normalizes or pre-tokenizes."""
     budget = expansion_limit(text)
-    follow_lead = any(getattr(step, "scope", None) == "first" for step in steps)
+    follow_lead = any(map(_is_for_first_piece, steps))
 
     def rewrite(step: Normalizer, piece: Piece) -> Piece:
         nonlocal budget
-        if getattr(step, "scope", None) == "first" and not piece.lead:
+        if _is_for_first_piece(step) and not piece.lead:
             return piece
-        if offsets or piece.lead or hasattr(step, "edits"):
+        if offsets or piece.lead or can(step, Aligning):
             edits = list(edits_of(step, piece.text))
         else:
             edits = [(0, len(piece.text), step.normalize(piece.text))]
@@ -82,7 +87,7 @@ def cut(steps: Sequence[Any], text: str, *, skip_special: bool = False, offsets:
         if not (offsets or piece.lead):
             return Piece(result, piece.source)
         alignment, source = Alignment(edits), piece.source
-        lead = piece.lead and alignment.lead(piece.lead, getattr(step, "anchor", "start"))
+        lead = piece.lead and alignment.lead(piece.lead, step.anchor if can(step, Anchoring) else "start")
         return Piece(result, lambda a, b: source(*alignment.source(a, b)), lead)
 
     def apply(step: Any, pieces: Iterator[Piece]) -> Iterator[Piece]:

@@ -3,10 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 from lexigraft.base.lazy import cached
-from lexigraft.engine.cutting import word_characters
 
 
 class Pattern(NamedTuple):
@@ -21,13 +21,15 @@ class Pattern(NamedTuple):
 
 
 @cache
-def boundaries(ranges: str) -> list[int]:
+def boundaries(kind: Literal["word", "space"]) -> list[int]:
     """Code points at which membership of a set changes, so a character is in it if an odd number are not above it."""
-    return [int(bound, 16) + step for pair in ranges.split() for step, bound in enumerate(pair.split("-"))]
+    _, word, space = Path(__file__).with_name("word_characters.txt").read_text("ascii").split("\n\n")
+    ranges = (word if kind == "word" else space).split()
+    return [int(bound, 16) + step for pair in ranges for step, bound in enumerate(pair.split("-"))]
 
 
-def _is_in(ranges: str, char: str) -> bool:
-    return bool(char) and bisect_right(boundaries(ranges), ord(char)) % 2 == 1
+def _is_in(bounds: list[int], char: str) -> bool:
+    return bool(char) and bisect_right(bounds, ord(char)) % 2 == 1
 
 
 class AddedTokenMatcher:
@@ -59,7 +61,7 @@ class AddedTokenMatcher:
 
     def cut(self, text: str, skip_special: bool) -> Iterator[tuple[int, int, int | None]]:
         """The text as spans, each with a token's id or None. An occurrence that is passed over hides shorter ones."""
-        word, space = word_characters.WORD, word_characters.SPACE
+        word, space = boundaries("word"), boundaries("space")
         done = spaces_end = 0
         for start, end, pattern in self._occurrences(text):
             if pattern.special and skip_special:

@@ -7,7 +7,6 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from lexigraft.base.kernels import kernel_of, native_module
-from lexigraft.engine.cutting import word_characters
 from lexigraft.engine.cutting.cutter import is_splitter, split_error
 from lexigraft.engine.cutting.matcher import AddedTokenMatcher, boundaries
 from lexigraft.protocols.alignment import apply_edits, edits_of
@@ -29,8 +28,8 @@ def native_steps(steps: Sequence[Any]) -> list[NativeStep]:
 
 def _native_step(step: Any) -> NativeStep:
     if isinstance(step, AddedTokenMatcher):
-        word = boundaries(word_characters.WORD) if any(pattern.single_word for pattern in step.patterns) else []
-        matcher = native_module("lexigraft").Matcher(step.patterns, word, boundaries(word_characters.SPACE))
+        word = boundaries("word") if any(pattern.single_word for pattern in step.patterns) else []
+        matcher = native_module("lexigraft").Matcher(step.patterns, word, boundaries("space"))
         return NativeStep("match", matcher)
     if is_splitter(step):
         return NativeStep("split", kernel_of(step), partial(_split, step), partial(split_error, step))

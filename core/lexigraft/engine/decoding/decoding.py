@@ -9,6 +9,7 @@ from lexigraft.engine.decoding.expansion import check_expansion
 from lexigraft.engine.decoding.ids import as_id, as_row, iterate, unknown_id
 from lexigraft.engine.decoding.spaces import Spaces
 from lexigraft.engine.decoding.stream import DecodeStream
+from lexigraft.protocols.abilities import Building, can
 from lexigraft.protocols.stages import Decoder, LiteralToken, Model, flatten
 from lexigraft.protocols.vocab import Vocab
 
@@ -104,7 +105,7 @@ class Decoding:
         """Whether an added token must decode as the model's own entry. `builds` may be slow, so it is asked last."""
         return (
             self._vocab.token(token_id) == text
-            and hasattr(self._model, "builds")
+            and can(self._model, Building)
             and self._join([text]) != self._join([LiteralToken(text)])
             and self._model.builds(text)
         )

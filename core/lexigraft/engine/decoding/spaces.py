@@ -1,7 +1,7 @@
 """What stands in for a decoder in a tokenizer that has none."""
 
 from lexigraft.base.kernels import native_module
-from lexigraft.engine.decoding.stream import Fragment
+from lexigraft.protocols.abilities import Fragment
 
 
 class Spaces:

@@ -1,24 +1,12 @@
 """Decoding one id at a time."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Protocol, SupportsIndex, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import SupportsIndex
 
 from lexigraft.base.errors import InvalidValueError
 from lexigraft.engine.decoding.expansion import check_expansion
+from lexigraft.protocols.abilities import Fragment, Streaming, StreamStage, can
 from lexigraft.protocols.stages import Decoder
-
-Fragment: TypeAlias = tuple[str, bool]
-"""Some text of one of the pieces that decoders pass on, and whether that piece ends with it."""
-
-
-class Stage(Protocol):
-    """What a decoder's optional `stream()` returns: its `decode`, for input that arrives in fragments."""
-
-    def push(self, text: str, ends: bool) -> Iterable[Fragment]:
-        """Take a fragment, and give the output that no later input can change."""
-
-    def finish(self) -> Iterable[Fragment]:
-        """Give the rest, and end the last piece."""
 
 
 class DecodeStream:
@@ -27,12 +15,12 @@ class DecodeStream:
     `Tokenizer.decode_stream` makes one. It holds the state of one text, so threads should not share it.
     """
 
-    def __init__(self, steps: Sequence[Any], find: Callable[[object, int], str | None]) -> None:
+    def __init__(self, steps: Sequence[Decoder], find: Callable[[object, int], str | None]) -> None:
         self._steps, self._find = steps, find
         self._start()
 
     def _start(self) -> None:
-        self._stages: list[Stage] = [s.stream() if hasattr(s, "stream") else _Window(s) for s in self._steps]
+        self._stages: list[StreamStage] = [s.stream() if can(s, Streaming) else _Window(s) for s in self._steps]
         self._written = [0] * len(self._steps)
         self._position = self._given = 0
 

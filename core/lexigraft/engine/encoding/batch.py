@@ -1,7 +1,7 @@
 """The result of encoding many texts: one flat buffer of ids."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, chain, pairwise
 from typing import TYPE_CHECKING, Any, cast, overload
 
@@ -134,10 +134,11 @@ class Batch(Sequence[Encoding]):
         return {name: column.reshape(len(self), lengths.max(initial=0)) for name, column in columns.items()}
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._ids.tobytes(), self._starts.tobytes(), self._runs, list(self)
+        return self._ids.tobytes(), self._starts.tobytes(), [list(map(tuple, runs)) for runs in self._runs], list(self)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        ids, starts, self._runs, encodings = state
+        ids, starts, rows, encodings = state
+        self._runs = [[Run(*run) for run in runs] for runs in rows]
         self._ids, self._starts = memoryview(array("I", ids)), memoryview(array("q", starts))
         self._encodings, self._request, self._call = dict(enumerate(encodings)), None, None
 
@@ -158,7 +159,9 @@ def _sequences(request: Request, item: Any, index: int) -> list[Sequence[str]]:
 def listed_inputs(texts: Any, pair: Any) -> list[Any]:
     """The inputs of a batch call as a list."""
     for name, given in ("texts", texts), ("pair", () if pair is None else pair):
-        if isinstance(given, str | bytes) or not (hasattr(given, "__iter__") or hasattr(given, "__getitem__")):
+        if isinstance(given, str | bytes | Mapping) or not (
+            hasattr(given, "__iter__") or hasattr(given, "__getitem__")
+        ):
             raise InvalidTypeError(
                 f"{name} must be an iterable of texts, not a {type(given).__name__}; for one text, use encode"
             )

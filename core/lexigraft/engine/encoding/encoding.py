@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import attrs
+
 from lexigraft.engine.encoding.columns import Columns, columns_of
 from lexigraft.engine.encoding.request import Request, Text
 from lexigraft.protocols.stages import Span
@@ -102,8 +104,14 @@ class Encoding:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Encoding) and self.ids == other.ids and self._details == other._details
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _finished, (self.ids, self.texts, self._details)
+    def __getstate__(self) -> tuple[Any, ...]:
+        row, *windows = (attrs.asdict(one, recurse=False) for one in [self._details, *self._details.overflowing])
+        return self.ids, self.texts, row | {"overflowing": windows}
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.ids, self.texts, row = state
+        self._request = None
+        self._columns = Columns(**row | {"overflowing": [Columns(**window) for window in row["overflowing"]]})
 
     def __repr__(self) -> str:
         more = ", ..." if len(self) > 12 else ""

@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
+from lexigraft.base.arguments import checked
 from lexigraft.base.errors import InvalidTypeError, near_matches, warn
 from lexigraft.base.files import StrPath
 from lexigraft.learning.batches import check_texts
+from lexigraft.learning.counting.origin import pipeline_of
 from lexigraft.learning.counting.stream import count_batches, shown_batches
 from lexigraft.protocols.executors import Executor, ThreadExecutor, executor_or_default
 from lexigraft.protocols.word_counts import WordCounts
-
-if TYPE_CHECKING:
-    from lexigraft.tokenizer import Tokenizer
+from lexigraft.tokenizer import Tokenizer
 
 
 class CountingOptions(TypedDict, total=False):
@@ -23,8 +23,9 @@ class CountingOptions(TypedDict, total=False):
     checkpoint: StrPath | None
 
 
+@checked
 def count_words(
-    tokenizer: "Tokenizer",
+    tokenizer: Tokenizer,
     texts: Iterable[str],
     *,
     executor: Executor | None = None,
@@ -41,7 +42,7 @@ def count_words(
             warning and the result's `dropped_up_to` say so.
         checkpoint: A folder for the counts of finished files. A later call with the same folder goes on from there.
     """
-    return gather_counts(
+    counts = gather_counts(
         tokenizer,
         texts,
         model_cuts=False,
@@ -50,10 +51,13 @@ def count_words(
         memory_budget=memory_budget,
         checkpoint=checkpoint,
     )
+    if not isinstance(texts, Mapping):
+        counts.pipeline = pipeline_of(tokenizer)
+    return counts
 
 
 def gather_counts(
-    tokenizer: "Tokenizer",
+    tokenizer: Tokenizer,
     texts: Iterable[str] | Mapping[str, int],
     *,
     model_cuts: bool,
@@ -69,7 +73,8 @@ def gather_counts(
     budget, folder = options.get("memory_budget"), options.get("checkpoint")
     if folder is not None and not (isinstance(folder, str | os.PathLike) and os.fspath(folder)):
         raise InvalidTypeError(f"checkpoint is {folder!r:.60}; give the path of a folder")
-    check_texts(texts)
+    if not isinstance(texts, Mapping):
+        check_texts(texts)
 
     if isinstance(texts, Mapping):
         counts = texts if isinstance(texts, WordCounts) else WordCounts(texts)
