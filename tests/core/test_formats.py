@@ -87,7 +87,7 @@ def test_mistakes_are_named(tmp_path):
         lexigraft.export(tokenizer(words=Words), tmp_path / "a.words", seperator=",")
     with pytest.raises(InvalidValueError, match='"one" or "two"'):
         lexigraft.export(tokenizer(one=Words, two=Words), tmp_path / "a.words")
-    with pytest.raises(InvalidValueError, match="path of a tokenizer"):
+    with pytest.raises(InvalidValueError, match="source must be a str or a path, not an int"):
         lexigraft.load(3)
     with pytest.raises(InvalidValueError, match="a Tokenizer, not a str"):
         lexigraft.export("a.json", tokenizer())

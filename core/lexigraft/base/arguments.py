@@ -24,10 +24,9 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
         for name, value in [*zip(names, args, strict=False), *kwargs.items()]:
             if name in kinds and not any(_fits(value, kind) for kind in kinds[name]):
                 wanted = " or ".join(dict.fromkeys(_PLAIN.get(kind, _with_article(kind)) for kind in kinds[name]))
+                given = f"{_with_article(type(value))}: {value!r:.60}"
                 advice = "; lexigraft.load reads one" if wanted.startswith("a Tokenizer") else ""
-                raise InvalidTypeError(
-                    f"{function.__name__}: {name} must be {wanted}, not {type(value).__name__} {value!r:.60}{advice}"
-                )
+                raise InvalidTypeError(f"{function.__name__}: {name} must be {wanted}, not {given}{advice}")
         return function(*args, **kwargs)
 
     return call

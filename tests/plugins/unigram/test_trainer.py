@@ -1,6 +1,5 @@
 import argparse
 import itertools
-import json
 import math
 import random
 import textwrap
@@ -174,8 +173,9 @@ def test_the_trainer_and_its_model_pass_the_conformance_suite():
     check_component(train(invented_language(1, 50)).model)
 
 
-def test_no_text_gives_the_unknown_token_alone():
-    assert json.loads(train([]).to_str())["model"]["vocab"] == [["<unk>", 0.0]]
+def test_no_text_is_refused():
+    with pytest.raises(lexigraft.InvalidValueError, match="there is no text"):
+        train([])
 
 
 def test_sampling_options_survive():
