@@ -121,16 +121,17 @@ class BpeEncoder:
 
     @cached_property
     def _encoder(self) -> "_native.Encoder | None":
-        """The C++ version of `tokenize`, or None if it is not built or the model has too many merges for it."""
+        """The C++ version of `tokenize`, or None if it is not built or cannot run this model."""
         if not native_module("lexigraft_bpe"):
             return None
         from lexigraft_bpe import _native
 
         if len(self.merges) > _native.MAX_MERGES:
             return None
-        return _native.Encoder(
+        encoder = _native.Encoder(
             self.vocab.capsule(),
             self.merges.ids,
+            self.merges.ties,
             *self._markers,
             self.unk_token,
             self.fuse_unk,
@@ -138,6 +139,7 @@ class BpeEncoder:
             self.ignore_merges,
             bool(self.vocab.shared_ids()),
         )
+        return None if self.merges.ties and not encoder.merges_plainly() else encoder
 
     def spell(self, token: str) -> list[int]:
         """Encode the text of a token. Its prefix and suffix, if any, say where in a word that text stands."""

@@ -4,9 +4,10 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate, compress
 from typing import Any, TypeAlias, overload
 
-from attrs import define
+from attrs import define, evolve
 
 from lexigraft import InvalidValueError
 from lexigraft.plugin import Vocab, native_module, quoted
@@ -33,6 +34,8 @@ class Merges(Sequence[Pair]):
     vocab: Vocab
     prefix: str
     _pairs: Sequence[Pair] | None = None
+    ties: tuple[tuple[int, int], ...] = ()
+    """The start and the end of each run of merges that share one rank, as equal scores do in SentencePiece."""
 
     @classmethod
     def of(cls, merges: Iterable[Sequence[str]], vocab: Vocab, prefix: str) -> "Merges":
@@ -55,7 +58,29 @@ class Merges(Sequence[Pair]):
                     f"but {quoted(error.args[0])} is not in model.vocab"
                 ) from None
             pairs.append((left, right))
-        return cls(ids, vocab, prefix, pairs)
+        return cls(ids, vocab, prefix, pairs, merges.ties if isinstance(merges, Merges) else ())
+
+    def tied(self, ties: Iterable[tuple[int, int]]) -> "Merges":
+        """The same merges, in which each given run shares one rank. Among those, the leftmost pair is joined first."""
+        runs, done = tuple(ties), 0
+        for at, (start, end) in enumerate(runs):
+            if not done <= start <= end <= len(self):
+                raise MergeError(
+                    f"tied_merges[{at}] is [{start}, {end}], but the runs must be in order, must not overlap, "
+                    f"and must lie within the {len(self)} merges"
+                )
+            done = end
+        return evolve(self, ties=tuple((start, end) for start, end in runs if end - start > 1))
+
+    def select(self, stays: Sequence[bool], vocab: Vocab) -> "Merges":
+        """Keep the merges for which `stays` is true. Their tokens must have kept their ids in `vocab`."""
+        if vocab.shared_ids():  # then ids do not tell which tokens the merges name
+            kept = Merges.of(list(compress(self, stays)), vocab, self.prefix)
+        else:
+            ids = array("I", (part for triple in compress(self.triples(), stays) for part in triple))
+            kept = Merges(ids, vocab, self.prefix)
+        places = [0, *accumulate(stays)]
+        return kept.tied((places[start], places[end]) for start, end in self.ties)
 
     def _moved_to(self, vocab: Vocab) -> "Merges | None":
         """The same merges under the ids of `vocab`, if that can be done without strings."""
@@ -66,14 +91,14 @@ class Merges(Sequence[Pair]):
         from lexigraft_bpe import _native
 
         ids = _native.renumber(self.ids, self.vocab.capsule(), vocab.capsule())
-        return None if ids is None else Merges(array("I", ids), vocab, self.prefix, self._pairs)
+        return None if ids is None else Merges(array("I", ids), vocab, self.prefix, self._pairs, self.ties)
 
     def plus(self, ids: Iterable[int], vocab: Vocab) -> "Merges":
         """Append merges. `vocab` may have new tokens, but every old token must have kept its id."""
         more = Merges(array("I", ids), vocab, self.prefix)
         if self.vocab.shared_ids():  # then ids do not tell which tokens the old merges name
-            return Merges.of([*self, *more], vocab, self.prefix)
-        return Merges(self.ids + more.ids, vocab, self.prefix)
+            return Merges.of([*self, *more], vocab, self.prefix).tied(self.ties)
+        return Merges(self.ids + more.ids, vocab, self.prefix, ties=self.ties)
 
     def triples(self) -> Iterator[tuple[int, int, int]]:
         return zip(self.ids[0::3], self.ids[1::3], self.ids[2::3], strict=True)
@@ -81,7 +106,10 @@ class Merges(Sequence[Pair]):
     @cached_property
     def ranks(self) -> Ranks:
         """The rank and the result of each pair of ids that merges. If a merge is listed twice, the later one counts."""
-        return {(left, right): (rank, made) for rank, (left, right, made) in enumerate(self.triples())}
+        ranks = list(range(len(self)))
+        for start, end in self.ties:
+            ranks[start:end] = [start] * (end - start)
+        return {(left, right): (rank, made) for rank, (left, right, made) in zip(ranks, self.triples(), strict=True)}
 
     @cached_property
     def made(self) -> frozenset[int]:
@@ -124,13 +152,13 @@ class Merges(Sequence[Pair]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Merges | list | tuple) or len(self) != len(other):
             return False
-        return self is other or list(self) == list(other)
+        return self is other or (self.ties == (other.ties if isinstance(other, Merges) else ()) and [*self] == [*other])
 
     def __hash__(self) -> int:
         return len(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Merges, (self.ids, self.vocab, self.prefix, self._pairs if self.vocab.shared_ids() else None)
+        return Merges, (self.ids, self.vocab, self.prefix, self._pairs if self.vocab.shared_ids() else None, self.ties)
 
     def __repr__(self) -> str:
         return f"Merges({len(self)} pairs)"

@@ -46,10 +46,10 @@ def apply_merges(
         while waiting:
             heappush(queue, waiting.pop())
         merge = merge_at(at)
-        if merge is None or merge[1] != made:  # a neighbour has changed since the offer
+        if merge is None or (merge[0] != rank and merge[1] != made):  # a neighbour has changed since the offer
             continue
         gone = after[at]
-        tokens[at] = made, min(tokens[at][1], tokens[gone][1]), max(tokens[at][2], tokens[gone][2])
+        tokens[at] = merge[1], min(tokens[at][1], tokens[gone][1]), max(tokens[at][2], tokens[gone][2])
         tokens[gone] = _GONE
         after[at] = after[gone]
         before[after[at]] = at

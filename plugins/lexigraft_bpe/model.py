@@ -37,7 +37,16 @@ class BPE(BpeEncoder):
 
     def to_fields(self) -> dict[str, Any]:
         options = {name: getattr(self, name) for name in schema.OPTIONS}
-        return options | {"vocab": self.vocab.by_id(), "merges": self.merges.pairs()}
+        ties = {"tied_merges": self.merges.ties} if self.merges.ties else {}
+        return options | ties | {"vocab": self.vocab.by_id(), "merges": self.merges.pairs()}
+
+    def caveats(self) -> Iterator[str]:
+        """Describe what other libraries will do differently with the saved model."""
+        if count := sum(end - start for start, end in self.merges.ties):
+            yield (
+                f"{count} merges share a rank with others, as pieces with equal scores do in SentencePiece. Other "
+                "libraries ignore model.tied_merges and may give other ids; export a .model file for SentencePiece"
+            )
 
     def splitter(self) -> PreTokenizer | None:
         """A pre-tokenizer that cuts only where no merge can apply, so that long texts encode faster; or None."""
@@ -56,8 +65,8 @@ class BPE(BpeEncoder):
         if self.byte_fallback and (absent := absent_bytes(self.vocab)):
             yield f"byte_fallback is on, but model.vocab lacks {listed(absent)}"
         if len(self.merges.ranks) < len(self.merges):
-            ranks = {rank for rank, _ in self.merges.ranks.values()}
-            repeated = (" ".join(pair) for rank, pair in enumerate(self.merges) if rank not in ranks)
+            last = set({triple[:2]: at for at, triple in enumerate(self.merges.triples())}.values())
+            repeated = (" ".join(pair) for at, pair in enumerate(self.merges) if at not in last)
             yield f"model.merges repeats {listed(repeated)}; only the last of each counts"
         prefix = self._markers.prefix
         if prefix and (bare := [" ".join(pair) for pair in self.merges if not pair[1].startswith(prefix)]):

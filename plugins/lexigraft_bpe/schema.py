@@ -26,7 +26,12 @@ def read_arguments(fields: Fields) -> dict[str, Any]:
     if fields.strict and "vocab" not in fields and "merges" not in fields:  # a config describes an untrained model
         return arguments
     vocab = Vocab.read(fields)
-    return arguments | {"vocab": vocab, "merges": _read_merges(fields, vocab, given["continuing_subword_prefix"] or "")}
+    merges = _read_merges(fields, vocab, given["continuing_subword_prefix"] or "")
+    try:
+        merges = merges.tied(fields.get("tied_merges", list[tuple[int, int]], ()))
+    except MergeError as error:
+        raise fields.error(str(error)) from None
+    return arguments | {"vocab": vocab, "merges": merges}
 
 
 def _read_merges(fields: Fields, vocab: Vocab, prefix: str) -> Merges:

@@ -165,7 +165,8 @@ size_t merge_by_queue(const Ranks& ranks, const Triple* merges, Symbol* symbols,
         (ranks.regular() || link.rank == Merge::kNoRank || merges[link.rank].made != merges[rank].made))
       continue;
     Link& gone = links[link.after];
-    link.id = merges[rank].made, link.after = gone.after, gone.rank = Merge::kNoRank;
+    link.id = ranks.has_ties() ? ranks.find(link.id, gone.id).made() : merges[rank].made;
+    link.after = gone.after, gone.rank = Merge::kNoRank;
     if (link.after < count) links[link.after].before = at;
     if (at) offer(link.before);
     offer(at);

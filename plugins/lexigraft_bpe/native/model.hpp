@@ -18,11 +18,11 @@ struct Options {
 
 class Encoder {
  public:
-  Encoder(nb::capsule vocab, nb::handle merges, Options options, bool shared_ids)
+  Encoder(nb::capsule vocab, nb::handle merges, const Ties& ties, Options options, bool shared_ids)
       : vocab_(vocab),
         merges_(merges, vocab_),
         options_(std::move(options)),
-        ranks_(vocab_, merges_, options_.prefix.size(), shared_ids) {
+        ranks_(vocab_, merges_, ties, options_.prefix.size(), shared_ids) {
     for (uint32_t row = 0; row < vocab_.rows(); ++row) {
       Text token = vocab_.row(row);
       longest_ = std::max(longest_, token.size);

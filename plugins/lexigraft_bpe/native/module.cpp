@@ -1,4 +1,5 @@
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
@@ -10,10 +11,11 @@
 namespace lexigraft::bpe {
 namespace {
 
-void construct(Encoder* self, nb::capsule vocab, nb::handle merges, std::string prefix, std::string suffix,
-               std::optional<std::string> unk_token, bool fuse_unk, bool byte_fallback, bool ignore_merges,
-               bool shared_ids) {
-  new (self) Encoder(vocab, merges, {prefix, suffix, unk_token, fuse_unk, byte_fallback, ignore_merges}, shared_ids);
+void construct(Encoder* self, nb::capsule vocab, nb::handle merges, const Ties& ties, std::string prefix,
+               std::string suffix, std::optional<std::string> unk_token, bool fuse_unk, bool byte_fallback,
+               bool ignore_merges, bool shared_ids) {
+  new (self)
+      Encoder(vocab, merges, ties, {prefix, suffix, unk_token, fuse_unk, byte_fallback, ignore_merges}, shared_ids);
 }
 
 // The ids of one word, or None where Python must answer.
@@ -38,8 +40,8 @@ void bind(nb::module_& module) {
     return split_kernel(std::make_unique<SafeCuts>(Borrowed(table).text()), LG_LOCAL | LG_WORDS);
   });
   nb::class_<Encoder>(module, "Encoder")
-      .def("__init__", &construct, "vocab"_a, "merges"_a, "prefix"_a, "suffix"_a, "unk_token"_a.none(), "fuse_unk"_a,
-           "byte_fallback"_a, "ignore_merges"_a, "shared_ids"_a)
+      .def("__init__", &construct, "vocab"_a, "merges"_a, "ties"_a, "prefix"_a, "suffix"_a, "unk_token"_a.none(),
+           "fuse_unk"_a, "byte_fallback"_a, "ignore_merges"_a, "shared_ids"_a)
       .def("kernel",
            [](std::shared_ptr<const Encoder> self, double dropout) {
              // A model that would always defer in `tokenize_all` does not offer it.
@@ -47,6 +49,7 @@ void bind(nb::module_& module) {
              auto owner = std::make_unique<ModelKernel>(ModelKernel{std::move(self), dropout});
              return many_at_once ? model_kernel<true>(std::move(owner)) : model_kernel(std::move(owner));
            })
+      .def("merges_plainly", &Encoder::merges_plainly)
       .def("ids", &ids_of)
       .def("segment", &segment)
       .def("final_merges", &Encoder::final_merges, nb::call_guard<nb::gil_scoped_release>());

@@ -49,38 +49,50 @@ class Merge {
   uint64_t head_, tail_;
 };
 
+// The start and the end of each run of merges that share the rank of the first of them, in order.
+using Ties = std::vector<std::pair<size_t, size_t>>;
+
 // An open-addressed table behind a Bloom filter that fits in the cache: most pairs that are asked for have no merge.
 // The first merges, which are the most used, get the first choice of slots.
 class Ranks {
  public:
   static constexpr Merge kNone{0, Merge::kNoRank, 0, 0xFFFF, 0xFFFF};
 
-  Ranks(const Vocab& vocab, const Triples& merges, size_t prefix_size, bool shared_ids)
+  Ranks(const Vocab& vocab, const Triples& merges, const Ties& ties, size_t prefix_size, bool shared_ids)
       : homes_(merges.size() * 8 / 5 + 1),
         slots_(homes_ + 1),
         filter_(power_of_two_at_least(merges.size() / 8 + 1)),
         tokens_(vocab.id_limit()),
         count_(merges.size()),
-        regular_(!shared_ids) {
+        regular_(!shared_ids),
+        has_ties_(!ties.empty()) {
     for (uint32_t row = 0; row < vocab.rows(); ++row)
       if (Text text = vocab.row(row); text.size)
         tokens_[vocab.id_of_row(row)] = {edge(first_char(text)),  true, edge(last_char(text)),
                                          text.size > prefix_size, 0,    0};
     constexpr size_t kAhead = 16;
+    auto tie = ties.begin();
+    size_t rank_of_run = 0, end_of_run = 0;
     for (size_t rank = 0; rank < merges.size(); ++rank) {
+      // Merges that share a rank are all rivals of one another, whichever is listed first.
+      if (tie != ties.end() && tie->first == rank) {
+        rank_of_run = rank, end_of_run = std::min(tie++->second, merges.size());
+        for (size_t at = rank; at < end_of_run; ++at) note_joins(merges[at]);
+      }
       if (rank + kAhead < merges.size()) {
         const Triple& soon = merges[rank + kAhead];
         uint64_t hashed = hash(key(soon.left, soon.right));
         __builtin_prefetch(home(hashed)), prefetch_filter(hashed);
         __builtin_prefetch(&tokens_[soon.left]), __builtin_prefetch(&tokens_[soon.right]);
       }
-      insert(merges[rank], uint32_t(rank));
+      insert(merges[rank], uint32_t(rank < end_of_run ? rank_of_run : rank));
     }
   }
 
   size_t size() const { return count_; }
   // Whether every merge lengthens its left token and ids name one token each. If not, classes and seams mean nothing.
   bool regular() const { return regular_; }
+  bool has_ties() const { return has_ties_; }
   uint32_t code(uint32_t id) const { return id << 8 | class_of(tokens_[id].first) << 4 | class_of(tokens_[id].last); }
   // False if no merge can ever join what ends in one token to what starts with the other.
   bool may_meet(uint32_t left, uint32_t right) const {
@@ -125,6 +137,11 @@ class Ranks {
   LG_INLINE uint64_t& filter_word(uint64_t hash) const { return filter_[hash >> 12 & (filter_.size() - 1)]; }
   LG_INLINE const Merge* next(const Merge* slot) const { return ++slot == slots_.end() ? slots_.begin() : slot; }
 
+  LG_INLINE void note_joins(Triple merge) {
+    tokens_[merge.left].joins_after |= 1 << class_of(tokens_[merge.right].first);
+    tokens_[merge.right].joins_before |= 1 << class_of(tokens_[merge.left].last);
+  }
+
   LG_INLINE void insert(Triple merge, uint32_t rank) {
     TokenFacts &left = tokens_[merge.left], &right = tokens_[merge.right], &made = tokens_[merge.made];
     regular_ &= left.has_text && right.outlasts_prefix;
@@ -132,8 +149,7 @@ class Ranks {
     seams_[seam / 64] |= uint64_t{1} << seam % 64;
 
     uint16_t rivals_before = left.joins_before | made.joins_before, rivals_after = right.joins_after | made.joins_after;
-    left.joins_after |= 1 << class_of(right.first);
-    right.joins_before |= 1 << class_of(left.last);
+    note_joins(merge);
     if (merge.left == merge.right) rivals_before |= left.joins_before;  // in a run, the leftmost pair goes first
 
     uint64_t wanted = key(merge.left, merge.right), hashed = hash(wanted);
@@ -149,7 +165,7 @@ class Ranks {
   Table<TokenFacts> tokens_;
   std::array<uint64_t, kEdges * kEdges / 64> seams_{};
   size_t count_;
-  bool regular_;
+  bool regular_, has_ties_;
 };
 
 }  // namespace lexigraft::bpe
