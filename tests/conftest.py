@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import signal
 
@@ -14,11 +15,24 @@ settings.load_profile("quick")
 # A shell starts a background job with Ctrl-C ignored, and the programs that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Without a compiler there are no kernels. Everything else is still tested, on the Python path and with no warning.
+HAS_KERNELS = importlib.util.find_spec("lexigraft._native") is not None
+if not HAS_KERNELS:
+    os.environ["LEXIGRAFT_PURE"] = "1"
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "dask" in item.path.parts:  # a client leaves a socket open when a test kills its scheduler
+            item.add_marker(pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning"))
+
 
 def pytest_runtest_setup(item):
-    # CI has both, so there a missing one is a failure and not a skip.
+    # CI has all of these, so there a missing one is a failure and not a skip.
     if os.environ.get("CI"):
         return
+    if item.get_closest_marker("kernel") and not HAS_KERNELS:
+        pytest.skip("needs the compiled kernels, and so a C++ compiler")
     if item.get_closest_marker("shared") and not SHARED.is_dir():
         pytest.skip("needs the tokenizers and corpora in ../shared")
     if item.get_closest_marker("hub") and not os.environ.get("LEXIGRAFT_TEST_HUB"):

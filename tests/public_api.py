@@ -6,12 +6,12 @@ import inspect
 from pathlib import Path
 
 import lexigraft
-from lexigraft import hookspecs
+from lexigraft.registry import hookspecs
 
 LISTED = Path(__file__).parent / "promises/api.txt"
 MODULES = [
     *("lexigraft", "lexigraft.plugin", "lexigraft.testing"),
-    *(f"lexigraft_{name}" for name in ("bpe", "wordpiece", "unigram", "formats", "dask", "text")),
+    *sorted(path.name for path in (Path(__file__).parent.parent / "plugins").glob("lexigraft_*")),
     *(
         f"lexigraft_text.{name}"
         for name in ("normalizers", "pre_tokenizers", "post_processors", "decoders", "word_level")

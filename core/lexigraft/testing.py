@@ -5,27 +5,40 @@
 
 import os
 import pickle
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
 from typing import Any
 from unittest import mock
 
 import msgspec
-from attrs import frozen
+from attrs import evolve, frozen
 
-from lexigraft.base.errors import InvalidTypeError, LexigraftError, quoted
+from lexigraft.base.errors import InvalidTypeError, LexigraftError, listed, quoted
 from lexigraft.engine.encoding.encoding import Encoding
+from lexigraft.learning.extension import extend
+from lexigraft.learning.folding import fold
+from lexigraft.learning.pruning import prune
+from lexigraft.learning.renaming import rename
 from lexigraft.learning.training import train
 from lexigraft.protocols.added_token import AddedToken
 from lexigraft.protocols.alignment import apply_edits, expansion_limit
 from lexigraft.protocols.jobs import Trainer
-from lexigraft.protocols.stages import Token, flatten
+from lexigraft.protocols.stages import AddedVocabulary, Token, flatten
 from lexigraft.registry.catalog import Registry, default_registry
 from lexigraft.registry.fields import Fields, describe
 from lexigraft.tokenizer import Tokenizer
 
-__all__ = ["SAMPLES", "ConformanceError", "check_component", "check_tokenizer", "check_trainer"]
+__all__ = [
+    "SAMPLES",
+    "ConformanceError",
+    "check_added_vocabulary",
+    "check_component",
+    "check_operations",
+    "check_tokenizer",
+    "check_trainer",
+]
 
 SAMPLES = (
     *(
@@ -41,6 +54,7 @@ SAMPLES = (
 )
 """The texts that are tried unless others are given."""
 
+_NEW_WORD = "qzxqzjvq"
 _KINDS = {
     "tokenize": "model",
     "arrange": "post_processor",
@@ -126,6 +140,55 @@ def check_trainer(trainer: Trainer, tokenizer: Tokenizer, texts: Iterable[str] =
             _require(train(tokenizer.replace(), texts, trainer).to_str() == saved, "the Python path gives another file")
     check_tokenizer(trained, texts)
     _check_renumbering(trained, texts)
+
+
+def check_operations(tokenizer: Tokenizer, texts: Iterable[str] = SAMPLES) -> None:
+    """Extend, fold and prune a trained tokenizer, as far as its model can, and check each result.
+
+    No id may move, the Python path must give the same file, and each operation must do what it was asked to.
+    """
+    texts, before = list(texts), tokenizer.get_vocab().items()
+    operations: dict[str, Callable[[Tokenizer], Tokenizer]] = {
+        "extend": lambda start: extend(start, [*texts, *[f"{_NEW_WORD} {_NEW_WORD}"] * 9], 3),
+        "fold": lambda start: fold(start, [_NEW_WORD]),
+        "prune": lambda start: prune(start, texts, 1, keep_ids=True),
+    }
+    for verb in filter(partial(hasattr, tokenizer.model), operations):
+        with _rule(f"{verb} moves no id, and does its work"):
+            after = (result := operations[verb](tokenizer)).get_vocab().items()
+            _require(after < before if verb == "prune" else before < after, f"{len(before)} tokens became {len(after)}")
+            _require(
+                len(after) - len(before) == {"extend": 3, "prune": -1}.get(verb) or verb == "fold", "the size is off"
+            )
+            tokens = result.encode(_NEW_WORD, add_special_tokens=False, padding=None, seed=0).tokens
+            _require(verb != "fold" or len(tokens) == 1, f"the folded word gives {tokens}")
+        with _rule(f"{verb} is repeatable"), _python_only():
+            _require(operations[verb](tokenizer.replace()) == result, "the Python path gives another tokenizer")
+        check_tokenizer(prune(tokenizer, texts, 1) if verb == "prune" else result, texts)
+
+
+def check_added_vocabulary(added: AddedVocabulary, tokenizer: Tokenizer, texts: Iterable[str] = SAMPLES) -> None:
+    """Give a trained tokenizer an empty added vocabulary, and take it through every operation and a reload."""
+    texts, own = list(texts), [evolve(token, id=at) for at, token in tokenizer.added_tokens.items()]
+    tokenizer = tokenizer.replace(added_vocabulary=added.add(own, None, tokenizer.model.vocab))
+    operations: dict[str, Callable[[Tokenizer], Tokenizer]] = {
+        "with_tokens": lambda start: start.with_tokens([AddedToken("<|old|>", special=True), "<|plain|>"]),
+        "rename": lambda start: rename(start, {"<|old|>": "<|new|>"}),
+        "extend": lambda start: extend(start, [*texts, _NEW_WORD], 1),
+        "prune": lambda start: prune(start, texts, 2),
+        "with_model": lambda start: start.with_model(start.model),
+        "saving": lambda start: Tokenizer.from_str(start.to_str(), registry=start.registry),
+    }
+    for verb, operation in operations.items():
+        with _rule(f"an added vocabulary survives {verb}"):
+            before, tokenizer = tokenizer.get_vocab(), operation(tokenizer)
+            after, now = tokenizer.get_vocab(), tokenizer.added_vocabulary
+            _require(type(now) is type(added), f"it became a {type(now).__name__}")
+            _require(len(set(after.values())) == len(after), "two tokens share an id")
+            _require(now.ids == {token.content: at for at, token in now.tokens.items()}, "ids and tokens disagree")
+            moved = [token for token in before if after.get(token, before[token]) != before[token]]
+            _require(verb in ("prune", "with_model") or not moved, f"it moves {listed(moved)}")
+    check_tokenizer(tokenizer, [*texts, "a<|new|>b<|plain|>"])
 
 
 def _kind_of(component: object, registry: Registry) -> str:

@@ -297,7 +297,10 @@ class Tokenizer(Components):
 
 @runtime_checkable
 class Format(Protocol):
-    """A way to keep a tokenizer on disk. Its options are its attrs fields."""
+    """A way to keep a tokenizer on disk. Its options are its attrs fields.
+
+    One whose class sets `last_resort = True` gets only the paths that no other format recognizes.
+    """
 
     @staticmethod
     def recognizes(path: str) -> bool:
@@ -374,6 +377,7 @@ def _recognize(path: str, registry: Registry) -> str | None:
                 claims.append(name)
         except PluginError as error:
             warn(str(error))
+    claims = [name for name in claims if not getattr(registry.get("format", name), "last_resort", False)] or claims
     if len(claims) > 1:
         raise InvalidValueError(f"{path}: it could be in the format {' or '.join(map(quoted, claims))}; name one")
     return claims[0] if claims else None

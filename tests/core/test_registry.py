@@ -89,3 +89,34 @@ def test_loading_never_imports_a_module_that_the_file_names(tmp_path, monkeypatc
         with pytest.raises(FileError):
             Tokenizer.from_str(json.dumps(document({"a": 0}, normalizer=normalizer)))
     assert "named" not in sys.modules
+
+
+def test_a_wrapper_sees_every_offer_and_may_change_them():
+    class Renamer:
+        @hookimpl(wrapper=True)
+        def lexigraft_normalizers(self):
+            listings = yield
+            return [{name.upper(): cls for name, cls in listing.items()} for listing in listings] + [{"Shout": Shout}]
+
+    registry = Registry([plugin("loud", {"Shout": Shout, "Yell": Shout}), Renamer()], installed=False)
+    assert {offer.name: offer.plugin for offer in registry.offers("normalizer")} == {
+        "SHOUT": "Renamer",
+        "YELL": "Renamer",
+        "Shout": "loud",
+    }
+
+
+def test_a_wrapper_that_fails_is_reported_and_changes_nothing():
+    class Broken:
+        @hookimpl(wrapper=True)
+        def lexigraft_normalizers(self):
+            yield
+            raise RuntimeError("no")
+
+    with pytest.warns(LexigraftWarning, match="wrapper of lexigraft_normalizers failed"):
+        assert Registry([plugin("loud", {"Shout": Shout}), Broken()], installed=False).names("normalizer") == ["Shout"]
+
+
+def test_a_plugin_that_needs_a_missing_one_says_so():
+    with pytest.raises(PluginError, match="loud needs the plugin lexigraft_absent"):
+        Registry([plugin("loud", {}, LEXIGRAFT_REQUIRES=["lexigraft_absent"])]).names("model")

@@ -10,6 +10,7 @@ from lexigraft.engine.added_vocabulary import PlacedTokens, infer_places
 from lexigraft.engine.components import Components
 from lexigraft.engine.encoding.padding import Padding
 from lexigraft.engine.encoding.truncation import Truncation
+from lexigraft.protocols.abilities import HasCaveats, can
 from lexigraft.registry.catalog import Offer
 from lexigraft.registry.fields import describe
 from lexigraft.schema import v1
@@ -50,6 +51,8 @@ def dump_tokenizer(tokenizer: Components, *, warn_if_foreign: bool) -> bytes:
         warn(
             f"other libraries will not load this tokenizer, since it has non-standard components: {', '.join(foreign)}"
         )
+    for caveat in tokenizer.model.caveats() if warn_if_foreign and can(tokenizer.model, HasCaveats) else ():
+        warn(caveat)
     return data + b"\n"
 
 

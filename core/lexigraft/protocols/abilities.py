@@ -104,6 +104,16 @@ class SelfChecking(Protocol):
         """Faults that do not stop a model from loading, which `check` reports."""
 
 
+class HasCaveats(Protocol):
+    def caveats(self) -> Iterable[str]:
+        """What other libraries will do differently with a model's saved file. `save` warns of each."""
+
+
+class Explainable(Protocol):
+    def explain_split(self, word: str, show: Callable[[str], str]) -> Iterable[tuple[Sequence[str], str]]:
+        """For `inspect`: a model's steps or alternatives, each as tokens and a remark. `show` quotes a token."""
+
+
 class Trimming(Protocol):
     @property
     def trim_offsets(self) -> bool:

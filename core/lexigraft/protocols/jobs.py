@@ -73,13 +73,15 @@ class Folding(Job):
 @frozen(kw_only=True)
 class Pruning(Job):
     remove: int
+    up_to: bool = False
+    """Whether `remove` is only a limit, so that a model which can spare fewer tokens gives up all of those."""
 
     def require(self, removable: int) -> None:
         """Refuse the job if the model can spare only `removable` tokens and that is too few."""
-        if self.remove > removable:
+        if self.remove > removable and not self.up_to:
             raise InvalidValueError(
                 f"cannot remove {self.remove} tokens: at most {removable} can go, "
-                "because the alphabet, the bytes and the added tokens must stay"
+                "because the alphabet, the bytes, the added tokens and those to keep must stay"
             )
 
 

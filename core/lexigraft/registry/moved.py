@@ -25,7 +25,7 @@ _MOVED: Final = {f"lexigraft.{name}": f"lexigraft.{layer}.{name}" for layer in _
 
 
 class MovedModules:
-    """The last finder on `sys.meta_path`. It makes a module that passes every question on to its successor."""
+    """The last finder on `sys.meta_path`. It makes a module that has the names of its successor."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if not name.startswith("lexigraft.") or name.endswith("._native"):
@@ -36,7 +36,6 @@ class MovedModules:
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         module, successor = ModuleType(spec.name), import_module(spec.loader_state)
         vars(module).update({name: value for name, value in vars(successor).items() if not name.startswith("__")})
-        vars(module)["__getattr__"] = lambda name: getattr(successor, name)
         return module
 
     def exec_module(self, module: ModuleType) -> None:
