@@ -1,10 +1,23 @@
 """Corpora: streaming documents from text, JSON, CSV and Parquet files, compressed or not."""
 
-from lexigraft.plugin import hookimpl
+from typing import TYPE_CHECKING
+
+from lexigraft.plugin import hookimpl, lazy_names
+
+if TYPE_CHECKING:
+    from lexigraft_readers.json_records import JsonReader
+    from lexigraft_readers.parquet import ParquetReader
+    from lexigraft_readers.plain_text import PresumedTextReader, TextReader
+    from lexigraft_readers.tables import CsvReader
 
 LEXIGRAFT_HOOK_API = 1
 
-__all__: list[str] = []
+__all__ = ["CsvReader", "JsonReader", "ParquetReader", "PresumedTextReader", "TextReader"]
+__getattr__ = lazy_names(
+    __name__,
+    {"CsvReader": "tables", "JsonReader": "json_records", "ParquetReader": "parquet"}
+    | dict.fromkeys(("PresumedTextReader", "TextReader"), "plain_text"),
+)
 
 
 @hookimpl(trylast=True)

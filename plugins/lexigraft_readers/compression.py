@@ -4,7 +4,7 @@ import importlib
 import io
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Final
 
@@ -74,6 +74,10 @@ def _decompress(file: io.BufferedReader, module: str, name: str) -> Iterator[byt
     try:
         if module == "zstandard":
             yield from _zstd_frames(file, codec)
+        elif module == "lzma":
+            yield from _streams(file, codec.LZMADecompressor, padded=True)
+        elif module == "bz2":
+            yield from _streams(file, codec.BZ2Decompressor, padded=False)
         else:
             with codec.open(file) as plain:
                 yield from iter(lambda: plain.read(_BUFFER), b"")
@@ -83,6 +87,25 @@ def _decompress(file: io.BufferedReader, module: str, name: str) -> Iterator[byt
         if isinstance(error, MemoryError) or getattr(error, "errno", None):
             raise
         raise FileError(f"{name}: the compressed data is damaged: {error}") from None
+
+
+def _streams(file: io.BufferedReader, new_decompressor: Callable[[], Any], *, padded: bool) -> Iterator[bytes]:
+    """`bz2.open` and `lzma.open` stop in silence at a later stream that they cannot start, so we follow the streams.
+
+    The xz format allows zero bytes after a stream, which `padded` says.
+    """
+    data = b""
+    while data := data or file.read(_BUFFER):
+        if padded and not (data := data.lstrip(b"\x00")):
+            continue
+        stream = new_decompressor()
+        while not stream.eof:
+            if stream.needs_input and not (data := data or file.read(_BUFFER)):
+                raise EOFError
+            chunk, data = stream.decompress(data, _BUFFER), b""
+            if chunk:
+                yield chunk
+        data = stream.unused_data
 
 
 def _zstd_frames(file: io.BufferedReader, zstandard: Any) -> Iterator[bytes]:

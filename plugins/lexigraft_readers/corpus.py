@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, groupby
-from typing import Literal
+from typing import Any, Literal
 
 from lexigraft import FileError, InvalidValueError, PluginError, Registry, default_registry
 from lexigraft.plugin import Part, StrPath, quoted, warn
@@ -26,7 +26,7 @@ class Corpus:
         unit: Whether each line of a text file is a document, or the whole file.
         errors: Whether bad bytes are an error, become U+FFFD, or drop their document. "skip" also drops bad records.
         keep_newlines: Leave line ends in the documents, as they are, and keep blank lines.
-        encoding: By default UTF-8, or the UTF-16 or UTF-32 that a file shows.
+        encoding: By default UTF-8, or what a file's byte-order mark says.
         delimiter: Between the cells of a table. By default its header tells.
 
     >>> "import json" in Corpus("python:json.tool")
@@ -70,7 +70,7 @@ class Corpus:
                 ),
             )
             for path in self._paths
-            for file in find_files(path)
+            for file in find_files(path, all_parquet=(format or "").lower() == "parquet")
         ]
         self._drained: set[str] = set()
 
@@ -94,6 +94,12 @@ class Corpus:
         """The size of the files on disk; None if one is a pipe."""
         return sum(map(os.path.getsize, self.files)) if all(map(os.path.isfile, self.files)) else None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_inputs": list(map(tuple, self._inputs))}  # a pickle names only public classes
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _inputs=[Input(*entry) for entry in state["_inputs"]])
+
     def __repr__(self) -> str:
         return f"Corpus({self._paths!r}, {len(self._inputs)} file{'s' * (len(self._inputs) != 1)})"
 
@@ -112,13 +118,13 @@ def inputs_of(corpus: Corpus) -> Iterator[Input]:
 
 
 class _Readers:
-    """Picks a reader by suffix. A plugin's reader comes before a built-in one."""
+    """Picks a reader by suffix. Of two readers for one suffix, that of the hook which pluggy calls first wins."""
 
     def __init__(self, registry: Registry, format: str | None, field: str | None) -> None:
         self._registry, self._field = registry, field
         self._fixed: Reader | None = registry.get("reader", format)() if format else None
         self._by_suffix: dict[str, Reader] = {}
-        for offer in [] if format else sorted(registry.offers("reader"), key=lambda o: o.package != "lexigraft"):
+        for offer in [] if format else reversed(registry.offers("reader")):
             try:
                 reader = registry.get("reader", offer.name)()
             except PluginError as error:

@@ -13,13 +13,12 @@ import msgspec
 from attrs import evolve
 
 from lexigraft.plugin import quoted
-from lexigraft_readers.source import Source, count_line_ends, same_name
+from lexigraft_readers.source import SURROGATE, Source, count_line_ends, same_name
 
 _SAMPLE = 100
 """The text field is chosen among the keys of this many records."""
 _NOT_LINES = re.compile(rb"\s*(\[|\{[ \t]*[\r\n])")
 _BETWEEN = re.compile(r"[\s,]*")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _KINDS = {type(None): "null", bool: "a boolean", float: "a number", list: "a list", dict: "an object"}
 
 # Numbers are never used, and `int` would refuse very long ones.
@@ -29,6 +28,7 @@ _LENIENT = json.JSONDecoder(strict=False, parse_int=float)
 class JsonReader:
     """Tells the layout from the content, since either kind is found under either suffix."""
 
+    __module__ = "lexigraft_readers"
     suffixes = (".jsonl", ".ndjson", ".jsonlines", ".json")
 
     def read(self, source: Source) -> Iterator[str]:
@@ -94,7 +94,7 @@ def _read_line(source: Source, data: bytes, line: int, key: str) -> str | None:
 def _not_json(error: json.JSONDecodeError | RecursionError) -> str:
     if isinstance(error, RecursionError):
         return "the record is nested too deeply"
-    return f"this is not valid JSON: {error.msg[0].lower()}{error.msg[1:].removesuffix(' at')}"
+    return f"this is not valid JSON: {error.msg}"
 
 
 def _text_of(source: Source, record: object, line: int, key: str) -> str | None:
@@ -109,8 +109,8 @@ def _text_of(source: Source, record: object, line: int, key: str) -> str | None:
         source.reject(line, f"{what} is {_KINDS[type(text)]}, not a string")
         return None
     if source.errors == "replace":
-        return _SURROGATE.sub("\ufffd", text)
-    if not text.isascii() and (lone := _SURROGATE.search(text)):
+        return SURROGATE.sub("\ufffd", text)
+    if not text.isascii() and (lone := SURROGATE.search(text)):
         source.reject(line, f"{what} has a lone surrogate, \\u{ord(lone[0]):04x}, at character {lone.start()}")
         return None
     return text
@@ -139,7 +139,11 @@ def _decoded(source: Source, chunks: Iterator[bytes]) -> Iterator[str]:
 def _values(source: Source, pieces: Iterator[str]) -> Iterator[tuple[int, Any]]:
     """The items of one array, or else a series of values, each with its line.
 
-    A value that does not parse may only be unfinished. The buffer then doubles, which keeps the time linear.
+    The standard library parses each value; this only feeds it, so that memory does not grow with the file. A value
+    that does not parse may only be unfinished. The buffer then doubles, which keeps the time linear.
+
+    The streaming parsers do not serve: ijson refuses NaN, which Python writes, and turns a lone surrogate into "?";
+    json-stream is slower, and overlooks whatever follows the first array.
     """
     buffer, at, line, ended = "", 0, 1, False
     opening, in_array, closed = True, False, False

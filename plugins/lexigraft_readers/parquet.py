@@ -15,7 +15,8 @@ _BATCH_BYTES = 1 << 22
 class ParquetReader:
     """A range is a run of row groups."""
 
-    suffixes = (".parquet", ".pq")
+    __module__ = "lexigraft_readers"
+    suffixes = (".parquet", ".parq", ".pq")
 
     def read(self, source: Source) -> Iterator[str]:
         with _open(source) as (arrow, file):

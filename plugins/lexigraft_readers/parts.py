@@ -16,6 +16,15 @@ RANGE_BYTES: Final = 64 << 20
 GROUP_BYTES: Final = 1 << 20
 """Smaller files are grouped, up to this size."""
 
+_FIRST_MODULES: Final = {
+    "CsvReader": "lexigraft.corpora.tables",
+    "JsonReader": "lexigraft.corpora.json_records",
+    "ParquetReader": "lexigraft.corpora.parquet",
+    "PresumedTextReader": "lexigraft.corpora.plain_text",
+    "TextReader": "lexigraft.corpora.plain_text",
+}
+"""Checkpoints and folders of shards know our readers by the modules that they had in the first release."""
+
 
 class Input(NamedTuple):
     """A source and the reader for it."""
@@ -65,7 +74,7 @@ class Files:
         """A digest that changes whenever its documents may have."""
         return digest(
             [
-                (type(reader).__module__, type(reader).__name__, attrs.astuple(attrs.evolve(source, name="")), stamp)
+                (*_saved_name(type(reader)), attrs.astuple(attrs.evolve(source, name="")), stamp)
                 for (reader, source), stamp in self.inputs
             ]
         )
@@ -83,6 +92,11 @@ class Files:
                     f"{entry.source.name}: it had {stamp.size} bytes when the work began, and has {size}; "
                     "run again once it has stopped changing and is the same for every worker"
                 )
+
+
+def _saved_name(reader: type) -> tuple[str, str]:
+    module = _FIRST_MODULES[reader.__name__] if reader.__module__ == __package__ else reader.__module__
+    return module, reader.__name__
 
 
 def group(entries: Iterable[Input]) -> Iterator[tuple[tuple[tuple[Input, Stamp], ...], int]]:

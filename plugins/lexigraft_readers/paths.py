@@ -2,31 +2,40 @@
 
 import glob
 import os
+import re
 import sys
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 
 from lexigraft import FileError
-from lexigraft.plugin import MissingFileError, file_error, near_matches
-from lexigraft_readers.compression import STDIN
+from lexigraft.plugin import MissingFileError, file_error, near_matches, warn
+from lexigraft_readers.compression import STDIN, SUFFIXES
+from lexigraft_readers.parquet import ParquetReader
 
 _MODULE = "python:"
+# What Spark, Hadoop, Dask and the table formats write beside their data.
+_BOOKKEEPING = re.compile(
+    r"_(SUCCESS|metadata|common_metadata|spark_metadata|temporary|delta_log|(started|committed)_\w+)|.*_\$folder\$"
+)
+_CHECKPOINT = re.compile(r"[0-9a-f]{16}-[0-9a-f]{32}\.counts")
+# These are ours only in a folder of shards, which always has a hidden ".progress".
+_SHARD = re.compile(r"manifest\.json|starts|\d{6,}-\d{6,}\.npy")
 
 
-def find_files(path: str) -> list[str]:
-    """At least one file, in an order that is the same on every machine."""
+def find_files(path: str, *, all_parquet: bool = False) -> list[str]:
+    """At least one file, in an order that is the same on every machine. `all_parquet` says that names do not count."""
     if path == STDIN:
         return [path]
     if not os.path.lexists(path):
         path = os.path.expanduser(path)
     if os.path.exists(path):
-        files = list(_walk(path))
+        files = _data_files(path, all_parquet)
     elif path.startswith(_MODULE):
         files = _module_files(path)
     elif any(char in path for char in "*?["):
-        matches = sorted(glob.glob(path, recursive=True))
-        files = list(dict.fromkeys(file for match in matches for file in _walk(match)))
+        matches = [match for match in sorted(glob.glob(path, recursive=True)) if _is_wanted(match, path)]
+        files = list(dict.fromkeys(file for match in matches for file in _data_files(match, all_parquet)))
     else:
         raise _missing(path)
     if not files:
@@ -45,6 +54,36 @@ def _missing(path: str) -> MissingFileError:
     return MissingFileError(f"{path}: no such file or folder" + (f"; {hint}" if hint.endswith("?") else ""))
 
 
+def _is_no_corpus(folder: str, name: str) -> bool:
+    """Whether an entry is the bookkeeping of a data tool, or a checkpoint or shard that we wrote."""
+    if _SHARD.fullmatch(name):
+        return os.path.isdir(os.path.join(folder, ".progress"))
+    return bool(_BOOKKEEPING.fullmatch(name) or _CHECKPOINT.fullmatch(name))
+
+
+def _is_wanted(match: str, pattern: str) -> bool:
+    """A wildcard does not stand for what a walk would leave out. A name that the pattern spells out is wanted."""
+    spelled = set(os.path.normpath(pattern).split(os.sep))
+    folder, name = os.path.split(os.path.normpath(match))
+    while name:
+        if name not in spelled and _is_no_corpus(folder, name):
+            return False
+        folder, name = os.path.split(folder)
+    return True
+
+
+def _data_files(path: str, all_parquet: bool) -> list[str]:
+    """In a folder of Parquet, Arrow leaves out every name that starts with "_". Elsewhere `__init__.py` is text."""
+    files = list(_walk(path))
+    plain = [file for file in files if f"{os.sep}_" not in os.sep + file[len(path) :]]
+    return plain if plain and (all_parquet or all(map(_is_parquet, plain))) else files
+
+
+def _is_parquet(file: str) -> bool:
+    name = file.lower()
+    return (os.path.splitext(name)[0] if name.endswith(SUFFIXES) else name).endswith(ParquetReader.suffixes)
+
+
 def _walk(path: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
     """Links are followed, except back into a folder that is being walked."""
     if not os.path.isdir(path):
@@ -54,8 +93,10 @@ def _walk(path: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
             names = sorted(os.listdir(path))
         except OSError as error:
             raise file_error(path, error) from error
+        if "_delta_log" in names:
+            warn(f"{path}: the log of this Delta table is not read, so rows of its earlier versions may be read too")
         for name in names:
-            if not name.startswith(".") and name != "__pycache__":
+            if not name.startswith(".") and name != "__pycache__" and not _is_no_corpus(path, name):
                 yield from _walk(os.path.join(path, name), (*ancestors, real))
 
 

@@ -14,6 +14,7 @@ _JSON_RECORD = re.compile(r'\{ *"\w+" *:')
 class TextReader:
     """A document is a line without its end, or a file. A blank one is none, unless newlines are kept."""
 
+    __module__ = "lexigraft_readers"
     suffixes = (".txt", ".text", ".md", ".rst", ".py")
 
     def read(self, source: Source) -> Iterator[str]:
@@ -26,6 +27,8 @@ class TextReader:
 class PresumedTextReader(TextReader):
     """For standard input, and for a file whose name tells no format."""
 
+    __module__ = "lexigraft_readers"
+
     def read(self, source: Source) -> Iterator[str]:
         documents = super().read(source)
         first = list(islice(documents, 1))
@@ -37,8 +40,7 @@ class PresumedTextReader(TextReader):
 
 
 def _lines(source: Source) -> Iterator[Iterable[str]]:
-    for line, block in source.blocks():
-        text = source.decode(block, line)
+    for text in source.text_blocks():
         if source.keep_newlines:
             yield io.StringIO(text, newline="")  # str.splitlines would also cut at form feeds and U+2028
         else:
@@ -46,12 +48,12 @@ def _lines(source: Source) -> Iterator[Iterable[str]]:
 
 
 def _whole(source: Source) -> Iterator[Iterable[str]]:
-    data = bytearray()
-    for chunk in source.chunks():
-        data += chunk
-        source.check_length(len(data), 1)
-    text = source.decode(bytes(data))
-    del data
+    blocks, size = [], 0
+    for block in source.text_blocks():
+        blocks.append(block)
+        source.check_length(size := size + len(block), 1)
+    text = "".join(blocks)
+    del blocks
     yield filter(None, [text]) if source.keep_newlines else _not_blank([universal_newlines(text)])
 
 

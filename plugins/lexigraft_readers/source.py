@@ -1,25 +1,25 @@
-"""One file, or one range of it, as a reader sees it: plain UTF-8, whatever its compression and encoding."""
+"""One file, or one range of it, as a reader sees it: text or plain UTF-8, whatever its compression and encoding."""
 
 import codecs
 import io
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import chain
-from typing import Final, Literal, Protocol, runtime_checkable
+from typing import AnyStr, Final, Literal, Protocol, runtime_checkable
 
 from attrs import evolve, frozen
 
 from lexigraft import FileError
-from lexigraft.plugin import detect_encoding, limits, listed, near_matches, quoted
+from lexigraft.plugin import limits, listed, near_matches, quoted, warn
 from lexigraft_readers.compression import STDIN, compression_of, open_decompressed
 
 UNDECODABLE: Final = "\udcff"
 """Stands for bad bytes under `errors="skip"`, until the corpus drops the document that holds them."""
 
-_MARK = "lexigraft.undecodable"
-codecs.register_error(_MARK, lambda error: (UNDECODABLE, getattr(error, "end", 0)))
+SURROGATE: Final = re.compile("[\ud800-\udfff]")
 
 _CHUNK = 1 << 18
 _NOT_TEXT = {
@@ -27,7 +27,13 @@ _NOT_TEXT = {
     rb"(?s).{257}ustar(\x00|  \x00)": "a tar archive; unpack it first",
     rb"PAR1\x15": 'Parquet; set the format to "parquet"',
     rb"%PDF-\d\.\d[\r\n]": "a PDF document; extract its text first",
+    rb"ARROW1\x00|\xff\xff\xff\xff..\x00\x00": "an Arrow file; save it as Parquet",
+    rb"\x93NUMPY": "a numpy array, not text",
+    rb"\x04\x22\x4d\x18|7z\xbc\xaf|Rar!\x1a|\x5d\x00\x00..\xff{8}": "LZ4, 7-Zip, RAR or LZMA; unpack it first",
+    rb"\x1f\x8b\x08|\xfd7zXZ\x00|\x28\xb5\x2f\xfd|BZh[1-9]1AY&SY": "compressed twice; unpack it first",
 }
+# UTF-16 with no byte-order mark is often valid UTF-8 too. This only decides on a warning, never how a file is read.
+_UNMARKED_UTF16 = re.compile(rb"(?s)\A.?\x00|[\x00-\x1f].\x00")
 
 
 @runtime_checkable
@@ -50,6 +56,8 @@ class Reader(Protocol):
 @frozen(kw_only=True)
 class Source:
     """A file to read, with the options of its `Corpus`."""
+
+    __module__ = "lexigraft.plugin"
 
     path: str
     """Absolute, or "-" for standard input."""
@@ -75,42 +83,30 @@ class Source:
 
     def chunks(self) -> Iterator[bytes]:
         """The bytes from `start` to `stop` in UTF-8, not yet checked, with no byte-order mark and cut anywhere."""
-        chunks = self._raw_chunks()
-        if self.start:  # only UTF-8 is ever split
+        codec, chunks = self._encoded()
+        if codec == "utf-8":
             return chunks
-        head = next(chunks, b"")
-        if len(head) < 4 and b"\n" not in head:  # a pipe may give less than a byte-order mark at a time
-            head += next(chunks, b"")
-        for magic, what in _NOT_TEXT.items():
-            if re.match(magic, head):
-                raise FileError(f"{self.name}: this is {what}")
-        if (codec := self._codec(head)) != "utf-8":
-            return self._transcode(chain([head], chunks), codec)
-        return chain([head.removeprefix(codecs.BOM_UTF8)], chunks)
+        return (text.encode(errors="surrogatepass") for text in self._decoded(chunks, codec))
 
     def blocks(self, chunks: Iterable[bytes] | None = None) -> Iterator[tuple[int, bytes]]:
         """Its chunks, cut only at line ends. Each comes with the number of its first line, counted from `start`."""
-        line, size = 1, 0
-        pending: list[bytes] = []
-        for chunk in self.chunks() if chunks is None else chunks:
-            cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1  # a last \r may be half of \r\n
-            if cut:
-                block = b"".join([*pending, chunk[:cut]])
-                pending, size = [], 0
-                yield line, block
-                line += count_line_ends(block)
-            pending.append(chunk[cut:])
-            size += len(pending[-1])
-            self.check_length(size, line)
-        if size:
-            yield line, b"".join(pending)
+        return self._whole_lines(self.chunks() if chunks is None else chunks, b"\r", b"\n")
+
+    def text_blocks(self) -> Iterator[str]:
+        """Its text, cut only at line ends, with bad bytes treated as `errors` says."""
+        codec, chunks = self._encoded()
+        if codec == "utf-8":
+            return (self.decode(block, line) for line, block in self.blocks(chunks))
+        return (block for _, block in self._whole_lines(self._decoded(chunks, codec), "\r", "\n"))
 
     def decode(self, data: bytes, line: int = 1) -> str:
         """UTF-8 that starts on `line`, with bad bytes treated as `errors` says."""
         try:
-            return data.decode(errors=_MARK if self.errors == "skip" else self.errors)
+            return data.decode(errors="strict" if self.errors == "skip" else self.errors)
         except UnicodeDecodeError as error:
-            raise self._undecodable(error, line + count_line_ends(data[: error.start])) from None
+            if self.errors == "skip":
+                return SURROGATE.sub(UNDECODABLE, data.decode(errors="surrogateescape"))
+            raise self._undecodable(error, line, "utf-8") from None
 
     def error(self, line: int, cause: str) -> FileError:
         """An error about a line, which is counted from `start`."""
@@ -142,7 +138,7 @@ class Source:
     def line_bounds(self, size: int) -> list[int]:
         """Offsets of line starts about `size` bytes apart, from 0 to the end; none unless the file is plain UTF-8."""
         with open(self.path, "rb") as file:
-            if compression_of(file) or self._codec(file.read(4096)) != "utf-8":
+            if compression_of(file) or self._codec(file.read(4)) != "utf-8":
                 return []
             bounds, end = [0], os.fstat(file.fileno()).st_size
             while bounds[-1] + size < end:
@@ -153,12 +149,32 @@ class Source:
         return bounds if bounds[-1] == end else [*bounds, end]
 
     def _codec(self, head: bytes) -> str:
-        codec = codecs.lookup(self.encoding).name if self.encoding else None
-        detected = detect_encoding(head)
-        # A byte-order mark is surer than an option that was given for many files. "utf-16" tells no byte order.
-        if codec is None or detected in ("utf-8-sig", "utf-16", "utf-32") or detected.startswith(f"{codec}-"):
-            codec = detected
-        return codec.removesuffix("-sig")
+        """The encoding that was asked for, or else that of the byte-order mark, or else UTF-8."""
+        found = json.detect_encoding(head)  # it names a byte order only where it guesses, for want of a mark
+        if self.encoding is None:
+            return found if found in ("utf-16", "utf-32") else "utf-8"
+        named = codecs.lookup(self.encoding).name
+        return (found if found.startswith(f"{named}-") else named).removesuffix("-sig")
+
+    def _encoded(self) -> tuple[str, Iterator[bytes]]:
+        """The codec, and the bytes from `start` to `stop`."""
+        chunks = self._raw_chunks()
+        if self.start:  # only UTF-8 is ever split
+            return "utf-8", chunks
+        head = next(chunks, b"")
+        if len(head) < 4 and b"\n" not in head:  # a pipe may give less than a byte-order mark at a time
+            head += next(chunks, b"")
+        for magic, what in _NOT_TEXT.items():
+            if re.match(magic, head):
+                raise FileError(f"{self.name}: this is {what}")
+        if (codec := self._codec(head)) != "utf-8":
+            return codec, chain([head], chunks)
+        if self.encoding is None and b"\x00" in head and _UNMARKED_UTF16.search(head):
+            warn(
+                f"{self.name}: it is read as UTF-8, but has zero bytes like UTF-16 with no byte-order mark; "
+                'set encoding to "utf-16-le", "utf-16-be" or "utf-8"'
+            )
+        return codec, chain([head.removeprefix(codecs.BOM_UTF8)], chunks)
 
     def _raw_chunks(self) -> Iterator[bytes]:
         with self.open() as file:
@@ -168,34 +184,47 @@ class Source:
             while chunk := read(_CHUNK if self.stop is None else min(_CHUNK, self.stop - file.tell())):
                 yield chunk
 
-    def _transcode(self, chunks: Iterator[bytes], codec: str) -> Iterator[bytes]:
-        """Bad bytes become 0xFF, which is just as bad in UTF-8, so that `decode` deals with all alike."""
-        decoder = codecs.getincrementaldecoder(codec)("strict" if self.errors == "strict" else _MARK)
+    def _decoded(self, chunks: Iterator[bytes], codec: str) -> Iterator[str]:
+        """The text, cut anywhere. Under "skip", Python's own handlers leave surrogates where bytes were bad."""
+        lenient = "surrogatepass" if codec.startswith(("utf-16", "utf-32")) else "surrogateescape"
         line, mark = 1, "\ufeff"
-        for chunk in chain(filter(None, chunks), [b""]):
-            state = decoder.getstate()
-            try:
-                text = decoder.decode(chunk, final=not chunk)
-                yield text.removeprefix(mark).encode(errors="surrogateescape")
-            except UnicodeDecodeError as error:
-                decoder.setstate(state)
-                decoder.errors = _MARK
-                line += decoder.decode(chunk, final=not chunk).partition(UNDECODABLE)[0].count("\n")
-                raise self._undecodable(error, line, codec) from None
-            except UnicodeError as error:
-                raise self.error(line, f"this is not {codec.upper()}: {error}") from None
-            line, mark = line + text.count("\n"), ""
+        try:
+            for text in codecs.iterdecode(chunks, codec, lenient if self.errors == "skip" else self.errors):
+                yield (SURROGATE.sub(UNDECODABLE, text) if self.errors == "skip" else text).removeprefix(mark)
+                line, mark = line + text.count("\n"), ""
+        except UnicodeDecodeError as error:
+            raise self._undecodable(error, line, codec) from None
+        except UnicodeError as error:
+            raise self.error(line, f"this is not {codec.upper()}: {error}") from None
 
-    def _undecodable(self, error: UnicodeDecodeError, line: int, codec: str = "utf-8") -> FileError:
+    def _whole_lines(self, chunks: Iterable[AnyStr], cr: AnyStr, lf: AnyStr) -> Iterator[tuple[int, AnyStr]]:
+        line, size, join = 1, 0, lf[:0].join
+        pending: list[AnyStr] = []
+        for chunk in chunks:
+            cut = chunk.rfind(lf) + 1 or chunk.rfind(cr, 0, -1) + 1  # a last \r may be half of \r\n
+            if cut:
+                block = join([*pending, chunk[:cut]])
+                pending, size = [], 0
+                yield line, block
+                line += count_line_ends(block)
+            pending.append(chunk[cut:])
+            size += len(pending[-1])
+            self.check_length(size, line)
+        if size:
+            yield line, join(pending)
+
+    def _undecodable(self, error: UnicodeDecodeError, line: int, codec: str) -> FileError:
+        """`line` is where the bytes that the codec was given start."""
         return self.error(
-            line,
+            line + count_line_ends(error.object[: error.start].decode(error.encoding, "replace")),
             f"byte 0x{error.object[error.start]:02X} is not valid {codec.upper()}; "
-            'set encoding to the file\'s own, such as "cp1252", or errors to "replace" or "skip"',
+            'set encoding to the file\'s own, such as "cp1252" or "utf-16-le", or errors to "replace" or "skip"',
         )
 
 
-def count_line_ends(data: bytes) -> int:
-    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+def count_line_ends(data: AnyStr) -> int:
+    cr, lf = ("\r", "\n") if isinstance(data, str) else (b"\r", b"\n")
+    return data.count(lf) + (data.count(cr) - data.count(cr + lf) if cr in data else 0)
 
 
 def universal_newlines(text: str) -> str:

@@ -1,6 +1,6 @@
 """Reading files as people save them, and writing so that a crash leaves the old file whole."""
 
-import codecs
+import json
 import os
 import stat
 from collections.abc import Iterator
@@ -12,26 +12,7 @@ from lexigraft.base.errors import FileError, LexigraftError, MissingFileError
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-def detect_encoding(head: bytes) -> str:
-    """The codec for a file that starts with `head`: by its byte-order mark, or by the zero bytes of UTF-16."""
-    for mark, codec in _MARKS:
-        if head.startswith(mark):
-            return codec
-    head = head[:4096]
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    # Spaces, digits and line ends put a zero in one half of UTF-16's code units, in any script.
-    if max(even, odd) * 20 > len(head) and min(even, odd) * 4 < max(even, odd):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8"
+detect_encoding = json.detect_encoding
 
 
 def file_error(path: StrPath, error: OSError, action: str = "read") -> FileError:
@@ -59,23 +40,21 @@ def read_bytes(path: StrPath, limit: int | None = limits.MAX_FILE_BYTES) -> byte
 
 
 def read_utf8(path: StrPath, limit: int | None = limits.MAX_FILE_BYTES) -> bytes:
-    """A text file as UTF-8 with no byte-order mark, whichever Unicode encoding it has. UTF-8 is not yet checked."""
+    """A text file for a parser of UTF-8, whichever Unicode encoding it has. UTF-8 is left for the parser to check."""
     data = read_bytes(path, limit)
-    codec = detect_encoding(data[:4096])
-    return data if codec == "utf-8" else decode_text(data, codec, path).encode()
+    return data if json.detect_encoding(data) == "utf-8" else _decode(data, path).encode()
 
 
 def read_text(path: StrPath) -> str:
     """A text file in any Unicode encoding, with its line ends as they are."""
-    data = read_bytes(path)
-    return decode_text(data, detect_encoding(data[:4096]), path)
+    return _decode(read_bytes(path), path)
 
 
-def decode_text(data: bytes, codec: str, path: StrPath) -> str:
+def _decode(data: bytes, path: StrPath) -> str:
     try:
-        return data.decode(codec)
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(codec, errors="replace").count("\n") + 1
+        line = error.object[: error.start].decode(error.encoding).count("\n") + 1
         raise FileError(
             f"{path}: line {line}: byte 0x{error.object[error.start]:02X} is not valid {error.encoding.upper()}; "
             "save the file as UTF-8"

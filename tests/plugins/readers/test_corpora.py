@@ -3,11 +3,13 @@
 import bz2
 import csv
 import gzip
+import hashlib
 import io
 import json
 import lzma
 import os
 import pickle
+import re
 import subprocess
 import sys
 import tarfile
@@ -22,12 +24,14 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import lexigraft
 from lexigraft import Corpus, FileError, InvalidValueError, LexigraftWarning, Registry
 from lexigraft.base import limits
 from lexigraft.learning import parts
 from lexigraft.plugin import Reader, hookimpl
 from lexigraft_readers import parts as file_parts
 from lexigraft_readers import source
+from small import trained
 from support import awkward_text
 
 LINES = ["Hello world", 'Smørbrød, "quoted"; 中文', "  form\x0cfeed and\u2028separator ", "😀"]
@@ -54,7 +58,7 @@ SAVED = {
     "clean": str.encode,
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
-    "utf-16-be with no mark": lambda text: text.encode("utf-16-be"),
+    "utf-16-be": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
@@ -125,10 +129,50 @@ def test_bad_characters_are_named_replaced_or_skipped(read, name, data, line, re
     assert read(name, data, errors="skip") == ["ok", "fine"]
 
 
-def test_a_named_encoding_is_used_unless_a_mark_says_otherwise(read):
+def test_a_named_encoding_wins(read):
     assert read("a.txt", "café €\n".encode("cp1252"), encoding="cp1252") == ["café €"]
-    assert read("a.txt", "café €\n".encode("utf-8-sig"), encoding="cp1252") == ["café €"]
+    assert read("a.txt", "ÿþab\n".encode("cp1252"), encoding="cp1252") == ["ÿþab"]
+    assert read("a.txt", "café €\n".encode("utf-8-sig"), encoding="utf-8") == ["café €"]
+    assert read("a.txt", "café €\n".encode("utf-16"), encoding="utf-16-le") == ["café €"]
+    assert read("a.txt", "café €\n".encode("utf-16-be"), encoding="utf-16") == ["café €"]
     assert read("a.txt", "日本語\n".encode("shift_jis"), encoding="Shift-JIS") == ["日本語"]
+
+
+def test_utf8_with_nul_characters_is_read_as_it_is(read):
+    assert read("a.txt", "alpha\0gamma\0") == ["alpha\0gamma\0"]
+    assert read("a.txt", "a\0b\0", encoding="utf-8") == ["a\0b\0"]
+
+
+@pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("text", ["one two", "привет\nмир\n", "नमस्ते दुनिया"])
+def test_utf16_with_no_mark_is_pointed_out_and_read_when_it_is_named(read, text, codec):
+    with pytest.warns(LexigraftWarning, match=r'a\.txt: .*set encoding to "utf-16-le"'):
+        read("a.txt", text.encode(codec), errors="replace")
+    assert read("a.txt", text.encode(codec), encoding=codec) == text.splitlines()
+
+
+def test_bad_bytes_of_a_named_encoding_are_named_or_skipped(read):
+    data = "日本\n".encode("shift_jis") * 2 + b"b\xff\nok\n"
+    with pytest.raises(FileError, match="line 3: byte 0xFF is not valid SHIFT_JIS"):
+        read("a.txt", data, encoding="shift_jis")
+    assert read("a.txt", data, encoding="shift_jis", errors="skip") == ["日本", "日本", "ok"]
+
+
+@pytest.mark.parametrize("padding", [4, 200_000])
+def test_xz_streams_may_have_padding(read, padding):
+    first, *others = (lzma.compress(line) for line in (b"a\n", b"b\n" * 100_000, b"c\n"))
+    zeros = bytes(padding)
+    assert read("a.txt.xz", first + zeros + b"".join(others) + zeros) == ["a", *["b"] * 100_000, "c"]
+
+
+@pytest.mark.parametrize("suffix", COMPRESSORS)
+def test_whatever_follows_a_stream_must_be_a_whole_stream(read, suffix):
+    good = COMPRESSORS[suffix](b"one line\n")
+    for rest in (b"\xff" + good[1:], good[:12] + b"\xff" * 8 + good[20:-1], good[:3], b"plain text, appended\n"):
+        with pytest.raises(FileError, match=r"the compressed data is (damaged|cut short)"):
+            read(f"a.txt.{suffix}", good + rest)
+    with pytest.raises(FileError, match="compressed twice"):
+        read(f"a.txt.{suffix}.gz", gzip.compress(good), errors="replace")
 
 
 @pytest.mark.parametrize("suffix", COMPRESSORS)
@@ -172,7 +216,7 @@ def test_json_layouts(read, text):
 @pytest.mark.parametrize(
     ("record", "cause"),
     [
-        ('{"text": "cut', "not valid JSON: unterminated string"),
+        ('{"text": "cut', "not valid JSON: Unterminated string"),
         ('{"text": null}', '"text" is null'),
         ('{"text": ["b"]}', '"text" is a list'),
         ('{"id": 1}', 'no field "text"'),
@@ -237,9 +281,46 @@ def test_a_value_is_not_taken_for_the_header(read):
         read("a.csv", "id,kind,body\nx,text,hello\ny,image,cat\n")
 
 
+def test_a_column_that_holds_the_word_text_loses_no_row(read):
+    words = "word\nfirst\nsecond\ntext\nthird\n"
+    with pytest.raises(FileError, match=r'line 4: .*lines 1 to 3 \("word", "first", "second"\).*set field to "word"'):
+        read("a.csv", words)
+    assert read("a.csv", words, field="word") == ["first", "second", "text", "third"]
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [("word\ntext\nlast\n", "line 1 "), ("a\n\nb\ntext\nlast\n", "lines 1 to 3"), ("1,a\n2,text\n3,last\n", "line 1 ")],
+)
+def test_lines_above_the_header_that_could_be_rows_are_named(read, text, lines):
+    with pytest.warns(LexigraftWarning, match=f"is taken for the header, so {lines}"):
+        assert read("a.csv", text) == ["last"]
+
+
+@pytest.mark.parametrize("layout", ["1\t{}\n", "{}\tx\n"])
+def test_stray_quotes_do_not_join_the_rows_of_a_tsv(read, layout):
+    rows = ["plain", '"It opens', "between", 'it ends"', "last"]
+    with pytest.warns(LexigraftWarning, match="lines 3 to 5: each line is a whole row"):
+        assert read("a.tsv", "".join(map(layout.format, ["text", *rows]))) == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.tsv", 'text\n"a\nb\nc"\n'),
+        ("a.tsv", 'id\ttext\n1\t"a\n2\n3\tc"\n'),
+        ("a.csv", 'id,text\n1,"a\n2,b\n3,c"\n'),
+    ],
+)
+def test_quotes_that_may_have_joined_rows_are_named(read, name, text):
+    with pytest.warns(LexigraftWarning, match="lines 2 to 4: quotes join these lines"):
+        assert len(read(name, text)) == 1
+
+
 def test_quotes_in_unquoted_tsv_are_text(read):
     rows = ['"Hello," she said', '"never closed', "plain", 'a 5" nail']
     assert read("a.tsv", "id\ttext\n" + "".join(f"1\t{row}\n" for row in rows)) == rows
+    assert read("a.tsv", "\n".join(["text", *rows])) == rows
 
 
 @pytest.mark.parametrize(
@@ -321,6 +402,48 @@ def test_folders_and_globs_are_sorted_and_leave_out_hidden_files(tmp_path, monke
     assert list(corpus) == list(pickle.loads(pickle.dumps(corpus))) == ["a/[y].md", "a/z.txt", "b.txt"]
 
 
+def test_a_parquet_folder_is_read_as_arrow_reads_it(tmp_path):
+    pq.write_to_dataset(pa.table({"text": DOCUMENTS, "year": [1, 1, 2, 2, 3]}), tmp_path, partition_cols=["year"])
+    (tmp_path / "_staging").mkdir()
+    for name in ["_SUCCESS", "_committed_17", "year=1/_common_metadata", ".part.crc", "_staging/a.parquet"]:
+        (tmp_path / name).write_bytes(parquet({"text": ["left over"]}) if "stag" in name else b"{}")
+    assert list(Corpus(tmp_path)) == pq.read_table(tmp_path)["text"].to_pylist() == DOCUMENTS
+    assert list(Corpus(tmp_path, format="parquet")) == list(Corpus(tmp_path / "y*" / "*", field="text")) == DOCUMENTS
+
+
+def test_a_folder_keeps_its_text_and_loses_the_bookkeeping_of_data_tools(tmp_path):
+    (tmp_path / "_temporary").mkdir()
+    for name in ["_SUCCESS", "_temporary/part-0.txt", "_index.md", "__init__.py", "manifest.json"]:
+        (tmp_path / name).write_text(f'"{name}"')
+    assert list(Corpus(tmp_path)) == list(Corpus(tmp_path / "**")) == ['"__init__.py"', '"_index.md"', "manifest.json"]
+    assert list(Corpus(tmp_path / "_temporary" / "*")) == ['"_temporary/part-0.txt"']
+
+
+@pytest.mark.parametrize("inner", ["", "out"])
+def test_our_own_shards_and_checkpoints_are_not_corpus(tmp_path, inner):
+    (tmp_path / "a.txt").write_text("the sea\n")
+    lexigraft.encode_to_shards(trained("gpt2"), Corpus(tmp_path), tmp_path / inner)
+    lexigraft.count_words(trained("gpt2"), Corpus(tmp_path), checkpoint=tmp_path / inner)
+    assert Corpus(tmp_path).files == Corpus(tmp_path / "**" / "*").files == [str(tmp_path / "a.txt")]
+
+
+def test_a_part_has_the_version_that_the_first_release_gave_it(tmp_path):
+    (path := tmp_path / "a.csv").write_text("text\na\n")
+    (part,) = parts.cut_into_parts(Corpus(path))
+    status = path.stat()
+    options = (str(path), "", None, "line", "strict", False, None, None, 0, None)
+    stamp = f"Stamp(size=7, modified={status.st_mtime_ns}, changed={status.st_ctime_ns})"
+    described = f"[('lexigraft.corpora.tables', 'CsvReader', {options!a}, {stamp})]"
+    assert part.version() == hashlib.sha256(described.encode()).hexdigest()
+
+
+def test_a_pickle_names_only_public_modules(tmp_path):
+    for name in [*CLEAN, "a.parquet", "unknown"]:
+        (tmp_path / name).touch()
+    modules = set(re.findall(rb"c(lexigraft[\w.]*)\n", pickle.dumps(Corpus(tmp_path), 2)))
+    assert modules == {b"lexigraft", b"lexigraft.plugin", b"lexigraft_readers"}
+
+
 def test_a_module_is_found_without_being_imported(tmp_path, monkeypatch):
     (tmp_path / "shy" / "inner").mkdir(parents=True)
     for name in ["__init__.py", "inner/__init__.py", "inner/leaf.py", "inner/data.bin"]:
@@ -398,7 +521,7 @@ def test_a_named_pipe_is_opened_only_once(tmp_path):
 
 def test_a_plugin_adds_a_reader(read):
     class Fortunes:
-        suffixes = (".fortunes",)
+        suffixes = (".fortunes", ".md")
 
         def read(self, source):
             return source.decode(b"".join(source.chunks())).split("\n%\n")
@@ -411,3 +534,4 @@ def test_a_plugin_adds_a_reader(read):
     assert isinstance(Fortunes(), Reader)
     data = gzip.compress(b"a\nb\n%\nc\xff\n%\nd")
     assert read("a.fortunes.gz", data, registry=Registry([Plugin()]), errors="skip") == ["a\nb", "d"]
+    assert read("a.md", "a\nb", registry=Registry([Plugin()])) == ["a\nb"]
