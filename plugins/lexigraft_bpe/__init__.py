@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from lexigraft_bpe.trainer import BpeTrainer
 
 LEXIGRAFT_HOOK_API = 1
+LEXIGRAFT_REQUIRES = ("lexigraft_editing",)
 
 __all__ = ["BPE", "BpeTrainer"]
 # A pickled model holds a `Merges`, and finds that class here.

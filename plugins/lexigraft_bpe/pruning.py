@@ -4,7 +4,6 @@ Wherever a token is made, its characters merge just as they do alone. So althoug
 a token, one pair of parts builds it everywhere, and taking away a token that is no other's part spoils no other.
 """
 
-from array import array
 from collections import Counter
 from collections.abc import Sequence
 from heapq import heapify, heappop, heappush
@@ -14,22 +13,20 @@ from attrs import evolve
 from lexigraft import WordCounts
 from lexigraft.plugin import Pruning, Vocab
 from lexigraft_bpe.encoder import BpeEncoder, ModelT
-from lexigraft_bpe.merges import Merges
 from lexigraft_bpe.merging import apply_merges
 from lexigraft_bpe.segments import segment
 from lexigraft_bpe.spelling import BYTE_TOKENS
+from lexigraft_editing import rank_by_relevance
 
 
 def prune(model: ModelT, words: WordCounts, job: Pruning) -> ModelT:
-    removed = _least_useful(model, words, job)
+    return _without_ids(model, _least_useful(model, words, job))
+
+
+def _without_ids(model: ModelT, removed: set[int]) -> ModelT:
     vocab = Vocab({token: token_id for token, token_id in model.vocab.items() if token_id not in removed})
     stays = list(map(removed.isdisjoint, model.merges.triples()))
-    if vocab.shared_ids():  # then ids do not tell which tokens the merges name
-        return evolve(model, vocab=vocab, merges=[pair for pair, stay in zip(model.merges, stays, strict=True) if stay])
-    ids = array(
-        "I", (part for triple, stay in zip(model.merges.triples(), stays, strict=True) if stay for part in triple)
-    )
-    return evolve(model, vocab=vocab, merges=Merges(ids, vocab, model.merges.prefix))
+    return evolve(model, vocab=vocab, merges=model.merges.select(stays, vocab))
 
 
 def _least_useful(model: BpeEncoder, words: WordCounts, job: Pruning) -> set[int]:
@@ -47,22 +44,31 @@ def _least_useful(model: BpeEncoder, words: WordCounts, job: Pruning) -> set[int
     protected = {*job.reserved, model.unk_token, *BYTE_TOKENS}.union(*model.vocab.shared_ids().values())
     spare = {id_ for token, id_ in model.vocab.items() if token not in protected and not markers.is_character(token)}
 
-    # Of tokens that are used equally, the last to be learned was the rarest in the model's own training text.
-    leaves = [(uses[token], -token) for token in spare if token not in dependents]
+    # Of tokens that are used equally, as most are not at all, the least relevant to such text goes first.
+    ranked = _by_relevance(model, spare, words, job)
+    places = {token: place for place, token in enumerate(ranked)}
+    leaves = [(uses[token], -places[token]) for token in spare if token not in dependents]
     heapify(leaves)
     order: list[int] = []
     with job.progress("Pruning", job.remove) as advance:
         while leaves and len(order) < job.remove:
-            order.append(token := -heappop(leaves)[1])
+            order.append(token := ranked[-heappop(leaves)[1]])
             for part in parts.get(token, ())[:2]:
                 uses[part] += uses[token]
             for part in parts.get(token, ()):
                 dependents[part] -= 1
                 if not dependents[part] and part in spare:
-                    heappush(leaves, (uses[part], -part))
+                    heappush(leaves, (uses[part], -places[part]))
             advance(len(order))
     job.require(len(order))
     return set(order)
+
+
+def _by_relevance(model: BpeEncoder, ids: set[int], words: WordCounts, job: Pruning) -> list[int]:
+    """The ids, from the most relevant on. A token that was learned earlier was more frequent in the training text."""
+    learned = sorted(ids)
+    texts = [model._markers.strip(model.vocab.token(token) or "") for token in learned]
+    return [learned[at] for at in rank_by_relevance(texts, words, job.respelling)]
 
 
 def _parts(model: BpeEncoder) -> dict[int, tuple[int, ...]]:
@@ -78,7 +84,7 @@ def _parts(model: BpeEncoder) -> dict[int, tuple[int, ...]]:
 
 def _final_merges(model: BpeEncoder) -> Sequence[int]:
     """For each token that its own text encodes to, the rank of the merge that completes it."""
-    if any(model._markers) or model.vocab.shared_ids():
+    if any(model._markers) or model.vocab.shared_ids() or model.merges.ties:
         return ()
     if model._encoder:
         return model._encoder.final_merges()

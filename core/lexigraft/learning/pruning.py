@@ -1,8 +1,14 @@
 """Removing the tokens that a corpus needs least."""
 
+import re
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import Unpack
 
-from lexigraft.base.errors import InvalidValueError, check_count
+from attrs import evolve
+
+from lexigraft.base.arguments import checked
+from lexigraft.base.errors import InvalidTypeError, InvalidValueError, check_count, quoted
 from lexigraft.engine.vocabulary_changes import close_gaps
 from lexigraft.learning.counting.words import CountingOptions
 from lexigraft.learning.operations import job_for, model_that_can
@@ -10,27 +16,81 @@ from lexigraft.learning.training import Texts, words_of
 from lexigraft.protocols.jobs import Pruning
 from lexigraft.tokenizer import Tokenizer
 
+_SPEAKERS = ("", "system", "user", "assistant", "tool", "System", "User", "Assistant", "SYSTEM", "USER", "ASSISTANT")
 
+
+@checked
 def prune(
     tokenizer: Tokenizer,
     texts: Texts,
-    remove: int,
+    remove: int | None = None,
     *,
+    vocab_size: int | None = None,
+    keep_tokens: Iterable[str] = (),
     keep_ids: bool = False,
     show_progress: bool = False,
     **counting: Unpack[CountingOptions],
 ) -> Tokenizer:
-    """The tokenizer without the `remove` tokens that the texts need least.
+    """Remove the tokens that a corpus needs least; with no `remove` or `vocab_size`, all that it does not use.
 
-    The alphabet, the bytes and the added tokens always stay. The remaining ids close up, in their old order. With
-    `keep_ids` none moves, and `extend(reuse_ids=True)` can fill the gaps.
+    The alphabet, the bytes, the added tokens and the tokens of the chat template always stay.
+
+    Args:
+        texts: Text of every language and field that the tokenizer must still serve.
+        remove: How many tokens to remove.
+        vocab_size: How many tokens to keep, added ones included.
+        keep_tokens: Tokens that must stay, as the vocabulary spells them or as text.
+        keep_ids: Leave gaps, so that no id moves. Otherwise the remaining ids close up, in their old order.
     """
     model = model_that_can("prune", tokenizer)
-    check_count("remove", remove)
+    if vocab_size is not None:
+        if remove is not None:
+            raise InvalidValueError("remove and vocab_size both say how many tokens go; give only one of them")
+        check_count("vocab_size", vocab_size, 1)
+        remove = max(0, tokenizer.get_vocab_size() - vocab_size)
+    check_count("remove", 0 if remove is None else remove)
+    if isinstance(keep_tokens, str):
+        raise InvalidTypeError(f"keep_tokens must be a list of tokens, as in [{keep_tokens!r}]")
+    kept = {_id_of(tokenizer, token) for token in keep_tokens}.union(_ids(tokenizer, _chat_texts(tokenizer)))
     if remove == 0:
         return tokenizer
     words = words_of(tokenizer, texts, True, show_progress, counting)
-    if not words:
-        raise InvalidValueError("the texts have no words, so they cannot tell which tokens are needed")
-    pruned = model.prune(words, job_for(Pruning, tokenizer, remove=remove, show_progress=show_progress))
+    if remove is None and tokenizer._words.samples:
+        kept.update(token[0] for word in words for token in model.tokenize(word))
+    elif remove is None:
+        kept.update(_ids(Tokenizer(model), words))
+    job = job_for(Pruning, tokenizer, remove=remove or len(model.vocab), up_to=not remove, show_progress=show_progress)
+    pruned = model.prune(words, evolve(job, reserved=job.reserved.union(filter(None, map(tokenizer._name, kept)))))
     return tokenizer.with_model(pruned, keep_ids=True) if keep_ids else close_gaps(tokenizer, pruned)
+
+
+def _ids(tokenizer: Tokenizer, texts: Iterable[str]) -> list[int]:
+    batch = tokenizer.encode_batch(list(texts), add_special_tokens=False, truncation=None, padding=None, seed=0)
+    return list(batch.flat_ids.data)
+
+
+def _id_of(tokenizer: Tokenizer, token: str) -> int:
+    if not isinstance(token, str):
+        raise InvalidTypeError(f"keep_tokens must hold tokens, not {token!r:.60}; id_to_token gives the one for an id")
+    ids = [entry[1]] if (entry := tokenizer._entry(token)) else _ids(tokenizer, [token])
+    if len(ids) != 1 or not (entry or tokenizer._name(ids[0]) != tokenizer.roles.get("unk")):
+        raise InvalidValueError(f"keep_tokens has {quoted(token)}, which is no token of this vocabulary")
+    return ids[0]
+
+
+def _chat_texts(tokenizer: Tokenizer) -> list[str]:
+    """What the chat templates can write: their text and quoted strings, alone and around the name of a speaker."""
+    parts = []
+    for template in _strings(tokenizer.settings.get("chat_template")):
+        for text, tag in re.findall(r"(.*?)(\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}|\Z)", template, re.DOTALL):
+            # A string just after "[" is a key, as in message['role'].
+            found = re.findall(r"""(\[?)(["'])((?:\\.|(?!\2)[^\\])*)\2""", tag, re.DOTALL)
+            strings = (string.replace("\\n", "\n").replace("\\t", "\t") for key, _, string in found if not key)
+            parts += [text, text.strip(), *(string.replace("\\", "") for string in strings)]
+    pairs = pairwise(["", *filter(None, parts), ""] if parts else [])
+    return sorted({left + name + end for left, right in pairs for name in _SPEAKERS for end in ("", right)})
+
+
+def _strings(value: object) -> list[str]:
+    members = value.values() if isinstance(value, Mapping) else value if isinstance(value, list) else ()
+    return [value] if isinstance(value, str) else [string for member in members for string in _strings(member)]
