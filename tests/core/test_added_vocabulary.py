@@ -173,3 +173,10 @@ def test_a_phrase_added_to_bert_is_one_token_before_and_after_saving(tmp_path):
         reference(tok),
     ):
         assert twin.encode(f"see {phrase.title()}!").ids == [101, 2156, 30522, 999, 102]
+
+
+@pytest.mark.parametrize("token", [AddedToken("<x>"), AddedToken("<x>", special=True), AddedToken("<x>", id=400)])
+def test_a_token_equals_its_stored_copy(token):
+    stored = trained("gpt2").with_tokens([token]).added_tokens.values()
+    assert token in set(stored)
+    assert AddedToken("<x>", special=token.special, normalized=token.special) not in set(stored)

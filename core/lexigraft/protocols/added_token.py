@@ -6,7 +6,7 @@ from lexigraft.base.errors import InvalidTypeError, InvalidValueError
 from lexigraft.protocols.vocab import check_id, check_token
 
 
-@frozen
+@frozen(eq=False)
 class AddedToken:
     """A literal text and the rules for finding it.
 
@@ -37,6 +37,17 @@ class AddedToken:
             raise InvalidTypeError(f"the flags of {self!r} must be True or False")
         if self.id is not None:
             check_id(self.content, self.id)
+
+    def _rules(self) -> tuple[object, ...]:
+        """All but the id, with the usual `normalized` filled in, so that a token equals the copy that is stored."""
+        normalized = not self.special if self.normalized is None else self.normalized
+        return self.content, self.single_word, self.lstrip, self.rstrip, normalized, self.special
+
+    def __eq__(self, other: object) -> bool:
+        return self._rules() == other._rules() if isinstance(other, AddedToken) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._rules())
 
     def __repr__(self) -> str:
         defaults = {

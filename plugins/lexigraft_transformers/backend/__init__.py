@@ -1,0 +1,1 @@
+"""lexigraft as the engine of a transformers tokenizer."""
