@@ -1,11 +1,25 @@
 """Doing whole jobs: the command line, pipeline files, and encoding a corpus to shards."""
 
-from lexigraft.plugin import hookimpl
+from typing import TYPE_CHECKING
+
+from lexigraft.plugin import hookimpl, lazy_names
+from lexigraft_workflows.functions.hints import Documents, ModelName, OutputFile, OutputFolder
+
+if TYPE_CHECKING:
+    from lexigraft_workflows.functions.command import command_for
+    from lexigraft_workflows.functions.step import step_for
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_readers", "lexigraft_reports")
 
-__all__: list[str] = []
+__all__ = ["Documents", "ModelName", "OutputFile", "OutputFolder", "command_for", "step_for"]
+__getattr__ = lazy_names(__name__, {"command_for": "functions.command", "step_for": "functions.step"})
+
+
+@hookimpl
+def lexigraft_operations() -> dict[str, str]:
+    """The core's own. Their commands and steps below add only a description and a check."""
+    return {name: f"lexigraft:{name}" for name in ("extend", "prune", "fold", "rename")}
 
 
 @hookimpl
@@ -25,7 +39,7 @@ def lexigraft_commands() -> dict[str, str]:
     modules = {
         "coding": ("Encode", "Decode"),
         "learning": ("Train", "Extend", "Prune", "Count"),
-        "editing": ("Add", "Convert"),
+        "editing": ("Add", "Fold", "Rename", "Convert"),
         "reporting": ("Inspect", "Compare", "Check"),
         "running": ("Run",),
         "plugins": ("Plugins",),

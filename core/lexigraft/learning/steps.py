@@ -32,11 +32,36 @@ class StepContext(Protocol):
     def baseline(self) -> "Tokenizer":
         """The tokenizer as it was loaded or, if it started with no vocabulary, as it was first trained."""
 
-    def will_read(self, source: "StrPath | Iterable[str]") -> None:
-        """For `check`: refuse a path or a `Corpus` that cannot be read, unless an earlier step writes it."""
+    @property
+    def model_class(self) -> type:
+        """For `check`: the class of the model that the step will be given."""
 
-    def will_write(self, path: "StrPath", *, folder: bool = False) -> None:
-        """For `check`: refuse an output that cannot be written, or that would replace a file of a corpus."""
+    @property
+    def trained(self) -> bool:
+        """For `check`: whether that model will have a vocabulary."""
+
+    @property
+    def unsaved(self) -> bool:
+        """For `check`: whether an earlier step learns something that has not been saved since."""
+
+    def will_read(self, source: "StrPath | Iterable[str]", *, kind: str | None = None) -> bool:
+        """For `check`: refuse a path or a `Corpus` that cannot be read. Returns False if an earlier step writes it.
+
+        `kind` says what the path holds, such as "word counts". A "tokenizer" may be a model's folder too; it is
+        protected from the outputs, but not opened.
+        """
+
+    def will_write(self, path: "StrPath", *, folder: bool = False, kind: str | None = None) -> None:
+        """For `check`: refuse an output that cannot be written, or that would replace an input."""
+
+    def will_learn(self, model_class: type | None = None) -> None:
+        """For `check`: the step does long work whose result should be saved, and may train a model of this class."""
+
+    def will_add(self, tokens: "Iterable[str]", *, others: bool = False) -> None:
+        """For `check`: the step adds these tokens, and no `others`. A step that does not say may add any."""
+
+    def will_use(self, token: str) -> None:
+        """For `check`: refuse a token that the step will not find, or warn if only learning could bring it."""
 
     def show(self, text: str) -> None:
         """Print a result."""

@@ -1,10 +1,13 @@
 """The arguments that several commands share, and the objects that they stand for."""
 
+import math
 import os
 import re
 import sys
 from argparse import ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
 import lexigraft
@@ -118,6 +121,45 @@ def require_files(args: Namespace) -> None:
             raise misuse("there is no text: give files, or pipe it to standard input")
 
 
+def _weight(argument: str) -> tuple[str, float]:
+    source, _, number = argument.rpartition("=")
+    with suppress(ValueError):
+        if source and 0 < float(number) < math.inf:
+            return source, float(number)
+    raise ArgumentTypeError(f"expected FILE=NUMBER, with a number above 0, not {argument!r}")
+
+
+def add_counts(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("word counts and weights")
+    group.add_argument(
+        "--counts", type=Path, nargs="+", action="extend", default=[], metavar="FILE", help="what lexigraft count saved"
+    )
+    meaning = "count the words of one FILE of texts or counts N times"
+    group.add_argument("--weight", type=_weight, action="append", default=[], metavar="FILE=N", help=meaning)
+
+
+def corpus_and_counts(args: Namespace) -> dict[str, Any]:
+    """The keys `corpus` and `counts` of a step that learns."""
+    from lexigraft_workflows.config.sources import Mixture, WeightedCounts
+
+    if not args.counts:
+        require_files(args)
+    files = args.files or ([] if args.counts else ["-"])
+    weights = {os.path.abspath(source): weight for source, weight in args.weight}
+    if len(weights) < len(args.weight):
+        raise misuse("--weight is given the same file twice")
+    for source, _ in args.weight:
+        if os.path.abspath(source) not in map(os.path.abspath, [*files, *args.counts]):
+            raise misuse(f"--weight: {source} is not among the texts and counts that are given; name it there too")
+    by_weight: dict[float, list[str]] = {}
+    for file in files:
+        by_weight.setdefault(weights.get(os.path.abspath(file), 1), []).append(file)
+    return {
+        "corpus": Mixture((open_corpus(args, group), weight) for weight, group in by_weight.items()),
+        "counts": [WeightedCounts(path, weights.get(os.path.abspath(path), 1)) for path in args.counts],
+    }
+
+
 def add_scheduler(parser: Any) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="work on the Dask cluster with this scheduler")
 
@@ -129,12 +171,14 @@ def open_executor(args: Namespace) -> "Executor | None":
     return executor
 
 
-def take_steps(args: Namespace, tokenizer: "Tokenizer", *steps: "Step") -> None:
-    """Check the steps and take them, as a pipeline would."""
+def take_steps(args: Namespace, tokenizer: "Tokenizer | None", *steps: "Step") -> None:
+    """Check the steps and take them, as a pipeline would. None stands for steps that need no tokenizer."""
     from lexigraft_workflows.config.problems import ConfigError
     from lexigraft_workflows.config.runner import Runner
 
-    runner = Runner(tokenizer, open_executor(args), show_progress=not args.quiet)
+    runner = Runner(tokenizer or lexigraft.Tokenizer.preset("gpt2"), open_executor(args), show_progress=not args.quiet)
+    if tokenizer is not None:
+        runner.files.starts_from(args.tokenizer)
     unnamed = [("", step) for step in steps]
     try:
         runner.check(unnamed)

@@ -18,7 +18,7 @@ from lexigraft.plugin import progress_bar, quoted, warn
 from lexigraft_workflows.cli import arguments
 from lexigraft_workflows.cli.arguments import at_least, misuse
 from lexigraft_workflows.cli.streams import output
-from lexigraft_workflows.outputs import check_not_among, check_writable
+from lexigraft_workflows.files import TOKENIZER, JobFiles
 
 if TYPE_CHECKING:
     from lexigraft import Tokenizer
@@ -111,9 +111,13 @@ def _rows(batch: lexigraft.Batch, args: Namespace) -> Iterator[object]:
 
 
 def _check_output(args: Namespace, files: list[str]) -> None:
-    if args.output not in (None, "-"):
-        check_writable(args.output)
-        check_not_among(args.output, [args.tokenizer, *files])
+    job = JobFiles()
+    job.reads(args.tokenizer, TOKENIZER)
+    job.reads_corpus(files)
+    if args.output in (None, "-"):
+        job.writes_standard_output()
+    else:
+        job.writes(args.output)
 
 
 def _has_bar(args: Namespace) -> bool:

@@ -1,4 +1,4 @@
-"""The commands that need no corpus: add and convert."""
+"""The commands that need no corpus: add, fold, rename and convert."""
 
 import os
 from argparse import ArgumentParser, Namespace
@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Final
 from lexigraft.plugin import near_matches, quoted, warn
 from lexigraft_workflows.cli import arguments
 from lexigraft_workflows.cli.arguments import misuse, text
+from lexigraft_workflows.config.steps.editing import Add, Fold, Rename, Roles
+from lexigraft_workflows.functions.command import command_for
 
 if TYPE_CHECKING:
     from lexigraft.plugin import Step
@@ -55,8 +57,6 @@ class AddCommand:
 
 
 def _renaming(args: Namespace) -> list["Step"]:
-    from lexigraft_workflows.config.steps.editing import Rename
-
     names = dict(args.rename)
     if len(names) < len(args.rename):
         raise misuse("--rename is given the same token twice")
@@ -65,7 +65,6 @@ def _renaming(args: Namespace) -> list["Step"]:
 
 def _adding(args: Namespace) -> list["Step"]:
     from lexigraft import AddedToken
-    from lexigraft_workflows.config.steps.editing import Add, Fold
 
     flags: dict[str, Any] = {flag: True for flag in _FLAGS if getattr(args, flag)}
     if args.no_normalized:
@@ -88,7 +87,6 @@ def _adding(args: Namespace) -> list["Step"]:
 
 
 def _roles(args: Namespace) -> list["Step"]:
-    from lexigraft_workflows.config.steps.editing import Roles
     from lexigraft_workflows.config.structuring import keys_of
 
     roles: dict[str, Any] = {}
@@ -99,6 +97,12 @@ def _roles(args: Namespace) -> list["Step"]:
             raise misuse(f"--role: write {role}=TOKEN, or {role}= to declare that there is none")
         roles[role] = token or False
     return [Roles(**roles)] if roles else []
+
+
+FoldCommand = command_for(Fold, doc=f"{Fold.__doc__}\n\nlexigraft fold tokenizer.json --file words.txt -o out.json")
+RenameCommand = command_for(
+    Rename, doc=f"{Rename.__doc__}\n\nlexigraft rename tokenizer.json --names '<reserved_0>' '<pad>' -o out.json"
+)
 
 
 class ConvertCommand:

@@ -10,7 +10,8 @@ from lexigraft import FileError, LexigraftError
 from lexigraft.plugin import near_matches
 from lexigraft_workflows.cli import arguments
 from lexigraft_workflows.cli.arguments import at_least
-from lexigraft_workflows.outputs import check_not_among
+from lexigraft_workflows.config.steps.learning import Count, Extend, Prune, Train
+from lexigraft_workflows.functions.command import command_for
 
 if TYPE_CHECKING:
     from lexigraft import Tokenizer
@@ -19,20 +20,15 @@ if TYPE_CHECKING:
 def _add_counting(parser: ArgumentParser) -> None:
     arguments.add_quiet(parser)
     arguments.add_corpus(parser)
+    arguments.add_counts(parser)
     group = parser.add_argument_group("counting words")
-    group.add_argument(
-        "--counts", type=Path, nargs="+", action="extend", default=[], metavar="FILE", help="what lexigraft count saved"
-    )
     group.add_argument("--memory-budget", metavar="SIZE", help="such as 4GB; past it, the rarest words are dropped")
     group.add_argument("--checkpoint", type=Path, metavar="FOLDER", help="keep progress here, and resume from it")
     arguments.add_scheduler(group)
 
 
 def _counting(args: Namespace) -> dict[str, Any]:
-    if not args.counts:
-        arguments.require_files(args)
-    corpus = arguments.open_corpus(args, args.files) if args.files or not args.counts else None
-    return {"corpus": corpus, "counts": args.counts, "memory_budget": args.memory_budget, "checkpoint": args.checkpoint}
+    return arguments.corpus_and_counts(args) | {"memory_budget": args.memory_budget, "checkpoint": args.checkpoint}
 
 
 def _add_tokenizer_or_preset(parser: ArgumentParser) -> None:
@@ -73,8 +69,6 @@ class TrainCommand:
         _add_counting(parser)
 
     def run(self, args: Namespace) -> None:
-        from lexigraft_workflows.config.steps.learning import Train
-
         keys = ("vocab_size", "special_tokens", "min_frequency", "max_token_length")
         given = {"type": args.model} | {key: getattr(args, key) for key in keys}
         trainer = {key: value for key, value in given.items() if value is not None} | dict(args.option)
@@ -82,54 +76,12 @@ class TrainCommand:
         arguments.take_steps(args, _tokenizer_or_preset(args), step, arguments.save_step(args))
 
 
-class ExtendCommand:
-    """Learn more tokens from a corpus, and move no id.
-
-    lexigraft extend tokenizer.json corpus.txt --new-tokens 8000 -o extended.json
-    """
-
-    def configure(self, parser: ArgumentParser) -> None:
-        arguments.add_tokenizer(parser)
-        parser.add_argument("--new-tokens", type=at_least(0), required=True, metavar="N", help="how many to learn")
-        parser.add_argument("--keep", nargs="+", action="extend", metavar="FILE", help="text whose ids must not change")
-        parser.add_argument("--reuse-ids", action="store_true", help="first use the ids that prune --keep-ids freed")
-        parser.add_argument("--min-frequency", type=at_least(0), default=1, metavar="N", help="learn nothing rarer")
-        parser.add_argument("--max-token-length", type=at_least(1), metavar="N", help="learn nothing longer")
-        arguments.add_output(parser)
-        _add_counting(parser)
-
-    def run(self, args: Namespace) -> None:
-        from lexigraft_workflows.config.steps.learning import Extend
-
-        step = Extend(
-            new_tokens=args.new_tokens,
-            keep=arguments.open_corpus(args, args.keep) if args.keep else None,
-            reuse_ids=args.reuse_ids,
-            min_frequency=args.min_frequency,
-            max_token_length=args.max_token_length,
-            **_counting(args),
-        )
-        arguments.take_steps(args, arguments.load_tokenizer(args), step, arguments.save_step(args))
-
-
-class PruneCommand:
-    """Remove the tokens that a corpus needs least.
-
-    lexigraft prune tokenizer.json corpus.txt --remove 32000 -o pruned.json
-    """
-
-    def configure(self, parser: ArgumentParser) -> None:
-        arguments.add_tokenizer(parser)
-        parser.add_argument("--remove", type=at_least(0), required=True, metavar="N", help="how many to remove")
-        parser.add_argument("--keep-ids", action="store_true", help="leave gaps, so that no other token's id moves")
-        arguments.add_output(parser)
-        _add_counting(parser)
-
-    def run(self, args: Namespace) -> None:
-        from lexigraft_workflows.config.steps.learning import Prune
-
-        step = Prune(remove=args.remove, keep_ids=args.keep_ids, **_counting(args))
-        arguments.take_steps(args, arguments.load_tokenizer(args), step, arguments.save_step(args))
+ExtendCommand = command_for(
+    Extend, doc=f"{Extend.__doc__}\n\nlexigraft extend tokenizer.json corpus.txt --new-tokens 8000 -o extended.json"
+)
+PruneCommand = command_for(
+    Prune, doc=f"{Prune.__doc__}\n\nlexigraft prune tokenizer.json corpus.txt --remove 32000 -o pruned.json"
+)
 
 
 class CountCommand:
@@ -144,7 +96,4 @@ class CountCommand:
         _add_counting(parser)
 
     def run(self, args: Namespace) -> None:
-        from lexigraft_workflows.config.steps.learning import Count
-
-        check_not_among(args.output, [args.tokenizer])
         arguments.take_steps(args, _tokenizer_or_preset(args), Count(path=args.output, **_counting(args)))

@@ -12,6 +12,7 @@ from typing import Final, NoReturn
 from lexigraft import LexigraftError, LexigraftWarning, PluginError, default_registry
 from lexigraft.plugin import Command, near_matches, quoted, warn
 from lexigraft_workflows.cli.streams import complain, prepare_streams, settle_output
+from lexigraft_workflows.functions.catalog import class_of, names_of
 
 _FAILED: Final = 1
 _MISUSED: Final = 2
@@ -85,10 +86,10 @@ def _dispatch(arguments: list[str]) -> int:
             return 0
     name, *rest = arguments
     registry = default_registry()
-    if name not in registry.names("command"):
-        complain("error", f"unknown command {quoted(name)}; {near_matches(name, registry.names('command'))}")
+    if name not in names_of("command", registry):
+        complain("error", f"unknown command {quoted(name)}; {near_matches(name, names_of('command', registry))}")
         return _MISUSED
-    command: Command = registry.get("command", name)()
+    command: Command = class_of("command", name, registry)()
     parser = _Parser(
         prog=f"lexigraft {name}",
         description=inspect.cleandoc(command.__doc__ or ""),
@@ -110,9 +111,9 @@ def _dispatch(arguments: list[str]) -> int:
 def _overview() -> str:
     registry = default_registry()
     summaries = {}
-    for offer in registry.offers("command"):
+    for name in names_of("command", registry):
         try:
-            summaries[offer.name] = (registry.get("command", offer.name).__doc__ or "").strip().partition("\n")[0]
+            summaries[name] = (class_of("command", name, registry).__doc__ or "").strip().partition("\n")[0]
         except PluginError as error:
             warn(str(error))
     width = max(map(len, summaries))

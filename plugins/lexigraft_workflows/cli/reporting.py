@@ -55,14 +55,17 @@ class CompareCommand:
 
     def run(self, args: Namespace) -> None:
         from lexigraft_reports import report_form
-        from lexigraft_workflows.outputs import check_not_among, check_writable
+        from lexigraft_workflows.files import TOKENIZER, JobFiles
 
         arguments.require_files(args)
         corpus = arguments.open_corpus(args, args.files)
+        job = JobFiles()
+        job.reads(args.old, TOKENIZER)
+        job.reads(args.new, TOKENIZER)
+        job.reads_corpus(corpus.files)
         for path in args.output:
             report_form(path)
-            check_writable(path)
-            check_not_among(path, [args.old, args.new, *corpus.files])
+            job.writes(path)
         old, new = lexigraft.load(args.old), lexigraft.load(args.new)
         comparison = lexigraft.compare(old, new, corpus, examples=args.examples, show_progress=not args.quiet)
         for path in args.output:

@@ -3,13 +3,14 @@
 import glob
 import os
 import re
+import warnings
 from pathlib import Path
 from typing import Literal
 
 import attrs
 
-from lexigraft import Corpus, InvalidValueError, Registry
-from lexigraft.plugin import quoted
+from lexigraft import Corpus, InvalidValueError, Registry, Tokenizer, load
+from lexigraft.plugin import StepContext, quoted
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _FILE_SUFFIX = re.compile(r"\.[A-Za-z]+$")
@@ -26,8 +27,23 @@ def resolve(path: str, folder: Path) -> str:
 def locate(source: str, folder: Path) -> str:
     """Like `resolve`, but what can only be a hub id is left as it is."""
     path = resolve(source, folder)
-    on_disk = os.path.lexists(path) or os.path.lexists(source) or _FILE_SUFFIX.search(source)
-    return source if _HUB_ID.fullmatch(source) and not on_disk else path
+    return source if is_hub_id(source) and not os.path.lexists(path) else path
+
+
+def is_hub_id(source: str) -> bool:
+    return bool(_HUB_ID.fullmatch(source)) and not (os.path.lexists(source) or _FILE_SUFFIX.search(source))
+
+
+def load_named(source: str, context: StepContext) -> Tokenizer:
+    """The tokenizer that a key of a step names."""
+    return load(locate(source, context.folder), registry=context.registry)
+
+
+def check_named(source: str, context: StepContext) -> None:
+    """Declare that tokenizer as an input and, unless an earlier step saves it, see that it loads."""
+    if context.will_read(resolve(source, context.folder), kind="tokenizer"):
+        with warnings.catch_warnings(action="ignore"):  # they come again when the step runs
+            load_named(source, context)
 
 
 @attrs.frozen
@@ -44,7 +60,7 @@ class CorpusTable:
     delimiter: str | None = None
 
     def open(self, folder: Path, registry: Registry) -> Corpus:
-        options = attrs.asdict(self)
+        options = {key: getattr(self, key) for key in attrs.fields_dict(CorpusTable)}
         paths = options.pop("paths")
         paths = [_corpus_path(path, folder) for path in ([paths] if isinstance(paths, str) else paths)]
         return Corpus(paths, registry=registry, **options)

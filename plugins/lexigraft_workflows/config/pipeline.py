@@ -11,20 +11,21 @@ from attrs import field, frozen
 from lexigraft import InvalidValueError, Registry, Tokenizer, default_registry
 from lexigraft.plugin import Executor, Step, StrPath
 from lexigraft_workflows.config.document import read_document
+from lexigraft_workflows.config.inputs import locate
 from lexigraft_workflows.config.overrides import override
 from lexigraft_workflows.config.problems import ConfigError, blame, join
 from lexigraft_workflows.config.runner import Runner
-from lexigraft_workflows.config.source import TokenizerSource
 from lexigraft_workflows.config.structuring import Structurer
+from lexigraft_workflows.config.tokenizer_table import TokenizerTable
 
 SCHEMA_KEY = "$schema"
 
 
 @frozen(kw_only=True)
-class Pipeline:
+class PipelineFile:
     """A tokenizer, and the steps to take with it."""
 
-    tokenizer: str | TokenizerSource
+    tokenizer: str | TokenizerTable
     steps: list[Step] = field(factory=list)
     executor: dict[str, Any] | None = field(default=None, metadata={"offers": "executor"})
 
@@ -71,13 +72,17 @@ def plan(
     with _naming(path):
         for key, value in (overrides or {}).items():
             override(document, key, value)
-        pipeline: Pipeline = structurer.structure(document, Pipeline)
+        pipeline: PipelineFile = structurer.structure(document, PipelineFile)
         with blame("executor"):
             executor = None if pipeline.executor is None else build_executor(pipeline.executor, structurer)
         with blame("tokenizer"):
-            source = pipeline.tokenizer
-            tokenizer = (TokenizerSource(load=source) if isinstance(source, str) else source).build(structurer)
+            given = pipeline.tokenizer
+            table = TokenizerTable(load=given) if isinstance(given, str) else given
+            tokenizer = table.build(structurer)
         runner = Runner(tokenizer, executor, show_progress, path.parent)
+        runner.files.reads(path)
+        if table.load is not None:
+            runner.files.starts_from(locate(table.load, path.parent))
         steps = [(join("steps", at), step) for at, step in enumerate(pipeline.steps)]
         runner.check(steps)
     return Plan(path, runner, steps)

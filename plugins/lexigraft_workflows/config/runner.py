@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
@@ -12,7 +12,7 @@ from attrs import define, field
 from lexigraft import Corpus, FileError, InvalidValueError, Registry, Tokenizer
 from lexigraft.plugin import Executor, Step, StrPath, file_error, is_trained, quoted, warn
 from lexigraft_workflows.config.problems import ConfigError, blame
-from lexigraft_workflows.outputs import check_not_among, check_writable
+from lexigraft_workflows.files import TOKENIZER, JobFiles
 
 
 @define
@@ -23,17 +23,16 @@ class Runner:
     executor: Executor | None = None
     show_progress: bool = False
     folder: Path = Path()
+    files: JobFiles = field(factory=JobFiles)
     model_class: Any = field(init=False)
     trained: bool = field(init=False)
-    """While a step is checked, these two tell of the model that it will be given."""
     unsaved: bool = field(init=False, default=False)
-    """Whether a step that has been checked learns something that no later one saves."""
-    new_tokens: set[str] = field(init=False, factory=set)
+    _named_tokens: set[str] = field(init=False, factory=set)
     """Those that the checked steps add by name."""
-    open_ended: bool = field(init=False, default=False)
+    _may_add_others: bool = field(init=False, default=False)
     """Whether one of the checked steps may bring tokens that nobody can name yet."""
-    _outputs: set[str] = field(init=False, factory=set)
-    _corpus_files: set[str] = field(init=False, factory=set)
+    _step_may_add_others: bool = field(init=False, default=True)
+    _streams: set[str] = field(init=False, factory=set)
 
     def __attrs_post_init__(self) -> None:
         self.model_class, self.trained = type(self.baseline.model), is_trained(self.baseline)
@@ -46,13 +45,14 @@ class Runner:
         """Refuse with the first problem of every step that has one. Each step comes with its path."""
         problems = []
         for path, step in steps:
+            self._step_may_add_others = True
             try:
                 with blame(path):
                     if hasattr(step, "check"):
                         step.check(self)
             except ConfigError as error:
                 problems += error.problems
-            self.open_ended |= not type(step).__module__.startswith("lexigraft_workflows.")
+            self._may_add_others |= self._step_may_add_others
         if problems:
             raise ConfigError(problems)
 
@@ -67,41 +67,51 @@ class Runner:
                 self.baseline = tokenizer
         return tokenizer
 
-    def will_read(self, source: StrPath | Corpus) -> None:
-        if not isinstance(source, Corpus):
-            if not self.is_promised(source):
+    def will_read(self, source: StrPath | Iterable[str], *, kind: str | None = None) -> bool:
+        if isinstance(source, Corpus):
+            self._will_read_corpus(source)
+        elif isinstance(source, str | os.PathLike):
+            self.files.reads(source, kind)
+            if self.files.is_promised(source):
+                return False
+            if kind != TOKENIZER:  # which may be a hub id, and which the step tries to load
                 _check_readable(source)
-            return
-        for file in source.files:
-            if file in self._corpus_files and not _is_regular(file):
-                name = "standard input" if file == "-" else file
-                raise FileError(f"{name}: it can be read only once, and is needed twice; save it to a file")
+        return True
+
+    def _will_read_corpus(self, corpus: Corpus) -> None:
+        files = corpus.files
+        for file in files:
             if _is_regular(file):
                 _check_readable(file)
-            if os.path.realpath(file) in self._outputs:
-                raise FileError(f"{file}: an earlier step would overwrite it; choose another name for that output")
-            self._corpus_files.add(file)
+            elif file in self._streams:
+                name = "standard input" if file == "-" else file
+                raise FileError(f"{name}: it can be read only once, and is needed twice; save it to a file")
+            else:
+                self._streams.add(file)
+        self.files.reads_corpus(files)
         # Reading the first document shows a wrong field, format or encoding.
-        if all(map(_is_regular, source.files)) and next(iter(source), None) is None:
-            raise FileError(f"{source.files[0]}: there is no text in it{' or the others' * (len(source.files) > 1)}")
+        if all(map(_is_regular, files)) and next(iter(corpus), None) is None:
+            raise FileError(f"{files[0]}: there is no text in it{' or the others' * (len(files) > 1)}")
+
+    def will_write(self, path: StrPath, *, folder: bool = False, kind: str | None = None) -> None:
+        self.unsaved &= kind != TOKENIZER
+        self.files.writes(path, kind, folder=folder)
+
+    def will_learn(self, model_class: type | None = None) -> None:
+        self.unsaved = True
+        if model_class is not None:
+            self.model_class, self.trained = model_class, True
+
+    def will_add(self, tokens: Iterable[str], *, others: bool = False) -> None:
+        self._named_tokens.update(tokens)
+        self._step_may_add_others = others
 
     def will_use(self, token: str) -> None:
-        """Refuse a token that the step will not find, or warn if only luck could bring it."""
-        if token not in self.new_tokens and self.baseline.token_to_id(token) is None:
+        if token not in self._named_tokens and self.baseline.token_to_id(token) is None:
             absence = f"{quoted(token)} is not in the vocabulary, and no earlier step adds it"
-            if not self.open_ended:
+            if not self._may_add_others:
                 raise InvalidValueError(absence)
             warn(f"{absence} by name; unless it is learned, the step that uses it will fail")
-
-    def is_promised(self, path: StrPath) -> bool:
-        """Whether a step that has been checked writes this path, or a folder that holds it."""
-        real = Path(os.path.realpath(path))
-        return not self._outputs.isdisjoint(map(str, (real, *real.parents)))
-
-    def will_write(self, path: StrPath, *, folder: bool = False) -> None:
-        self._outputs.add(os.path.realpath(path))
-        check_writable(path, folder=folder)
-        check_not_among(path, self._corpus_files)
 
     def show(self, text: str) -> None:
         _print(text, sys.stdout)

@@ -10,8 +10,10 @@ import attrs
 from lexigraft import Corpus, PluginError, Registry
 from lexigraft.plugin import Step, nested_kind, warn
 from lexigraft_workflows.config.inputs import CorpusTable
-from lexigraft_workflows.config.pipeline import SCHEMA_KEY, Pipeline
+from lexigraft_workflows.config.pipeline import SCHEMA_KEY, PipelineFile
+from lexigraft_workflows.config.sources import Mixture, MixtureKey
 from lexigraft_workflows.config.structuring import fields_of, is_list, is_literal, is_mapping, is_table, is_union
+from lexigraft_workflows.functions.catalog import class_of, names_of
 
 Schema = dict[str, Any]
 
@@ -28,7 +30,7 @@ _TYPE_OPTIONAL: Final = ("trainer", "executor")
 
 def json_schema(registry: Registry) -> Schema:
     writer = _Writer(registry)
-    root = writer.table(Pipeline)
+    root = writer.table(PipelineFile)
     root["properties"][SCHEMA_KEY] = {"type": "string"}
     head = {SCHEMA_KEY: "http://json-schema.org/draft-07/schema#", "title": "lexigraft pipeline"}
     return head | root | {"definitions": writer.definitions}
@@ -49,6 +51,8 @@ class _Writer:
             return {"enum": list(arguments)}
         if hint is Step:
             return self.offers("step")
+        if hint is Mixture:
+            return self.value(MixtureKey)
         if hint is Corpus:
             return self.value(str | list[str] | CorpusTable)
         if kind and hint is str:
@@ -87,14 +91,14 @@ class _Writer:
     def offers(self, kind: str) -> Schema:
         """A reference to the tables of one kind, told apart by `type`."""
         if kind not in self.definitions:
-            names = self.registry.names(kind)
+            names = names_of(kind, self.registry)
             schema: Schema = {"type": "object", "properties": {"type": {"enum": names}}}
             self.definitions[kind] = schema
             if kind not in _TYPE_OPTIONAL:
                 schema["required"] = ["type"]
             for name in names:
                 try:
-                    table = self.table(self.registry.get(kind, name))
+                    table = self.table(class_of(kind, name, self.registry))
                 except PluginError as error:
                     warn(str(error))
                     continue

@@ -18,6 +18,8 @@ from lexigraft import Corpus, InvalidValueError, Registry
 from lexigraft.plugin import Step, near_matches, quoted
 from lexigraft_workflows.config.inputs import CorpusTable, resolve
 from lexigraft_workflows.config.problems import ConfigError, blame, join
+from lexigraft_workflows.config.sources import Mixture, MixtureKey, WeightedCorpusTable
+from lexigraft_workflows.functions.catalog import class_of, names_of
 
 Hook = Callable[[Any, Any], Any]
 
@@ -78,7 +80,7 @@ def _shapes(hint: Any) -> tuple[type, ...]:
         return tuple(shape for member in typing.get_args(hint) for shape in _shapes(member))
     if is_literal(hint):
         return tuple(map(type, typing.get_args(hint)))
-    if hint is Corpus:
+    if hint is Corpus or hint is Mixture:
         return str, list, dict
     if hint is Path or hint is float:
         return (str,) if hint is Path else (float, int)
@@ -136,6 +138,7 @@ class Structurer:
             (is_literal, lambda hint: _choice),
             (is_union, lambda hint: self._member),
             (lambda hint: hint is Corpus, lambda hint: self._corpus),
+            (lambda hint: hint is Mixture, lambda hint: self._mixture),
             (lambda hint: hint is Step, lambda hint: lambda table, _: self.tagged("step", table)),
         ]
         for applies, make in factories:
@@ -156,8 +159,9 @@ class Structurer:
         options = dict(table)
         with blame("type"):
             if (name := options.pop("type", None)) is None:
-                raise InvalidValueError(f"this key is required; the choices are {', '.join(self.registry.names(kind))}")
-            cls = self.registry.get(kind, self.structure(name, str))
+                choices = ", ".join(names_of(kind, self.registry))
+                raise InvalidValueError(f"this key is required; the choices are {choices}")
+            cls = class_of(kind, self.structure(name, str), self.registry)
         if is_table(cls):
             return self.structure(options, cls)
         try:
@@ -181,6 +185,15 @@ class Structurer:
     def _corpus(self, value: object, _: object) -> Corpus:
         table: CorpusTable = self.structure(value if isinstance(value, dict) else {"paths": value}, CorpusTable)
         return table.open(self.folder, self.registry)
+
+    def _mixture(self, value: object, _: object) -> Mixture:
+        """The bare paths of a list are one corpus, and each of its tables is another."""
+        given = self.structure(value, MixtureKey)
+        entries = given if isinstance(given, list) else [given]
+        tables = [entry for entry in entries if not isinstance(entry, str)]
+        if (paths := [entry for entry in entries if isinstance(entry, str)]) or not tables:
+            tables.insert(0, WeightedCorpusTable(paths))
+        return Mixture((table.open(self.folder, self.registry), table.weight) for table in tables)
 
 
 def _shaped_factory(make: Callable[[Any], Hook], hint: Any) -> Hook:

@@ -1,40 +1,25 @@
 """The steps that change tokens which are named one by one: add, fold, rename and roles."""
 
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 from attrs import field, frozen
 
 import lexigraft
 from lexigraft import AddedToken, Corpus, InvalidValueError, Tokenizer
-from lexigraft.plugin import StepContext, counted, listed, warn
-from lexigraft_workflows.config.problems import ConfigError, blame
-from lexigraft_workflows.config.runner import Runner
-from lexigraft_workflows.config.steps.learning import require_ability, size_change
+from lexigraft.plugin import StepContext
+from lexigraft_workflows.config.problems import blame
+from lexigraft_workflows.config.sources import read_list
+from lexigraft_workflows.config.steps.learning import require_ability
+from lexigraft_workflows.functions.step import size_change, step_for
 
 
 @frozen(kw_only=True)
-class _Listing:
-    file: Corpus | None = None
-
-    @cached_property
-    def _lines(self) -> list[str]:
-        lines = [] if self.file is None else list(self.file)
-        if padded := [line for line in lines if line.strip() and line[-1].isspace()]:
-            warn(f"the white space at the end of {listed(padded)} is dropped; to keep it, give the token itself")
-        return [line.rstrip() or line for line in lines]
-
-    def _check_file(self, context: Runner) -> None:
-        if self.file is not None:
-            with blame("file"):
-                context.will_read(self.file)
-
-
-@frozen(kw_only=True)
-class Add(_Listing):
+class Add:
     """Add tokens that are matched in the text before the model sees it."""
 
+    file: Corpus | None = None
     tokens: list[str | AddedToken] = field(factory=list)
     place: Literal["front", "end"] = "end"
     special: bool = False
@@ -43,16 +28,22 @@ class Add(_Listing):
     rstrip: bool = False
     normalized: bool | None = None
 
+    @cached_property
+    def _lines(self) -> list[str]:
+        return read_list(self.file)
+
     def _tokens(self) -> list[AddedToken]:
         flags = {key: getattr(self, key) for key in ("special", "single_word", "lstrip", "rstrip", "normalized")}
         return [AddedToken(token, **flags) if isinstance(token, str) else token for token in self.tokens + self._lines]
 
-    def check(self, context: Runner) -> None:
-        self._check_file(context)
+    def check(self, context: StepContext) -> None:
+        if self.file is not None:
+            with blame("file"):
+                context.will_read(self.file)
         with blame("tokens"):
             if not (tokens := self._tokens()):
                 raise InvalidValueError("there is nothing to add; give tokens or a file")
-        context.new_tokens.update(token.content for token in tokens)
+        context.will_add(token.content for token in tokens)
 
     def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
         result = tokenizer.with_tokens(self._tokens(), place=self.place)
@@ -60,50 +51,19 @@ class Add(_Listing):
         return result
 
 
-@frozen(kw_only=True)
-class Fold(_Listing):
-    """Make words part of the model's own vocabulary."""
-
-    words: list[str] = field(factory=list)
-
-    def check(self, context: Runner) -> None:
-        require_ability(context, "fold")
-        context.open_ended = True
-        self._check_file(context)
-        if not (self.words or self._lines):
-            raise ConfigError.at("words", "there is nothing to fold; give words or a file")
-
-    def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
-        reports: list[lexigraft.FoldReport] = []
-        result = lexigraft.fold(tokenizer, self.words + [line.strip() for line in self._lines], report=reports.append)
-        context.tell(f"fold: {size_change(tokenizer, result)}")
-        for report in reports:
-            for label, tokens in (
-                ("folded", report.folded),
-                ("intermediate", report.intermediate),
-                ("already one token", report.present),
-            ):
-                if tokens:
-                    context.show(f"{label}: {len(tokens):,} ({listed(tokens, most=20)})")
-        return result
+def _check_rename(step: Any, context: StepContext) -> None:
+    with blame("names"):
+        for token in step.names:
+            context.will_use(token)
+    context.will_add(step.names.values())
 
 
-@frozen(kw_only=True)
-class Rename:
-    """Give tokens new names under the same ids."""
-
-    names: dict[str, str]
-
-    def check(self, context: Runner) -> None:
-        with blame("names"):
-            for token in self.names:
-                context.will_use(token)
-        context.new_tokens.update(self.names.values())
-
-    def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
-        result = lexigraft.rename(tokenizer, self.names)
-        context.tell(f"rename: {counted(len(self.names), 'token')}")
-        return result
+Fold = step_for(
+    lexigraft.fold,
+    doc="Make words part of the model's own vocabulary.",
+    check=lambda step, context: require_ability(context, "fold"),
+)
+Rename = step_for(lexigraft.rename, doc="Give tokens new names under the same ids.", check=_check_rename)
 
 
 @frozen(kw_only=True)
@@ -118,7 +78,8 @@ class Roles:
     sep: str | Literal[False] | None = None
     mask: str | Literal[False] | None = None
 
-    def check(self, context: Runner) -> None:
+    def check(self, context: StepContext) -> None:
+        context.will_add(())
         for role, token in attrs.asdict(self).items():
             if isinstance(token, str):
                 with blame(role):

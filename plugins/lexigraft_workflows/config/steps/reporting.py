@@ -8,13 +8,17 @@ import lexigraft
 from lexigraft import Corpus, InvalidValueError, Tokenizer
 from lexigraft.plugin import StepContext, counted
 from lexigraft_reports import inspect, readable, report_form, token_row, visible
-from lexigraft_workflows.config.inputs import locate, resolve
+from lexigraft_workflows.config.inputs import check_named, load_named
 from lexigraft_workflows.config.problems import blame, require_at_least
-from lexigraft_workflows.config.runner import Runner
+
+
+class _Looking:
+    def check(self, context: StepContext) -> None:
+        context.will_add(())
 
 
 @frozen(kw_only=True)
-class Show:
+class Show(_Looking):
     """Print the tokens of some texts."""
 
     text: str | list[str]
@@ -30,7 +34,7 @@ class Show:
 
 
 @frozen(kw_only=True)
-class Inspect:
+class Inspect(_Looking):
     """Print the tokenizer's stages, and what each does to a text."""
 
     text: str | None = None
@@ -53,26 +57,23 @@ class Compare:
     def _reports(self) -> list[Path]:
         return self.report if isinstance(self.report, list) else [self.report]
 
-    def _old(self, context: StepContext) -> Tokenizer:
-        if self.against is None:
-            return context.baseline
-        return lexigraft.load(locate(self.against, context.folder), registry=context.registry)
-
-    def check(self, context: Runner) -> None:
+    def check(self, context: StepContext) -> None:
+        context.will_add(())
         require_at_least(0, examples=self.examples)
         with blame("corpus"):
             context.will_read(self.corpus)
         with blame("against"):
-            if self.against is not None and not context.is_promised(resolve(self.against, context.folder)):
-                self._old(context)
+            if self.against is not None:
+                check_named(self.against, context)
         with blame("report"):
             for path in self._reports:
                 report_form(path)
-                context.will_write(path)
+                context.will_write(path, kind="report")
 
     def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
+        old = context.baseline if self.against is None else load_named(self.against, context)
         comparison = lexigraft.compare(
-            self._old(context), tokenizer, self.corpus, examples=self.examples, show_progress=context.show_progress
+            old, tokenizer, self.corpus, examples=self.examples, show_progress=context.show_progress
         )
         context.show(f"{comparison}\n")
         for path in self._reports:
@@ -82,7 +83,7 @@ class Compare:
 
 
 @frozen(kw_only=True)
-class Check:
+class Check(_Looking):
     """Look for faults, and stop the pipeline if there are any."""
 
     strict: bool = False

@@ -13,7 +13,6 @@ from lexigraft import Corpus, InvalidValueError, Tokenizer
 from lexigraft.plugin import StepContext, counted, is_trained
 from lexigraft_workflows.config.inputs import resolve
 from lexigraft_workflows.config.problems import blame, require_at_least
-from lexigraft_workflows.config.runner import Runner
 from lexigraft_workflows.config.structuring import Structurer
 
 
@@ -25,12 +24,13 @@ class Save:
     format: str | None = None
     options: dict[str, Any] = field(factory=dict)
 
-    def check(self, context: Runner) -> None:
-        after_learning, context.unsaved = context.unsaved, False
+    def check(self, context: StepContext) -> None:
+        context.will_add(())
+        after_learning = context.unsaved
         with blame("path"):
             path = resolve(self.path, context.folder)
             is_folder = path.endswith(("/", os.sep)) or os.path.isdir(path)
-            context.will_write(path, folder=is_folder)
+            context.will_write(path, folder=is_folder, kind="tokenizer")
         if self.format is not None:
             with blame("format"):
                 context.registry.get("format", self.format)
@@ -40,7 +40,7 @@ class Save:
         if after_learning and (self.format or self.options or not is_standard):
             self._rehearse(path, context)
 
-    def _rehearse(self, path: str, context: Runner) -> None:
+    def _rehearse(self, path: str, context: StepContext) -> None:
         """A format that cannot hold the tokenizer as it is now will not hold it after hours of work either."""
         tokenizer = context.baseline
         if not is_trained(tokenizer) or type(tokenizer.model) is not context.model_class:
@@ -70,7 +70,8 @@ class Encode:
     add_special_tokens: bool = True
     split_special_tokens: bool = False
 
-    def check(self, context: Runner) -> None:
+    def check(self, context: StepContext) -> None:
+        context.will_add(())
         require_at_least(1, shard_tokens=self.shard_tokens)
         with blame("corpus"):
             context.will_read(self.corpus)

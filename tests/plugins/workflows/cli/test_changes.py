@@ -4,6 +4,7 @@ import pytest
 
 import lexigraft
 from commands import ESTONIAN, as_reference, command, succeed, write
+from lexigraft_workflows.config.steps.learning import Extend
 
 
 def vocab(path):
@@ -103,7 +104,7 @@ def test_convert_goes_both_ways():
     ],
 )
 def test_what_would_fail_after_the_work_is_refused_before_it(folder, monkeypatch, output, cause):
-    monkeypatch.setattr(lexigraft, "extend", lambda *_, **__: pytest.fail("the work was started"))
+    monkeypatch.setattr(Extend, "run", lambda *_, **__: pytest.fail("the work was started"))
     before = {path: path.read_bytes() for path in folder.iterdir()}
     result = command("extend", "base.json", "estonian.txt", "--new-tokens", 5, *output)
     assert result.code == 1

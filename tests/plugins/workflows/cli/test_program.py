@@ -52,12 +52,11 @@ def test_each_command_is_listed_and_the_manual_has_all_its_options(name):
     assert {option for option in options if option not in manual} == set()
 
 
-def test_help_loads_no_plugin_and_nothing_heavy():
+def test_help_loads_nothing_heavy():
     code = "import sys; from lexigraft.cli import main; main(['--help']); main(['train', '-h']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     packages = {name.partition(".")[0] for name in loaded.splitlines()[-1].split()}
-    assert {name for name in packages if name.startswith("lexigraft_")} == set()
-    assert packages & {"numpy", "regex", "cattrs", "yaml", "tqdm", "distributed"} == set()
+    assert packages & {"torch", "transformers", "numpy", "regex", "cattrs", "yaml", "tqdm", "distributed"} == set()
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ _STAGES: Final = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 
 
 @frozen(kw_only=True)
-class TokenizerSource:
+class TokenizerTable:
     """A tokenizer to load, a preset or a model to start from, and any stages that replace its own."""
 
     load: str | None = None

@@ -1,0 +1,157 @@
+"""The one place that knows a job's inputs and outputs, and refuses an output that would destroy an input."""
+
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Final, TypeAlias
+
+from lexigraft import FileError
+from lexigraft.plugin import StrPath, file_error
+
+TOKENIZER: Final = "tokenizer"
+"""The kind of an input or output that is a tokenizer's file, or the folder of a tokenizer or a model."""
+
+_VOCABULARY: Final = re.compile(r"(tokenizer|tekken)\.json|vocab\.(json|txt)|.*\.(model(\.v\d+)?|spm|tiktoken)")
+_SETTINGS: Final = re.compile(r"merges\.txt|chat_template\..*|(.*_)?(config|tokens|tokens_map)\.json|modules\.json")
+WEIGHTS: Final = re.compile(r".*\.(safetensors|gguf|onnx)|.*\.index\.json|.*model.*\.(bin|h5|msgpack|pt|pth)")
+
+_Identity: TypeAlias = tuple[int, int]
+
+
+class JobFiles:
+    """The files of one job. They are declared in the order of their use, before the work starts.
+
+    Files are told apart by device and inode, so links and other spellings of a path make no difference.
+    """
+
+    def __init__(self) -> None:
+        self._inputs: set[_Identity] = set()
+        self._tokenizer_files: set[_Identity] = set()
+        self._updatable: set[_Identity] = set()
+        self._outputs: dict[Path, str | None] = {}
+
+    def starts_from(self, source: StrPath) -> None:
+        """The tokenizer that the job changes. It alone may be saved over, since that is a deliberate update."""
+        self.reads(source, TOKENIZER)
+        self._updatable |= _identities(_files_of_tokenizer(source))
+
+    def reads(self, path: StrPath, kind: str | None = None) -> None:
+        """An input, which may also be something of the same kind that the job writes first."""
+        written_as = self._outputs.get(_real(path))
+        if kind and written_as and kind != written_as:
+            raise _overwritten_earlier(path)
+        if kind == TOKENIZER:
+            if _real(path) not in self._outputs:
+                self._tokenizer_files |= _identities(_files_of_tokenizer(path))
+        elif _real(path) not in self._outputs:
+            self._inputs |= _identities([path])
+
+    def reads_corpus(self, files: Iterable[str]) -> None:
+        """Inputs that no part of the job may write. "-" is standard input, which a shell may have tied to a file."""
+        for file in files:
+            if self._outputs and _real(file) in self._outputs:
+                raise _overwritten_earlier(file)
+            self._inputs |= _of_stream(sys.stdin) if file == "-" else _identities([file])
+
+    def writes(self, path: StrPath, kind: str | None = None, *, folder: bool = False) -> None:
+        """An output. It is refused if it cannot be written, or would replace an input or another kind of output."""
+        earlier = self._outputs.setdefault(_real(path), kind)
+        check_writable(path, folder=folder)
+        if kind and earlier and kind != earlier:
+            raise FileError(f"{path}: two outputs have this name, and one would overwrite the other")
+        is_update = kind == TOKENIZER and not _is_model_file(path)
+        protected = self._inputs | (self._tokenizer_files - self._updatable if is_update else self._tokenizer_files)
+        for file in _files_of_tokenizer(path) if kind == TOKENIZER else [path]:
+            if _identities([file]) & protected:
+                raise FileError(
+                    f"{file}: it is also an input, and would be overwritten; choose another name for the output"
+                )
+            if kind == TOKENIZER:
+                self._outputs.setdefault(_real(file), kind)
+
+    def writes_standard_output(self) -> None:
+        if _of_stream(sys.stdout) & (self._inputs | self._tokenizer_files):
+            raise FileError("standard output goes to a file that is also an input; choose another name for the output")
+
+    def is_promised(self, path: StrPath) -> bool:
+        """Whether the job writes this path, or a folder that holds it."""
+        return not self._outputs.keys().isdisjoint((_real(path), *_real(path).parents))
+
+
+def _overwritten_earlier(path: StrPath) -> FileError:
+    return FileError(f"{path}: it is also an input, and an earlier step would overwrite it; rename that step's output")
+
+
+def _real(path: StrPath) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _identities(paths: Iterable[StrPath]) -> set[_Identity]:
+    """Of those that are regular files. Nothing is lost by writing to a device or a pipe."""
+    found = set()
+    for path in paths:
+        with suppress(OSError, ValueError):
+            if stat.S_ISREG((status := os.stat(path)).st_mode):
+                found.add((status.st_dev, status.st_ino))
+    return found
+
+
+def _of_stream(stream: object) -> set[_Identity]:
+    with suppress(OSError, ValueError, AttributeError):
+        if stat.S_ISREG((status := os.fstat(stream.fileno())).st_mode):  # type: ignore[attr-defined]
+            return {(status.st_dev, status.st_ino)}
+    return set()
+
+
+def _files_of_tokenizer(path: StrPath) -> list[StrPath]:
+    """The files that make up the tokenizer at a path, and in a folder also those of its model."""
+    if os.path.isdir(path):
+        try:
+            names = sorted(os.listdir(path))
+        except OSError as error:
+            raise file_error(path, error) from error
+        patterns = (_VOCABULARY, _SETTINGS, WEIGHTS)
+        return [os.path.join(path, name) for name in names if any(pattern.fullmatch(name) for pattern in patterns)]
+    for own, partner in (("vocab.json", "merges.txt"), ("merges.txt", "vocab.json"), ("encoder.json", "vocab.bpe")):
+        if os.fspath(path).endswith(own):
+            return [path, os.fspath(path).removesuffix(own) + partner]
+    return [path]
+
+
+def _is_model_file(path: StrPath) -> bool:
+    """Whether a file holds a folder's settings or weights, which a tokenizer's file is no update of."""
+    name = _real(path).name
+    return not os.path.isdir(path) and bool(_SETTINGS.fullmatch(name) or WEIGHTS.fullmatch(name))
+
+
+def check_writable(path: StrPath, *, folder: bool = False) -> None:
+    """Refuse a path where no file, or no folder, can be made. Nothing is left behind."""
+    if not os.fspath(path):
+        raise FileError("the name of the output is empty")
+    if os.path.isdir(path) != folder and os.path.exists(path):
+        raise FileError(f"{path}: cannot write it: it is {'not a folder' if folder else 'a folder'}")
+    if not folder and os.fspath(path).endswith(("/", os.sep)):
+        raise FileError(f"{path}: cannot write it: this output is one file, so leave out the final slash")
+    if not folder and os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
+        return
+    target = os.path.realpath(path)
+    nearest = target if folder else os.path.dirname(target)
+    while not os.path.exists(nearest) and nearest != os.path.dirname(nearest):
+        nearest = os.path.dirname(nearest)
+    # os.access says yes to the superuser even where the file system will say no.
+    probe = os.path.join(nearest, f".{os.urandom(6).hex()}.tmp")
+    try:
+        open(probe, "xb").close()
+        os.unlink(probe)
+    except OSError as error:
+        raise file_error(path, error, "write") from error
+    try:
+        os.stat(target)
+    except FileNotFoundError:
+        pass
+    except OSError as error:  # such as a name that is too long
+        raise file_error(path, error, "write") from error
