@@ -48,6 +48,7 @@ Cutter::Cutter(nb::list descriptions, bool cache_last) {
     step.error = description.attr("error");
     if (step.kind == Step::kMatch) {
       step.matcher = nb::cast<const Matcher*>(step.owner);
+      cached = SIZE_MAX, found_words = false;  // what a cache holds comes from the model alone
     } else {
       step.kernel = kernel_in(step.owner);
       if (step.kernel && !(step.kind == Step::kSplit ? bool(step.kernel->split) : bool(step.kernel->rewrite)))

@@ -1,6 +1,7 @@
 // The twin of cutting/cutter.py. It walks the steps depth first, so each piece is finished while it is in the cache.
 #pragma once
 
+#include <bitset>
 #include <vector>
 
 #include "lexigraft/buffer.hpp"
@@ -37,6 +38,7 @@ struct Scratch {
   Buffer<lg_edit> edits;
   Buffer<uint32_t> bounds;
   Buffer<Match> matches;
+  std::bitset<128> stays_whole;  // the characters that a splitter was seen to keep, when one was the whole text
 };
 
 struct Piece {
@@ -47,12 +49,13 @@ struct Piece {
   Piece slice(uint32_t start, uint32_t end) const { return {text.slice(start, end), lead > start ? lead - start : 0}; }
 };
 
-// A splitter's output: piece i is bounds[i * stride] to bounds[i * stride + 1].
+// A splitter's output: piece i is bounds[i * stride] to bounds[i * stride + 1]. The bounds are padded like a Buffer.
 struct Pieces {
   const uint32_t* bounds;
   size_t count, stride;
 
   lg_span operator[](size_t i) const { return {bounds[i * stride], bounds[i * stride + 1]}; }
+  Pieces slice(size_t start, size_t end) const { return {bounds + start * stride, end - start, stride}; }
 };
 
 // Throws for a kernel's negative status, other than LG_DEFER.
@@ -124,10 +127,14 @@ class Walk {
     return {bounds.data(), bounds.size() / 2, 2};
   }
 
+  // A hit in a cache is not charged to the budget, so a piece that has grown much since then must never be one.
+  bool grew_little(Text piece, int64_t budget_before) const {
+    return size_t(budget_before - budget_) <= piece.size * kMaxExpansion;
+  }
+
   // Hooks.
   void before_match(size_t /*index*/, Text) {}
   void cached_pieces(size_t next, Text text, Pieces pieces) { each_piece(next, {text}, pieces); }
-  bool cached_matches(size_t /*index*/, Text, const Buffer<Match>&) { return false; }  // true if it took them
   void heartbeat() {}
 
   void each_piece(size_t next, Piece piece, Pieces pieces) {
@@ -148,7 +155,6 @@ class Walk {
     sink().before_match(index, piece.text);
     cutter_.steps[index].matcher->cut(piece.text, skip_special_, matches);
     if (matches.empty()) return run(index + 1, piece);
-    if (index + 1 == cutter_.cached && !piece.lead && sink().cached_matches(index, piece.text, matches)) return;
     for (size_t i = 0; i < matches.size(); ++i) {
       if (i % 4096 == 4095) sink().heartbeat();
       Piece part = piece.slice(matches[i].start, matches[i].end);
@@ -190,14 +196,24 @@ class Walk {
   }
 
   void split(size_t index, Piece piece) {
-    Pieces pieces = pieces_of(cutter_.steps[index], piece.text, scratch_[index].bounds);
+    Pieces pieces = pieces_of_step(index, piece.text);
     if (index != cutter_.cached) return each_piece(index + 1, piece, pieces);
     // What opens the input may be treated differently from the same text elsewhere, so it is not looked up.
     size_t leading = 0;
     while (leading < pieces.count && pieces[leading].start < piece.lead) ++leading;
-    each_piece(index + 1, piece, {pieces.bounds, leading, pieces.stride});
-    sink().cached_pieces(index + 1, piece.text,
-                         {pieces.bounds + leading * pieces.stride, pieces.count - leading, pieces.stride});
+    if (leading) each_piece(index + 1, piece, pieces.slice(0, leading));
+    sink().cached_pieces(index + 1, piece.text, pieces.slice(leading, pieces.count));
+  }
+
+  // In a chain of splitters, much of what one hands to the next is a single digit or sign.
+  LG_INLINE Pieces pieces_of_step(size_t index, Text text) {
+    static constexpr uint32_t kOneByte[LG_PADDING / 4] = {0, 1};
+    Scratch& scratch = scratch_[index];
+    if (text.size == 1 && scratch.stays_whole[text[0] & 127]) return {kOneByte, 1, 1};
+    Pieces pieces = pieces_of(cutter_.steps[index], text, scratch.bounds);
+    if (text.size == 1 && pieces.count == 1 && pieces[0].start < pieces[0].end)
+      scratch.stays_whole[text[0] & 127] = true;
+    return pieces;
   }
 
   std::vector<Scratch>& scratch_;

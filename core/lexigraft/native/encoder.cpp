@@ -4,6 +4,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.hpp"
+#include "detail_walk.hpp"
+#include "id_walk.hpp"
 #include "lexigraft/json.hpp"
 #include "results.hpp"
 
@@ -98,7 +100,10 @@ class Encoder {
     if (!last_options_.is(options)) last_call_ = std::make_shared<Call>(options), last_options_ = options;
     std::shared_ptr<const Call> call = last_call_;
     Lease lease(*this);
-    encode_segment<false>(text, {0, 0, uint32_t(text.size()), false}, *call, *lease.worker, nullptr, 0);
+    Job job{cutter_, model_, call->plain, nullptr, 0};
+    IdWalk walk(job, *lease.worker, nullptr);
+    walk.encode(call->before, text.utf8(0, text.size(), lease.worker->utf8), call->after, false, seed_of(*call, 0));
+    walk.finish();
     return to_list(lease.worker->tokens.ids.data(), lease.worker->tokens.ids.size());
   }
 
@@ -128,8 +133,11 @@ class Encoder {
     Lease(Lease&&) = default;
     ~Lease() {
       if (!worker) return;
-      if (worker->utf8.capacity_bytes() + worker->tokens.ids.capacity_bytes() > kKeptScratchBytes)
+      if (worker->utf8.capacity_bytes() + worker->tokens.ids.capacity_bytes() + worker->backlog.memory() >
+          kKeptScratchBytes) {
         worker->scratch.clear(), worker->utf8 = {}, worker->parts = {}, worker->numbers = {}, worker->tokens = {};
+        worker->backlog = Backlog();
+      }
       pool.push_back(std::move(worker));
     }
 
@@ -154,26 +162,46 @@ class Encoder {
     return list;
   }
 
-  template <bool kDetails>
-  Yield encode_segment(const PythonText& text, Segment segment, const Call& call, Worker& worker, Watch* watch,
-                       size_t thread) const {
+  uint64_t seed_of(const Call& call, size_t text) const {
+    return model_.samples ? derive_seed(call.seed, call.first_index + text) : 0;
+  }
+
+  std::vector<Yield> encode_ids(const std::vector<PythonText>& texts, const Segment* segment, const Segment* end,
+                                const Call& call, const Job& job, Worker& worker) const {
+    const std::vector<uint32_t> none;
+    std::vector<uint32_t> sizes;
+    IdWalk walk(job, worker, &sizes);
+    for (; segment < end; ++segment) {
+      const PythonText& text = texts[segment->text];
+      walk.encode(segment->start ? none : call.before, text.utf8(segment->start, segment->end, worker.utf8),
+                  segment->end < text.size() ? none : call.after, segment->start > 0, seed_of(call, segment->text));
+    }
+    walk.finish();
+    std::vector<Yield> yields;
+    for (uint32_t size : sizes) yields.push_back({size, 0});
+    return yields;
+  }
+
+  std::vector<Yield> encode_details(const std::vector<PythonText>& texts, const Segment* segment, const Segment* end,
+                                    const Call& call, const Job& job, Worker& worker) const {
     Tokens& out = worker.tokens;
     auto add_fixed = [&](const std::vector<uint32_t>& ids) {
-      out.ids.append(ids.data(), ids.size());
-      for (size_t i = 0; kDetails && i < ids.size(); ++i) out.spans.push({0, 0}), out.words.push(0);
+      for (uint32_t id : ids) out.ids.push(id), out.spans.push({0, 0}), out.words.push(0);
     };
-    size_t first = out.ids.size();
-    if (segment.start == 0) add_fixed(call.before);
-    size_t first_span = out.spans.size();
-    Text utf8 = text.utf8(segment.start, segment.end, worker.utf8);
-    uint64_t seed = model_.samples ? derive_seed(call.seed, call.first_index + segment.text) : 0;
-    uint32_t words = EncodingWalk<kDetails>(cutter_, model_, worker, call.plain, watch, thread)
-                         .encode(utf8, segment.start > 0, seed);
-    if (kDetails)
-      spans_to_characters(utf8, segment.end - segment.start, segment.start, out.spans.begin() + first_span,
+    std::vector<Yield> yields;
+    for (DetailWalk walk(job, worker); segment < end; ++segment) {
+      const PythonText& text = texts[segment->text];
+      size_t first = out.ids.size();
+      if (segment->start == 0) add_fixed(call.before);
+      size_t first_span = out.spans.size();
+      Text utf8 = text.utf8(segment->start, segment->end, worker.utf8);
+      uint32_t words = walk.encode(utf8, segment->start > 0, seed_of(call, segment->text));
+      spans_to_characters(utf8, segment->end - segment->start, segment->start, out.spans.begin() + first_span,
                           out.spans.end(), worker.numbers);
-    if (segment.end == text.size()) add_fixed(call.after);
-    return {uint32_t(out.ids.size() - first), words};
+      if (segment->end == text.size()) add_fixed(call.after);
+      yields.push_back({uint32_t(out.ids.size() - first), words});
+    }
+    return yields;
   }
 
   // Trimming reads the ids.
@@ -193,13 +221,10 @@ class Encoder {
     nb::gil_scoped_release released;
     parallel_for(tasks.size(), threads, watch, [&](size_t task, size_t thread) {
       Worker& worker = *leases[thread].worker;
-      std::vector<Yield> yields;
-      for (size_t at = tasks.firsts[task]; at < tasks.firsts[task + 1]; ++at) {
-        Segment segment = tasks.segments[at];
-        yields.push_back(call.details
-                             ? encode_segment<true>(texts[segment.text], segment, call, worker, &watch, thread)
-                             : encode_segment<false>(texts[segment.text], segment, call, worker, &watch, thread));
-      }
+      const Segment *first = &tasks.segments[tasks.firsts[task]], *end = tasks.segments.data() + tasks.firsts[task + 1];
+      Job job{cutter_, model_, call.plain, &watch, thread};
+      std::vector<Yield> yields = call.details ? encode_details(texts, first, end, call, job, worker)
+                                               : encode_ids(texts, first, end, call, job, worker);
       results->add(task, worker.tokens, std::move(yields));
     });
     return results;

@@ -1,17 +1,23 @@
 // What encoding works with: the model, which threads share, and each thread's own buffers and caches.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <unordered_map>
 
+#include "lexigraft/parallel.hpp"
 #include "lexigraft/vocab.hpp"
-#include "word_cache.hpp"
+#include "word_table.hpp"
 
 namespace lexigraft {
 
+inline uint64_t derive_seed(uint64_t seed, uint64_t index) { return Random(Random(seed).bits() + index).bits(); }
+
 // A WordEncoder of encoding/engine.py.
 struct Model {
+  static constexpr size_t kLongWord = 64;  // in bytes: a longer word is cut by the model's own splitter
+
   Vocab vocab;
   const lg_kernel* kernel;  // null if it has only Python
   nb::object owner, python;
@@ -25,6 +31,32 @@ struct Model {
     if (auto found = added.find(id); found != added.end()) return Text(found->second);
     return vocab.has_id(id) ? vocab.token(id) : Text(std::string_view(""));
   }
+
+  // Appends a word's tokens. Returns whether they hold with and without `plain`, as those in a cache must.
+  bool tokenize(Text word, uint64_t seed, bool plain, Buffer<uint32_t>& ids, Buffer<lg_span>* spans) const {
+    size_t first = ids.size();
+    int status = kernel ? kernel->tokenize(kernel->self, word.data, word.size, seed, ids.buffer(),
+                                           spans ? spans->buffer() : nullptr)
+                        : LG_DEFER;
+    if (status < LG_DEFER) raise_status(status);
+    auto in_python = [&](bool plain) {
+      ids.resize(first);
+      if (spans) spans->resize(first);
+      tokenize_in_python(word, seed, plain, ids, spans);
+    };
+    if (status == LG_DEFER) in_python(false);
+    if (!spells_special(word, ids.begin() + first, ids.end())) return true;
+    if (plain) in_python(true);
+    return false;
+  }
+
+  bool spells_special(Text word, const uint32_t* id, const uint32_t* end) const {
+    bool has_special = false, has_unknown = false;
+    for (; id < end; ++id) has_special |= *id < special.size() && special[*id], has_unknown |= *id == unknown;
+    return has_special ||
+           (has_unknown && unknown_is_special && word.view().find(name(unknown).view()) != std::string_view::npos);
+  }
+
   // Takes the GIL.
   void tokenize_in_python(Text word, uint64_t seed, bool plain, Buffer<uint32_t>& ids, Buffer<lg_span>* spans) const;
 };
@@ -38,17 +70,64 @@ struct Tokens {
   void clear() { ids.clear(), words.clear(), spans.clear(), texts.clear(); }
 };
 
-// New words that wait for the model.
-struct Queue {
-  struct Entry {
-    const WordCache::Sought* sought;
-    Text piece;
-    size_t words_end;  // a piece may give any number of words
+// Where the numbers of a word are in a WordCache, and how many tokens they describe.
+struct Handle {
+  static constexpr uint32_t kNew = 255;  // in place of a count: the word is not in the cache
+
+  static uint32_t of(size_t place, size_t count) { return uint32_t(place << 8 | count); }
+  static uint32_t place(uint32_t handle) { return handle >> 8; }
+  static uint32_t count(uint32_t handle) { return handle & 255; }
+};
+
+// What one thread remembers of the words that it has encoded. When it is full it starts again.
+struct WordCache {
+  enum Level { kPieces, kParts };  // the pieces of the cutter's cached step, and the parts of the model's splitter
+
+  WordCache() { numbers.room(1); }
+  bool full() const { return numbers.size() > 1 << 23; }  // half of what a handle can reach
+  bool crowded(Level level) const { return tables[level].crowded() || full(); }
+  // Voids the slots of that level. Returns whether it emptied the cache, which voids all slots and handles.
+  bool make_room(Level level) {
+    if (full() || !tables[level].can_grow()) return *this = WordCache(), true;
+    return tables[level].grow(), false;
+  }
+
+  // The handle of one id, such as an added token's.
+  uint32_t handle_of(uint32_t id) {
+    uint32_t& handle = single_ids[id % single_ids.size()];
+    if (!handle || numbers[Handle::place(handle)] != id) numbers.push(id), handle = Handle::of(numbers.size() - 1, 1);
+    return handle;
+  }
+
+  WordTable tables[2];  // by level; the values are handles
+  Buffer<uint32_t> numbers;
+  std::array<uint32_t, 256> single_ids{};  // recent results of `handle_of`
+};
+
+// The words whose ids IdWalk has not yet written.
+struct Backlog {
+  // A piece that the cache lacks. It may give any number of words.
+  struct NewPiece {
+    uint32_t first_word, end_word;
+    WordTable::Slot* slot;  // where the cache is to have it, or null
+  };
+  struct Insert {
+    uint32_t at, handle;
   };
 
-  std::vector<Entry> entries;
-  Buffer<uint8_t> text;
-  Buffer<uint32_t> bounds, ids, starts;
+  size_t words() const { return bounds.size() - 1; }
+  size_t memory() const { return block.memory() + text.capacity_bytes() + ids.capacity_bytes(); }
+
+  WordBlock block;               // pieces that wait to be looked up
+  Buffer<Insert> inserts;        // handles that take the place of empty pieces in the block
+  Buffer<uint32_t> handles;      // one for each piece before the block; that of a new one has its number as the place
+  Buffer<uint32_t> text_ends;    // places in `handles`
+  Buffer<NewPiece> pieces;       // the new ones
+  Buffer<uint8_t> text;          // their words, which wait for the model
+  Buffer<uint32_t> bounds;       // of those words in `text`
+  Buffer<uint64_t> seeds;        // for each of them, if the model samples
+  Buffer<uint32_t> ids, starts;  // what the model made of them
+  std::vector<Scratch> scratch;  // for the steps that run on new pieces
 };
 
 // What one thread needs to encode. It outlives a call, so that its caches do.
@@ -57,8 +136,23 @@ struct Worker {
   Buffer<uint8_t> utf8;
   Buffer<uint32_t> parts, numbers;
   Tokens tokens;
-  Queue queue;
-  std::optional<WordCache> caches[2][2];  // without and with details; for the cutter's pieces and for the model's
+  Backlog backlog;
+  std::optional<WordCache> caches[2];  // without and with details
+
+  WordCache& cache(bool details) { return caches[details] ? *caches[details] : caches[details].emplace(); }
+};
+
+// What a walk knows of the call that it is part of.
+struct Job {
+  const Cutter& cutter;
+  const Model& model;
+  bool plain;    // text gives no special token
+  Watch* watch;  // or null
+  size_t thread;
+
+  void heartbeat() const {
+    if (watch) watch->check(thread);
+  }
 };
 
 }  // namespace lexigraft

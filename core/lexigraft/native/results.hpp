@@ -7,7 +7,7 @@
 #include <mutex>
 #include <shared_mutex>
 
-#include "encoding_walk.hpp"
+#include "encoding_state.hpp"
 #include "tasks.hpp"
 
 namespace lexigraft {

@@ -1,4 +1,4 @@
-// How the word cache and the word counter identify a word.
+// How the word counter identifies a word.
 #pragma once
 
 #include <array>
