@@ -17,7 +17,7 @@ _STEP = 0.1
 
 
 def least_useful(base: Pieces, words: WordCounts, job: Pruning, controls: Collection[str | None]) -> set[str]:
-    """`job.remove` pieces: those that the corpus never uses, the least relevant first, then those that save it least."""
+    """`job.remove` pieces: those that the corpus never uses, least relevant first, then those that save it least."""
     removable = {piece for piece in base.scores if len(piece) > 1}.difference(job.reserved, controls)
     job.require(len(removable))
     corpus = Corpus(words)

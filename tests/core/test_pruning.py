@@ -7,7 +7,7 @@ import pytest
 import lexigraft
 from lexigraft import Tokenizer
 from small import TEXTS, trained
-from support import corpus, reference, shared_tokenizer
+from support import reference
 
 STYLES = ["gpt2", "llama3", "bert", "sentencepiece", "unigram"]
 each_style = pytest.mark.parametrize("style", STYLES)
