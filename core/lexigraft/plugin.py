@@ -32,9 +32,10 @@ from lexigraft.engine.added_vocabulary import PlacedTokens
 from lexigraft.engine.cutting.cutter import check_text
 from lexigraft.engine.vocabulary_changes import close_gaps
 from lexigraft.learning.batches import batches, check_texts
+from lexigraft.learning.counting.words import CountingOptions
 from lexigraft.learning.operations import job_for
 from lexigraft.learning.steps import Step, StepContext
-from lexigraft.learning.training import is_trained
+from lexigraft.learning.training import Texts, is_trained, words_of
 from lexigraft.protocols import abilities
 from lexigraft.protocols.alignment import Rewriter, apply_edits, expansion_limit
 from lexigraft.protocols.command import Command
@@ -69,6 +70,7 @@ __all__ = [  # noqa: F822
     "AddedVocabulary",
     "Command",
     "Composite",
+    "CountingOptions",
     "Decoder",
     "DocumentV2",
     "Edit",
@@ -102,6 +104,7 @@ __all__ = [  # noqa: F822
     "Step",
     "StepContext",
     "StrPath",
+    "Texts",
     "ThreadExecutor",
     "Token",
     "Trainer",
@@ -150,6 +153,7 @@ __all__ = [  # noqa: F822
     "thread_count",
     "warn",
     "whole_number",
+    "words_of",
     "write_atomically",
 ]
 

@@ -33,11 +33,12 @@ from lexigraft.engine.cutting.cutter import check_text
 from lexigraft.engine.vocabulary_changes import close_gaps
 from lexigraft.learning.batches import batches, check_texts
 from lexigraft.learning.counting.budget import parse_budget
+from lexigraft.learning.counting.words import CountingOptions
 from lexigraft.learning.digests import digest, fingerprint
 from lexigraft.learning.operations import job_for
 from lexigraft.learning.parts import Part, cut_into_parts, part_progress
 from lexigraft.learning.steps import Step, StepContext
-from lexigraft.learning.training import is_trained
+from lexigraft.learning.training import Texts, is_trained, words_of
 from lexigraft.protocols import abilities
 from lexigraft.protocols.alignment import Rewriter, apply_edits, expansion_limit
 from lexigraft.protocols.command import Command
@@ -73,6 +74,7 @@ __all__ = [
     "AddedVocabulary",
     "Command",
     "Composite",
+    "CountingOptions",
     "Decoder",
     "DocumentV2",
     "Edit",
@@ -106,6 +108,7 @@ __all__ = [
     "Step",
     "StepContext",
     "StrPath",
+    "Texts",
     "ThreadExecutor",
     "Token",
     "Trainer",
@@ -154,5 +157,6 @@ __all__ = [
     "thread_count",
     "warn",
     "whole_number",
+    "words_of",
     "write_atomically",
 ]

@@ -68,6 +68,8 @@ class Extension(Job):
 class Folding(Job):
     first_id: int
     """New tokens take this id and those after it."""
+    inner: frozenset[str] = frozenset()
+    """The characters of the words that the pipeline may also leave inside a longer word. None may stay unknown."""
 
 
 @frozen(kw_only=True)

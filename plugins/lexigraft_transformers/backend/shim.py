@@ -8,8 +8,7 @@ import attrs
 import tokenizers
 
 from lexigraft import InvalidValueError, Padding, Tokenizer, Truncation
-from lexigraft.plugin import StrPath, flatten
-from lexigraft.plugin import Slot
+from lexigraft.plugin import Slot, StrPath, flatten
 from lexigraft_transformers.backend import components
 from lexigraft_transformers.backend.components import FLAGS, STAGES
 from lexigraft_transformers.backend.rows import Row, without_collection
@@ -72,7 +71,9 @@ class Backend:
     def encode(
         self, sequence: Any, pair: Any = None, is_pretokenized: bool = False, add_special_tokens: bool = True
     ) -> Any:
-        return self.encode_batch([sequence if pair is None else (sequence, pair)], is_pretokenized, add_special_tokens)[0]
+        return self.encode_batch([sequence if pair is None else (sequence, pair)], is_pretokenized, add_special_tokens)[
+            0
+        ]
 
     def decode(self, ids: Sequence[int], skip_special_tokens: bool = True) -> str:
         try:

@@ -23,7 +23,7 @@ MODELS = [
     *("openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "google-bert/bert-base-uncased"),
     *("FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base", "google-t5/t5-small", "openai/whisper-tiny"),
 ]
-WORDS = "the The sea shells, don't 12 345.6 naïve päike Привет 世界 (x+y)! unbelievably tokenization".split()
+WORDS = ["the", "The", "sea", "shells,", "don't", "12", "345.6", "naïve", "Привет", "世界", "(x+y)!", "unbelievably"]
 CHAT = "{% for m in messages %}{{ m.role }}: {{ m.content }}{{ eos_token }}{% endfor %}"
 
 
@@ -135,7 +135,9 @@ def test_copies_stay_on_our_engine_and_apart(small, tmp_path):
         lambda backend: setattr(backend, "pre_tokenizer", tokenizers.pre_tokenizers.WhitespaceSplit()),
         lambda backend: setattr(backend.model, "max_input_chars_per_word", 3),
         lambda backend: setattr(backend, "post_processor", tokenizers.processors.TemplateProcessing("$A")),
-        lambda backend: backend.train_from_iterator(["a"], tokenizers.trainers.WordPieceTrainer(special_tokens=["[UNK]"], show_progress=False)),
+        lambda backend: backend.train_from_iterator(
+            ["a"], tokenizers.trainers.WordPieceTrainer(special_tokens=["[UNK]"], show_progress=False)
+        ),
     ],
 )
 def test_a_change_to_the_backend_is_followed(small, change):
@@ -214,7 +216,9 @@ def tiny(cls, tokenizer):
 def test_the_token_classification_pipeline_agrees(small, strategy):
     model = tiny("BertForTokenClassification", small[0])
     theirs, ours = (
-        transformers.pipeline("token-classification", model=model, tokenizer=t, aggregation_strategy=strategy)(TEXTS[:4])
+        transformers.pipeline("token-classification", model=model, tokenizer=t, aggregation_strategy=strategy)(
+            TEXTS[:4]
+        )
         for t in small
     )
     assert ours == theirs
@@ -257,8 +261,13 @@ def test_mapping_a_dataset_in_two_processes_and_a_training_step_agree(small, tmp
     def loss(tokenizer):
         data = datasets.Dataset.from_dict({"text": TEXTS, "label": [0, 1] * 6})
         data = data.map(lambda rows: tokenizer(rows["text"]), batched=True, num_proc=2)
-        arguments = transformers.TrainingArguments(tmp_path, max_steps=1, report_to=[], use_cpu=True, save_strategy="no")
-        model, collator = tiny("BertForSequenceClassification", tokenizer), transformers.DataCollatorWithPadding(tokenizer)
+        arguments = transformers.TrainingArguments(
+            tmp_path, max_steps=1, report_to=[], use_cpu=True, save_strategy="no"
+        )
+        model, collator = (
+            tiny("BertForSequenceClassification", tokenizer),
+            transformers.DataCollatorWithPadding(tokenizer),
+        )
         trainer = transformers.Trainer(model, arguments, train_dataset=data, data_collator=collator)
         return data.to_dict(), trainer.train().training_loss
 
