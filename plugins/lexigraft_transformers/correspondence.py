@@ -1,16 +1,19 @@
 """Which tokens of an old tokenizer stand for each token of a new one."""
 
+import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from lexigraft import InvalidValueError, Tokenizer
+from lexigraft.plugin import abilities, checked
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 # Put before a token or a text, so that it is treated as it would be in the middle of a sentence.
 _CONTEXT = "a"
 
 
+@checked
 def embedding_map(old: Tokenizer, new: Tokenizer) -> list[list[int]]:
     """For each id of `new`, the ids of `old` that stand for it.
 
@@ -23,26 +26,27 @@ def embedding_map(old: Tokenizer, new: Tokenizer) -> list[list[int]]:
     >>> embedding_map(old, old.with_tokens(["b a"]))[5:]
     [[5], [6], [6, 5]]
     """
-    for name, tokenizer in (("old", old), ("new", new)):
-        if not isinstance(tokenizer, Tokenizer):
-            raise InvalidValueError(f"{name} must be a lexigraft.Tokenizer, not a {type(tokenizer).__name__}")
-    ancestry = _Ancestry(_Vocabulary(old), _Vocabulary(new))
-    return [ancestry.parts(token_id) for token_id in range(new.id_limit)]
+    correspondence = Correspondence(old, new)
+    kept, parts = correspondence.kept, correspondence.parts
+    return [[kept[token_id]] if token_id in kept else parts.get(token_id, []) for token_id in range(new.id_limit)]
 
 
-class _Vocabulary:
+class Vocabulary:
     """A tokenizer's tokens, and the text that each stands for."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer = tokenizer.replace(truncation=None, padding=None)
+        self.tokenizer = tokenizer
         self.ids = tokenizer.get_vocab()
-        self.tokens = {token_id: token for token, token_id in self.ids.items()}
+        self.tokens = dict(zip(self.ids.values(), self.ids, strict=True))
         self.added = tokenizer.added_tokens
+        self._respelling = tokenizer.respelling
 
     def encode(self, text: str, context: str = "") -> list[int]:
         """The ids of a text that follows `context`; none if the model cannot spell it."""
         try:
-            encoding = self.tokenizer.encode(context + text, add_special_tokens=False, seed=0)
+            encoding = self.tokenizer.encode(
+                context + text, add_special_tokens=False, truncation=None, padding=None, seed=0
+            )
         except InvalidValueError:
             return []
         if not context:
@@ -55,13 +59,17 @@ class _Vocabulary:
         """The model's ids for a token that is written in its own manner."""
         model = self.tokenizer.model
         try:
-            return list(model.spell(token)) if hasattr(model, "spell") else [part[0] for part in model.tokenize(token)]
+            return (
+                list(model.spell(token))
+                if abilities.can(model, abilities.Spelling)
+                else [part[0] for part in model.tokenize(token)]
+            )
         except InvalidValueError:
             return []
 
     def text(self, token_id: int) -> bytes:
         """What a token adds to decoded text, in UTF-8 that need not be whole."""
-        token, respelling = self.tokens[token_id], self.tokenizer.respelling
+        token, respelling = self.tokens[token_id], self._respelling
         if token_id in self.added:
             return token.encode()
         if respelling is not None:
@@ -90,6 +98,14 @@ class _Vocabulary:
         return ids
 
     @cached_property
+    def rows_needed(self) -> int:
+        """The fewest rows that a table over this vocabulary can have: the last added tokens may have none."""
+        needed, roles = self.tokenizer.id_limit, set(self.tokenizer.roles.values())
+        while needed - 1 in self.added and self.tokens[needed - 1] not in roles:
+            needed -= 1
+        return needed
+
+    @cached_property
     def by_text(self) -> dict[bytes, int]:
         """The model's tokens. One for a byte gives way to one for the same character, which training has seen."""
         own = [token_id for token_id in self.tokens if token_id not in self.added]
@@ -106,56 +122,97 @@ class _Vocabulary:
         return ids, self.tokenizer.decode(ids, skip_special_tokens=False)
 
 
-class _Ancestry:
-    def __init__(self, old: _Vocabulary, new: _Vocabulary) -> None:
-        self.old, self.new = old, new
-        shared = old.ids.keys() & new.ids.keys()
-        same_kind = type(old.tokenizer.model) is type(new.tokenizer.model)
-        # Extending, renaming and pruning with kept ids leave most tokens where they were, and move none.
-        self.in_place = (
-            same_kind
-            and 2 * len(shared) >= min(len(old.ids), len(new.ids))
-            and all(old.ids[token] == new.ids[token] for token in shared)
-        )
-        self.same_spelling = self.in_place or (
-            same_kind
-            and old.tokenizer.respelling == new.tokenizer.respelling
-            and all(getattr(old.tokenizer, k) == getattr(new.tokenizer, k) for k in ("pre_tokenizer", "decoder"))
-        )
-        self.former_names = self._former_names()
+class Correspondence:
+    """Which tokens of `new` were kept from `old`, and how `old` spells the others."""
 
-    def parts(self, token_id: int) -> list[int]:
-        token = self.new.tokens.get(token_id)
-        if token is None:
-            return []
-        if token in self.old.ids and self._is_kept(token_id, self.old.ids[token]):
-            return [self.old.ids[token]]
-        if token in self.former_names:
-            return [self.old.ids[self.former_names[token]]]
+    def __init__(self, old: Tokenizer, new: Tokenizer) -> None:
+        self.old, self.new = Vocabulary(old), Vocabulary(new)
+        old_ids, new_ids = self.old.ids, self.new.ids
+        self._namesakes = {new_id: old_ids[token] for new_id, token in self.new.tokens.items() if token in old_ids}
+        same_kind = type(old.model) is type(new.model)
+        # Extending, renaming and pruning with kept ids leave most tokens where they were, and move none.
+        self._ids_stayed = (
+            same_kind
+            and 2 * len(self._namesakes) >= min(len(old_ids), len(new_ids))
+            and all(map(operator.eq, self._namesakes, self._namesakes.values()))
+        )
+        self._same_spelling = self._ids_stayed or (
+            same_kind
+            and old.respelling == new.respelling
+            and old.decoder == new.decoder
+            and (old.respelling is not None or old.pre_tokenizer == new.pre_tokenizer)
+        )
+
+    @cached_property
+    def kept(self) -> dict[int, int]:
+        """The old id of each token that is in both, under whichever name, by its new id."""
+        old, new, kept = self.old, self.new, dict(self._namesakes)
+        if not self._ids_stayed:  # one name may stand for two different texts
+            suspects = {*new.added, *(new.ids.get(old.tokens[at]) for at in old.added)} if self._same_spelling else kept
+            for new_id in [at for at in suspects if at in kept and new.text(at) != old.text(kept[at])]:
+                del kept[new_id]
+        renamed = self._recorded_renames()
+        if taken := set(renamed.values()):  # a name that was given up may have gone to a new token
+            kept = {new_id: old_id for new_id, old_id in kept.items() if old_id not in taken}
+        kept |= renamed
+        claimed = set(kept.values())
+        for new_id, old_id in self._replacements():
+            if new_id not in kept and old_id not in claimed:
+                kept[new_id] = old_id
+                claimed.add(old_id)
+        return kept
+
+    @cached_property
+    def parts(self) -> dict[int, list[int]]:
+        """The old ids that spell each new token, by its id."""
+        return {token_id: self._spell(token_id) for token_id in sorted(self.new.tokens.keys() - self.kept.keys())}
+
+    @cached_property
+    def moved(self) -> dict[int, int]:
+        """The new id of each token that was kept, by its old id."""
+        return dict(zip(self.kept.values(), self.kept, strict=True))
+
+    def renumbered(self, new: Tokenizer, final: Mapping[int, int]) -> "Correspondence":
+        """The same correspondence, for a copy of the new tokenizer in which some ids are replaced by others."""
+        other = Correspondence(self.old.tokenizer, new)
+        other.kept = {final.get(at, at): old_id for at, old_id in self.kept.items()}
+        other.parts = {final.get(at, at): ids for at, ids in self.parts.items()}
+        return other
+
+    def _spell(self, token_id: int) -> list[int]:
+        token = self.new.tokens[token_id]
         if token_id in self.new.added:
             return self.old.encode(token)
-        return self.old.spell(token) if self.same_spelling else self._translate(self.new.text(token_id))
+        return self.old.spell(token) if self._same_spelling else self._translate(self.new.text(token_id))
 
-    def _is_kept(self, new_id: int, old_id: int) -> bool:
-        """Whether one name means one thing in both."""
-        if self.same_spelling and (self.in_place or (new_id in self.new.added) == (old_id in self.old.added)):
-            return True
-        return self.new.text(new_id) == self.old.text(old_id)
+    def _recorded_renames(self) -> dict[int, int]:
+        """A token descends from the old one whose names, oldest first, are the start of its own."""
+        old, new, renamed = self.old, self.new, {}
+        for token, former in new.tokenizer.former_names.items():
+            if token not in new.ids or (self._ids_stayed and token in old.ids):
+                continue
+            names = (*former, token)
+            present = [at for at in reversed(range(len(names))) if names[at] in old.ids]
+            # Other libraries drop the record when they save, so failing a match the latest name counts.
+            matching = [at for at in present if old.tokenizer.former_names.get(names[at], ()) == names[:at]]
+            if found := matching or present:
+                renamed[new.ids[token]] = old.ids[names[found[0]]]
+        return renamed
 
-    def _former_names(self) -> dict[str, str]:
-        """For the added tokens that took the place of one that is gone: at its id, in its role, or in its turn."""
+    def _replacements(self) -> Iterator[tuple[int, int]]:
+        """The new and the old id of tokens that may have taken the place of one that is gone, likeliest first."""
         old, new = self.old, self.new
-        pairs = []
-        if self.in_place:  # an id that pruning has freed is no ancestor of the token that is then pinned to it
-            pairs += [(new.tokens[at], old.tokens[at]) for at in new.added if at in old.tokens and old.is_reserved(at)]
-        elif self.same_spelling:
-            turns = [(new.tokens[a], old.tokens[b]) for a, b in zip(sorted(new.added), sorted(old.added), strict=False)]
-            if all(name == before or (name not in old.ids and before not in new.ids) for name, before in turns):
-                pairs += turns
+        if self._ids_stayed and not getattr(
+            new.tokenizer, "former_names", {}
+        ):  # version 0.1.0 kept no record of a rename
+            # An ordinary token's id, freed by pruning, says nothing about the token that is then pinned to it.
+            yield from (
+                (at, at) for at in new.added if at in old.tokens and at not in self._namesakes and old.is_reserved(at)
+            )
         roles = old.tokenizer.roles
-        by_role = [(token, roles[role]) for role, token in new.tokenizer.roles.items() if role in roles]
-        pairs = by_role + pairs if self.in_place else pairs + by_role  # the later one counts
-        return {name: before for name, before in pairs if before in old.ids and before not in new.ids}
+        for role, token in new.tokenizer.roles.items():
+            if roles.get(role) in old.ids and token in new.ids:
+                yield new.ids[token], old.ids[roles[role]]
 
     def _translate(self, data: bytes) -> list[int]:
         """The old ids for what a token of another pipeline decodes to."""

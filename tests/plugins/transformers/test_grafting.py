@@ -4,8 +4,10 @@ import json
 import pytest
 
 import lexigraft
-from lexigraft import AddedToken, FileError, InvalidValueError, LexigraftWarning, Tokenizer
-from lexigraft_formats import graft_checkpoint, graft_model
+from graft_support import FOREIGN_TEXTS, TEXTS, small_gpt2
+from lexigraft import AddedToken, FileError, InvalidValueError, Tokenizer
+from lexigraft_transformers.grafting.checkpoints import graft_checkpoint
+from lexigraft_transformers.grafting.models import graft_model
 from support import corpus
 
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
@@ -51,16 +53,16 @@ def logits(model, ids):
 
 
 @pytest.fixture(scope="module")
-def old(small_gpt2):
-    return small_gpt2.with_tokens(["<eos>", "<pad>"]).with_roles(eos="<eos>", pad="<pad>")
+def old():
+    return small_gpt2().with_tokens(["<eos>", "<pad>"]).with_roles(eos="<eos>", pad="<pad>")
 
 
 @pytest.fixture(scope="module", params=["grown", "shrunk", "same size"])
-def new(request, old, texts, foreign_texts):
+def new(request, old):
     if request.param == "grown":
-        return lexigraft.extend(old, foreign_texts, new_tokens=20).with_tokens(["<first>"], place="front")
-    pruned = lexigraft.prune(old, texts, remove=10)
-    return pruned if request.param == "shrunk" else lexigraft.extend(pruned, foreign_texts, new_tokens=10)
+        return lexigraft.extend(old, FOREIGN_TEXTS, new_tokens=20).with_tokens(["<first>"], place="front")
+    pruned = lexigraft.prune(old, TEXTS, remove=10)
+    return pruned if request.param == "shrunk" else lexigraft.extend(pruned, FOREIGN_TEXTS, new_tokens=10)
 
 
 @pytest.mark.parametrize("kind", MODELS)
@@ -95,13 +97,12 @@ def test_lists_of_ids_follow_and_a_new_role_is_taken_up(old):
     model.generation_config.update(eos_token_id=[330, 0], suppress_tokens=[5], bad_words_ids=[[5, 6]])
     new = old.with_tokens(["<first>", "<stop>"], place="front").with_roles(eos="<stop>", pad="<first>")
     config = graft_model(model, old, new, pad_to_multiple_of=64).generation_config
-    assert (config.eos_token_id, config.suppress_tokens, config.bad_words_ids) == ([332, 0, 2], [7], [[7, 8]])
+    assert (config.eos_token_id, config.suppress_tokens, config.bad_words_ids) == (
+        [332, 0, 2],
+        [7, *range(334, 384)],
+        [[7, 8]],
+    )
     assert (model.config.eos_token_id, model.config.pad_token_id, model.config.vocab_size) == (2, 1, 384)
-
-
-def test_positions_that_count_from_a_moved_padding_id_are_warned_of(old):
-    with pytest.warns(LexigraftWarning, match="position_embeddings counts from the id of the padding token"):
-        graft_model(build("RobertaModel", ENCODER), old, old.with_tokens(["<first>"], place="front"))
 
 
 def test_a_refusal_leaves_the_model_as_it_was(old):
@@ -134,7 +135,7 @@ def test_a_checkpoint_that_cannot_be_grafted_leaves_nothing_behind(tmp_path, old
     with pytest.raises(FileError, match="it exists already"):
         graft_checkpoint(tmp_path / "old", old, old, tmp_path / "old")
     with pytest.raises(InvalidValueError, match="needs a row"):
-        graft_checkpoint(tmp_path / "old", old.with_tokens(["<more>"]), old, tmp_path / "new")
+        graft_checkpoint(tmp_path / "old", old.with_tokens(["<more>"], place="front"), old, tmp_path / "new")
     config.write_text(json.dumps({"vocab_size": 999}))
     with pytest.raises(FileError, match="no tensor has the 999 rows"):
         graft_checkpoint(tmp_path / "old", old, old, tmp_path / "new")

@@ -1,0 +1,306 @@
+"""Grafting a saved model, with neither torch nor the model's code, and one table in memory at a time."""
+
+import copy
+import math
+import os
+import re
+import shutil
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from os.path import commonpath
+from pathlib import Path
+from typing import Any, Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lexigraft import FileError, InvalidValueError, LexigraftError, Tokenizer
+from lexigraft.plugin import MissingFileError, StrPath, checked, counted, file_error, listed, quoted, warn
+from lexigraft_transformers.grafting import configs, folders
+from lexigraft_transformers.grafting.folder_checks import check_architecture, check_outputs, require_torch
+from lexigraft_transformers.grafting.initializers import Initializer
+from lexigraft_transformers.grafting.models import find_tables
+from lexigraft_transformers.grafting.plan import NEVER, Options, Plan
+from lexigraft_transformers.grafting.report import GraftReport, report_of
+from lexigraft_transformers.grafting.rows import BLOCK_ROWS, narrowed, widened
+from lexigraft_transformers.grafting.safetensors import Replacement, TensorFile
+from lexigraft_transformers.grafting.tables import Table, embedding_rows, tables_by_shape
+from lexigraft_transformers.grafting.tokenizers import check_is_own, inheriting, own_tokenizer
+
+_INDEX: Final = "model.safetensors.index.json"
+_WIDTHS: Final = ("hidden_size", "d_model", "n_embd", "dim", "embedding_size", "emb_dim")
+_GENERATES: Final = re.compile("CausalLM|LMHead|Generation|MTModel|Seq2Seq|EncoderDecoder|SpeechToText")
+
+
+@checked
+def graft_checkpoint(
+    source: StrPath,
+    old: Tokenizer,
+    new: Tokenizer,
+    target: StrPath,
+    *,
+    pad_to_multiple_of: int | None = None,
+    initializer: str | Initializer = "mean",
+    output_initializer: str | Initializer | None = None,
+    verify: bool = False,
+) -> GraftReport:
+    """Do to the model `source` what `graft_model` would, and save it with `new` as the whole folder `target`.
+
+    `source` is a folder or a hub id, with safetensors weights. `target` must be new or empty, and appears only when it
+    is whole and checked. With `verify`, both models are loaded, in turn, and run on kept tokens.
+    """
+    options = Options(
+        pad_to_multiple_of=pad_to_multiple_of, initializer=initializer, output_initializer=output_initializer
+    )
+    folders.check_is_free(target)
+    graft = CheckpointGraft(source, old, new, options)
+    if graft.plan.renumbered:
+        warn(
+            f"{target}: its tokenizer has other ids for {counted(len(graft.plan.renumbered), 'token')}, because "
+            f"{'; '.join(graft.plan.numbering.reasons)}; load the tokenizer from that folder"
+        )
+    return graft.write(target, verify=verify, finish=partial(_warn_of_left_out, target))
+
+
+def _warn_of_left_out(target: StrPath, folder: Path, report: GraftReport) -> None:
+    if report.left_out:
+        warn(f"{target}: left out, as made for the old vocabulary: {listed(report.left_out, 20)}")
+
+
+class CheckpointGraft:
+    """A graft that is planned, and that has passed every check that needs no weights."""
+
+    def __init__(self, source: StrPath, old: Tokenizer, new: Tokenizer, options: Options) -> None:
+        options.check(new)
+        self._folder, self._not_fetched = folders.model_folder(source)
+        self.root = folders.transformer_folder(self._folder)
+        """The folder with the config and the weights."""
+        if not (self.root / "config.json").is_file():
+            raise MissingFileError(f"{source}: it has no config.json, so it is not a transformers model")
+        config = folders.read_json(self.root / "config.json")
+        self._index, self._files = _weight_files(self.root)
+        self._entries = {name: entry for file in self._files for name, entry in file.entries.items()}
+        shapes = {name: tuple(entry.shape) for name, entry in self._entries.items()}
+        if not configs.text_sizes(config) and (rows := embedding_rows(shapes)):
+            (config["text_config"] if isinstance(config.get("text_config"), dict) else config)["vocab_size"] = rows
+        generation = folders.read_json(self.root / "generation_config.json") or _implied_generation_config(config)
+        try:
+            self.plan = Plan(old, new, config, generation, shapes, options)
+            self.tables = self._find_tables()
+        except InvalidValueError as error:
+            raise FileError(f"{source}: {error}") from None
+        own = None
+        with suppress(LexigraftError):
+            own = own_tokenizer(self.root, old.registry)
+        # A new tokenizer may have been saved over the model's own, and then it does not fit the weights.
+        if own is not None and (own.id_limit <= self.plan.size or own.get_vocab() != new.get_vocab()):
+            check_is_own(self.plan, own, source)
+        self.tokenizer = inheriting(self.plan.new, old, self.plan.tokens)
+        """The tokenizer that the folder gets."""
+
+    def _find_tables(self) -> list[Table]:
+        plan, sizes = self.plan, set(self.plan.sizes.values())
+        sections = [section for _, section in configs.sections(plan.config)]
+        if width := next(
+            (
+                key
+                for section in sections
+                for key in _WIDTHS
+                if section.get(key) in [*sizes] and "vocab_size" in section
+            ),
+            None,
+        ):
+            raise InvalidValueError(f"{width} equals vocab_size; load the model and use graft_model")
+        others = {
+            value for section in sections for key, value in section.items() if "vocab" in key and type(value) is int
+        }
+        tables = tables_by_shape(plan.shapes, sizes, others)
+        if not tables:
+            raise InvalidValueError(f"no tensor has the {plan.size} rows that config.json gives as its vocab_size")
+        for table in tables:
+            dtype = self._entries[table.name].dtype
+            if dtype not in ("F64", "F32", "F16", "BF16") and (dtype not in ("I64", "I32") or "weight" in table.name):
+                raise InvalidValueError(f"{quoted(table.name)} holds {dtype}; quantized weights cannot be averaged")
+        return tables
+
+    def write(
+        self,
+        target: StrPath,
+        *,
+        verify: bool = False,
+        trained: Any = None,
+        finish: Callable[[Path, GraftReport], None] | None = None,
+    ) -> GraftReport:
+        """Write the whole folder, check it, and only then give it its name.
+
+        `trained` is the same model, grafted in memory, from which the rows of the new tokens are taken. `finish` is
+        called last, with the folder still under a temporary name, and may add files.
+        """
+        plan = self.plan
+        if verify:
+            require_torch()
+        if all(table.side == "input" or table.is_bias for table in self.tables):
+            plan.options.warn_that_the_head_is_tied()
+        replaced = {file.path.name: dict(self._replacements(file, trained)) for file in self._files}
+        shapes = {name: tensor.shape for tensors in replaced.values() for name, tensor in tensors.items()}
+        report = report_of(plan, shapes, bool(plan.generation))
+        report.tokenizer = self.tokenizer
+        with folders.new_folder(target) as staged:
+            carried, dependent = folders.sort_files(self._folder, self.root, staged)
+            root = staged / self.root.relative_to(self._folder)
+            root.mkdir(exist_ok=True)
+            for path in carried:
+                self._carry(path, staged / path.relative_to(self._folder))
+            self._write_configs(root)
+            self._write_tokenizer(root, staged, target)
+            total = sum(file.copy(root / file.path.name, replaced[file.path.name]) for file in self._files)
+            self._write_index(root, total, shapes)
+            gone = [path.relative_to(self._folder) for path in dependent]
+            gone = [path for path in gone if not (staged / path).exists() and path.name not in _SUPERSEDED]
+            report.left_out = sorted({*(path.as_posix() for path in gone), *self._not_fetched})
+            check_architecture(self.root, root, plan.shapes, {**plan.shapes, **shapes}, report)
+            if verify:
+                check_outputs(self.root, root, plan, report)
+            else:
+                report.not_checked.append("the outputs on kept tokens; verify does that, and loads the model")
+            if finish is not None:
+                finish(staged, report)
+        return report
+
+    def _carry(self, path: Path, target: Path) -> None:
+        """A processor's config may name token ids too."""
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, target)
+        if path.name.endswith("processor_config.json"):
+            document = folders.read_json(path)
+            sections = list(configs.sections(document))
+            if changes := {
+                (*at, key): value for at, part in sections for key, value in self.plan.moved_ids(part).items()
+            }:
+                for key, value in changes.items():
+                    configs.set_value(document, key, value)
+                folders.write_json(target, document)
+
+    def _write_configs(self, root: Path) -> None:
+        plan, config = self.plan, copy.deepcopy(self.plan.config)
+        for key, value in plan.config_changes.items():
+            configs.set_value(config, key, value)
+        folders.write_json(root / "config.json", config)
+        is_needed = (root / "generation_config.json").is_file() or plan.silenced
+        if plan.generation and plan.generation_changes and is_needed:
+            folders.write_json(root / "generation_config.json", plan.generation | plan.generation_changes)
+
+    def _write_tokenizer(self, root: Path, staged: Path, target: StrPath) -> None:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            self.tokenizer.save_pretrained(root)
+        for warning in caught or ():
+            warn(str(warning.message).replace(str(staged), os.fspath(target).rstrip("/")))
+        folders.write_vocabulary_files(self.tokenizer, self.root, root)
+
+    def _write_index(self, root: Path, total: int, shapes: dict[str, tuple[int, ...]]) -> None:
+        if self._index:
+            metadata = dict(given if isinstance(given := self._index.get("metadata"), dict) else {}, total_size=total)
+            if type(metadata.get("total_parameters")) is int:
+                metadata["total_parameters"] += sum(
+                    math.prod(shapes[at]) - math.prod(self.plan.shapes[at]) for at in shapes
+                )
+            folders.write_json(root / _INDEX, self._index | {"metadata": metadata})
+
+    def _replacements(self, file: TensorFile, trained: Any) -> Iterator[tuple[str, Replacement]]:
+        for table in self.tables:
+            if table.name in file.entries:
+                yield table.name, Replacement(self.plan.new_shape(table), partial(self._blocks, file, table, trained))
+        for name in self.plan.position_shifts.keys() & file.entries.keys():
+            rows = self.plan.position_rows(name)
+            yield name, Replacement((len(rows), *self.plan.shapes[name][1:]), partial(_taken, file, name, rows))
+
+    def _blocks(self, file: TensorFile, table: Table, trained: Any) -> Iterator[NDArray[Any]]:
+        """The grafted table. Only the old one and the rows of new tokens are held whole."""
+        rows = np.moveaxis(file.read(table.name), table.axis, 0)
+        row_map = self.plan.row_map(table, is_tied=self._is_tied(table))
+        made: dict[int, NDArray[Any]] = {}
+        for places, values in row_map.new_rows(rows):
+            made.update(zip(places, np.broadcast_to(values, (len(places), *rows.shape[1:])), strict=True))
+        if table.is_bias:
+            made |= dict.fromkeys(self.plan.silenced, narrowed(np.float32(NEVER), rows))
+        if trained is not None and rows.dtype.kind != "i":
+            made |= self._trained_rows(trained, table, rows, row_map.sources)
+        step = BLOCK_ROWS if table.axis == 0 else len(row_map.sources)
+        for start in range(0, len(row_map.sources), step):
+            block = rows[np.maximum(row_map.sources[start : start + step], 0)]
+            for at in made.keys() & range(start, start + len(block)):
+                block[at - start] = made[at]
+            yield np.moveaxis(block, 0, table.axis)
+
+    def _is_tied(self, table: Table) -> bool:
+        """Some checkpoints store a tied head as a second copy, and the two must stay equal."""
+        if table.side == "input" or table.is_bias:
+            return False
+        flags = [section.get("tie_word_embeddings") for _, section in configs.sections(self.plan.config)]
+        return next((flag for flag in flags if flag is not None), False) is True
+
+    def _trained_rows(self, model: Any, table: Table, rows: NDArray[Any], sources: NDArray[Any]) -> dict[int, Any]:
+        """transformers renames tensors as it loads them, so the model's table is known by its kept rows."""
+        tensors = dict([*model.named_parameters(remove_duplicate=False), *model.named_buffers(remove_duplicate=False)])
+        kept = np.flatnonzero(sources >= 0)
+        kept = kept[:: len(kept) // 64 + 1]
+        expected, new_ids = widened(rows[sources[kept]]), sorted(self.plan.tokens.parts)
+        candidates = find_tables(model, self.plan.new)
+        candidates.sort(
+            key=lambda other: (
+                -len(commonpath([other.name[::-1], table.name[::-1]])),
+                other.side != table.side,
+            )
+        )
+        for other in candidates:
+            values = tensors[other.name].detach().movedim(other.axis, 0)
+            fits = tuple(values.shape) == (len(sources), *rows.shape[1:])
+            if fits and np.allclose(values[kept].float().cpu().numpy(), expected, rtol=1e-2, atol=1e-6):
+                return dict(zip(new_ids, narrowed(values[new_ids].float().cpu().numpy(), rows), strict=True))
+        return {}  # a head that the model's class does not load
+
+
+_SUPERSEDED: Final = ("added_tokens.json", "special_tokens_map.json")
+"""The new tokenizer_config.json says all that these did."""
+
+
+def _taken(file: TensorFile, name: str, rows: NDArray[np.int64]) -> list[NDArray[Any]]:
+    return [file.read(name)[rows]]
+
+
+def _weight_files(folder: Path) -> tuple[configs.Json, list[TensorFile]]:
+    """The index of shards, if there is one, and the files. Like transformers, prefer the single file."""
+    index = {} if (folder / "model.safetensors").is_file() else folders.read_json(folder / _INDEX)
+    shards = index.get("weight_map")
+    if not (folder / "model.safetensors").is_file() and not isinstance(shards, dict):
+        raise MissingFileError(
+            f"{folder}: it has no model.safetensors, and no index of shards; "
+            "for weights in another format, load the model and use graft_model"
+        )
+    names = sorted({os.path.basename(str(name)) for name in shards.values()}) if shards else ["model.safetensors"]
+    try:
+        return index, [TensorFile(folder / name) for name in names]
+    except OSError as error:
+        raise file_error(error.filename or folder, error) from error
+
+
+def _implied_generation_config(config: configs.Json) -> configs.Json:
+    """With no generation_config.json, transformers takes these keys of a generating model's config."""
+    if not _GENERATES.search(str(config.get("architectures"))):
+        return {}
+    text = config.get("text_config") or config.get("decoder")
+    values = {
+        key: value
+        for part in (text, config)
+        if isinstance(part, dict)
+        for key, value in part.items()
+        if value is not None
+    }
+    keys = (
+        "bos_token_id eos_token_id pad_token_id decoder_start_token_id forced_bos_token_id forced_eos_token_id "
+        "suppress_tokens begin_suppress_tokens bad_words_ids max_length min_length do_sample early_stopping num_beams "
+        "temperature top_k top_p repetition_penalty length_penalty no_repeat_ngram_size use_cache"
+    )
+    return {"suppress_tokens": None} | {key: values[key] for key in keys.split() if key in values}

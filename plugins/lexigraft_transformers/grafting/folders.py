@@ -1,0 +1,178 @@
+"""The files of a model's folder beside its weights: which are carried over, rewritten or left out."""
+
+import json
+import os
+import re
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any, Final
+
+import lexigraft
+from lexigraft import FileError, InvalidValueError, LexigraftWarning, Tokenizer
+from lexigraft.plugin import MissingFileError, StrPath, file_error, read_text
+
+_OTHER_WEIGHTS: Final = (
+    *("*.onnx", "*.onnx_data", "*.onnx.data", "*.gguf", "*.ggml", "*.h5", "*.msgpack", "*.ot", "*.tflite", "*.nemo"),
+    *("*.ckpt*", "*.mlmodel", "*.engine", "*.pte", "*.keras", "pytorch_model*", "model*.bin", "model*.pt", "*.pth"),
+    *("optimizer*", "consolidated*", "adapter_*", "openvino_*", "ggml*", "weights*.npz", "*.index.json"),
+)
+_TOKENIZER_FILES: Final = (
+    *("tokenizer*.json", "tokenizer.model*", "*.model", "*.spm", "*.tiktoken", "tekken.json", "*vocab*.json"),
+    *("vocab*.txt", "merges.txt", "bpe.codes", "dict*.txt", "added_tokens.json", "special_tokens_map.json"),
+)
+_EXPORTS: Final = {
+    "vocab.txt": "vocab.txt",
+    "vocab.json": "vocab.json",
+    "tokenizer.model": "sentencepiece",
+    "spiece.model": "sentencepiece",
+}
+_HUB_ID: Final = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
+
+
+def model_folder(model: StrPath) -> tuple[Path, list[str]]:
+    """A model's folder, fetched if it is a hub id, and the files of other formats that were then not fetched."""
+    name = os.fspath(model)
+    if os.path.isdir(name):
+        return Path(name), []
+    if os.path.exists(name):
+        raise FileError(f"{name}: it is a file; give the model's folder")
+    if not _HUB_ID.fullmatch(name):
+        raise MissingFileError(f"{name}: there is no such folder")
+    try:
+        import huggingface_hub as hub
+    except ImportError:
+        raise MissingFileError(
+            f"{name}: no such folder; if it is a hub id, run: pip install 'lexigraft[hub]'"
+        ) from None
+    unwanted = [
+        *(pattern for pattern in _OTHER_WEIGHTS if pattern != "*.index.json"),
+        "onnx/*",
+        "openvino/*",
+        "original/*",
+        "*.mlpackage/*",
+    ]
+    try:
+        folder = Path(hub.snapshot_download(name, ignore_patterns=unwanted))
+    except Exception as error:  # the HTTP library under the hub's client, and so its errors, vary with the version
+        reason = str(error).strip().partition("\n")[0]
+        raise MissingFileError(f"{name}: there is no such folder, and the hub did not give it: {reason}") from error
+    try:
+        listed = hub.list_repo_files(name, revision=folder.name)
+    except Exception:  # offline, and the cached files do
+        listed = []
+    return folder, sorted({file.partition("/")[0] for file in listed if not (folder / file).exists()})
+
+
+def module_folders(folder: Path) -> dict[str, str]:
+    """The parts of a sentence-transformers model: the class of each, by its subfolder."""
+    modules = read_json(folder / "modules.json", list)
+    return {str(entry.get("path")): str(entry.get("type")) for entry in modules if isinstance(entry, dict)}
+
+
+def transformer_folder(folder: Path) -> Path:
+    """Where the config and the weights are. Early sentence-transformers models keep them in a subfolder."""
+    inner = [path for path, kind in module_folders(folder).items() if kind.endswith(".Transformer")]
+    return folder / os.path.basename(inner[0]) if inner else folder
+
+
+def sort_files(folder: Path, root: Path, target: StrPath) -> tuple[list[Path], list[Path]]:
+    """The files that do not depend on the vocabulary, and the files and folders that do. `root` has the weights."""
+    modules = {folder / path for path in module_folders(folder)}
+    carried: list[Path] = []
+    dependent: list[Path] = []
+
+    def visit(place: Path) -> None:
+        for path in sorted(place.iterdir()):
+            if path.name in (".git", ".cache", "__pycache__") or os.path.realpath(path) == os.path.realpath(target):
+                continue
+            if path == root:
+                visit(path)
+            elif path.is_dir():
+                files = sorted(file for file in path.rglob("*") if not file.is_dir())
+                if path not in modules and any(_depends(file.name) for file in files):
+                    dependent.append(path)  # an export, or a checkpoint from training
+                else:
+                    carried.extend(files)
+            else:
+                (dependent if _depends(path.name) else carried).append(path)
+
+    visit(folder)
+    return carried, dependent
+
+
+def _depends(name: str) -> bool:
+    weights = (*_OTHER_WEIGHTS, "model*.safetensors")
+    return any(fnmatch(name, pattern) for pattern in (*weights, *_TOKENIZER_FILES))
+
+
+def write_vocabulary_files(tokenizer: Tokenizer, source: Path, target: Path) -> None:
+    """Write those older forms of the tokenizer that the source has, if they can hold the new one without loss."""
+    for name, format in _EXPORTS.items():
+        if not (source / name).is_file():
+            continue
+        trial = target / ".export"
+        try:
+            with warnings.catch_warnings(action="error", category=LexigraftWarning):
+                lexigraft.export(tokenizer, trial / name, format=format)
+            for path in trial.iterdir():
+                if (source / path.name).is_file() and not (target / path.name).exists():
+                    path.rename(target / path.name)
+        except (InvalidValueError, LexigraftWarning):
+            pass  # the report names the file as left out
+        finally:
+            shutil.rmtree(trial, ignore_errors=True)
+
+
+def read_json(path: Path, kind: type = dict) -> Any:
+    """An empty one if there is no such file. It is Python's dialect, which transformers writes, with Infinity."""
+    if not path.is_file():
+        return kind()
+    try:
+        value = json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise FileError(f"{path}: invalid JSON: {error}") from None
+    if not isinstance(value, kind):
+        raise FileError(f"{path}: it must hold a JSON {'object' if kind is dict else 'array'}")
+    return value
+
+
+def write_json(path: Path, value: object) -> None:
+    path.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
+
+
+def check_is_free(target: StrPath) -> None:
+    place = Path(target)
+    try:
+        if place.exists() and (not place.is_dir() or any(place.iterdir())):
+            raise FileError(f"{target}: it exists already; the grafted model needs a new or an empty folder")
+    except OSError as error:
+        raise file_error(target, error, "write") from error
+
+
+@contextmanager
+def new_folder(target: StrPath) -> Iterator[Path]:
+    """A folder that takes the name `target` only once the block has ended without an error."""
+    check_is_free(target)
+    place = Path(os.path.realpath(target))
+    staged = place.with_name(f".{place.name[:100]}.{os.urandom(6).hex()}.tmp")
+    try:
+        staged.mkdir(parents=True)
+        yield staged
+        os.replace(staged, place)
+    except FileError:
+        raise
+    except OSError as error:
+        if (
+            error.filename
+            and not str(error.filename).startswith(str(staged))
+            and error.filename2 is None
+            and staged.exists()
+        ):
+            raise file_error(error.filename, error) from error
+        raise file_error(target, error, "write") from error
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)

@@ -1,0 +1,141 @@
+"""Running a model on kept tokens before and after a graft, and comparing what it computes."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, Final
+
+import numpy as np
+
+from lexigraft import InvalidValueError
+from lexigraft.plugin import counted
+from lexigraft_transformers.grafting import configs
+from lexigraft_transformers.grafting.architecture import quietly
+from lexigraft_transformers.grafting.plan import Plan
+
+_SAMPLE: Final = 14
+
+
+class Probe:
+    """What a model computes for a sample of the kept tokens. Make it before the graft, and `compare` after."""
+
+    def __init__(self, model: Any, plan: Plan) -> None:
+        self._plan, self._ids = plan, _sample(plan)
+        self._outputs = dict(_run_text_parts(model, "", self._ids)) if self._ids else {}
+
+    @property
+    def ran(self) -> bool:
+        return bool(self._outputs)
+
+    def compare(self, model: Any) -> str:
+        """Refuse a grafted model that computes something else. Returns what was checked, in words."""
+        import torch
+
+        moved, largest, coarsest = self._plan.tokens.moved, 0.0, _coarsest_precision(model)
+        for (part, style), before in self._outputs.items():
+            try:
+                after = _run(model.get_submodule(part), style, [moved[at] for at in self._ids])
+            except Exception as error:
+                raise InvalidValueError(f"the grafted model would not run: {type(error).__name__}: {error}") from error
+            for name, expected in before.items():
+                found = after[name]
+                if found.shape != expected.shape or ("logits" in name and self._is_over_tokens(expected)):
+                    kept = [at for at in moved if at < expected.shape[-1] and moved[at] < found.shape[-1]]
+                    expected, found = expected[..., kept], found[..., [moved[at] for at in kept]]
+                finite = expected.abs() < 1e30  # not masked, and not NaN
+                scale = float(expected[finite].abs().max()) if finite.any() else 0.0
+                difference = float(torch.where(finite, found - expected, 0).abs().max())
+                # A table of another size is multiplied in other blocks, so the last bits may differ.
+                if not difference <= scale * max(4 * coarsest, 1e-4):
+                    raise InvalidValueError(
+                        f"on tokens that were kept, the grafted model's {name} would differ by {difference:.3g}, "
+                        f"where values reach {scale:.3g}; its code relies on token ids in a way that a graft cannot "
+                        "follow. A change that moves no id may work: extend, or prune with keep_ids=True"
+                    )
+                largest = max(largest, difference)
+        names = ", ".join(dict.fromkeys(name for outputs in self._outputs.values() for name in outputs))
+        return f"the same {names} on {counted(len(self._ids), 'kept token')} (largest difference {largest:.1g})"
+
+    def _is_over_tokens(self, output: Any) -> bool:
+        return bool(output.shape[-1] >= min(self._plan.sizes.values()))
+
+
+def _sample(plan: Plan) -> list[int]:
+    """Ordinary tokens from all over the vocabulary, then the end and the padding. Others may call for an image."""
+    old, moved = plan.tokens.old, plan.tokens.moved
+    named = {
+        value
+        for _, section in configs.sections(plan.config)
+        for key, value in section.items()
+        if type(value) is int and configs.names_tokens(key)
+    }
+    ordinary = sorted(at for at in moved.keys() - old.added.keys() - named if at < min(plan.sizes.values()))
+    ids = [ordinary[at] for at in np.linspace(0, len(ordinary) - 1, _SAMPLE, dtype=int)] if ordinary else []
+    for role in ("eos", "pad"):
+        at = old.ids.get(old.tokenizer.roles.get(role, ""), -1)
+        if ids and at in moved and at < plan.size and plan.reassigned(role) is None:
+            ids.append(at)
+    last = old.tokenizer.id_limit - 1
+    if ids and plan.pools_at_largest_id and last in moved and last not in ids:
+        ids.append(last)
+    return ids
+
+
+def _run_text_parts(module: Any, path: str, ids: list[int]) -> Iterator[tuple[tuple[str, str], dict[str, Any]]]:
+    """Run a model on ids alone or, if it needs more than that, those of its parts that do not."""
+    if hasattr(module, "config") and hasattr(module, "get_input_embeddings"):
+        for style in _styles(module):
+            with suppress(Exception):  # each model has its own way to say that an input is missing
+                if outputs := _run(module, style, ids):
+                    yield (path, style), outputs
+                    return
+    for name, child in module.named_children():
+        yield from _run_text_parts(child, f"{path}.{name}".lstrip("."), ids)
+
+
+def _styles(module: Any) -> list[str]:
+    takes = inspect.signature(module.forward).parameters
+    styles = {
+        "both": "input_ids" in takes and "decoder_input_ids" in takes,
+        "decoder": "decoder_input_ids" in takes and "encoder_outputs" in takes,
+        "plain": "input_ids" in takes,
+    }
+    return [style for style, fits in styles.items() if fits]
+
+
+def _run(module: Any, style: str, ids: list[int]) -> dict[str, Any]:
+    import torch
+    from transformers.modeling_outputs import BaseModelOutput
+
+    parts = {part: (dict(vars(part)), dict(part._modules)) for part in module.modules()}
+    row = torch.tensor([ids], device=module.device if module.device.type != "meta" else "cpu")
+    inputs: dict[str, Any] = {"input_ids": row} if style != "decoder" else {}
+    if style != "plain":
+        inputs["decoder_input_ids"] = row.clone()
+    if style == "decoder":  # a stand-in for the encoded sound or image
+        width = getattr(module.config, "encoder", module.config).hidden_size
+        states = torch.linspace(-1, 1, 2 * width, dtype=module.dtype, device=row.device).reshape(1, 2, width)
+        inputs["encoder_outputs"] = BaseModelOutput(last_hidden_state=states)
+    try:
+        with quietly(), torch.no_grad(), torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            outputs = module.eval()(**inputs)
+    finally:
+        rebuilt = any(part._modules != children for part, (_, children) in parts.items())
+        for part, (attributes, children) in parts.items():
+            part.training = attributes["training"]
+            if rebuilt:  # BigBird swaps its attention for good when it meets a short text
+                vars(part).update(attributes, _modules=children)
+    named = outputs.items() if isinstance(outputs, Mapping) else [("logits", outputs[0])]
+    return {
+        name: value.float().cpu()
+        for name, value in named
+        if torch.is_tensor(value) and value.is_floating_point() and value.ndim and value.numel()
+    }
+
+
+def _coarsest_precision(model: Any) -> float:
+    import torch
+
+    floats = {tensor.dtype for tensor in model.parameters() if tensor.is_floating_point() and tensor.element_size() > 1}
+    return max((float(torch.finfo(dtype).eps) for dtype in floats), default=0.0)
