@@ -8,6 +8,7 @@ from lexigraft import InvalidValueError
 from lexigraft.plugin import Fields, is_text, limits, native_module
 from lexigraft_text.decoders.stages import EachToken, Fragment, Stage, keep_literal
 from lexigraft_text.patterns import Pattern, check_pattern, find_spans, read_pattern, write_pattern
+from lexigraft_text.patterns.pattern import native_searcher
 
 
 @frozen
@@ -56,7 +57,10 @@ class Replace:
         return _Stage(self) if self._literal else EachToken(lambda token, first: self._rewrite(token))
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.decoders") or not self._literal:
+        if not self._literal:
+            searcher = native_searcher(self.pattern)
+            return searcher and searcher.decoder(self.content)
+        if not native_module("lexigraft_text.decoders"):
             return None
         from lexigraft_text.decoders import _native
 

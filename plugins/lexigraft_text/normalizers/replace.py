@@ -9,6 +9,7 @@ import attrs
 from lexigraft.plugin import Edit, Fields, Rewriter, is_text, native_module
 from lexigraft_text import unicode
 from lexigraft_text.patterns import Pattern, check_pattern, find_spans, read_pattern, write_pattern
+from lexigraft_text.patterns.pattern import native_searcher
 
 # One character or `\s`, repeated without an upper bound, as in ` {2,}`.
 _RUN = r"(?:([^\\^$.|?*+()\[\]{}])|\\([ -/:-@\[-`{-~])|\\([nrts]))(?:\+|\{([1-9][0-9]?),\})"
@@ -55,10 +56,11 @@ class Replace(Rewriter):
             return None
         from lexigraft_text.normalizers import _native
 
-        if isinstance(self.pattern, str):
-            return _native.replace_string(self.pattern, self.content) if self.pattern else None
-        if not (run := re.fullmatch(_RUN, self.pattern.pattern)):
-            return None
+        if isinstance(self.pattern, str) and self.pattern:
+            return _native.replace_string(self.pattern, self.content)
+        if isinstance(self.pattern, str) or not (run := re.fullmatch(_RUN, self.pattern.pattern)):
+            searcher = native_searcher(self.pattern)
+            return searcher and searcher.replacer(self.content)
         plain, escaped, letter, least = run.groups()
         chars = "".join(unicode.characters("onig_space")) if letter == "s" else plain or escaped or _ESCAPES[letter]
         return _native.replace_runs(chars, int(least or 1), self.content)

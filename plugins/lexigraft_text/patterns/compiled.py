@@ -1,8 +1,8 @@
-"""Searching with a pattern that was translated for the `regex` package, within a time limit."""
+"""The definition of a search: the pattern is translated for the `regex` package, and run within a time limit."""
 
 import time
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from itertools import pairwise
 
@@ -11,7 +11,20 @@ import regex
 from lexigraft import InvalidValueError
 from lexigraft.plugin import Span, limits, quoted
 from lexigraft_text.patterns.char_set import CODE_POINTS, CharSet
-from lexigraft_text.patterns.syntax import PatternParser
+from lexigraft_text.patterns.syntax import parse
+from lexigraft_text.patterns.tree import (
+    Atomic,
+    Capture,
+    Choice,
+    Look,
+    Node,
+    Reference,
+    Repeat,
+    SearchStart,
+    Series,
+    may_be_empty,
+    walk,
+)
 
 _FEW_RANGES, _MANY_SETS = 8, 1000
 _ROW = 256
@@ -26,20 +39,19 @@ class CompiledPattern:
     """
 
     def __init__(self, pattern: str) -> None:
-        parser = PatternParser(pattern)
-        expression = parser.parse()
+        tree, parser = parse(pattern)
         self.pattern = pattern
-        self.run = expression.run
-        sets = {part: part for part in expression.parts if isinstance(part, CharSet)}
+        leaves = [node for node in walk(tree) if isinstance(node, CharSet)]
+        sets = {members: members for members in leaves}
         self._reduction = ""
         # A back-reference tells all characters apart.
         if not parser.references and len(sets) <= _MANY_SETS and any(len(part.ranges) > _FEW_RANGES for part in sets):
             self._reduction, sets = _reduce_alphabet(sets)
-        parser.check_size(sum(len(sets[part].ranges) for part in expression.parts if isinstance(part, CharSet)))
-        parser.counted(max(sets.values(), key=lambda members: len(members.ranges), default=CharSet()), parser.copies)
-        source = "".join(part if isinstance(part, str) else _spelled(sets[part]) for part in expression.parts)
+        parser.check_size(sum(len(sets[members].ranges) for members in leaves))
+        parser.check_ranges(parser.copies * max((len(members.ranges) for members in sets.values()), default=0))
+        source = _translated(tree, sets)
         # Each call into `regex` reads a slow clock, so one call takes a whole row of adjacent matches if it can.
-        by_rows = not (expression.may_be_empty or parser.references or parser.uses_search_start)
+        by_rows = not (may_be_empty(tree) or parser.references or parser.uses_search_start)
         self._search = self._search_rows if by_rows else self._search_singly
         try:
             self._regex = regex.compile(f"({source}){{1,{_ROW}}}" if by_rows else source, regex.V0)
@@ -96,6 +108,29 @@ class CompiledPattern:
 @lru_cache(maxsize=32)
 def compile_pattern(pattern: str) -> CompiledPattern:
     return CompiledPattern(pattern)
+
+
+def _translated(node: Node, sets: Mapping[CharSet, CharSet]) -> str:
+    """A tree in the syntax of `regex`, with each set replaced by its entry in `sets`."""
+    match node:
+        case CharSet():
+            return _spelled(sets[node])
+        case Series(items):
+            return "".join(_translated(item, sets) for item in items)
+        case Choice(options):
+            return f"(?:{'|'.join(_translated(option, sets) for option in options)})"
+        case Repeat(body, least, most, manner):
+            return f"(?:{_translated(body, sets)}){{{least},{'' if most is None else most}}}{manner}"
+        case Look(body, behind, negated):
+            return f"(?{'<' if behind else ''}{'!' if negated else '='}{_translated(body, sets)})"
+        case Atomic(body):
+            return f"(?>{_translated(body, sets)})"
+        case Capture(body):
+            return f"({_translated(body, sets)})"
+        case Reference(number, any_case):
+            return rf"(?{'i' if any_case else ''}:\g<{number}>)"
+        case SearchStart():
+            return r"\G"
 
 
 def _spelled(members: CharSet) -> str:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, TypeAlias
 import attrs
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Fields, Span, quoted
+from lexigraft.plugin import Fields, Span, native_module, quoted
 from lexigraft_text.patterns.families import family_of
 
 if TYPE_CHECKING:
+    from lexigraft_text.patterns._native import Searcher
     from lexigraft_text.patterns.compiled import CompiledPattern
 
 
@@ -38,9 +39,13 @@ class Regex:
         if not isinstance(self.pattern, str):
             raise InvalidValueError(f"Regex takes a string, not {type(self.pattern).__name__}")
         _check_text("the pattern", self.pattern)
-        # Compiling checks the pattern. One from families.py is known to be valid and usually runs natively.
+        # Parsing checks the pattern. One from families.py is known to be valid, and has a scanner that needs no tree.
         if family_of(self.pattern) is None:
-            _ = self.matcher
+            from lexigraft_text.patterns.syntax import parse
+
+            tree, parser = parse(self.pattern)
+            if not parser.surely_compiles(tree):
+                _ = self.matcher
 
     @cached_property
     def matcher(self) -> "CompiledPattern":
@@ -87,6 +92,18 @@ def find_spans(pattern: Pattern, text: str) -> Iterator[Span]:
     if not text:
         return iter(())
     return iter(pattern.matcher.find(text)) if isinstance(pattern, Regex) else _find_literal(pattern, text)
+
+
+def native_searcher(pattern: Pattern) -> "Searcher | None":
+    """The native twin of `find_spans`, which makes the kernels of `Split` and `Replace`. None without native code."""
+    if not (native := native_module("lexigraft_text.patterns")):
+        return None
+    if isinstance(pattern, str) and pattern:
+        literal: Searcher = native.Searcher(pattern)
+        return literal
+    from lexigraft_text.patterns.program import searcher_of
+
+    return searcher_of(pattern.pattern if isinstance(pattern, Regex) else "")
 
 
 def _find_literal(literal: str, text: str) -> Iterator[Span]:

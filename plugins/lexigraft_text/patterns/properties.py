@@ -1,10 +1,9 @@
 """The characters that Oniguruma means by a name, and those that it takes for one another when it ignores case."""
 
+import re
 from contextlib import suppress
 from functools import cache, lru_cache
 from string import hexdigits
-
-import regex
 
 from lexigraft_text.patterns.char_set import CODE_POINTS, CharSet
 
@@ -39,7 +38,7 @@ POSIX_NAMES |= {"lower", "print", "punct", "space", "upper", "word", "xdigit"}
 @lru_cache(maxsize=256)
 def property_set(name: str, *, in_brackets: bool) -> CharSet | None:
     r"""The members of `\p{name}`, or None if there is no such property."""
-    key = regex.sub("[ _-]", "", name).lower()
+    key = re.sub("[ _-]", "", name).lower()
     if key == "word":
         # Outside brackets Oniguruma asks an older table about Latin-1.
         word, latin1_numbers = CharSet.named("onig_word"), CharSet.of("²³¹¼½¾")
@@ -68,6 +67,8 @@ def property_set(name: str, *, in_brackets: bool) -> CharSet | None:
 
 def _borrowed(key: str) -> CharSet | None:
     """A script, a block or a settled property from `regex`, without the characters that are newer than our tables."""
+    import regex
+
     if key in _SETTLED:
         members = _members(key) & ~CharSet.named("Cn")
         return members | CharSet.named("Ll") if key in ("lower", "lowercase", "cased") else members
@@ -79,6 +80,8 @@ def _borrowed(key: str) -> CharSet | None:
 
 
 def _members(name: str) -> CharSet:
+    import regex
+
     runs = regex.compile(rf"\p{{{name}}}+").finditer(_every_character())
     return CharSet(tuple((run.start(), run.end() - 1) for run in runs))
 
@@ -108,6 +111,8 @@ def _cased() -> str:
 @lru_cache(maxsize=4096)
 def in_any_case(members: CharSet) -> CharSet:
     """A set and every character that differs from one of its members only by case."""
+    import regex
+
     cased = members & cased_set()
     return members | CharSet.of(regex.findall("(?i)" + cased.spelled(), _cased())) if cased.ranges else members
 
@@ -120,3 +125,14 @@ def long_folds() -> dict[str, str]:
         if len(folded := char.casefold()) > 1:
             folds[folded] = folds.get(folded, "") + char
     return folds
+
+
+@cache
+def case_pairs() -> list[tuple[int, int]]:
+    """Each character with each one that a back-reference takes for it when case is ignored, in order."""
+    import regex
+
+    cased = "".join(regex.findall(r"\p{Changes_When_Casemapped}", _every_character()))
+    copies = regex.compile(r"(.)(?:.*?((?i:\1)))*", regex.V0)
+    matches = filter(None, (copies.match(char + cased) for char in cased))
+    return [(ord(match[1]), ord(copy)) for match in matches for copy in match.captures(2)]

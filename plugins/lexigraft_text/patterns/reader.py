@@ -18,7 +18,7 @@ class PatternReader:
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern
         self.at = 0
-        self._ranges = 0
+        self.ranges = 0
 
     def fail(self, cause: str) -> NoReturn:
         raise InvalidValueError(f"the pattern {quoted(self.pattern)}, near character {self.at}: {cause}")
@@ -30,12 +30,15 @@ class PatternReader:
         if depth > limits.MAX_NESTING:
             self.fail(f"it is nested more than {limits.MAX_NESTING} deep, which is the limit")
 
-    def counted(self, members: CharSet, times: int = 1) -> CharSet:
+    def counted(self, members: CharSet) -> CharSet:
         """A few characters can name hundreds of ranges, and the time to compile follows those."""
-        self._ranges += len(members.ranges) * times
-        if self._ranges > limits.MAX_PATTERN_RANGES:
-            self.fail(f"its classes have more than {limits.MAX_PATTERN_RANGES} ranges, which is the limit")
+        self.ranges += len(members.ranges)
+        self.check_ranges()
         return members
+
+    def check_ranges(self, more: int = 0) -> None:
+        if self.ranges + more > limits.MAX_PATTERN_RANGES:
+            self.fail(f"its classes have more than {limits.MAX_PATTERN_RANGES} ranges, which is the limit")
 
     def peek(self, syntax: str) -> re.Match[str] | None:
         return re.compile(syntax, re.DOTALL | re.ASCII).match(self.pattern, self.at)

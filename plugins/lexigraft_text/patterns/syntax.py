@@ -1,17 +1,33 @@
-"""Oniguruma's syntax, read into that of the `regex` package.
+"""Reading Oniguruma's syntax into a tree.
 
-Every character and class becomes an explicit set, so nothing depends on the flags or the Unicode version of `regex`.
+Every character and class becomes an explicit set, so nothing depends on the flags or the Unicode version of the engine
+that runs the pattern.
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from functools import lru_cache
 
 from lexigraft.plugin import limits
 from lexigraft_text.patterns.char_set import CharSet
 from lexigraft_text.patterns.properties import cased_set, in_any_case, long_folds, property_set
 from lexigraft_text.patterns.reader import PatternReader
+from lexigraft_text.patterns.tree import (
+    Atomic,
+    Capture,
+    Choice,
+    Look,
+    Node,
+    Reference,
+    Repeat,
+    SearchStart,
+    Series,
+    may_be_empty,
+    walk,
+    written_size,
+)
 
 _ANY, _LINE_FEED = ~CharSet(), CharSet.of("\n")
+_TEXT_START, _TEXT_END = Look(_ANY, behind=True, negated=True), Look(_ANY, negated=True)
 _MOST_REPEATS = 100_000
 _QUANTIFIER = r"[?*+]|\{(?:\d+,?\d*|,\d+)\}"
 _REFUSED = {
@@ -24,49 +40,17 @@ _REFUSED = {
 }
 
 
-class Expression(NamedTuple):
-    """A translated pattern, or a part of one."""
-
-    parts: tuple[str | CharSet, ...]
-    size: int = 1
-    """How many elements it compiles to: `regex` writes out the repeats that must match."""
-    may_be_empty: bool = False
-    run: tuple[CharSet, int] | None = None
-    """If it only matches from one to n members of a set, greedily: that set and n, which is 0 for no limit."""
+def _in_turn(items: Iterable[Node]) -> Node:
+    items = tuple(items)
+    return items[0] if len(items) == 1 else Series(items)
 
 
-def _one_of(members: CharSet) -> Expression:
-    return Expression((members,), run=(members, 1))
+def _either(options: list[Node]) -> Node:
+    return options[0] if len(options) == 1 else Choice(tuple(options))
 
 
-def _assertion(*parts: str | CharSet) -> Expression:
-    return Expression(parts, may_be_empty=True)
-
-
-def _enclosed(opening: str, inner: Expression) -> Expression:
-    return inner._replace(parts=(opening, *inner.parts, ")"))
-
-
-def _in_turn(items: Iterable[Expression]) -> Expression:
-    items = list(items)
-    if len(items) == 1:
-        return items[0]
-    parts = tuple(part for item in items for part in item.parts)
-    return Expression(parts, sum(item.size for item in items) or 1, all(item.may_be_empty for item in items))
-
-
-def _either(options: list[Expression]) -> Expression:
-    if len(options) == 1:
-        return options[0]
-    parts = tuple(part for option in options for part in ("|", *option.parts))
-    size = sum(option.size for option in options)
-    return Expression(("(?:", *parts[1:], ")"), size, any(option.may_be_empty for option in options))
-
-
-def _spelling_of(folded: str) -> Expression:
-    return _in_turn(
-        _one_of(in_any_case(CharSet.of(char)) if char in cased_set() else CharSet.of(char)) for char in folded
-    )
+def _spelling_of(folded: str) -> Node:
+    return _in_turn(in_any_case(CharSet.of(char)) if char in cased_set() else CharSet.of(char) for char in folded)
 
 
 class PatternParser(PatternReader):
@@ -80,42 +64,51 @@ class PatternParser(PatternReader):
         self.copies = 0  # the elements that writing out the repeats adds
         self.uses_search_start = False
 
-    def parse(self) -> Expression:
+    def parse(self) -> Node:
         self.check_size(len(self.pattern))
         # Groups need to capture only if something refers to them, which a first reading tells.
-        expression = self._alternatives(frozenset(), 0)
+        tree = self._alternatives(frozenset(), 0)
         if self.at < len(self.pattern):
             self.fail('a ")" closes nothing')
-        if self.uses_search_start and expression.may_be_empty:
+        if self.uses_search_start and may_be_empty(tree):
             self.refuse(r"\G in a pattern that can match nothing")
         if self.references:
             self.at, self.copies, self.groups, self.captures = 0, 0, [], True
-            expression = self._alternatives(frozenset(), 0)
+            tree = self._alternatives(frozenset(), 0)
             if any(self.groups) and any(name.isdigit() for name in self.references):
                 self.fail("a reference by number cannot be used beside named groups")
-        return expression
+        self.check_size(written_size(tree))
+        return tree
 
     def check_size(self, size: int) -> None:
         if size > limits.MAX_PATTERN_SIZE:
             self.fail(f"written out in full it has more than {limits.MAX_PATTERN_SIZE} elements, which is the limit")
 
-    def _checked(self, expression: Expression) -> Expression:
-        self.check_size(expression.size)
-        return expression
+    def surely_compiles(self, tree: Node) -> bool:
+        """Whether `CompiledPattern` is sure to accept the tree. If so, it need not be made until it is used."""
+        sizes = [len(node.ranges) for node in walk(tree) if isinstance(node, CharSet)]
+        ranges = self.ranges + self.copies * max(sizes, default=0)
+        # Half of each limit is left spare, since a set may have more ranges in the alphabet that is searched.
+        return (
+            not self.references
+            and len(sizes) < 1000
+            and 2 * sum(sizes) <= limits.MAX_PATTERN_SIZE
+            and 2 * ranges <= limits.MAX_PATTERN_RANGES
+        )
 
     def _skip_comments(self, flags: frozenset[str]) -> None:
         while self.take(r"\(\?#(?:\\.|[^\\)])*\)") or ("x" in flags and self.take(r"[ \t\n\r\f]+|#[^\n]*")):
             pass
 
-    def _alternatives(self, flags: frozenset[str], depth: int) -> Expression:
+    def _alternatives(self, flags: frozenset[str], depth: int) -> Node:
         self.check_depth(depth)
         options = [self._sequence(flags, depth)]
         while self.take(r"\|"):
             options.append(self._sequence(flags, depth))
-        return self._checked(_either(options))
+        return _either(options)
 
-    def _sequence(self, flags: frozenset[str], depth: int) -> Expression:
-        items: list[Expression] = []
+    def _sequence(self, flags: frozenset[str], depth: int) -> Node:
+        items: list[Node] = []
         literal = ""
         while True:
             self._skip_comments(flags)
@@ -131,20 +124,20 @@ class PatternParser(PatternReader):
             items += *self._literal(literal, flags), self._repeated(atom, flags, depth)
             literal = ""
 
-    def _literal(self, text: str, flags: frozenset[str]) -> list[Expression]:
+    def _literal(self, text: str, flags: frozenset[str]) -> list[Node]:
         if "i" not in flags:
-            return [_one_of(CharSet.of(char)) for char in text]
+            return [CharSet.of(char) for char in text]
         items, at, folds = [], 0, long_folds()
         while at < len(text):
             size = next((size for size in (3, 2, 1) if text[at : at + size].casefold() in folds), 0)
             if folded := text[at : at + size].casefold():
-                items.append(_either([_spelling_of(folded), _one_of(CharSet.of(folds[folded]))]))
+                items.append(_either([_spelling_of(folded), CharSet.of(folds[folded])]))
             else:
                 items.append(_spelling_of(text[at]))
             at += size or 1
         return items
 
-    def _atom(self, flags: frozenset[str], depth: int) -> Expression | str:
+    def _atom(self, flags: frozenset[str], depth: int) -> Node | str:
         if self.peek(_QUANTIFIER):
             self.fail("there is nothing to repeat")
         if self.peek(r"[^\\(\[.^$]"):
@@ -157,9 +150,9 @@ class PatternParser(PatternReader):
         if self.take(r"\["):
             return self._class(flags, depth + 1)
         if found := self.take(r"\.|\\[NO]"):
-            return _one_of(_ANY if found[0] == r"\O" or (found[0] == "." and "m" in flags) else ~_LINE_FEED)
+            return _ANY if found[0] == r"\O" or (found[0] == "." and "m" in flags) else ~_LINE_FEED
         if self.take(r"\\R"):
-            return Expression(("(?>", CharSet.of("\r"), _LINE_FEED, "|", CharSet.of("\n\v\f\r\x85\u2028\u2029"), ")"))
+            return Atomic(Choice((Series((CharSet.of("\r"), _LINE_FEED)), CharSet.of("\n\v\f\r\x85\u2028\u2029"))))
         if found := self.take(r"[$^]|\\[AzZbBG]"):
             return self._anchor(found[0])
         if found := self.take(r"\\k<([^>]*)>|\\k'([^']*)'|\\([1-9])(?!\d)"):
@@ -167,46 +160,49 @@ class PatternParser(PatternReader):
         if len(self.groups) > 9 and self.peek(r"\\[1-9]"):
             self.refuse(r"a reference such as \10, which may also be an octal code,")
         members = self.named_set(in_brackets=False)
-        return self.character() if members is None else _one_of(members)
+        return self.character() if members is None else members
 
-    def _class(self, flags: frozenset[str], depth: int) -> Expression:
+    def _class(self, flags: frozenset[str], depth: int) -> Node:
         members, negated = self.brackets(depth)
         if "i" in flags:
             self.counted(cased_set())  # which the class is compared with
             members = in_any_case(members)
         if "i" not in flags or negated:
-            return _one_of(~members if negated else members)
+            return ~members if negated else members
         longer = [folded for folded, chars in long_folds().items() if any(char in members for char in chars)]
-        return _either([_one_of(members), *map(_spelling_of, longer)])
+        return _either([members, *map(_spelling_of, longer)])
 
-    def _anchor(self, anchor: str) -> Expression:
+    def _anchor(self, anchor: str) -> Node:
         match anchor:
             case "^":
-                return _assertion(r"(?:\A|(?<=", _LINE_FEED, r")(?!\Z))")
+                return Choice((_TEXT_START, Series((Look(_LINE_FEED, behind=True), Look(_ANY)))))
             case "$":
-                return _assertion("(?!", ~_LINE_FEED, ")")
+                return Look(~_LINE_FEED, negated=True)
+            case r"\A":
+                return _TEXT_START
             case r"\z":
-                return _assertion(r"\Z")
+                return _TEXT_END
             case r"\Z":
-                return _assertion("(?=", _LINE_FEED, r"?\Z)")
+                return Choice((_TEXT_END, Look(Series((_LINE_FEED, _TEXT_END)))))
             case r"\b" | r"\B":
                 word = self.counted(property_set("word", in_brackets=False) or CharSet())
-                after_word, after_other = ("(?!", "(?=") if anchor == r"\b" else ("(?=", "(?!")
-                return _assertion("(?:(?<=", word, ")", after_word, word, ")|(?<!", word, ")", after_other, word, "))")
-        self.uses_search_start |= anchor == r"\G"
-        return _assertion(anchor)
+                after_word = Look(word, behind=True), Look(word, negated=anchor == r"\b")
+                after_other = Look(word, behind=True, negated=True), Look(word, negated=anchor == r"\B")
+                return Choice((Series(after_word), Series(after_other)))
+        self.uses_search_start = True
+        return SearchStart()
 
-    def _reference(self, name: str, flags: frozenset[str]) -> Expression:
+    def _reference(self, name: str, flags: frozenset[str]) -> Node:
         numbers = [at for at, group in enumerate(self.groups, 1) if name and name in (group, str(at))]
         if len(numbers) != 1:
             self.fail(f"the reference to group {name} must follow exactly one such group")
         self.references.append(name)
-        return Expression((rf"(?{'i' if 'i' in flags else ''}:\g<{numbers[0]}>)",), may_be_empty=True)
+        return Reference(numbers[0], "i" in flags)
 
-    def _group(self, flags: frozenset[str], depth: int) -> Expression:
-        opening = "(?:"
+    def _group(self, flags: frozenset[str], depth: int) -> Node:
+        opening, number = "", 0
         if found := self.take(r"\?(?:<?[=!]|>)"):
-            opening = "(" + found[0]
+            opening = found[0]
         elif found := self.take(r"\?([imx]*)(?:-([imx]*))?(:|(?<!\?)\))"):
             flags = (flags | set(found[1])) - set(found[2] or "")
             if found[3] == ")":
@@ -214,17 +210,19 @@ class PatternParser(PatternReader):
                 return self._alternatives(flags, depth)
         elif found := self.take(r"(?!\?)|\?<([^\W\d]\w*)>|\?'([^\W\d]\w*)'"):
             self.groups.append(found[1] or found[2] or "")
-            opening = "(" if self.captures else opening
+            number = len(self.groups) if self.captures else 0
         else:
             self.refuse(f'the group "({self.pattern[self.at : self.at + 2]}"')
         inner = self._alternatives(flags, depth)
         if not self.take(r"\)"):
             self.fail('a "(" is not closed')
-        if opening[-1] in "=!":
-            return Expression((opening, *inner.parts, ")"), inner.size, may_be_empty=True)
-        return inner if opening == "(?:" else _enclosed(opening, inner)
+        if opening == "?>":
+            return Atomic(inner)
+        if opening:
+            return Look(inner, behind="<" in opening, negated="!" in opening)
+        return Capture(inner, number) if number else inner
 
-    def _repeated(self, item: Expression, flags: frozenset[str], depth: int) -> Expression:
+    def _repeated(self, item: Node, flags: frozenset[str], depth: int) -> Node:
         while found := self.take(_QUANTIFIER):
             self.check_depth(depth := depth + 1)
             if found[0] in "?*+":
@@ -242,11 +240,15 @@ class PatternParser(PatternReader):
                 if suffix:
                     self.refuse("a lazy repeat whose counts run backwards")
                 least, most, suffix = most, least, "+"
-            is_run = item.run and item.run[1] == 1 and least == 1 and suffix != "?"
-            parts = ("(?:", *item.parts, f"){{{least},{'' if most is None else most}}}{suffix}")
-            self.copies += item.size * least
-            size, may_be_empty = item.size * (least + 1), item.may_be_empty or least == 0
-            run = (item.run[0], most or 0) if item.run and is_run else None
-            item = self._checked(Expression(parts, size, may_be_empty, run))
+            if least:
+                self.copies += written_size(item) * least
+            item = Repeat(item, least, most, suffix)
             self._skip_comments(flags)
         return item
+
+
+@lru_cache(maxsize=32)
+def parse(pattern: str) -> tuple[Node, PatternParser]:
+    """The tree of a pattern, and the parser that read it, which can report what else is wrong with the pattern."""
+    parser = PatternParser(pattern)
+    return parser.parse(), parser

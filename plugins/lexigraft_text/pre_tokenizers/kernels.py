@@ -6,6 +6,7 @@ from lexigraft.plugin import native_module
 from lexigraft_text import unicode
 from lexigraft_text.patterns.char_set import CharSet
 from lexigraft_text.patterns.families import PatternFamily
+from lexigraft_text.patterns.pattern import Pattern, native_searcher
 from lexigraft_text.pre_tokenizers.behavior import Behavior, joins
 
 _NOTHING = CharSet()
@@ -40,6 +41,17 @@ def class_kernel(
         cut_after=not joins(behavior, is_delimiter, not is_delimiter),
         most=0 if joins(behavior, is_delimiter, is_delimiter) else most,
         words=words,
+    )
+
+
+def pattern_kernel(pattern: Pattern, behavior: Behavior, invert: bool) -> object:
+    """A kernel that does what `cut` does with the matches of any pattern."""
+    if not (searcher := native_searcher(pattern)):
+        return None
+    is_delimiter = (not invert, invert)  # for a match, and for the text between matches
+    return searcher.splitter(
+        keeps=[not (delimiter and behavior == "removed") for delimiter in is_delimiter],
+        joins=[joins(behavior, left, right) for left in is_delimiter for right in is_delimiter],
     )
 
 

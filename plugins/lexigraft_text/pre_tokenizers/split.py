@@ -12,7 +12,7 @@ from lexigraft_text.patterns import Pattern, Regex, check_pattern, find_spans, r
 from lexigraft_text.patterns.char_set import CharSet
 from lexigraft_text.patterns.families import family_of
 from lexigraft_text.pre_tokenizers.behavior import SAVED_NAMES, Behavior, as_behavior, cut
-from lexigraft_text.pre_tokenizers.kernels import class_kernel, scanner_kernel
+from lexigraft_text.pre_tokenizers.kernels import class_kernel, pattern_kernel, scanner_kernel
 
 _WORD_SIZE, _WORDS_KEPT = 24, 1 << 14
 
@@ -43,15 +43,16 @@ class Split:
         return lru_cache(_WORDS_KEPT)(self._split)
 
     def kernel(self) -> object:
-        if isinstance(self.pattern, Regex):
-            if family := family_of(self.pattern.pattern):
-                # Its matches cover the text, so there is nothing between them to keep or to remove.
-                gives_matches = self.behavior == "isolated" or (self.behavior == "removed" and self.invert)
-                return scanner_kernel(family) if gives_matches else None
-            run = self.pattern.matcher.run
-        else:
-            run = (CharSet.of(self.pattern), 1) if len(self.pattern) == 1 else None
-        return run and class_kernel(run[0], self.behavior, invert=self.invert, most=run[1])
+        """The fastest kernel that can run the pattern: a scanner, a splitter by one class, or the general searcher."""
+        family = family_of(self.pattern.pattern) if isinstance(self.pattern, Regex) else None
+        # The matches of a family cover the text, so there is nothing between them to keep or to remove.
+        if family and (self.behavior == "isolated" or (self.behavior == "removed" and self.invert)):
+            return scanner_kernel(family)
+        if run := _as_run(self.pattern):
+            members, most = run
+            words = len({char in members for char in "aя"}) == 1 and (" " in members) != ("a" in members)
+            return class_kernel(members, self.behavior, invert=self.invert, most=most, words=words)
+        return pattern_kernel(self.pattern, self.behavior, self.invert)
 
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:
@@ -59,3 +60,12 @@ class Split:
 
     def to_fields(self) -> dict[str, Any]:
         return {"pattern": write_pattern(self.pattern), "behavior": SAVED_NAMES[self.behavior], "invert": self.invert}
+
+
+def _as_run(pattern: Pattern) -> tuple[CharSet, int] | None:
+    if isinstance(pattern, str):
+        return (CharSet.of(pattern), 1) if len(pattern) == 1 else None
+    from lexigraft_text.patterns.syntax import parse
+    from lexigraft_text.patterns.tree import as_run
+
+    return as_run(parse(pattern.pattern)[0])

@@ -134,10 +134,9 @@ def test_offsets_cover_the_references(name):
 @pytest.mark.parametrize(
     "pattern", ["", Regex("b*"), Regex(r"\b"), Regex("$"), Regex("(?=a)"), Regex("a+?"), Regex(r"\d+")]
 )
-def test_patterns_without_a_kernel_give_the_references_text_and_offsets(pattern):
+def test_general_patterns_give_the_references_text_and_offsets(pattern):
     normalizer, text = normalizers.Replace(pattern, "<>"), "cab 1\naé"
     reference = reference_with(normalizer)
-    assert normalizer.kernel() is None
     assert normalizer.normalize(text) == reference.normalizer.normalize_str(text)
     assert sources(text, normalizer.edits(text)) == reference.encode(text).offsets
 

@@ -8,6 +8,7 @@ import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lexigraft_text.patterns.families import family_of
 from lexigraft_text.pre_tokenizers import Regex, Split
 from support import CORPORA, awkward_text, corpus
 
@@ -97,14 +98,14 @@ def test_a_rule_holds_wherever_a_block_ends(native, pattern, odd):
     "pattern", [MAIN["gpt2"] + "|x", CL100K.replace("{1,3}", "{2,3}"), O200K.replace("?|", "|", 1), r"\s+(?!\S)|\s+"]
 )
 def test_a_pattern_that_only_resembles_a_family_is_not_scanned(pattern):
-    assert ours(pattern).kernel() is None
+    assert family_of(pattern) is None
 
 
 @pytest.mark.kernel
 def test_keeping_only_the_matches_is_scanned_too(native):
     assert native(Split(Regex(CL100K), "removed", invert=True))("a b") == [(0, 1), (1, 3)]
-    assert Split(Regex(CL100K), "removed").kernel() is None
-    assert Split(Regex(CL100K), "contiguous").kernel() is None
+    assert native(Split(Regex(CL100K), "removed"))("a b") == []
+    assert native(Split(Regex(CL100K), "contiguous"))("a b") == [(0, 3)]
 
 
 @pytest.mark.parametrize("run", ["a", "A", " ", "1", "\n", "中", "\u0301", "\n ", "."])

@@ -33,11 +33,12 @@ def native_splitter(step):
     def split(text, padding="s'\n é1"):
         kernel = Kernel.from_address(capsule_pointer(capsule, b"lexigraft.kernel"))
         data = text.encode()
-        room = 2 * len(data) + 256
+        room = 6 * len(data) + 256
         output = (ctypes.c_uint32 * (room + PADDING))()
         buffer = Buffer(ctypes.addressof(output), 0, 4 * room)
         padded = data + (padding * PADDING).encode()[:PADDING]
         status = kernel.split(kernel.self, padded, len(data), ctypes.addressof(buffer))
+        assert status >= 0, "the kernel left the text to Python"
         if status == UNCHANGED:
             return [(0, len(text))]
         characters = dict(

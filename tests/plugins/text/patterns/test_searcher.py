@@ -1,0 +1,140 @@
+"""The native searcher finds what the Python definition finds, for any pattern."""
+
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lexigraft import InvalidValueError, Tokenizer
+from lexigraft.plugin import limits
+from lexigraft_bpe import BPE
+from lexigraft_text import decoders, normalizers
+from lexigraft_text.pre_tokenizers import Regex, Split
+from lexigraft_text.pre_tokenizers.behavior import SAVED_NAMES
+from lexigraft_text.pre_tokenizers.kernels import pattern_kernel
+from support import pure
+
+pytestmark = pytest.mark.kernel
+
+ATOMS = [*"aab .", r"\s", r"\S", r"\p{L}", r"\d", "[^a]", "[ab]", r"\n", "é", "[中😀]"]
+ANCHORS = ["^", "$", r"\b", r"\B", r"\A", r"\z", r"\Z", r"(?!\S)", "(?<=a)", "(?<!b)", "(?=a)", r"\R", ""]
+QUANTIFIERS = ["?", "*", "+", "??", "*?", "+?", "?+", "*+", "++", "{2}", "{1,2}", "{2,}", "{,3}?", "{3,1}", "{1,900}"]
+GROUPS = ["(?:", "(?:", "(?:", "(?=", "(?!", "(?<=", "(?<!", "(?>"]
+
+
+def random_pattern(generator, depth=3):
+    match generator.randrange(7 if depth else 3):
+        case 0 | 1:
+            return generator.choice(ATOMS) + generator.choice(["", generator.choice(QUANTIFIERS)])
+        case 2:
+            return generator.choice(generator.choice([ATOMS, ANCHORS]))
+        case 3 | 4:
+            return "".join(random_pattern(generator, depth - 1) for _ in range(generator.randint(2, 3)))
+        case 5:
+            return "(?:{})".format(
+                "|".join(random_pattern(generator, depth - 1) for _ in range(generator.randint(2, 3)))
+            )
+    opening = generator.choice(GROUPS)
+    return f"{opening}{random_pattern(generator, depth - 1)})" + generator.choice(QUANTIFIERS) * (opening == "(?:")
+
+
+def random_text(generator, lengths=(1, 1, 1, 2, 3)):
+    parts = generator.sample("aab  1\n\ré中😀", generator.randint(2, 6))
+    return "".join(part * generator.choice(lengths) for part in generator.choices(parts, k=generator.randint(1, 10)))
+
+
+class General(Split):
+    """A Split that uses the general searcher even where a faster kernel could serve."""
+
+    def kernel(self):
+        return pattern_kernel(self.pattern, self.behavior, self.invert)
+
+
+generators = st.integers(0, 1 << 32).map(random.Random)
+
+
+@settings(max_examples=400)
+@given(generators, st.sampled_from(list(SAVED_NAMES)), st.booleans())
+def test_random_patterns_cut_alike(native, generator, behavior, invert):
+    step = General(Regex(random_pattern(generator)), behavior, invert)
+    split = native(step)
+    for _ in range(8):
+        text = random_text(generator)
+        assert split(text) == step.split(text), (step, text)
+
+
+@settings(max_examples=100)
+@given(generators, st.sampled_from([r"\1", r"(?i:\1)+", r"(?<=\1.)", r"\1|\Ga"]))
+def test_back_references_match_alike(native, generator, ending):
+    step = General(Regex(f"({random_pattern(generator, 1)}a?.){random_pattern(generator, 0)}{ending}"), "isolated")
+    split = native(step)
+    for _ in range(8):
+        text = random_text(generator) + "éÉaAkK\u212a"
+        assert split(text) == step.split(text), (step, text)
+
+
+@pytest.mark.parametrize("behavior", SAVED_NAMES)
+@pytest.mark.parametrize("literal", ["", "aa", "a é"])
+def test_a_string_cuts_alike(native, literal, behavior):
+    for invert in (False, True):
+        step = Split(literal, behavior, invert)
+        for text in ("aaaaa", "b", "a éa é.aa é"):
+            assert native(step)(text) == step.split(text)
+
+
+CHARACTERS = BPE({c: i for i, c in enumerate("ab 1\n\ré中😀_")}, [])
+
+
+@settings(max_examples=150)
+@given(generators, st.sampled_from(["", "_", "中_"]))
+def test_random_patterns_replace_alike(generator, content):
+    pattern, texts = Regex(random_pattern(generator, 2)), [random_text(generator) for _ in range(4)]
+
+    def results():
+        replacers = {"normalizer": normalizers.Replace(pattern, content), "decoder": decoders.Replace(pattern, content)}
+        tokenizer = Tokenizer(CHARACTERS, **replacers).with_tokens(["b a\n", "é1é"])
+        encodings = [tokenizer.encode(text) for text in texts]
+        decoded = tokenizer.decode(list(range(12)))
+        return [(encoding.ids, encoding.offsets) for encoding in encodings], decoded, tokenizer.explain()
+
+    with pure():
+        expected = results()
+    *found, explanation = results()
+    assert found == list(expected[:2]), pattern
+    assert "python" not in explanation
+
+
+@pytest.mark.parametrize(
+    ("pattern", "run", "pieces"),
+    [
+        (r"a+b", "a", 1),
+        (r"(?:aaa)+b|a", "a", 300_000),
+        (r"\s*[\r\n]+|\s", " ", 300_000),
+        (r"\d{1,3}(?=(?:\d{3})*\b)", "1", 100_000),
+        (r"(?=(\d{3})+(?!\d))", "1", 100_000),
+        (r"(?<=\d+x)\d", "1", 1),
+        (r"(?<!bb)(?:a|aa)+b", "a", 1),
+        (r"a*(?>b|bc)", "a", 1),
+    ],
+)
+def test_a_huge_word_stays_within_the_kernels_linear_allowance(native, pattern, run, pieces):
+    assert len(native(Split(Regex(pattern), "isolated"))(run * 300_000)) == pieces
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [r"[ab]*a[ab]{20}c|b", "|".join(f"{chr(0x4E00 + n)}b" for n in range(4200)) + "|ab"],
+    ids=["states", "classes"],
+)
+def test_a_pattern_too_large_for_the_automaton_still_matches(native, pattern):
+    generator, step = random.Random(0), Split(Regex(pattern), "isolated")
+    text = "".join(generator.choices("abc丁", [20, 20, 1, 1], k=500))
+    assert native(step)(text) == step.split(text)
+
+
+def test_a_runaway_pattern_is_stopped_on_the_native_path_too(monkeypatch):
+    monkeypatch.setattr(limits, "PATTERN_SECONDS", 0.05)
+    tokenizer = Tokenizer(CHARACTERS, pre_tokenizer=Split(Regex(r"(a|aa)+\1b$"), "isolated"))
+    with pytest.raises(InvalidValueError, match=r"\(a\|aa\).* timed out"):
+        tokenizer.encode("a" * 80 + "b1")
