@@ -70,9 +70,9 @@ def _warn_of_left_out(target: StrPath, folder: Path, report: GraftReport) -> Non
 
 
 class CheckpointGraft:
-    """A graft that is planned, and that has passed every check that needs no weights."""
+    """A planned graft that has passed every check that needs no weights. `old` defaults to the model's own."""
 
-    def __init__(self, source: StrPath, old: Tokenizer, new: Tokenizer, options: Options) -> None:
+    def __init__(self, source: StrPath, old: Tokenizer | None, new: Tokenizer, options: Options) -> None:
         options.check(new)
         self._folder, self._not_fetched = folders.model_folder(source)
         self.root = folders.transformer_folder(self._folder)
@@ -85,6 +85,8 @@ class CheckpointGraft:
         shapes = {name: tuple(entry.shape) for name, entry in self._entries.items()}
         if not configs.text_sizes(config) and (rows := embedding_rows(shapes)):
             (config["text_config"] if isinstance(config.get("text_config"), dict) else config)["vocab_size"] = rows
+        is_own = old is None
+        old = Tokenizer.from_pretrained(self.root, registry=new.registry) if old is None else old
         generation = folders.read_json(self.root / "generation_config.json") or _implied_generation_config(config)
         try:
             self.plan = Plan(old, new, config, generation, shapes, options)
@@ -93,7 +95,7 @@ class CheckpointGraft:
             raise FileError(f"{source}: {error}") from None
         own = None
         with suppress(LexigraftError):
-            own = own_tokenizer(self.root, old.registry)
+            own = None if is_own else own_tokenizer(self.root, old.registry)
         # A new tokenizer may have been saved over the model's own, and then it does not fit the weights.
         if own is not None and (own.id_limit <= self.plan.size or own.get_vocab() != new.get_vocab()):
             check_is_own(self.plan, own, source)

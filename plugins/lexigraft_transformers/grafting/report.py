@@ -1,14 +1,16 @@
 """What a graft changed and what it checked."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from lexigraft import Tokenizer
 from lexigraft.plugin import counted, quoted
 from lexigraft_transformers.grafting.configs import value_at
-from lexigraft_transformers.grafting.plan import Plan
+
+if TYPE_CHECKING:
+    from lexigraft_transformers.grafting.plan import Plan
 
 
 @attrs.define(kw_only=True)
@@ -37,7 +39,7 @@ class GraftReport:
         return "\n".join("\n  ".join([f"{title}:", *lines]) for title, lines in groups.items() if lines)
 
 
-def report_of(plan: Plan, shapes: Mapping[str, Sequence[int]], generates: bool) -> GraftReport:
+def report_of(plan: "Plan", shapes: Mapping[str, Sequence[int]], generates: bool) -> GraftReport:
     """`shapes` are the new ones of the tensors that changed."""
     tokens = plan.tokens
     moved = sum(at != old_id for at, old_id in tokens.kept.items())
