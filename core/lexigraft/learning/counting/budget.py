@@ -5,6 +5,7 @@ counter is spilled to disk as a sorted run, the runs are merged into exact total
 end, by a rule that sees only those totals and the budget.
 """
 
+import glob
 import heapq
 import os
 import re
@@ -21,6 +22,7 @@ from attrs import frozen
 
 from lexigraft.base.errors import FileError, InvalidValueError, LexigraftError
 from lexigraft.base.files import file_error
+from lexigraft.base.locks import held, is_abandoned
 from lexigraft.learning.counting.storage import Entry, read_run, write_run
 from lexigraft.protocols.word_counts import PackedCounts, WordCounts
 
@@ -89,8 +91,10 @@ class Spills:
 
 @contextmanager
 def scratch_folder(shared: str | None) -> Iterator[Spills]:
-    """Inside a folder that the workers share, or else among this machine's temporary files."""
+    """Inside a folder that the workers share, or else among temporary files. A killed run's folder is deleted."""
     parent = shared or tempfile.gettempdir()
+    for lock in filter(is_abandoned, glob.glob(os.path.join(glob.escape(parent), "lexigraft-spills-*", ".lock"))):
+        shutil.rmtree(os.path.dirname(lock), ignore_errors=True)
     try:
         os.makedirs(parent, exist_ok=True)
         folder = os.path.join(parent, f"lexigraft-spills-{os.urandom(6).hex()}")
@@ -98,7 +102,8 @@ def scratch_folder(shared: str | None) -> Iterator[Spills]:
     except OSError as error:
         raise file_error(parent, error, "write") from error
     try:
-        yield Spills(folder)
+        with held(os.path.join(folder, ".lock")):
+            yield Spills(folder)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
