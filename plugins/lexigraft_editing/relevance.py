@@ -5,8 +5,9 @@ that is spelt like the words of the corpus is likely to be of their script and l
 n-grams of UTF-8 bytes, so it needs no table of scripts, and it works for a token that is part of a character.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from heapq import nlargest
+from itertools import compress, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,10 @@ from lexigraft.plugin import Respelling
 _NGRAM = 4
 # A context must be seen about this often in the corpus before it counts for more than the next shorter one.
 _SMOOTHING = 20.0
-# Neighbouring n-grams overlap, so their evidence is not independent, and only this share of it is believed.
-_CONFIDENCE = 0.5
+# Single bytes show the script. A token is taken to be of another when its log odds fall below this.
+_OTHER_SCRIPT = -4.0
+# So many of the model's most frequent words show whether it knows other languages in the script of the corpus.
+_PROBES = 100
 # The start of a word belongs to fewer languages than a piece from its middle, and saves more where it is used.
 _WORD_START = 2.0
 # These bound the time and the memory. More text hardly changes the order.
@@ -40,12 +43,31 @@ def rank_by_relevance(tokens: Sequence[str], words: Mapping[str, int], respellin
     common = nlargest(_MAX_WORDS, words.items(), key=lambda entry: entry[1])
     # The square root keeps a few very frequent words from deciding how the language is spelt.
     weights = np.sqrt(np.array([count for _, count in common], np.float64))
-    odds = _log_odds(texts, frequencies, [_plain(word[:_MAX_BYTES], respelling) for word, _ in common], weights)
-    log_chance = -np.logaddexp(0, 1 - _CONFIDENCE * odds)  # that the token is of the corpus's language
-    boosts = np.where([text.startswith(b" ") for text in texts], _WORD_START, 1.0)
+    sample = [_plain(word[:_MAX_BYTES], respelling) for word, _ in common]
+    by_bytes, *_, by_ngrams = _log_odds(texts, frequencies, sample, weights)
+    log_uses = np.log(frequencies * np.where([text.startswith(b" ") for text in texts], _WORD_START, 1.0))
+    log_uses += _log_chance(by_bytes - _OTHER_SCRIPT)
+    # Neighbouring n-grams overlap, so their evidence is not independent, and only half of it is believed.
+    log_uses += _foreignness(compress(texts, by_bytes > _OTHER_SCRIPT), sample) * _log_chance(by_ngrams / 2 - 1)
     # Rounding hides the last bits of a logarithm, which differ between processors.
-    order: list[int] = np.argsort(-(np.log(frequencies * boosts) + log_chance).round(6), kind="stable").tolist()
+    order: list[int] = np.argsort(-log_uses.round(6), kind="stable").tolist()
     return order
+
+
+def _log_chance(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
+    return -np.logaddexp(0.0, -log_odds)
+
+
+def _foreignness(tokens: Iterable[bytes], words: list[bytes]) -> float:
+    """From 0 to 1: how much of the model is in languages that the corpus lacks, judged by its most frequent words.
+
+    If the model has only the language of the corpus, then n-grams tell the corpus's field from other fields, and
+    trusting them would throw away everyday words.
+    """
+    starts = (token for token in tokens if token.startswith(b" ") and len(token) > 3)
+    probes = islice((token for token in starts if token[1:].decode(errors="ignore").isalpha()), _PROBES)
+    corpus = b"\n".join(words)
+    return min(1.0, 5 * sum(probe not in corpus for probe in probes) / _PROBES)
 
 
 def _plain(token: str, respelling: Respelling | None) -> bytes:
@@ -56,8 +78,8 @@ def _plain(token: str, respelling: Respelling | None) -> bytes:
 
 def _log_odds(
     tokens: list[bytes], frequencies: NDArray[np.float64], words: list[bytes], counts: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """For each token, the log of how much likelier its bytes are among the words than among the tokens."""
+) -> Iterator[NDArray[np.float64]]:
+    """For each length of n-gram: the log of how much likelier each token is among the words than among the tokens."""
     texts = [*tokens, *words]
     sizes = np.array(list(map(len, texts)))
     data = np.frombuffer(b"".join(texts), np.uint8)
@@ -82,4 +104,4 @@ def _log_odds(
         observed = in_words[at] * all_tokens[at] / in_tokens[at]
         ratios[at] = (observed + _SMOOTHING * ratios[at]) / (all_words[at] + _SMOOTHING)
         contexts = np.roll(ngrams, 1)
-    return np.bincount(owners[:end], np.log(ratios), len(tokens)).astype(np.float64)
+        yield np.bincount(owners[:end], np.log(ratios), len(tokens)).astype(np.float64)
