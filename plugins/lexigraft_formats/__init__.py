@@ -26,6 +26,7 @@ def lexigraft_tokenizer_formats() -> dict[str, str]:
         "sentencepiece": "lexigraft_formats.sentencepiece.format:SentencePiece",
         "vocab.txt": "lexigraft_formats.vocab_txt:VocabTxt",
         "vocab.json": "lexigraft_formats.vocab_json:VocabJson",
+        "unsupported": "lexigraft_formats.file_names:Unsupported",
     }
 
 

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, Final
 
 from lexigraft import Registry, Tokenizer
-from lexigraft.plugin import StrPath, flatten
+from lexigraft.plugin import StrPath, flatten, listed, warn
 from lexigraft_formats import options
 from lexigraft_formats.documents import Json, fits, sequence, steps_of
 from lexigraft_formats.fancy_regex import to_oniguruma
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD, _UPPER, _LOWER = r"[^\r\n\p{L}\p{N}]?", r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_UPPER_NOT_HAN, _LOWER_NOT_HAN = (letters[:-1] + r"&&[^\p{Han}]]" for letters in (_UPPER, _LOWER))
 _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 PATTERNS: Final = {
     "gpt2": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
@@ -20,8 +22,13 @@ PATTERNS: Final = {
     rf"|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}",
     "qwen2": rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}",
     "qwen3.5": rf"{_CONTRACTION}|{_LEAD}[\p{{L}}\p{{M}}]+|\p{{N}}| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*|{_SPACES}",
+    "kimi": rf"[\p{{Han}}]+|{_LEAD}{_UPPER_NOT_HAN}*{_LOWER_NOT_HAN}+{_CONTRACTION}?"
+    rf"|{_LEAD}{_UPPER_NOT_HAN}+{_LOWER_NOT_HAN}*{_CONTRACTION}?"
+    rf"|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}",
 }
-_JUDGED_TOKENS = 5000
+_JUDGED_TOKENS, _ENOUGH_EVIDENCE = 5000, 50
+_TOLERATED_SHARE = 0.002
+"""A few tokens may have been put in by hand, so a pattern that cuts only so many of them still fits."""
 
 
 class Alphabet:
@@ -52,12 +59,15 @@ def pattern_option() -> Any:
     )
 
 
-def pipeline(pattern: str, source: StrPath, add_prefix_space: bool = False) -> Json:
-    """The pre-tokenizer and the decoder for a pattern, or for its name. Text that it does not match is dropped."""
+def pipeline(pattern: str, source: StrPath, add_prefix_space: bool = False, *, drops: bool = False) -> Json:
+    """Build the pre-tokenizer and the decoder for a pattern, or for its name.
+
+    With `drops`, text that the pattern does not match is left out, as in tiktoken. The named patterns match all text.
+    """
     pattern = PATTERNS.get(pattern, pattern)
     steps = [byte_level(add_prefix_space=add_prefix_space, use_regex=pattern == PATTERNS["gpt2"])]
     if pattern != PATTERNS["gpt2"]:
-        drops = pattern not in PATTERNS.values()
+        drops = drops and pattern not in PATTERNS.values()
         split = {"pattern": {"Regex": to_oniguruma(pattern, source)}, "behavior": "Removed" if drops else "Isolated"}
         steps.insert(0, {"type": "Split", **split, "invert": drops})
     return {"pre_tokenizer": sequence("pretokenizers", steps), "decoder": byte_level()}
@@ -89,15 +99,30 @@ def pipeline_losses(tokenizer: Tokenizer, patterns: Mapping[str, str] | None = N
     return losses
 
 
-def fitting_pattern(tokens: Sequence[bytes], names: Sequence[str]) -> str:
-    """The first of the named patterns that cuts fewest tokens in two; the one that they were learned with cuts none."""
+def fitting_pattern(tokens: Sequence[bytes], names: Sequence[str], source: StrPath) -> str:
+    """Guess the pattern that some tokens were learned with, which cuts none of them in two. Warn if none fits.
+
+    Of the named patterns that fit equally, the first is taken.
+    """
     import regex
 
     sample = [token.decode(errors="replace") for token in tokens[:: len(tokens) // _JUDGED_TOKENS + 1]]
     words = [word for word in sample if word.strip() and "\ufffd" not in word]
 
-    def cuts(name: str) -> int:
-        first_word = regex.compile(PATTERNS[name]).match
-        return sum((found := first_word(word)) is None or found.end() < len(word) for word in words)
+    @cache
+    def cut_words(name: str) -> list[str]:
+        first_word = regex.compile(PATTERNS[name], regex.V1).match
+        return [word for word in words if (found := first_word(word)) is None or found.end() < len(word)]
 
-    return min(names, key=cuts)
+    best = min(names, key=lambda name: len(cut_words(name)))
+    # Kimi's pattern is o200k's with Chinese set apart, which shows only in a vocabulary with many Chinese words.
+    has_chinese = sum(bool(regex.search(r"\p{Han}{2}", word)) for word in words) >= _ENOUGH_EVIDENCE
+    if "o200k" in names and has_chinese and len(cut_words("kimi")) <= len(cut_words("o200k")) == len(cut_words(best)):
+        best = "kimi" if best == "o200k" else best
+    if len(cut := cut_words(best)) > _TOLERATED_SHARE * len(words):
+        warn(
+            f"{source}: it does not say how text is cut into words, and no known pattern fits its tokens: the best, "
+            f"{best}, cuts {len(cut)} of {len(words)} in two, such as {listed(cut, 3)}. "
+            "Ids will differ from its authors' until you give the option pattern"
+        )
+    return best

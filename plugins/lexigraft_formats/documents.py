@@ -1,11 +1,11 @@
 """Formats meet tokenizers as tokenizer.json objects, so that none of them depends on a model's plugin."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import msgspec
 
-from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
+from lexigraft import AddedToken, FileError, InvalidValueError, Registry, Tokenizer
 from lexigraft.plugin import StrPath, describe, listed, warn
 
 Json: TypeAlias = dict[str, Any]
@@ -86,6 +86,29 @@ def ordinary_added_tokens(tokenizer: Tokenizer) -> list[str]:
     """The loss, if any, in a format that knows only the model's tokens and special ones."""
     tokens = [token.content for token in tokenizer.added_tokens.values() if not token.special]
     return [f"the matching of the added tokens {listed(tokens)}"] if tokens else []
+
+
+def matching_rules(tokens: Iterable[AddedToken]) -> list[str]:
+    """The losses in a format that finds a token wherever its text stands, and takes nothing else with it."""
+    given = list(tokens)
+    flags = ("lstrip", "rstrip", "single_word")
+    flagged = {flag: [token.content for token in given if getattr(token, flag)] for flag in flags}
+    return [f"{flag} on {listed(contents)}" for flag, contents in flagged.items() if contents]
+
+
+def report_special_tokens(target: StrPath, tokenizer: Tokenizer, recognized: Collection[str]) -> None:
+    """Warn of special tokens that will be read back differently. A reader takes those in `recognized` as special."""
+    special = [token for token in tokenizer.added_tokens.values() if token.special]
+    names = {token.content for token in special}
+    if unmarked := [token.content for token in special if token.content not in recognized]:
+        warn(
+            f"{target}: it cannot mark {listed(unmarked)} as special, so a reader will cut them into pieces; "
+            "name all special tokens in the option special_tokens when you load it"
+        )
+    if plain := [token for token in recognized if token not in names]:
+        warn(f"{target}: a reader will take {listed(plain)} for special tokens, which they are not here")
+    if rules := matching_rules(special):
+        warn(f"{target}: ids may differ around special tokens, since it was written without {', or '.join(rules)}")
 
 
 def tokens_in_order(tokenizer: Tokenizer, target: StrPath, format_name: str) -> list[str | None]:

@@ -14,7 +14,7 @@ from lexigraft_formats.documents import Json
 Merge: TypeAlias = tuple[str, str]
 
 
-def last_merge(token: str, rank: Callable[[int, int, int], int | None]) -> Merge | None:
+def last_merge(token: str, rank: Callable[[int, int, int], float | None]) -> Merge | None:
     """The two parts from which BPE finally makes `token`, or None if it does not. O(n log n) calls of `rank`.
 
     `rank(start, cut, end)` is the priority of joining `token[start:cut]` and `token[cut:end]`, lowest first.
@@ -40,18 +40,39 @@ def last_merge(token: str, rank: Callable[[int, int, int], int | None]) -> Merge
 
 def merges_of_ranking(tokens: Sequence[str]) -> list[Merge]:
     """The merges that act as a ranking of tokens does, best first."""
-    find = {token: at for at, token in enumerate(tokens)}.get
+    return _merges_of({token: at for at, token in enumerate(tokens)})
+
+
+def merges_of_scores(scores: Mapping[str, float]) -> list[Merge]:
+    """The merges of tokens that are ranked by score, best first. Among equal scores the leftmost pair is joined first.
+
+    That grows a run of spaces before it starts another, so among equal scores the longer token is listed first.
+    """
+    ordered = sorted(scores, key=lambda token: (-scores[token], -len(token)))
+    return _merges_of({token: -scores[token] for token in ordered})
+
+
+def _merges_of(ranks: Mapping[str, float]) -> list[Merge]:
+    find = ranks.get
 
     def merge_of(token: str) -> Merge | None:
         return last_merge(token, lambda start, _, end: find(token[start:end]))
 
-    return [merge for token in tokens if (merge := merge_of(token))]
+    return [merge for token in ranks if (merge := merge_of(token))]
 
 
 def merge_ranks(model: Json) -> dict[Merge, int]:
-    """The priority of each merge of a BPE model."""
+    """The priority of each merge of a BPE model. Tied merges have the same one."""
+    ranks = list(range(len(model["merges"])))
+    for start, end in model.get("tied_merges", ()):
+        ranks[start:end] = [start] * (end - start)
     pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])
-    return {(left, right): at for at, (left, right) in enumerate(pairs)}
+    return {(left, right): rank for rank, (left, right) in zip(ranks, pairs, strict=True)}
+
+
+def tie_losses(model: Json) -> list[str]:
+    """The loss, if any, in a format that gives each merge a rank of its own."""
+    return ["merges that share a rank (tied_merges)"] if model.get("tied_merges") else []
 
 
 def building_ranks(tokens: Iterable[str], ranks: Mapping[Merge, int]) -> dict[str, int]:
@@ -65,9 +86,9 @@ def building_ranks(tokens: Iterable[str], ranks: Mapping[Merge, int]) -> dict[st
 
 def first_conflict(implied: Iterable[Merge], ranks: Mapping[Merge, int]) -> str | None:
     """The first token that a ranking builds from other parts than a model does, or at another time."""
-    previous = -1
+    previous = 0
     for merge in implied:
-        if ranks.get(merge, -1) <= previous:
+        if ranks.get(merge, -1) < previous:
             return "".join(merge)
         previous = ranks[merge]
     return None

@@ -8,7 +8,7 @@ import attrs
 import msgspec
 
 from lexigraft import FileError, Registry, Tokenizer
-from lexigraft.plugin import StrPath, decode_json, limits, listed, quoted, read_utf8, write_atomically
+from lexigraft.plugin import StrPath, decode_json, limits, listed, quoted, read_utf8, warn, write_atomically
 from lexigraft_formats import options
 from lexigraft_formats.byte_level import (
     Alphabet,
@@ -24,13 +24,15 @@ from lexigraft_formats.documents import (
     ordinary_added_tokens,
     refusal,
     report_losses,
+    report_special_tokens,
     steps_of,
     tokens_in_order,
 )
 from lexigraft_formats.fancy_regex import to_oniguruma
+from lexigraft_formats.file_names import first_bytes, is_model_name, says_nothing
 from lexigraft_formats.file_set import replace_files
 from lexigraft_formats.lines import read_lines
-from lexigraft_formats.merges import first_conflict, merge_ranks, merges_of_ranking, unranked_options
+from lexigraft_formats.merges import first_conflict, merge_ranks, merges_of_ranking, tie_losses, unranked_options
 
 _NAME = "tiktoken"
 _NEVER_IN_UTF8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
@@ -60,13 +62,15 @@ class Tiktoken:
 
     @staticmethod
     def recognizes(path: str) -> bool:
-        return path.lower().endswith(".tiktoken") or (path.lower().endswith(".model") and holds_ranks(path))
+        if path.lower().endswith(".tiktoken"):
+            return True
+        return (is_model_name(path) or says_nothing(path)) and holds_ranks(path)
 
     def read(self, source: StrPath, registry: Registry) -> Tokenizer:
         ranks, alphabet = _read_ranks(source), Alphabet(registry)
         beside = f"{os.fspath(source)}.json"
         companion = decode_json(read_utf8(beside), Companion, beside, "") if os.path.isfile(beside) else Companion()
-        pattern = self.pattern or companion.pat_str or fitting_pattern(list(ranks), ("cl100k", "o200k", "gpt2"))
+        pattern = self.pattern or companion.pat_str or fitting_pattern(list(ranks), ("cl100k", "o200k", "gpt2"), source)
 
         vocab = {alphabet.spell(token): rank for token, rank in ranks.items()}
         merges = merges_of_ranking(list(vocab))
@@ -75,7 +79,7 @@ class Tiktoken:
         given = companion.special_tokens if self.special_tokens is None else self.special_tokens
         special = _with_special_tokens(vocab, given, source)
         model = {"type": "BPE", "vocab": vocab, "merges": merges, "ignore_merges": True}
-        return assemble(source, registry, special, model=model, **pipeline(pattern, source))
+        return assemble(source, registry, special, model=model, **pipeline(pattern, source, drops=True))
 
     def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
         model, alphabet = model_of(tokenizer, ["BPE"], target, _NAME), Alphabet(tokenizer.registry)
@@ -98,7 +102,7 @@ class Tiktoken:
 
         implied = merges_of_ranking(list(ids))
         pattern = pattern_of(steps_of(tokenizer, "pre_tokenizer"))
-        losses = [*pipeline_losses(tokenizer), *ordinary_added_tokens(tokenizer)]
+        losses = [*pipeline_losses(tokenizer), *ordinary_added_tokens(tokenizer), *tie_losses(model)]
         if pattern is not None and not losses and not _cuts_alike(tokenizer, pattern):
             losses.append(f"the pattern {quoted(pattern)}, which tiktoken would apply differently")
         if conflict := first_conflict(implied, ranks):
@@ -111,6 +115,7 @@ class Tiktoken:
 
         lines = b"".join(b"%s %d\n" % (base64.b64encode(alphabet.to_bytes(token) or b""), ids[token]) for token in ids)
         special = {token.content: token_id for token_id, token in sorted(added.items()) if token.special}
+        report_special_tokens(target, tokenizer, special)
         companion = msgspec.json.format(msgspec.json.encode(Companion(pattern, special))) + b"\n"
         if os.path.exists(target) and not os.path.isfile(target):  # nothing goes beside a pipe
             write_atomically(target, lines)
@@ -121,12 +126,9 @@ class Tiktoken:
 
 def holds_ranks(path: StrPath) -> bool:
     """Whether a file starts as a tiktoken file does. Some are named tokenizer.model, like SentencePiece's."""
-    if not os.path.isfile(path):
-        return False
     try:
-        with open(path, "rb") as file:
-            _parse_line(file.readline(200).decode("utf-8-sig"))
-    except (OSError, ValueError):
+        _parse_line(first_bytes(path).partition(b"\n")[0].decode("utf-8-sig"))
+    except ValueError:
         return False
     return True
 
@@ -169,6 +171,11 @@ def _with_special_tokens(
     else:
         ids = {token: token_id for token_id, token in enumerate(dict.fromkeys(tokens), max(vocab.values()) + 1)}
     owners = {token_id: token for token, token_id in vocab.items()}
+    first_names = {token_id: token for token, token_id in reversed(ids.items())}
+    if aliases := [token for token, token_id in ids.items() if first_names[token_id] != token]:
+        kept = listed(first_names[ids[token]] for token in aliases)
+        warn(f"{source}: an id can have only one name, so {listed(aliases)} will be plain text; use {kept} instead")
+        ids = {token: token_id for token, token_id in ids.items() if first_names[token_id] == token}
     for token, token_id in ids.items():
         if vocab.get(token, token_id) != token_id:
             raise FileError(f"{source}: the special token {quoted(token)} already has the rank {vocab[token]}")
@@ -187,6 +194,6 @@ def _cuts_alike(tokenizer: Tokenizer, pattern: str) -> bool:
     except FileError:
         return False
     model = {"type": "BPE", "vocab": {}, "merges": []}
-    theirs = assemble(_NAME, tokenizer.registry, {}, model=model, **pipeline(pattern, _NAME))
+    theirs = assemble(_NAME, tokenizer.registry, {}, model=model, **pipeline(pattern, _NAME, drops=True))
     ours = theirs.replace(pre_tokenizer=tokenizer.pre_tokenizer)
     return ours.pre_tokenize(_EVERY_KIND_OF_TEXT) == theirs.pre_tokenize(_EVERY_KIND_OF_TEXT)

@@ -1,7 +1,8 @@
 """GPT-2's pair of files: vocab.json with the ids, and merges.txt with one merge to a line."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import cast
 
 import attrs
 import msgspec
@@ -9,14 +10,44 @@ import msgspec
 from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
 from lexigraft.plugin import StrPath, decode_json, listed, quoted, read_utf8, warn
 from lexigraft_formats import options
-from lexigraft_formats.byte_level import PATTERNS, Alphabet, fitting_pattern, pattern_option, pipeline, pipeline_losses
-from lexigraft_formats.documents import assemble, model_of, ordinary_added_tokens, refusal, report_losses
+from lexigraft_formats.byte_level import (
+    PATTERNS,
+    Alphabet,
+    byte_level,
+    fitting_pattern,
+    pattern_option,
+    pipeline,
+    pipeline_losses,
+)
+from lexigraft_formats.documents import (
+    Json,
+    assemble,
+    model_of,
+    ordinary_added_tokens,
+    refusal,
+    report_losses,
+    report_special_tokens,
+    sequence,
+    steps_of,
+)
 from lexigraft_formats.file_set import replace_files
 from lexigraft_formats.lines import read_lines
-from lexigraft_formats.merges import Merge, building_ranks, merge_ranks, unranked_options
+from lexigraft_formats.merges import Merge, building_ranks, merge_ranks, tie_losses, unranked_options
 
 _NAME = "vocab.json"
 _ENDINGS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
+_WORD_END = "</w>"
+_CLIP_START, _CLIP_END = "<|startoftext|>", "<|endoftext|>"
+_CLIP_WORDS = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
+_CLIP_NORMALIZERS: list[Json] = [
+    {"type": "NFC"},
+    {"type": "Replace", "pattern": {"Regex": r"\s+"}, "content": " "},
+    {"type": "Lowercase"},
+]
+_CLIP_PRE_TOKENIZERS: list[Json] = [
+    {"type": "Split", "pattern": {"Regex": _CLIP_WORDS}, "behavior": "Removed", "invert": True},
+    byte_level(use_regex=True),
+]
 
 
 @attrs.frozen(kw_only=True)
@@ -38,38 +69,39 @@ class VocabJson:
 
     def read(self, source: StrPath, registry: Registry) -> Tokenizer:
         vocab_path, merges_path = _paths(source)
-        vocab = decode_json(read_utf8(vocab_path), dict[str, object], vocab_path, "")
-        if wrong := [token for token, token_id in vocab.items() if type(token_id) is not int]:
-            raise FileError(f"{vocab_path}: the ids of {listed(wrong)} are not whole numbers")
-        merges = _read_merges(self.merges or merges_path, vocab, vocab_path)
+        vocab = read_ids(vocab_path)
+        merges = read_merges(self.merges or merges_path, vocab, vocab_path)
         alphabet, built = Alphabet(registry), dict.fromkeys(left + right for left, right in merges)
         spelled = {token: alphabet.to_bytes(token) or b"" for token in built}
-        foreign = [token for token in built if not spelled[token]] or [token for token in built if token[-4:] == "</w>"]
-        if foreign:
+        # Only CLIP marks the ends of words in a vocabulary of bytes.
+        is_clip = all(alphabet.spell(bytes([byte])) + _WORD_END in vocab for byte in range(256))
+        marked = [] if is_clip else [token for token in built if token.endswith(_WORD_END)]
+        if foreign := [token for token in built if not spelled[token]] or marked:
             raise FileError(f"{vocab_path}: only byte-level vocabularies can be read, and {listed(foreign)} are not")
-        special = self.special_tokens
-        if special is None:
-            special = [token for token in vocab if token[:1] == "<" and token[-1] == ">" and token not in built]
+        special = _usual_special_tokens(vocab, built) if self.special_tokens is None else self.special_tokens
         if missing := [token for token in special if token not in vocab]:
             raise FileError(f"{vocab_path}: it lacks the special tokens {listed(missing)}")
-        pattern = self.pattern or fitting_pattern(list(spelled.values()), ("gpt2", "cl100k", "o200k"))
-        if self.add_prefix_space and PATTERNS.get(pattern, pattern) != PATTERNS["gpt2"]:
-            raise InvalidValueError("the option add_prefix_space needs the pattern gpt2")
-        return assemble(
-            vocab_path,
-            registry,
-            {token: vocab[token] for token in special},
-            model={"type": "BPE", "vocab": vocab, "merges": merges},
-            **pipeline(pattern, vocab_path, self.add_prefix_space),
-        )
+        model = {"type": "BPE", "vocab": vocab, "merges": merges}
+        if not is_clip:
+            pattern = self.pattern or fitting_pattern(list(spelled.values()), ("gpt2", "cl100k", "o200k"), vocab_path)
+            if self.add_prefix_space and PATTERNS.get(pattern, pattern) != PATTERNS["gpt2"]:
+                raise InvalidValueError("the option add_prefix_space needs the pattern gpt2")
+            stages = {"model": model, **pipeline(pattern, vocab_path, self.add_prefix_space)}
+        elif self.pattern or self.add_prefix_space:
+            raise InvalidValueError(f"{vocab_path}: it is CLIP's, which takes neither pattern nor add_prefix_space")
+        else:
+            stages = _clip_stages(model)
+        return assemble(vocab_path, registry, {token: vocab[token] for token in special}, **stages)
 
     def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
         model = model_of(tokenizer, ["BPE"], target, _NAME)
-        if unranked := unranked_options(model, "byte_fallback"):
+        steps = steps_of(tokenizer, "normalizer"), steps_of(tokenizer, "pre_tokenizer")
+        is_clip = model.get("end_of_word_suffix") == _WORD_END and steps == (_CLIP_NORMALIZERS, _CLIP_PRE_TOKENIZERS)
+        if unranked := unranked_options(model | {"end_of_word_suffix": None} if is_clip else model, "byte_fallback"):
             raise refusal(target, _NAME, f"the model's {' and '.join(unranked)}")
         if tokenizer.respelling is None:
             raise refusal(target, _NAME, "a BPE model that is not byte-level")
-        ranks, losses = merge_ranks(model), ordinary_added_tokens(tokenizer)
+        ranks, losses = merge_ranks(model), ordinary_added_tokens(tokenizer) + tie_losses(model)
         if model.get("ignore_merges"):
             added = tokenizer.added_tokens
             words = [token for token, token_id in model["vocab"].items() if len(token) > 1 and token_id not in added]
@@ -77,10 +109,11 @@ class VocabJson:
             if stray := [word for word in words if word not in built]:
                 losses.append(f"ignore_merges, without which {listed(stray)} are never produced")
         report_losses(target, _NAME, losses, self.lossy)
-        if steps := pipeline_losses(tokenizer, {"gpt2": PATTERNS["gpt2"]}):
-            warn(f"{target}: its readers assume GPT-2's pipeline; for the same ids they also need {', '.join(steps)}")
+        if not is_clip and (needed := pipeline_losses(tokenizer, {"gpt2": PATTERNS["gpt2"]})):
+            warn(f"{target}: its readers assume GPT-2's pipeline; for the same ids they also need {', '.join(needed)}")
 
         vocab = dict(sorted(tokenizer.get_vocab().items(), key=lambda entry: entry[1]))
+        report_special_tokens(target, tokenizer, _usual_special_tokens(vocab, {left + right for left, right in ranks}))
         merges = "".join(f"{left} {right}\n" for left, right in sorted(ranks, key=ranks.__getitem__))
         vocab_path, merges_path = _paths(target)
         replace_files(
@@ -90,6 +123,40 @@ class VocabJson:
                 os.path.basename(merges_path): f"#version: 0.2\n{merges}".encode(),
             },
         )
+
+
+def _usual_special_tokens(vocab: Iterable[str], built: Collection[str]) -> list[str]:
+    """Find the entries in angle brackets that no merge builds."""
+    bracketed = [token for token in vocab if token.startswith("<") and token.endswith(">")]
+    return [token for token in bracketed if token not in built and not token.endswith(_WORD_END)]
+
+
+def _clip_stages(model: Json) -> Json:
+    """CLIP lowercases text and drops its spaces, since the last token of each word is marked."""
+    vocab = model["vocab"]
+    stages = {
+        "normalizer": sequence("normalizers", _CLIP_NORMALIZERS),
+        "pre_tokenizer": sequence("pretokenizers", _CLIP_PRE_TOKENIZERS),
+        "model": model | {"end_of_word_suffix": _WORD_END, "unk_token": _CLIP_END if _CLIP_END in vocab else None},
+        "decoder": byte_level(),
+    }
+    if _CLIP_START in vocab and _CLIP_END in vocab:
+        frame = {"cls": [_CLIP_START, vocab[_CLIP_START]], "sep": [_CLIP_END, vocab[_CLIP_END]]}
+        stages["post_processor"] = {
+            "type": "RobertaProcessing",
+            **frame,
+            "trim_offsets": False,
+            "add_prefix_space": False,
+        }
+    return stages
+
+
+def read_ids(path: StrPath) -> dict[str, int]:
+    """Read a vocab.json."""
+    vocab = decode_json(read_utf8(path), dict[str, object], str(path), "")
+    if wrong := [token for token, token_id in vocab.items() if type(token_id) is not int]:
+        raise FileError(f"{path}: the ids of {listed(wrong)} are not whole numbers")
+    return cast(dict[str, int], vocab)
 
 
 def _paths(given: StrPath) -> tuple[str, str]:
@@ -104,7 +171,7 @@ def _paths(given: StrPath) -> tuple[str, str]:
     return path, os.path.join(os.path.dirname(path), "merges.txt")
 
 
-def _read_merges(path: StrPath, vocab: Mapping[str, int], vocab_path: str) -> list[Merge]:
+def read_merges(path: StrPath, vocab: Mapping[str, int], vocab_path: StrPath) -> list[Merge]:
     merges: list[Merge] = []
     if not (lines := read_lines(path)):
         raise FileError(f'{path}: the file is empty; one for a model with no merges has the line "#version: 0.2"')

@@ -1,7 +1,7 @@
 """BERT's vocab.txt: one WordPiece token to a line, whose number is its id."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Final, Literal
 
 import attrs
@@ -17,6 +17,7 @@ from lexigraft_formats.documents import (
     placeholder,
     refusal,
     report_losses,
+    report_special_tokens,
     steps_of,
     tokens_in_order,
 )
@@ -53,7 +54,7 @@ class VocabTxt:
 
     def read(self, source: StrPath, registry: Registry) -> Tokenizer:
         vocab = self._read_vocab(source)
-        unk = self.unk_token or ("<unk>" if "<unk>" in vocab and "[UNK]" not in vocab else "[UNK]")
+        unk = self.unk_token or _usual_unknown_token(vocab)
         if unk not in vocab:
             raise FileError(f"{source}: no line has {listed([unk])}; if this is a vocabulary, set the option unk_token")
         special = self.special_tokens
@@ -92,6 +93,11 @@ class VocabTxt:
         steps = [step["type"] for kind in ("normalizer", "pre_tokenizer") for step in steps_of(tokenizer, kind)]
         if steps != ["BertNormalizer", "BertPreTokenizer"]:
             warn(f"{target}: its readers assume BERT's pipeline, and this one is {' + '.join(steps) or 'empty'}")
+        elif needed := _options_needed(tokenizer, model, lines):
+            warn(f"{target}: it does not record the options {needed}; give them when you load it")
+        usual = [token for token in BERT_ROLES.values() if token in lines]
+        if any(token.special for token in tokenizer.added_tokens.values()):
+            report_special_tokens(target, tokenizer, dict.fromkeys([*usual, model["unk_token"]]))
         write_atomically(target, "".join(f"{line}\n" for line in lines).encode())
 
     def _read_vocab(self, source: StrPath) -> Json:
@@ -108,6 +114,23 @@ class VocabTxt:
         return vocab
 
 
-def _is_cased(vocab: Json) -> bool:
+def _options_needed(tokenizer: Tokenizer, model: Json, tokens: Collection[str]) -> str:
+    """List the options without which a reader would guess another pipeline than that of a BERT tokenizer."""
+    [normalizer] = steps_of(tokenizer, "normalizer")
+    lowercase = normalizer["lowercase"]
+    ours = {
+        "lowercase": (lowercase, not _is_cased(tokens)),
+        "strip_accents": (lowercase if normalizer["strip_accents"] is None else normalizer["strip_accents"], lowercase),
+        "handle_chinese_chars": (normalizer["handle_chinese_chars"], True),
+        "unk_token": (model["unk_token"], _usual_unknown_token(tokens)),
+    }
+    return ", ".join(f"{name}={value!r}" for name, (value, guess) in ours.items() if value != guess)
+
+
+def _usual_unknown_token(vocab: Collection[str]) -> str:
+    return "<unk>" if "<unk>" in vocab and "[UNK]" not in vocab else "[UNK]"
+
+
+def _is_cased(vocab: Collection[str]) -> bool:
     words = [token for token in vocab if token.isalpha()]
     return sum(word != word.lower() for word in words) * 1000 > len(words)

@@ -5,6 +5,7 @@ import attrs
 from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
 from lexigraft.plugin import StrPath, read_bytes, write_atomically
 from lexigraft_formats import options
+from lexigraft_formats.file_names import first_bytes, is_model_name, says_nothing
 from lexigraft_formats.sentencepiece.reading import to_tokenizer
 from lexigraft_formats.sentencepiece.schema import ModelProto
 from lexigraft_formats.sentencepiece.writing import to_proto
@@ -14,7 +15,7 @@ from lexigraft_formats.tiktoken import holds_ranks
 
 @attrs.frozen(kw_only=True)
 class SentencePiece:
-    """A .model file of the type BPE or Unigram."""
+    """A .model file of the type BPE, Unigram or character."""
 
     add_bos: bool = options.flag()
     """For reading: whether encoding puts the bos token before each text."""
@@ -24,13 +25,21 @@ class SentencePiece:
 
     @staticmethod
     def recognizes(path: str) -> bool:
-        return path.lower().endswith((".model", ".spm")) and not holds_ranks(path)
+        if is_model_name(path):
+            return not holds_ranks(path)
+        return says_nothing(path) and _holds_pieces(path)
 
     def read(self, source: StrPath, registry: Registry) -> Tokenizer:
         return framed(to_tokenizer(read_proto(source), source, registry), source, self.add_bos, self.add_eos)
 
     def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
         write_atomically(target, to_proto(tokenizer, target, self.lossy).serialize())
+
+
+def _holds_pieces(path: str) -> bool:
+    """Whether a file starts with a piece: a message whose first field is a text, and whose second is a score."""
+    head = first_bytes(path)
+    return len(head) > 4 and head[0] == head[2] == 0x0A and head[4 + head[3] : 5 + head[3]] == b"\x15"
 
 
 def read_proto(source: StrPath) -> ModelProto:

@@ -2,17 +2,19 @@
 
 import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Final
 
 from lexigraft_formats.documents import Json, fits
+from lexigraft_formats.sentencepiece.rules import Rules
 from lexigraft_formats.sentencepiece.schema import NormalizerSpec
 
 SPACE: Final = "▁"
 
+_CODE = "\ufdd0"  # Unicode reserves it for the internal use of programs
 _COLLAPSE = {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "}
 _TRIM = {"type": "Replace", "pattern": {"Regex": r"\A | \z"}, "content": ""}
-_STRIP = {"type": "Strip", "strip_left": True, "strip_right": True}
+_TRIM_MARKS = {"type": "Replace", "pattern": {"Regex": rf"(?<![ {SPACE}])[ {SPACE}]+\z|\A "}, "content": ""}
 _PREPEND = {"type": "Prepend", "prepend": SPACE}
 _ESCAPE = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE}
 _METASPACE = {"type": "Metaspace", "replacement": SPACE}
@@ -21,20 +23,38 @@ _SYNTAX = r"[\\^$.|?*+()\[\]{}]"
 _LITERAL = rf"(?:\\{_SYNTAX}|(?!{_SYNTAX})[\s\S])+"
 
 
-def normalizer_steps(spec: NormalizerSpec) -> list[Json]:
-    steps: list[Json] = []
-    if spec.precompiled_charsmap:
-        steps += [{"type": "Precompiled", "precompiled_charsmap": base64.b64encode(spec.precompiled_charsmap).decode()}]
+def normalizer_steps(spec: NormalizerSpec, rewrites: Mapping[str, str]) -> list[Json]:
+    """Build the steps of the normalizer. `rewrites` is explained in rewrites.py."""
+    steps = _rule_steps(spec, rewrites)
     if spec.remove_extra_whitespaces:
-        # These rules have already turned the other white space into spaces, so the faster step will do.
-        steps += [_COLLAPSE, _STRIP if spec.name.startswith("nmt_") else _TRIM]
+        # SentencePiece also trims a ▁ from the end. Most rules have already turned it into a space.
+        keeps_marks = Rules(spec.precompiled_charsmap).apply(SPACE) != " " or SPACE in "".join(rewrites.values())
+        steps += [_COLLAPSE, _TRIM_MARKS if keeps_marks else _TRIM]
     if spec.add_dummy_prefix:
         steps += [_PREPEND]
     return [*steps, _ESCAPE]
 
 
+def _rule_steps(spec: NormalizerSpec, rewrites: Mapping[str, str]) -> list[Json]:
+    """Apply the rules, while each string of `rewrites` hides behind a code that no rule touches.
+
+    A code is two characters. The first is itself given a code, so a text that happens to hold it is not misread.
+    """
+    if not spec.precompiled_charsmap:
+        return []
+    table = {"type": "Precompiled", "precompiled_charsmap": base64.b64encode(spec.precompiled_charsmap).decode()}
+    hidden = [(_CODE, _CODE), *rewrites.items()] if rewrites else []
+    codes = [(old, _CODE + chr(0xE000 + at), new) for at, (old, new) in enumerate(hidden)]
+    hide = [_replace(old, code) for old, code, _ in codes]
+    return [*hide, table, *(_replace(code, new) for _, code, new in reversed(codes))]
+
+
+def _replace(old: str, new: str) -> Json:
+    return {"type": "Replace", "pattern": {"String": old}, "content": new}
+
+
 def pre_tokenizer_steps(symbols: Sequence[str], at_spaces: bool) -> list[Json]:
-    """Cuts around the user-defined symbols, and perhaps before each space.
+    """Cut around the user-defined symbols, and perhaps before each space.
 
     As added tokens, the symbols would each be followed by a dummy prefix, which SentencePiece writes only once.
     """
@@ -64,27 +84,45 @@ class Recognized:
     def __init__(self, normalizers: Sequence[Json], pre_tokenizers: Sequence[Json]) -> None:
         steps = [*normalizers, *pre_tokenizers]
         metaspaces = [step for step in pre_tokenizers if fits(step, _METASPACE)]
-        tables = [step for step in normalizers[:1] if step["type"] == "Precompiled"]
+        tables = [step for step in normalizers if step["type"] == "Precompiled"]
         prefixes = [step for step in steps if step == _PREPEND or step.get("prepend_scheme") in ("always", "first")]
         squeezes = [step for step in steps if _squeezes_spaces(step)]
         isolations = [step for step in pre_tokenizers if _symbols(step)]
-        known = [*metaspaces, *tables, *prefixes, *squeezes, *isolations, _ESCAPE]
 
         table = base64.b64decode(tables[0]["precompiled_charsmap"] or "") if tables else b""
         self.spec = NormalizerSpec("user_defined" if table else "identity", table, bool(prefixes), bool(squeezes))
-        self.symbols = {symbol for step in isolations for symbol in _symbols(step)}
+        rewrites = _hidden_strings(normalizers)
+        protected = {old for old, new in rewrites.items() if old == new}
+        rule_steps = _rule_steps(self.spec, rewrites) or tables[:1]
+        rules = Rules(table)
+        starts_with_rules = list(normalizers[: len(rule_steps)]) == rule_steps and all(
+            new in (old, rules.apply(old)) for old, new in rewrites.items()
+        )
+        known = [*metaspaces, *rule_steps * starts_with_rules, *prefixes, *squeezes, *isolations, _ESCAPE]
+
+        self.symbols = protected.union(*map(_symbols, isolations))
+        """The user-defined symbols that the pipeline shows."""
         self.cuts_at_spaces = any(step["split"] for step in metaspaces)
         self.writes_spaces = bool(metaspaces) or _ESCAPE in normalizers
-        self.losses = [
+        losses = [
             f"the {kind} {step['type']}"
             for kind, members in (("normalizer", normalizers), ("pre-tokenizer", pre_tokenizers))
             for step in members
             if step not in known
         ]
+        self.losses = list(dict.fromkeys(losses))
+
+
+def _hidden_strings(normalizers: Sequence[Json]) -> dict[str, str]:
+    """Read back the rewrites from the steps that `_rule_steps` made of them."""
+    replaced = {step["pattern"].get("String"): step["content"] for step in normalizers if step["type"] == "Replace"}
+    codes = {old: code for old, code in replaced.items() if old and code.startswith(_CODE) and _CODE not in old}
+    return {old: replaced[code] for old, code in codes.items() if code in replaced}
 
 
 def _squeezes_spaces(step: Json) -> bool:
-    return step in (_COLLAPSE, _TRIM, {**_COLLAPSE, "content": SPACE}) or step["type"] in ("Strip", "WhitespaceSplit")
+    replacements = (_COLLAPSE, _TRIM, _TRIM_MARKS, {**_COLLAPSE, "content": SPACE})
+    return step in replacements or step["type"] in ("Strip", "WhitespaceSplit")
 
 
 def _symbols(step: Json) -> list[str]:

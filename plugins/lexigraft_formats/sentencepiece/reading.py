@@ -2,35 +2,45 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from lexigraft import FileError, Registry, Tokenizer
 from lexigraft.plugin import StrPath, limits, listed, warn
 from lexigraft_formats.documents import Json, assemble, sequence
-from lexigraft_formats.merges import merges_of_ranking
-from lexigraft_formats.sentencepiece.pipeline import SPACE, decoder_steps, normalizer_steps, pre_tokenizer_steps
+from lexigraft_formats.merges import merges_of_scores
+from lexigraft_formats.sentencepiece.pipeline import (
+    SPACE,
+    decoder_steps,
+    normalizer_steps,
+    pre_tokenizer_steps,
+)
+from lexigraft_formats.sentencepiece.rewrites import MAX_REWRITES, Rewrites, rewrites_of
 from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ROLES, ModelProto, Piece, PieceType
+from lexigraft_formats.sentencepiece.ties import ties_that_matter
 
 BYTE_PIECES = frozenset(f"<0x{byte:02X}>" for byte in range(256))
 
 
 def to_tokenizer(proto: ModelProto, source: StrPath, registry: Registry) -> Tokenizer:
-    """It adds no token around the text, as SentencePiece by default does not."""
+    """Build the tokenizer of a model. It adds no token around the text, as SentencePiece by default does not."""
     if fault := _fault(proto):
         raise FileError(f"{source}: {fault}")
-    if proto.denormalizer.precompiled_charsmap:
-        warn(f"{source}: its denormalization rules are left out, so decoded text may differ")
     symbols = _texts(proto, PieceType.USER_DEFINED)
-    is_bpe = MODEL_TYPES[proto.trainer.model_type] == "BPE"
-    # The cuts only save time, so they are made only where no piece crosses them.
-    at_spaces = not is_bpe and not any(SPACE in piece.text[1:] for piece in proto.pieces)
+    rewrites = rewrites_of(proto.normalizer, symbols)
+    for difference in _differences(proto, symbols, rewrites):
+        warn(f"{source}: {difference}")
+    is_bpe = MODEL_TYPES[proto.trainer.model_type] != "Unigram"
+    # The cuts only save time, so they are made only where neither a piece nor a run of unknown text crosses them.
+    found = [*_texts(proto, PieceType.NORMAL), *symbols]
+    at_spaces = not is_bpe and SPACE in found and not any(SPACE in text[1:] for text in found)
     fixed = (PieceType.CONTROL, PieceType.UNKNOWN)
     special = {piece.text: at for at, piece in enumerate(proto.pieces) if piece.type in fixed}
     tokenizer = assemble(
         source,
         registry,
         special,
-        normalizer=sequence("normalizers", normalizer_steps(proto.normalizer)),
-        pre_tokenizer=sequence("pretokenizers", pre_tokenizer_steps(symbols, at_spaces)),
+        normalizer=sequence("normalizers", normalizer_steps(proto.normalizer, rewrites.ordered)),
+        pre_tokenizer=sequence("pretokenizers", pre_tokenizer_steps(symbols if is_bpe else (), at_spaces)),
         model=_bpe(proto, source) if is_bpe else _unigram(proto),
         decoder=sequence("decoders", decoder_steps(proto.normalizer, proto.trainer.byte_fallback)),
     )
@@ -44,8 +54,8 @@ def _texts(proto: ModelProto, kind: PieceType) -> list[str]:
 
 def _fault(proto: ModelProto) -> str | None:
     kind = MODEL_TYPES.get(proto.trainer.model_type, proto.trainer.model_type)
-    if kind not in ("BPE", "Unigram"):
-        return f"its model_type is {kind}, and only BPE and Unigram can be read"
+    if kind not in ("BPE", "Unigram", "char"):
+        return f"its model_type is {kind}, and only BPE, Unigram and character models can be read"
     if proto.trainer.treat_whitespace_as_suffix or not proto.normalizer.escape_whitespaces:
         return "a model with treat_whitespace_as_suffix, or without escape_whitespaces, cannot be read"
     for at, piece in enumerate(proto.pieces):
@@ -64,12 +74,34 @@ def _fault(proto: ModelProto) -> str | None:
     return None
 
 
+def _differences(proto: ModelProto, symbols: Sequence[str], rewrites: Rewrites) -> Iterator[str]:
+    """Describe what a model does that a tokenizer.json cannot."""
+    if proto.denormalizer.precompiled_charsmap:
+        yield "its denormalization rules are left out, so decoded text may differ"
+    if rewrites.entangled:
+        yield f"ids may differ from SentencePiece's where {listed(rewrites.entangled)} overlap in a text"
+    if rewrites.left_out:
+        yield (
+            f"only {MAX_REWRITES} normalization rules and user-defined symbols can be matched as SentencePiece does, "
+            f"so ids may differ for text with {listed(rewrites.left_out)}"
+        )
+    if proto.normalizer.remove_extra_whitespaces and (spaced := [symbol for symbol in symbols if "  " in symbol]):
+        yield f"runs of spaces are shortened even inside the user-defined symbols {listed(spaced)}, so ids may differ"
+
+
+def symbol_score(symbol: str) -> float:
+    """The score with which a user-defined symbol competes in Unigram, whatever score the file gives it."""
+    return (len(symbol.encode()) - 1) / 10
+
+
 def _unigram(proto: ModelProto) -> Json:
     lowest = min((piece.score for piece in proto.pieces if piece.type == PieceType.NORMAL), default=0.0)
 
     def score(piece: Piece) -> float:
+        if piece.type == PieceType.USER_DEFINED:
+            return symbol_score(piece.text)
         # SentencePiece never finds a byte piece in text. Here the nearest is to make it as unlikely as can be.
-        return lowest if piece.type == PieceType.BYTE else piece.score
+        return lowest if piece.type == PieceType.BYTE else max(piece.score, lowest)
 
     return {
         "type": "Unigram",
@@ -80,13 +112,13 @@ def _unigram(proto: ModelProto) -> Json:
 
 
 def _bpe(proto: ModelProto, source: StrPath) -> Json:
+    """Build a BPE model. A character model is one without merges."""
     vocab = {piece.text: at for at, piece in enumerate(proto.pieces)}
-    # Among equal scores SentencePiece takes the leftmost pair, so it grows a run of spaces before it starts another.
-    normal = [piece for piece in proto.pieces if piece.type == PieceType.NORMAL]
-    normal.sort(key=lambda piece: (-piece.score, -len(piece.text)))
-    merges = merges_of_ranking([piece.text for piece in normal])
+    scores = {piece.text: piece.score for piece in proto.pieces if piece.type == PieceType.NORMAL}
+    merges = merges_of_scores(scores) if MODEL_TYPES[proto.trainer.model_type] == "BPE" else []
     if orphans := [left + right for left, right in merges if left not in vocab or right not in vocab]:
-        warn(f"{source}: {listed(orphans)} have a character that is not a piece, and will not be produced")
+        warn(f"{source}: {listed(orphans)} have a character that is not a piece, so only SentencePiece produces them")
+    merges = [(left, right) for left, right in merges if left in vocab and right in vocab]
     return {
         "type": "BPE",
         "unk_token": _texts(proto, PieceType.UNKNOWN)[0],
@@ -94,5 +126,6 @@ def _bpe(proto: ModelProto, source: StrPath) -> Json:
         "byte_fallback": proto.trainer.byte_fallback,
         "ignore_merges": any(len(symbol) > 1 for symbol in _texts(proto, PieceType.USER_DEFINED)),
         "vocab": vocab,
-        "merges": [(left, right) for left, right in merges if left in vocab and right in vocab],
+        "merges": merges,
+        "tied_merges": ties_that_matter(merges, scores),
     }

@@ -4,17 +4,32 @@ from collections.abc import Mapping, Sequence
 
 from lexigraft import Tokenizer
 from lexigraft.plugin import StrPath, listed, quoted, warn
-from lexigraft_formats.documents import Json, model_of, placeholder, refusal, report_losses, steps_of, tokens_in_order
-from lexigraft_formats.merges import building_ranks, first_conflict, merge_ranks, merges_of_ranking, unranked_options
+from lexigraft_formats.documents import (
+    Json,
+    matching_rules,
+    model_of,
+    placeholder,
+    refusal,
+    report_losses,
+    steps_of,
+    tokens_in_order,
+)
+from lexigraft_formats.merges import building_ranks, first_conflict, merge_ranks, merges_of_scores, unranked_options
 from lexigraft_formats.sentencepiece.pipeline import SPACE, Recognized
-from lexigraft_formats.sentencepiece.reading import BYTE_PIECES, to_tokenizer
+from lexigraft_formats.sentencepiece.reading import BYTE_PIECES, symbol_score, to_tokenizer
+from lexigraft_formats.sentencepiece.rules import Rules
 from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ROLES, ModelProto, Piece, PieceType, TrainerSpec
 
 _NAME = "SentencePiece"
 _LARGEST_FLOAT = 3.4e38
 # SentencePiece has two flags for what a pipeline does to spaces, so these show whether the flags say it all.
 _COMMON_TEXT = {"spaces between words": "a  a ", "line ends": "a\na", "tabs": "a\ta"}
-_RARE_TEXT = {"a space at the start of a text": " a", "a run of unknown characters": "a\U00020000\U00020001"}
+_RARE_TEXT = {
+    "a space at the start of a text": " a",
+    "a run of unknown characters": "a\U00020000\U00020001",
+    "unknown characters around a space": "\U00020000 \U00020001",
+    "a CRLF line end": "a\r\na",
+}
 
 
 def to_proto(tokenizer: Tokenizer, target: StrPath, lossy: bool) -> ModelProto:
@@ -33,6 +48,11 @@ def to_proto(tokenizer: Tokenizer, target: StrPath, lossy: bool) -> ModelProto:
     ordinary = [token.content for token in tokenizer.added_tokens.values() if not token.special]
     if ordinary and pipeline.spec.add_dummy_prefix:
         losses.append(f"the {SPACE} that follows the added tokens {listed(ordinary)}")
+    elif ordinary and pipeline.spec.remove_extra_whitespaces:
+        losses.append(f"the trimming of spaces around the added tokens {listed(ordinary)}")
+    losses += matching_rules(token for token in tokenizer.added_tokens.values() if not token.special)
+    if gone := sorted(pipeline.symbols - types.keys()):
+        losses.append(f"the special treatment of {listed(gone)}, which are not in the vocabulary")
     if pipeline.cuts_at_spaces and (crossing := [text for text in normal if SPACE in text[1:]]):
         losses.append(f"the cuts before {SPACE}, which keep {listed(crossing)} from being produced")
     if model["type"] == "BPE":
@@ -62,6 +82,12 @@ def _piece_types(tokenizer: Tokenizer, model: Json, pipeline: Recognized, target
     if missing := sorted(byte_pieces.difference(tokens)):
         raise refusal(target, _NAME, f"byte_fallback without the tokens {listed(missing)}")
 
+    symbols = pipeline.symbols
+    if model["type"] == "Unigram":  # there a symbol shows only by its score, unless the rules would have changed it
+        rules = Rules(pipeline.spec.precompiled_charsmap)
+        scored = [text for text, score in model["vocab"] if score >= 0 and abs(score - symbol_score(text)) < 1e-6]
+        symbols = symbols.union(text for text in scored if rules.apply(text) == text)
+
     def type_of(token_id: int, token: str | None) -> PieceType:
         if token == unk:
             return PieceType.UNKNOWN
@@ -69,7 +95,7 @@ def _piece_types(tokenizer: Tokenizer, model: Json, pipeline: Recognized, target
             return PieceType.BYTE
         if token is None or (token_id in added and added[token_id].special):
             return PieceType.CONTROL
-        return PieceType.USER_DEFINED if token_id in added or token in pipeline.symbols else PieceType.NORMAL
+        return PieceType.USER_DEFINED if token_id in added or token in symbols else PieceType.NORMAL
 
     return {token or placeholder(at): type_of(at, token) for at, token in enumerate(tokens)}
 
@@ -78,12 +104,15 @@ def _merge_scores(model: Json, normal: Sequence[str], losses: list[str]) -> dict
     """Scores under which SentencePiece merges as the model does. Where none can, a loss is appended."""
     ranks = merge_ranks(model)
     built = building_ranks(normal, ranks)
-    ranking = sorted(normal, key=lambda text: built.get(text, len(model["merges"])))
-    if conflict := first_conflict(merges_of_ranking(ranking), ranks):
+    last = len(model["merges"])
+    scores = {text: float(-built.get(text, last + at)) for at, text in enumerate(normal)}
+    # A merge of a character that is no piece is warned of when the model is read back.
+    implied = [(left, right) for left, right in merges_of_scores(scores) if left in scores and right in scores]
+    if conflict := first_conflict(implied, ranks):
         losses.append(f"the merges around {quoted(conflict)}, which SentencePiece would build in its own way")
     if model.get("ignore_merges") and (stray := [text for text in normal if len(text) > 1 and text not in built]):
         losses.append(f"ignore_merges, without which {listed(stray)} are never produced")
-    return {text: float(-at) for at, text in enumerate(ranking)}
+    return scores
 
 
 def _trainer_spec(tokenizer: Tokenizer, model: Json, types: Mapping[str, PieceType]) -> TrainerSpec:

@@ -74,7 +74,8 @@ def test_a_repeated_line_gives_the_last_id_as_in_the_reference(tmp_path):
 
 
 def test_a_gap_in_the_ids_moves_no_line(tmp_path, small_bert):
-    lexigraft.export(small_bert.with_tokens([AddedToken("[FAR]", special=True, id=200)]), tmp_path / "vocab.txt")
+    with pytest.warns(LexigraftWarning, match="cannot mark"):
+        lexigraft.export(small_bert.with_tokens([AddedToken("[FAR]", special=True, id=200)]), tmp_path / "vocab.txt")
     assert (tmp_path / "vocab.txt").read_text().split("\n")[200] == "[FAR]"
 
 
