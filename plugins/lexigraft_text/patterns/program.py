@@ -32,7 +32,7 @@ _BACKWARD, _NEGATED, _ANY_CASE, _FAILS_ALIKE, _SUCCEEDS_ALIKE = 1, 2, 4, 8, 16
 
 # A counted repeat is written out if that takes few instructions and the program is still short. Otherwise it counts in
 # a register, which the automaton cannot do.
-_LONGEST_REPEAT, _LONGEST_PROGRAM = 1000, 100_000
+_LONGEST_REPEAT, _LONGEST_PROGRAM = 2000, 100_000
 _MATCH = 0  # the place of the instruction that ends the pattern, and each look-around and atomic group in it
 
 
@@ -91,8 +91,10 @@ class Compiler:
                     body, _MATCH, _BACKWARD * behind | (_FAILS_ALIKE | _SUCCEEDS_ALIKE) * self._remembers
                 )
                 return self._add(Op.LOOK, then, inner, flags=_BACKWARD * behind | _NEGATED * negated)
+            case Atomic(Repeat(CharSet(), manner="") as run):
+                return self._repeat(run._replace(manner="+"), then, flags)
             case Atomic(body):
-                return self._add(Op.ATOMIC, then, self._node(body, _MATCH, flags & ~_SUCCEEDS_ALIKE))
+                return self._atomic(body, then, flags)
             case Capture(body, number):
                 start, end, opened = range(3 * number, 3 * number + 3)
                 near, far = (end, start) if flags & _BACKWARD else (start, end)
@@ -102,6 +104,11 @@ class Compiler:
                 return self._add(Op.REFER, then, operand=3 * number, flags=flags | _ANY_CASE * any_case)
             case SearchStart():
                 return self._add(Op.SEARCH_START, then)
+
+    def _atomic(self, body: Node, then: int, flags: int) -> int:
+        if then == _MATCH or not any(map(_has_alternatives, walk(body))):
+            return self._node(body, then, flags)  # nothing can backtrack into it
+        return self._add(Op.ATOMIC, then, self._node(body, _MATCH, flags & ~_SUCCEEDS_ALIKE))
 
     def _fork(self, repeat: Repeat, again: int, leave: int, flags: int) -> Instruction:
         first, second = (leave, again) if repeat.manner == "?" else (again, leave)
@@ -114,7 +121,7 @@ class Compiler:
         leave = then
         if manner == "+":
             if counts or not isinstance(body, CharSet):
-                return self._node(Atomic(repeat._replace(manner="")), then, flags)
+                return self._atomic(repeat._replace(manner=""), then, flags)
             # A possessive run stops early only where it cannot go on, and the automaton can test that.
             leave = self._test(Op.PEEK, body, then, flags | _NEGATED)
         if counts:
@@ -148,6 +155,10 @@ class Compiler:
         optional = self._add(Op.MOVED, optional, after_empty, began)
         self.code[loop] = Instruction(int(Op.BELOW), again, optional, count, repeat.least)
         return self._add(Op.RESET, loop, operand=count)
+
+
+def _has_alternatives(node: Node) -> bool:
+    return isinstance(node, Choice) or (isinstance(node, Repeat) and node.least != node.most)
 
 
 def _written_out(node: Node) -> int:

@@ -31,6 +31,8 @@ _SETTLED |= {"dash", "hexdigit", "asciihexdigit", "math", "quotationmark", "ideo
 _SETTLED |= {"emoji", "emojicomponent", "emojimodifier", "emojimodifierbase", "emojipresentation", "regionalindicator"}
 _SETTLED |= {"idstart", "idcontinue", "xidstart", "xidcontinue", "joincontrol", "variationselector", "graphemeextend"}
 
+_CASED_PLANES = 2  # the later planes hold only ideographs, tags and private characters
+
 POSIX_NAMES = {"alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph"}
 POSIX_NAMES |= {"lower", "print", "punct", "space", "upper", "word", "xdigit"}
 
@@ -79,28 +81,28 @@ def _borrowed(key: str) -> CharSet | None:
     return None
 
 
-def _members(name: str) -> CharSet:
+def _members(name: str, planes: int = CODE_POINTS >> 16) -> CharSet:
     import regex
 
-    runs = regex.compile(rf"\p{{{name}}}+").finditer(_every_character())
+    runs = regex.compile(rf"\p{{{name}}}+").finditer(_every_character(planes))
     return CharSet(tuple((run.start(), run.end() - 1) for run in runs))
 
 
 @cache
-def _every_character() -> str:
+def _every_character(planes: int) -> str:
     plane = bytearray(4 << 16)
     plane[0::4], plane[1::4] = bytes(range(256)) * 256, b"".join(bytes([high]) * 256 for high in range(256))
-    planes = []
-    for number in range(CODE_POINTS >> 16):
+    texts = []
+    for number in range(planes):
         plane[2::4] = bytes([number]) * (1 << 16)
-        planes.append(plane.decode("utf-32-le", "surrogatepass"))
-    return "".join(planes)
+        texts.append(plane.decode("utf-32-le", "surrogatepass"))
+    return "".join(texts)
 
 
 @cache
 def cased_set() -> CharSet:
     """The characters that have another case. Only Turkish pairs the dotted and the dotless I with others."""
-    return _members("Changes_When_Casemapped") & ~(CharSet.named("Cn") | CharSet.of("İı"))
+    return _members("Changes_When_Casemapped", _CASED_PLANES) & ~(CharSet.named("Cn") | CharSet.of("İı"))
 
 
 @cache
@@ -132,7 +134,7 @@ def case_pairs() -> list[tuple[int, int]]:
     """Each character with each one that a back-reference takes for it when case is ignored, in order."""
     import regex
 
-    cased = "".join(regex.findall(r"\p{Changes_When_Casemapped}", _every_character()))
+    cased = "".join(regex.findall(r"\p{Changes_When_Casemapped}", _every_character(_CASED_PLANES)))
     copies = regex.compile(r"(.)(?:.*?((?i:\1)))*", regex.V0)
     matches = filter(None, (copies.match(char + cased) for char in cased))
     return [(ord(match[1]), ord(copy)) for match in matches for copy in match.captures(2)]

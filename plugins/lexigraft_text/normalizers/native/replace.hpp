@@ -135,6 +135,9 @@ class RunReplacer {
       candidates_.later.add(chars[chars[at] < 0x80 ? at : at + 1]);
       members_.at(next_char(chars.data, at)) = true;
     }
+    // A space that stands alone and becomes a space needs no visit, and in prose nearly every run is one.
+    skips_lone_spaces_ = least == 1 && content.view() == " " && members_[' '];
+    space_.add(' ');
     if (least > 1) {
       // The second byte of a run is in its first character, or starts its second.
       for (size_t at = 0; at < chars.size; at += char_size(chars[at])) candidates_.later.add(chars[at]);
@@ -145,13 +148,19 @@ class RunReplacer {
   int rewrite(Text text, Output<uint8_t> out, Output<lg_edit> edits) const {
     Splicer splicer(text, out, edits);
     Text content = content_.text();
-    candidates_.for_each(text, [&](size_t start) {
+    auto try_at = [&](size_t start) {
       size_t end = start, count = 0;
       for (size_t next = start; next < text.size && members_[next_char(text.data, next)]; end = next) ++count;
       bool stays = end - start == 1 && content.size == 1 && content[0] == text[start];
       if (count >= least_ && !stays) splicer.replace(start, end, content);
       return end;
-    });
+    };
+    if (!skips_lone_spaces_) return candidates_.for_each(text, try_at), splicer.finish();
+    for (size_t block = 0, done = 0; block < text.size; block = std::max(block + kBlock, done)) {
+      uint64_t found = candidates_.first.find(text, block), followed = found >> 1 | uint64_t{1} << (kBlock - 1);
+      for (found &= followed | ~space_.find(text, block); found; found &= found - 1)
+        if (size_t start = block + size_t(__builtin_ctzll(found)); start >= done) done = try_at(start);
+    }
     return splicer.finish();
   }
 
@@ -160,6 +169,8 @@ class RunReplacer {
   PaddedText content_;
   Candidates candidates_;
   CodeMap<uint8_t> members_;
+  bool skips_lone_spaces_;
+  ByteSet space_;
 };
 
 }  // namespace lexigraft::normalizers

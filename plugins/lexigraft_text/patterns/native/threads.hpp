@@ -71,15 +71,37 @@ class ThreadStepper {
         break;
       case Op::kLook:
         if (step.flags & kBackward) {
-          result_.is_hard = true;
+          result_.is_hard = may_go_on(place);
         } else if (uint32_t more = advance({bool(step.flags & kNegated), {step.other}}); more != kRefuted) {
           result_.is_hard |= waits && more && waits != more;
           stack_.push_back({step.then, std::max(waits, more)});
         }
         break;
+      case Op::kSave:
+      case Op::kCopy:  // a group matters only to a back-reference, which is hard
+        stack_.push_back({step.then, waits});
+        break;
       default:
-        result_.is_hard = true;
+        result_.is_hard = may_go_on(place);
     }
+  }
+
+  // False if a thread can neither take the character nor match before it, whatever the hard instructions would say.
+  bool may_go_on(uint32_t from) {
+    std::vector<uint32_t> places{from};
+    for (++look_round_; !places.empty(); ++steps) {
+      uint32_t place = places.back();
+      places.pop_back();
+      if (std::exchange(looked_[place], look_round_) == look_round_) continue;
+      const Instruction &step = program_.code[place], &next = program_.code[step.then];
+      if (step.op == Op::kMatch || step.op == Op::kRefer || step.op == Op::kDefer) return true;
+      if (step.op == Op::kChar && takes(step)) return true;
+      if (step.op == Op::kChar || (step.op == Op::kPeek && !passes(step))) continue;
+      if (step.op == Op::kFork || step.op == Op::kBelow || step.op == Op::kMoved) places.push_back(step.other);
+      bool must_enter_loop = step.op == Op::kReset && next.limit;
+      places.push_back(step.op == Op::kAtomic ? step.other : must_enter_loop ? next.then : step.then);
+    }
+    return false;
   }
 
   // Moves a look-ahead over the character. Returns 0 if it holds, kRefuted, or the number of what is left of it.
