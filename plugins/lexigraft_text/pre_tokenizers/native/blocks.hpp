@@ -9,7 +9,8 @@ namespace lexigraft {
 // indexed at run time would keep all the other members out of registers.
 using Entries = std::array<uint8_t, kBlock + 4>;
 
-template <class Instructions, size_t kSets>
+// Only the first `kAsciiSets` sets get their ASCII members.
+template <class Instructions, size_t kSets, size_t kAsciiSets = kSets>
 class Blocks {
  public:
   Blocks(Text text, const CharTable& table, Entries& entries) : text_(text), table_(table), entries_(entries.data()) {
@@ -21,11 +22,11 @@ class Blocks {
     if ((base += kBlock) >= text_.size) return false;
     size_t left = text_.size - base;
     valid = left >= kBlock ? ~Mask{0} : bit(unsigned(left)) - 1;
-    Mask high = with_bit(7);
-    sets = Instructions::template ascii_members<kSets>(bytes(), table_);
-    for (Mask& set : sets) set &= valid & ~high;
+    high = with_bit(7);
+    auto ascii = Instructions::template ascii_members<kAsciiSets>(bytes(), table_);
+    for (size_t k = 0; k < kSets; ++k) sets[k] = k < kAsciiSets ? ascii[k] & valid & ~high : 0;
     leads = valid;
-    if (high) read_other_characters(high);
+    if (high) read_other_characters();
     return true;
   }
 
@@ -34,6 +35,7 @@ class Blocks {
   size_t base = -kBlock;  // the position of the block in the text
   Mask valid = 0;         // the bytes that are in the text
   Mask leads = 0;         // those that start a character
+  Mask high = 0;          // those that are not ASCII
   std::array<Mask, kSets> sets{};
 
  private:
@@ -41,7 +43,7 @@ class Blocks {
   LG_INLINE Mask with_bit(int k) const { return Instructions::with_bit(bytes(), k) & valid; }
 
   // There is one loop for each length of character, so that none has a branch inside.
-  LG_INLINE void read_other_characters(Mask high) {
+  LG_INLINE void read_other_characters() {
     Mask two_up = high & with_bit(6), three_up = two_up & with_bit(5), four = three_up & with_bit(4);
     Mask unusual = ~Instructions::usual_leads(bytes(), table_);
     leads = (valid & ~high) | two_up;

@@ -32,7 +32,7 @@ class ClassSplitter {
       Mask after_member = after(members, earlier_members), after_kept = after(kept, earlier_kept) & block.valid;
       Mask run_starts = members & ~after_member;
       Mask cuts = (run_starts & cut_before) | (after_member & ~members & cut_after) |
-                  (groups.starts(members & block.leads, run_starts) & ~run_starts);
+                  (groups.starts(members, members & block.leads, run_starts) & ~run_starts);
       Mask starts = kept & (cuts | ~after_kept), ends = drops_ ? after_kept & (cuts | ~kept) : 0;
       uint32_t *out = bounds.room(2 * kBlock), base = uint32_t(block.base);
       bounds.commit(starts & ends ? Instructions::positions(starts, ends, base, out)

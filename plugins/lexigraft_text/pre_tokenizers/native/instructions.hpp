@@ -139,6 +139,7 @@ struct Avx2 {
     __m256i offsets = _mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(&table[bits])));
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), _mm256_add_epi32(offsets, bases));
     bases = _mm256_add_epi32(bases, _mm256_set1_epi32(width));
+    asm("" : "+x"(bases));  // or the compiler adds to the scalar, and broadcasts it anew each time
     return out + __builtin_popcountll(bits);
   }
 };

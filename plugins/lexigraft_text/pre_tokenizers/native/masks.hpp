@@ -25,9 +25,17 @@ class Groups {
  public:
   explicit Groups(uint32_t most) : most_(most) {}
 
-  // Where groups start, given where characters and where their runs do. Call it for each block in turn.
-  LG_INLINE Mask starts(Mask characters, Mask run_starts) {
+  // Where groups start, given the bytes of the runs, and where their characters and the runs themselves start. Call it
+  // for each block in turn.
+  LG_INLINE Mask starts(Mask runs, Mask characters, Mask run_starts) {
     if (most_ <= 1) return most_ ? characters : run_starts;
+    // Short groups of single bytes, in runs that lie inside the block, are found in all the runs at once.
+    Mask inner = runs & ~run_starts;
+    if (LG_LIKELY(most_ <= 3 && !((runs ^ characters) | runs >> 63 | (inner & 1)))) {
+      Mask after_group = inner & inner << 1 & inner << (most_ - 1);
+      for (Mask next = run_starts; (next = next << most_ & after_group);) run_starts |= next;
+      return run_starts;
+    }
     Mask found = 0;
     for (; characters; characters &= characters - 1) {
       Mask character = characters & -characters;

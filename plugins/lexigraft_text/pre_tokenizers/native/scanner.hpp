@@ -19,7 +19,7 @@ struct ScannerOptions {
   bool slash_follows_newline, whole_trailing_space;
 };
 
-// The sets of a scanner's table. Only o200k has the last three.
+// The sets of a scanner's table. Only o200k has the last three, and it reads the last two only beyond ASCII.
 enum ScannerSet { kLetter, kNumber, kSpace, kUpper, kLower, kMark };
 
 // The size of the "s", "ll" and so on at `at`, which is just after an apostrophe; 0 if there is none.
@@ -79,8 +79,17 @@ class Scan {
     if constexpr (kGpt2) return;
     Mask breaks = block_.equal('\n') | block_.equal('\r');
     Mask slashes = options_.slash_follows_newline ? block_.equal('/') : 0;
+    if (!kO200k || !block_.high)
+      find_tails<false>(breaks, slashes);
+    else
+      find_tails<true>(breaks, slashes);
+    now_.line_break = breaks & ~now_.tail, now_.blank &= ~breaks;
+  }
+
+  template <bool kMarks>
+  LG_INLINE void find_tails(Mask breaks, Mask slashes) {
     Mask rest = now_.punctuation, marks = 0, taken = 0, assumed;
-    if constexpr (kO200k) marks = block_.sets[kMark];
+    if constexpr (kMarks) marks = block_.sets[kMark];
     // A mark counts as a letter unless it is inside punctuation. That can depend on a slash that a tail took, and a
     // tail on a mark, but only ever on an earlier one, so this settles. Nearly always it takes one round.
     do {
@@ -88,14 +97,13 @@ class Scan {
       now_.punctuation = rest & ~marks & ~assumed;
       if constexpr (kO200k) {
         Mask seeds = now_.punctuation & block_.leads & (after(&Masks::punctuation) | after(&Masks::space));
-        now_.unprefixing = spread(seeds, rest & ~assumed, was_.unprefixing);
+        now_.unprefixing = kMarks ? spread(seeds, rest & ~assumed, was_.unprefixing) : seeds;
         now_.punctuation |= now_.unprefixing;
       }
       now_.tail = spread(breaks & after(&Masks::punctuation), breaks | slashes, was_.tail);
       taken = now_.tail & slashes;
     } while (LG_UNLIKELY(taken != assumed));
     now_.word |= marks & ~now_.punctuation;
-    now_.line_break = breaks & ~now_.tail, now_.blank &= ~breaks;
   }
 
   // In o200k a contraction ends a word. In the others it is a piece, if its apostrophe starts one.
@@ -122,14 +130,20 @@ class Scan {
       prefix_ahead_ = punctuation >> 63 | overflow;
       Mask words = starts(&Masks::word) & ~(second | after(&Masks::blank));
       Mask white = (now_.blank | now_.line_break) & ~(after(&Masks::blank) | after(&Masks::line_break));
-      return words | digits_.starts(now_.number & block_.leads, starts(&Masks::number)) | punctuation | white;
+      return words | digits_.starts(now_.number, now_.number & block_.leads, starts(&Masks::number)) | punctuation |
+             white;
     }
   }
 
   // A capital starts a word after a small letter. After a caseless one it does if only capitals are left in the word.
   LG_INLINE void cut_at_capitals(Mask& cuts) {
     Mask upper = block_.sets[kUpper] & now_.word, others = now_.word & ~upper;
-    now_.lowered = spread(block_.sets[kLower], others, was_.lowered);
+    if (!(block_.high | (was_.caseless | was_.capitals) >> 63)) {  // every letter of ASCII has a case
+      now_.lowered = others, now_.caseless = now_.capitals = 0;
+      cuts |= upper & after(&Masks::lowered);
+      return;
+    }
+    now_.lowered = spread(block_.sets[kLower] | ~block_.high, others, was_.lowered);
     now_.caseless = others & ~now_.lowered;
     Mask on_trial = upper & after(&Masks::caseless);
     now_.capitals = spread(on_trial, upper, was_.capitals);
@@ -172,7 +186,7 @@ class Scan {
   }
 
   Text text_;
-  Blocks<Instructions, kO200k ? 6 : 3> block_;
+  Blocks<Instructions, kO200k ? 6 : 3, kO200k ? 4 : 3> block_;
   ScannerOptions options_;
   Groups digits_;
   Output<uint32_t> out_;
