@@ -7,6 +7,7 @@ from pathlib import Path
 
 import lexigraft
 from lexigraft.registry import hookspecs
+from lexigraft_workflows.functions.catalog import class_of, names_of
 
 LISTED = Path(__file__).parent / "promises/api.txt"
 MODULES = [
@@ -71,10 +72,10 @@ def surface():
     found.update(describe(f"hook:{name}", hook) for name, hook in vars(hookspecs).items() if name[:10] == "lexigraft_")
     registry = lexigraft.default_registry()
     for kind in lexigraft.registry.KINDS:
-        found.update((f"{kind}:{name}", []) for name in registry.names(kind))
-    for name in registry.names("command"):
+        found.update((f"{kind}:{name}", []) for name in names_of(kind, registry))
+    for name in names_of("command", registry):
         parser = argparse.ArgumentParser(add_help=False)
-        registry.get("command", name)().configure(parser)
+        class_of("command", name, registry)().configure(parser)
         found.update((f"command:{name}:{flag}", []) for flag in parser._option_string_actions)
     return found
 

@@ -14,7 +14,6 @@ from lexigraft.base.errors import (
 )
 from lexigraft.base.files import (
     StrPath,
-    detect_encoding,
     file_error,
     open_atomically,
     read_bytes,
@@ -24,6 +23,7 @@ from lexigraft.base.files import (
 )
 from lexigraft.base.kernels import native_module, thread_count
 from lexigraft.base.lazy import lazy_names, publish
+from lexigraft.base.locks import held, is_abandoned
 from lexigraft.base.parsing import decode_json
 from lexigraft.base.progress import progress_bar
 from lexigraft.base.sampling import Random
@@ -32,6 +32,7 @@ from lexigraft.engine.added_vocabulary import PlacedTokens
 from lexigraft.engine.cutting.cutter import check_text
 from lexigraft.engine.vocabulary_changes import close_gaps
 from lexigraft.learning.batches import batches, check_texts
+from lexigraft.learning.counting.counter import WordCounter
 from lexigraft.learning.counting.words import CountingOptions
 from lexigraft.learning.operations import job_for
 from lexigraft.learning.steps import Step, StepContext
@@ -60,6 +61,7 @@ from lexigraft.protocols.stages import (
     flatten,
 )
 from lexigraft.protocols.vocab import Vocab
+from lexigraft.protocols.word_counts import PackedCounts
 from lexigraft.registry.catalog import offered_names
 from lexigraft.registry.fields import Fields, describe, nested, nested_kind
 from lexigraft.registry.hookspecs import HOOK_API, hookimpl
@@ -88,7 +90,7 @@ __all__ = [  # noqa: F822
     "MissingFileError",
     "Model",
     "Normalizer",
-    "Part",
+    "PackedCounts",
     "PlacedTokens",
     "PostProcessor",
     "PreTokenizer",
@@ -110,6 +112,7 @@ __all__ = [  # noqa: F822
     "Trainer",
     "Training",
     "Vocab",
+    "WordCounter",
     "abilities",
     "apply_edits",
     "batches",
@@ -119,17 +122,15 @@ __all__ = [  # noqa: F822
     "checked",
     "close_gaps",
     "counted",
-    "cut_into_parts",
     "decode_json",
     "describe",
-    "detect_encoding",
-    "digest",
     "executor_or_default",
     "expansion_limit",
     "file_error",
-    "fingerprint",
     "flatten",
+    "held",
     "hookimpl",
+    "is_abandoned",
     "is_flag",
     "is_text",
     "is_trained",
@@ -143,8 +144,6 @@ __all__ = [  # noqa: F822
     "nested",
     "nested_kind",
     "open_atomically",
-    "parse_budget",
-    "part_progress",
     "progress_bar",
     "quoted",
     "read_bytes",
@@ -158,14 +157,5 @@ __all__ = [  # noqa: F822
 ]
 
 
-_LAZY = {
-    "DocumentV2": "schema.v2",
-    "Part": "learning.parts",
-    "cut_into_parts": "learning.parts",
-    "part_progress": "learning.parts",
-    "digest": "learning.digests",
-    "fingerprint": "learning.digests",
-    "parse_budget": "learning.counting.budget",
-}
 publish(globals())
-__getattr__ = offered_names(__name__, _LAZY, __all__)
+__getattr__ = offered_names(__name__, {"DocumentV2": "schema.v2"}, __all__)

@@ -14,7 +14,6 @@ from lexigraft.base.errors import (
 )
 from lexigraft.base.files import (
     StrPath,
-    detect_encoding,
     file_error,
     open_atomically,
     read_bytes,
@@ -24,6 +23,7 @@ from lexigraft.base.files import (
 )
 from lexigraft.base.kernels import native_module, thread_count
 from lexigraft.base.lazy import lazy_names
+from lexigraft.base.locks import held, is_abandoned
 from lexigraft.base.parsing import decode_json
 from lexigraft.base.progress import progress_bar
 from lexigraft.base.sampling import Random
@@ -32,11 +32,9 @@ from lexigraft.engine.added_vocabulary import PlacedTokens
 from lexigraft.engine.cutting.cutter import check_text
 from lexigraft.engine.vocabulary_changes import close_gaps
 from lexigraft.learning.batches import batches, check_texts
-from lexigraft.learning.counting.budget import parse_budget
+from lexigraft.learning.counting.counter import WordCounter
 from lexigraft.learning.counting.words import CountingOptions
-from lexigraft.learning.digests import digest, fingerprint
 from lexigraft.learning.operations import job_for
-from lexigraft.learning.parts import Part, cut_into_parts, part_progress
 from lexigraft.learning.steps import Step, StepContext
 from lexigraft.learning.training import Texts, is_trained, words_of
 from lexigraft.protocols import abilities
@@ -63,6 +61,7 @@ from lexigraft.protocols.stages import (
     flatten,
 )
 from lexigraft.protocols.vocab import Vocab
+from lexigraft.protocols.word_counts import PackedCounts
 from lexigraft.registry.fields import Fields, describe, nested, nested_kind
 from lexigraft.registry.hookspecs import HOOK_API, hookimpl
 from lexigraft.schema.v2 import DocumentV2
@@ -92,7 +91,7 @@ __all__ = [
     "MissingFileError",
     "Model",
     "Normalizer",
-    "Part",
+    "PackedCounts",
     "PlacedTokens",
     "PostProcessor",
     "PreTokenizer",
@@ -114,6 +113,7 @@ __all__ = [
     "Trainer",
     "Training",
     "Vocab",
+    "WordCounter",
     "abilities",
     "apply_edits",
     "batches",
@@ -123,17 +123,15 @@ __all__ = [
     "checked",
     "close_gaps",
     "counted",
-    "cut_into_parts",
     "decode_json",
     "describe",
-    "detect_encoding",
-    "digest",
     "executor_or_default",
     "expansion_limit",
     "file_error",
-    "fingerprint",
     "flatten",
+    "held",
     "hookimpl",
+    "is_abandoned",
     "is_flag",
     "is_text",
     "is_trained",
@@ -147,8 +145,6 @@ __all__ = [
     "nested",
     "nested_kind",
     "open_atomically",
-    "parse_budget",
-    "part_progress",
     "progress_bar",
     "quoted",
     "read_bytes",

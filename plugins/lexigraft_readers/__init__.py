@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from lexigraft_readers.tables import CsvReader
 
 LEXIGRAFT_HOOK_API = 1
+LEXIGRAFT_REQUIRES = ("lexigraft_scale",)
 
 __all__ = ["CsvReader", "JsonReader", "ParquetReader", "PresumedTextReader", "TextReader"]
 __getattr__ = lazy_names(

@@ -8,12 +8,13 @@ from itertools import chain, groupby
 from typing import Any, Literal
 
 from lexigraft import FileError, InvalidValueError, PluginError, Registry, default_registry
-from lexigraft.plugin import Part, StrPath, quoted, warn
+from lexigraft.plugin import StrPath, quoted, warn
 from lexigraft_readers.compression import STDIN, SUFFIXES
 from lexigraft_readers.parts import Files, Input, group
 from lexigraft_readers.paths import find_files
 from lexigraft_readers.plain_text import PresumedTextReader
 from lexigraft_readers.source import Reader, Source
+from lexigraft_scale import Part
 
 
 class Corpus:

@@ -8,8 +8,9 @@ from typing import Final, NamedTuple
 import attrs
 
 from lexigraft import FileError
-from lexigraft.plugin import batches, digest, file_error
+from lexigraft.plugin import batches, file_error
 from lexigraft_readers.source import UNDECODABLE, Reader, Source
+from lexigraft_scale import digest
 
 RANGE_BYTES: Final = 64 << 20
 """A larger file is cut into ranges, if its reader can do that."""

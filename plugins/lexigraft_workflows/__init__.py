@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from lexigraft_workflows.functions.step import step_for
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = ("lexigraft_readers", "lexigraft_reports")
+LEXIGRAFT_REQUIRES = ("lexigraft_readers", "lexigraft_reports", "lexigraft_scale")
 
 __all__ = ["Documents", "ModelName", "OutputFile", "OutputFolder", "command_for", "step_for"]
 __getattr__ = lazy_names(__name__, {"command_for": "functions.command", "step_for": "functions.step"})

@@ -7,10 +7,10 @@ import pytest
 
 import lexigraft
 from lexigraft import Corpus, FileError, InvalidValueError, LexigraftWarning, Tokenizer, WordCounts, count_words
-from lexigraft.learning import parts
-from lexigraft.learning.counting.budget import Spills, most_frequent
 from lexigraft_bpe import BpeTrainer
 from lexigraft_readers import parts as file_parts
+from lexigraft_scale import parts
+from lexigraft_scale.budget import Spills, most_frequent
 from long_jobs import files_read, peak_memory, rewrite_in_disguise, write_files, zipf_lines
 from support import pure
 

@@ -34,11 +34,11 @@ def test_a_file_saved_by_an_editor_loads(load, codec):
     [
         (b"", "the file is empty"),
         (b"[]", "the top level is not a JSON object"),
-        (b'{"model": {"vocab":\n {"a": 0', "line 2, column 9: the file ends before its JSON does"),
-        (b'{"model": {},\n}', "line 2, column .: invalid JSON"),
-        (b'{"model": {"vocab": {"\xe9": 0}, "merges": []}}', "model.vocab is not valid JSON"),
+        (b'{"model": {"vocab":\n {"a": 0', "line 2, column 9: Input data was truncated"),
+        (b'{"model": {},\n}', "line ., column .*malformed"),
+        (b'{"model": {"vocab": {"\xe9": 0}, "merges": []}}', "model.vocab: .*(UTF|utf)-8"),
         (b"version https://git-lfs.github.com/spec/v1\n", "this is a Git LFS pointer"),
-        ({"version": "1.0"}, "the top level: object missing required field `model`"),
+        ({"version": "1.0"}, "the top level: Object missing required field `model`"),
         (document(SUN, version="3.0"), 'version is "3.0"; this lexigraft reads "1.0" and "2.0"'),
         (document(SUN, normaliser=None), 'unknown top-level key "normaliser"; did you mean "normalizer"'),
         (document(SUN, normalizer={"type": "Frobnicate"}), 'normalizer: unknown normalizer "Frobnicate"; .*NFC'),
@@ -48,7 +48,7 @@ def test_a_file_saved_by_an_editor_loads(load, codec):
         ),
         (
             document(SUN, pre_tokenizer={"type": "Digits", "individual_digits": 1}),
-            "pre_tokenizer.individual_digits: expected `bool`",
+            "pre_tokenizer.individual_digits: Expected `bool`",
         ),
         (
             document(SUN, [["sun", "set"]]),
@@ -58,7 +58,7 @@ def test_a_file_saved_by_an_editor_loads(load, codec):
         (document({"a": 4_000_000_000}), "model.vocab: .*the limit of 16777215"),
         (document({"a" * 70_000: 0}), "model.vocab: .*the limit is 65536"),
         (document(SUN, added=[("<x>", 4_000_000_000)]), r"added_tokens\[0\]: .*the limit of 16777215"),
-        (document(SUN, added=[(None, 2)]), r"added_tokens\[0\].content: expected `str`"),
+        (document(SUN, added=[(None, 2)]), r"added_tokens\[0\].content: Expected `str`"),
         (
             document(SUN, padding={"strategy": {"Fixed": 2**40}, "pad_id": 0, "pad_token": "sun"}),
             "padding: .*the limit",

@@ -1,5 +1,6 @@
 """Decoding JSON, with errors that name the file and the place."""
 
+import json
 from typing import Any
 
 import msgspec
@@ -18,24 +19,23 @@ def decode_json(data: bytes | msgspec.Raw, kind: object, source: str, path: str)
         return msgspec.json.decode(data, type=kind)
     except RecursionError:
         raise nesting_error(source) from None
-    except msgspec.ValidationError as error:
-        cause, _, place = str(error).partition(" - at ")
-        place = (path + place.rpartition("`$")[2].rstrip("`")).lstrip(".") or "the top level"
-        raise FileError(f"{source}: {place}: {cause[0].lower()}{cause[1:]}") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        if not path:
+        if not (path or isinstance(error, msgspec.ValidationError)):
             raise syntax_error(bytes(data), error, source) from None
-        raise FileError(f"{source}: {path} is not valid JSON: {error}") from None
+        cause, _, inner = str(error).partition(" - at ")
+        place = (path + inner.rpartition("`$")[2].rstrip("`")).lstrip(".")
+        raise FileError(f"{source}: {place or 'the top level'}: {cause}") from None
 
 
 def syntax_error(data: bytes, error: Exception, source: str) -> FileError:
-    """msgspec's error for a whole file that is not JSON, with the line in place of the byte."""
+    """The error for a whole file that is not JSON. Only the standard library's parser can tell the line."""
     if not data.strip():
         return FileError(f"{source}: the file is empty")
     if data.startswith(b"version https://git-lfs"):
         return FileError(f"{source}: this is a Git LFS pointer, not the file itself; run `git lfs pull`")
-    cause, _, byte = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
-    at = int(byte.rstrip(")")) if byte else len(data)
-    line, column = data.count(b"\n", 0, at) + 1, at - data.rfind(b"\n", 0, at)
-    cause = "the file ends before its JSON does; it was truncated" if "truncated" in cause else f"invalid JSON: {cause}"
-    return FileError(f"{source}: line {line}, column {column}: {cause}")
+    try:
+        json.loads(data)
+    except (ValueError, RecursionError) as located:
+        if isinstance(located, json.JSONDecodeError):
+            return FileError(f"{source}: line {located.lineno}, column {located.colno}: {error}")
+    return FileError(f"{source}: {error}")

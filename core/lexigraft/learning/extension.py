@@ -28,9 +28,12 @@ def extend(
 ) -> Tokenizer:
     """The tokenizer with `new_tokens` more tokens, learned from the texts. No id moves.
 
-    A token that would change how any text of `keep` encodes is passed over. New tokens come after the last id, or
-    with `reuse_ids` first fill the gaps that `prune(keep_ids=True)` left. If the texts cannot give that many tokens,
-    the result has fewer, with a warning.
+    Args:
+        new_tokens: How many to learn. If the texts cannot give that many, the result has fewer, with a warning.
+        keep: Text whose ids must not change. A token that would change them is passed over.
+        reuse_ids: First fill the gaps that pruning with `keep_ids` left. Otherwise new tokens follow the last id.
+        min_frequency: Learn nothing rarer than this.
+        max_token_length: Learn nothing longer than this.
     """
     model = model_that_can("extend", tokenizer)
     check_count("new_tokens", new_tokens)

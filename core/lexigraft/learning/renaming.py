@@ -19,6 +19,9 @@ def rename(tokenizer: Tokenizer, names: Mapping[str, str]) -> Tokenizer:
 
     Flags, roles, the post-processor and the padding follow. A token can be renamed if it is an added token, or an
     entry that no text produces, such as "[unused0]"; that one becomes a special added token.
+
+    Args:
+        names: The new name for each old one.
     """
     _check_names(tokenizer, names)
     names = {old: new for old, new in names.items() if old != new}

@@ -104,7 +104,7 @@ class WordCounts(Mapping[str, int]):
     def __add__(self, other: "WordCounts") -> "WordCounts":
         if not isinstance(other, WordCounts):
             return NotImplemented
-        return sum_counts([self, other])
+        return WordCounts.sum([self, other])
 
     def __radd__(self, other: object) -> "WordCounts":
         return self if other == 0 else NotImplemented  # so that sum() works
@@ -156,22 +156,22 @@ class WordCounts(Mapping[str, int]):
         loaded.pipeline = document.pipeline
         return loaded
 
-
-def sum_counts(parts: Iterable[WordCounts]) -> WordCounts:
-    """The sum of any number of counts, of which only one need be in memory at a time."""
-    native = native_module("lexigraft")
-    total: Any = native.Counter(native.Cutter([])) if native else Counter()
-    dropped_up_to, pipelines = 0, set()
-    for part in parts:
-        pipelines.add(part.pipeline)
-        dropped_up_to += part.dropped_up_to
-        if not native:
-            total.update(part._counts)
-        elif not total.update(*part.packed):
-            raise InvalidValueError("the sum of these word counts passes the limit of 2**63 - 1")
-    known = sorted(filter(None, pipelines))
-    if len({pipeline.rpartition(" ")[2] for pipeline in known}) > 1:
-        raise InvalidValueError(f"counts that different pipelines made cannot be added: {' and '.join(known)}")
-    summed = WordCounts.from_packed(PackedCounts(*total.drain())) if native else WordCounts(total)
-    summed.dropped_up_to, summed.pipeline = dropped_up_to, known[0] if known and None not in pipelines else None
-    return summed
+    @staticmethod
+    def sum(parts: Iterable["WordCounts"]) -> "WordCounts":
+        """The sum of any number of counts, of which only one need be in memory at a time."""
+        native = native_module("lexigraft")
+        total: Any = native.Counter(native.Cutter([])) if native else Counter()
+        dropped_up_to, pipelines = 0, set()
+        for part in parts:
+            pipelines.add(part.pipeline)
+            dropped_up_to += part.dropped_up_to
+            if not native:
+                total.update(part._counts)
+            elif not total.update(*part.packed):
+                raise InvalidValueError("the sum of these word counts passes the limit of 2**63 - 1")
+        known = sorted(filter(None, pipelines))
+        if len({pipeline.rpartition(" ")[2] for pipeline in known}) > 1:
+            raise InvalidValueError(f"counts that different pipelines made cannot be added: {' and '.join(known)}")
+        summed = WordCounts.from_packed(PackedCounts(*total.drain())) if native else WordCounts(total)
+        summed.dropped_up_to, summed.pipeline = dropped_up_to, known[0] if known and None not in pipelines else None
+        return summed

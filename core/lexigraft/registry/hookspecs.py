@@ -5,11 +5,13 @@ is then imported only when someone asks for that name. A wrapper gets the list o
 return another. A plugin names the plugins that it needs, as modules, in its attribute `LEXIGRAFT_REQUIRES`.
 """
 
-from collections.abc import Collection, Mapping
-from typing import Final, TypeAlias
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, Final, TypeAlias
 
 import msgspec
 import pluggy
+
+from lexigraft.protocols.word_counts import WordCounts
 
 HOOK_API: Final = 1
 """A plugin states the version that it was written for in its attribute `LEXIGRAFT_HOOK_API`; none means 1."""
@@ -103,6 +105,11 @@ def lexigraft_calibrators() -> Offers:
 @hookspec
 def lexigraft_names() -> Offers:
     """The public names of `lexigraft` and `lexigraft.plugin` that a plugin defines, such as `compare`."""
+
+
+@hookspec(firstresult=True)
+def lexigraft_count(tokenizer: Any, texts: Iterable[str], cuts: bool, options: Mapping[str, Any]) -> WordCounts | None:
+    """Count words as `WordCounter(tokenizer, cuts)` does, under the `options` of `count_words`."""
 
 
 @hookspec(firstresult=True)

@@ -10,7 +10,8 @@ import attrs
 
 import lexigraft
 from lexigraft import Corpus, FileError, InvalidValueError, Tokenizer
-from lexigraft.plugin import StepContext, counted, listed, parse_budget
+from lexigraft.plugin import StepContext, counted, listed
+from lexigraft_scale import parse_budget
 from lexigraft_workflows.config.inputs import check_named, is_hub_id, load_named, locate, resolve
 from lexigraft_workflows.config.problems import blame, require_at_least
 from lexigraft_workflows.config.sources import Counts, Mixture, check_sources, read_list, texts_or_counts

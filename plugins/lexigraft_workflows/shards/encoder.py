@@ -13,7 +13,8 @@ from attrs import frozen
 from numpy.typing import ArrayLike, NDArray
 
 from lexigraft import FileError, InvalidValueError
-from lexigraft.plugin import Part, check_text, digest, open_atomically, read_bytes, write_atomically
+from lexigraft.plugin import check_text, open_atomically, read_bytes, write_atomically
+from lexigraft_scale import Part, digest
 from lexigraft_workflows.shards.folder import MANIFEST, PROGRESS, STARTS, Shard, remove
 
 if TYPE_CHECKING:

@@ -7,19 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import (
-    Executor,
-    Part,
-    StrPath,
-    check_texts,
-    cut_into_parts,
-    digest,
-    executor_or_default,
-    fingerprint,
-    part_progress,
-    quoted,
-    warn,
-)
+from lexigraft.plugin import Executor, StrPath, check_texts, executor_or_default, quoted, warn
+from lexigraft_scale import Part, cut_into_parts, digest, fingerprint, part_progress
 from lexigraft_workflows.shards.encoder import PartEncoder
 from lexigraft_workflows.shards.folder import FORMAT, Manifest, Shard, finish, prepare
 

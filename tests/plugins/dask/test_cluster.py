@@ -13,11 +13,11 @@ import pytest
 
 import lexigraft
 from lexigraft import Corpus, FileError, InvalidValueError, LexigraftWarning, PluginError, Registry, Tokenizer
-from lexigraft.learning import parts
 from lexigraft.plugin import Executor, hookimpl
 from lexigraft_bpe import BpeTrainer
 from lexigraft_readers import parts as file_parts
 from lexigraft_readers.plain_text import TextReader
+from lexigraft_scale import parts
 from long_jobs import write_files, zipf_lines
 
 distributed = pytest.importorskip("distributed")

@@ -245,8 +245,8 @@ def test_a_config_saved_by_an_editor_or_by_python_is_read(chat_folder):
 @pytest.mark.parametrize(
     ("config", "message"),
     [
-        ('{"eos_token": ', "line 1, column 15: the file ends before its JSON does"),
-        ({"eos_token": 7}, "eos_token: expected"),
+        ('{"eos_token": ', "line 1, column 15: Input data was truncated"),
+        ({"eos_token": 7}, "eos_token: Expected"),
         ({"added_tokens_decoder": {"400": {}}}, "added_tokens_decoder.*content"),
         ({"added_tokens_decoder": {"4000000000": {"content": "x!"}}}, "limit"),
     ],

@@ -118,8 +118,8 @@ def test_tokenizers_1_gives_our_ids_to_what_we_save_and_we_to_what_it_saves(
     ("change", "message"),
     [
         ({"piece_normaliser": None}, 'did you mean "piece_normalizer"'),
-        ({"piece_normalizer": {"type": "Frobnicate"}}, "piece_normalizer.type: invalid value 'Frobnicate'"),
-        ({"pre_tokenizer": {"type": "Split", "pattern": {"Regex": "a"}}}, "pre_tokenizer.pattern.Regex: expected"),
+        ({"piece_normalizer": {"type": "Frobnicate"}}, "piece_normalizer.type: Invalid value 'Frobnicate'"),
+        ({"pre_tokenizer": {"type": "Split", "pattern": {"Regex": "a"}}}, "pre_tokenizer.pattern.Regex: Expected"),
         (
             {"pre_tokenizer": {"type": "Split", "pattern": {"Regex": {"pattern": "(?m)^", "syntax": "fancy_regex"}}}},
             r"pre_tokenizer.pattern: the flags \(\?m\)",

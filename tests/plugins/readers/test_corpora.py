@@ -27,10 +27,10 @@ from hypothesis import strategies as st
 import lexigraft
 from lexigraft import Corpus, FileError, InvalidValueError, LexigraftWarning, Registry
 from lexigraft.base import limits
-from lexigraft.learning import parts
 from lexigraft.plugin import Reader, hookimpl
 from lexigraft_readers import parts as file_parts
 from lexigraft_readers import source
+from lexigraft_scale import parts
 from small import trained
 from support import awkward_text
 

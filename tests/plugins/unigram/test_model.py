@@ -147,9 +147,9 @@ def test_a_file_without_a_type_is_known_by_its_keys(model):
     ("model", "message"),
     [
         ({}, r"model\.vocab is missing"),
-        ({"vocab": {"a": 0}}, r"model\.vocab: expected `array`"),
-        ({"vocab": [["a", 0], ["b"]]}, r"model\.vocab\[1\]: expected `array` of length 2"),
-        ({"vocab": [["a", 0], [1, 0]]}, r"model\.vocab\[1\]\[0\]: expected `str`"),
+        ({"vocab": {"a": 0}}, r"model\.vocab: Expected `array`"),
+        ({"vocab": [["a", 0], ["b"]]}, r"model\.vocab\[1\]: Expected `array` of length 2"),
+        ({"vocab": [["a", 0], [1, 0]]}, r"model\.vocab\[1\]\[0\]: Expected `str`"),
         ({"vocab": [["a", None]]}, r'model\.vocab\[0\] gives "a" the score null'),
         ({"vocab": [["a", 10**400]]}, "not a finite number"),
         ({"vocab": [["a" * 70_000, 0]]}, r"model\.vocab: .* the limit is 65536"),

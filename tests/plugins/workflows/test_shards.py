@@ -7,9 +7,9 @@ import pytest
 
 import lexigraft
 from lexigraft import Corpus, FileError, InvalidValueError, LexigraftWarning, Tokenizer, encode_to_shards
-from lexigraft.learning import parts
 from lexigraft_bpe import BpeTrainer
 from lexigraft_readers import parts as file_parts
+from lexigraft_scale import parts
 from long_jobs import files_read, rewrite_in_disguise, write_files, zipf_lines
 from support import reference
 

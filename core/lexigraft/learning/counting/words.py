@@ -5,13 +5,16 @@ from collections.abc import Iterable, Mapping
 from typing import TypedDict, Unpack
 
 from lexigraft.base.arguments import checked
-from lexigraft.base.errors import InvalidTypeError, near_matches, warn
+from lexigraft.base.errors import InvalidTypeError, InvalidValueError, near_matches, warn
 from lexigraft.base.files import StrPath
-from lexigraft.learning.batches import check_texts
+from lexigraft.base.kernels import thread_count
+from lexigraft.base.progress import progress_bar
+from lexigraft.learning.batches import batches, check_texts
+from lexigraft.learning.counting.counter import WordCounter
 from lexigraft.learning.counting.origin import pipeline_of
-from lexigraft.learning.counting.stream import count_batches, shown_batches
 from lexigraft.protocols.executors import Executor, ThreadExecutor, executor_or_default
 from lexigraft.protocols.word_counts import WordCounts
+from lexigraft.registry.catalog import default_registry
 from lexigraft.tokenizer import Tokenizer
 
 
@@ -79,12 +82,23 @@ def gather_counts(
     if isinstance(texts, Mapping):
         counts = texts if isinstance(texts, WordCounts) else WordCounts(texts)
     elif isinstance(executor, ThreadExecutor) and budget is None and folder is None:
-        counts = count_batches(tokenizer, model_cuts, shown_batches(texts, None, show_progress))
+        counts = _count_here(WordCounter(tokenizer, model_cuts), texts, show_progress)
     else:
-        from lexigraft.learning.counting.tasks import count_in_parts
-
-        counts = count_in_parts(tokenizer, model_cuts, texts, executor, budget, folder, show_progress)
+        hooks = default_registry().hooks
+        given = {"executor": executor, "memory_budget": budget, "checkpoint": folder, "show_progress": show_progress}
+        counts = hooks.lexigraft_count(tokenizer=tokenizer, texts=texts, cuts=model_cuts, options=given)
+        if counts is None:
+            raise InvalidValueError("no installed plugin counts on an executor, in a budget or with a checkpoint")
     if counts.dropped_up_to:
         times = "once" if counts.dropped_up_to == 1 else f"up to {counts.dropped_up_to} times"
         warn(f"the memory budget dropped rare words, each seen {times}; {len(counts)} words are kept")
     return counts
+
+
+def _count_here(counter: WordCounter, texts: Iterable[str], show_progress: bool) -> WordCounts:
+    with progress_bar("Counting words", enabled=show_progress, unit="char") as advance:
+        done = 0
+        for first_index, batch in batches(texts, max(thread_count(), 2) << 19):  # a few milliseconds for each thread
+            counter.add(batch, first_index)
+            advance(done := done + (sum(map(len, batch)) if show_progress else 0))
+    return counter.drain()

@@ -7,7 +7,8 @@ from attrs import field, frozen
 
 import lexigraft
 from lexigraft import InvalidValueError, Tokenizer
-from lexigraft.plugin import StepContext, counted, is_trained, parse_budget
+from lexigraft.plugin import StepContext, counted, is_trained
+from lexigraft_scale import parse_budget
 from lexigraft_workflows.config.problems import blame
 from lexigraft_workflows.config.sources import Counts, Mixture, check_sources, texts_or_counts, weighted_sum
 from lexigraft_workflows.functions.step import size_change, step_for

@@ -181,10 +181,10 @@ def test_a_bad_step_is_named_before_the_first_one_runs(folder, step, message):
         ({"model": "BPE", "normaliser": "NFC"}, '.normaliser: unknown key; did you mean "normalizer"'),
         ({"model": "BPE", "normalizer": "NFX"}, '.normalizer: unknown normalizer "NFX"; did you mean'),
         ({"model": {"type": "BPE", "unk": "?"}}, ".model.unk: it is not a known key"),
-        ({"model": {"type": "BPE", "fuse_unk": "no"}}, ".model.fuse_unk: expected"),
+        ({"model": {"type": "BPE", "fuse_unk": "no"}}, ".model.fuse_unk: Expected"),
         (
             {"model": "BPE", "normalizer": {"type": "Sequence", "normalizers": [{"type": "Prepend", "prepend": 1}]}},
-            ".normalizer.normalizers[0].prepend: expected",
+            ".normalizer.normalizers[0].prepend: Expected",
         ),
     ],
 )

@@ -11,9 +11,8 @@ from typing import Final, Protocol, runtime_checkable
 
 import attrs
 
-from lexigraft.base.progress import progress_bar
-from lexigraft.learning.batches import batches
-from lexigraft.learning.digests import digest
+from lexigraft.plugin import batches, progress_bar
+from lexigraft_scale.digests import digest
 
 STREAM_CHARS: Final = 16 << 20
 

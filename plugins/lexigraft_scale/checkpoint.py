@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from attrs import frozen
 
-from lexigraft.base.errors import warn
-from lexigraft.base.files import file_error
-from lexigraft.learning.digests import digest
-from lexigraft.learning.parts import Part
+from lexigraft.plugin import file_error, warn
+from lexigraft_scale.digests import digest
+from lexigraft_scale.parts import Part
 
 _SUFFIX = ".counts"
 

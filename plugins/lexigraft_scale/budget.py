@@ -20,11 +20,9 @@ from operator import itemgetter
 
 from attrs import frozen
 
-from lexigraft.base.errors import FileError, InvalidValueError, LexigraftError
-from lexigraft.base.files import file_error
-from lexigraft.base.locks import held, is_abandoned
-from lexigraft.learning.counting.storage import Entry, read_run, write_run
-from lexigraft.protocols.word_counts import PackedCounts, WordCounts
+from lexigraft import FileError, InvalidValueError, LexigraftError, WordCounts
+from lexigraft.plugin import PackedCounts, file_error, held, is_abandoned
+from lexigraft_scale.storage import Entry, read_run, write_run
 
 _LEAST_BUDGET = 1 << 16
 _OPEN_RUNS = 32

@@ -4,10 +4,10 @@ import hashlib
 import os
 from typing import TYPE_CHECKING
 
-from lexigraft.base.errors import InvalidValueError
+from lexigraft import InvalidValueError
 
 if TYPE_CHECKING:
-    from lexigraft.tokenizer import Tokenizer
+    from lexigraft import Tokenizer
 
 
 def digest(value: object) -> str:

@@ -9,9 +9,8 @@ from typing import BinaryIO, TypeAlias
 
 import msgspec
 
-from lexigraft.base.errors import FileError
-from lexigraft.base.files import file_error
-from lexigraft.protocols.word_counts import PackedCounts, WordCounts
+from lexigraft import FileError, WordCounts
+from lexigraft.plugin import PackedCounts, file_error
 
 Entry: TypeAlias = tuple[bytes, int]
 """A word in UTF-8, and its count."""
