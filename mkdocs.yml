@@ -15,6 +15,7 @@ nav:
       - how-to/add-tokens.md
       - how-to/train.md
       - how-to/scale.md
+      - how-to/use-in-transformers.md
       - how-to/write-a-plugin.md
   - Reference:
       - reference/api.md

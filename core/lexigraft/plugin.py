@@ -143,6 +143,7 @@ __all__ = [  # noqa: F822
     "near_matches",
     "nested",
     "nested_kind",
+    "offered_names",
     "open_atomically",
     "progress_bar",
     "quoted",

@@ -62,6 +62,7 @@ from lexigraft.protocols.stages import (
 )
 from lexigraft.protocols.vocab import Vocab
 from lexigraft.protocols.word_counts import PackedCounts
+from lexigraft.registry.catalog import offered_names
 from lexigraft.registry.fields import Fields, describe, nested, nested_kind
 from lexigraft.registry.hookspecs import HOOK_API, hookimpl
 from lexigraft.schema.v2 import DocumentV2
@@ -144,6 +145,7 @@ __all__ = [
     "near_matches",
     "nested",
     "nested_kind",
+    "offered_names",
     "open_atomically",
     "progress_bar",
     "quoted",
