@@ -8,12 +8,25 @@ from lexigraft_workflows.functions.hints import Documents, ModelName, OutputFile
 if TYPE_CHECKING:
     from lexigraft_workflows.functions.command import command_for
     from lexigraft_workflows.functions.step import step_for
+    from lexigraft_workflows.terms import TermsReport, add_terms
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_readers", "lexigraft_reports", "lexigraft_scale")
 
-__all__ = ["Documents", "ModelName", "OutputFile", "OutputFolder", "command_for", "step_for"]
-__getattr__ = lazy_names(__name__, {"command_for": "functions.command", "step_for": "functions.step"})
+__all__ = [
+    "Documents",
+    "ModelName",
+    "OutputFile",
+    "OutputFolder",
+    "TermsReport",
+    "add_terms",
+    "command_for",
+    "step_for",
+]
+__getattr__ = lazy_names(
+    __name__,
+    {"TermsReport": "terms", "add_terms": "terms", "command_for": "functions.command", "step_for": "functions.step"},
+)
 
 
 @hookimpl

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Final, TypeAlias
@@ -16,8 +16,11 @@ TOKENIZER: Final = "tokenizer"
 """The kind of an input or output that is a tokenizer's file, or the folder of a tokenizer or a model."""
 
 _VOCABULARY: Final = re.compile(r"(tokenizer|tekken)\.json|vocab\.(json|txt)|.*\.(model(\.v\d+)?|spm|tiktoken)")
-_SETTINGS: Final = re.compile(r"merges\.txt|chat_template\..*|(.*_)?(config|tokens|tokens_map)\.json|modules\.json")
-WEIGHTS: Final = re.compile(r".*\.(safetensors|gguf|onnx)|.*\.index\.json|.*model.*\.(bin|h5|msgpack|pt|pth)")
+_SETTINGS: Final = re.compile(
+    r"merges\.txt|chat_template\.\w+|(added_tokens|special_tokens_map|modules)\.json"
+    r"|((tokenizer|generation|processor|preprocessor|adapter|sentence_bert)_)?config\.json"
+)
+_WEIGHTS: Final = re.compile(r".*\.(safetensors|gguf|onnx)|.*\.index\.json|.*model.*\.(bin|h5|msgpack|pt|pth)")
 
 _Identity: TypeAlias = tuple[int, int]
 
@@ -32,21 +35,25 @@ class JobFiles:
         self._inputs: set[_Identity] = set()
         self._tokenizer_files: set[_Identity] = set()
         self._updatable: set[_Identity] = set()
+        self._source: Path | None = None
         self._outputs: dict[Path, str | None] = {}
 
-    def starts_from(self, source: StrPath) -> None:
+    def starts_from(self, source: StrPath, format_options: Mapping[str, object]) -> None:
         """The tokenizer that the job changes. It alone may be saved over, since that is a deliberate update."""
         self.reads(source, TOKENIZER)
-        self._updatable |= _identities(_files_of_tokenizer(source))
+        self._source = _real(source)
+        self._updatable = _identities(_files_of_tokenizer(source))
+        named = _identities(value for value in format_options.values() if isinstance(value, str))
+        self._inputs |= named - self._updatable
 
     def reads(self, path: StrPath, kind: str | None = None) -> None:
         """An input, which may also be something of the same kind that the job writes first."""
-        written_as = self._outputs.get(_real(path))
-        if kind and written_as and kind != written_as:
-            raise _overwritten_earlier(path)
+        files = _files_of_tokenizer(path) if kind == TOKENIZER else []
+        for file in (path, *files):
+            if kind and self._outputs.get(_real(file)) not in (None, kind):
+                raise _overwritten_earlier(file)
         if kind == TOKENIZER:
-            if _real(path) not in self._outputs:
-                self._tokenizer_files |= _identities(_files_of_tokenizer(path))
+            self._tokenizer_files |= _identities(file for file in files if _real(file) not in self._outputs)
         elif _real(path) not in self._outputs:
             self._inputs |= _identities([path])
 
@@ -63,15 +70,20 @@ class JobFiles:
         check_writable(path, folder=folder)
         if kind and earlier and kind != earlier:
             raise FileError(f"{path}: two outputs have this name, and one would overwrite the other")
-        is_update = kind == TOKENIZER and not _is_model_file(path)
+        is_update = kind == TOKENIZER and (_real(path) == self._source or not _is_model_file(path))
+        files = _files_of_tokenizer(path) if kind == TOKENIZER else [path]
+        self.replaces(files, is_update=is_update)
+        for file in files:
+            self._outputs.setdefault(_real(file), kind)
+
+    def replaces(self, files: Iterable[StrPath], *, is_update: bool = False) -> None:
+        """Files that may be overwritten or deleted."""
         protected = self._inputs | (self._tokenizer_files - self._updatable if is_update else self._tokenizer_files)
-        for file in _files_of_tokenizer(path) if kind == TOKENIZER else [path]:
+        for file in files:
             if _identities([file]) & protected:
                 raise FileError(
                     f"{file}: it is also an input, and would be overwritten; choose another name for the output"
                 )
-            if kind == TOKENIZER:
-                self._outputs.setdefault(_real(file), kind)
 
     def writes_standard_output(self) -> None:
         if _of_stream(sys.stdout) & (self._inputs | self._tokenizer_files):
@@ -114,7 +126,7 @@ def _files_of_tokenizer(path: StrPath) -> list[StrPath]:
             names = sorted(os.listdir(path))
         except OSError as error:
             raise file_error(path, error) from error
-        patterns = (_VOCABULARY, _SETTINGS, WEIGHTS)
+        patterns = (_VOCABULARY, _SETTINGS, _WEIGHTS)
         return [os.path.join(path, name) for name in names if any(pattern.fullmatch(name) for pattern in patterns)]
     for own, partner in (("vocab.json", "merges.txt"), ("merges.txt", "vocab.json"), ("encoder.json", "vocab.bpe")):
         if os.fspath(path).endswith(own):
@@ -122,10 +134,18 @@ def _files_of_tokenizer(path: StrPath) -> list[StrPath]:
     return [path]
 
 
+def folder_of_weights(path: StrPath) -> str | None:
+    """The model's folder whose tokenizer a save to this path replaces, if there is one."""
+    folder, name = (os.fspath(path), None) if os.path.isdir(path) else os.path.split(path)
+    if (name is None or _VOCABULARY.fullmatch(name)) and os.path.isdir(folder := folder or os.curdir):
+        return folder if any(_WEIGHTS.fullmatch(os.path.basename(f)) for f in _files_of_tokenizer(folder)) else None
+    return None
+
+
 def _is_model_file(path: StrPath) -> bool:
     """Whether a file holds a folder's settings or weights, which a tokenizer's file is no update of."""
     name = _real(path).name
-    return not os.path.isdir(path) and bool(_SETTINGS.fullmatch(name) or WEIGHTS.fullmatch(name))
+    return not os.path.isdir(path) and bool(_SETTINGS.fullmatch(name) or _WEIGHTS.fullmatch(name))
 
 
 def check_writable(path: StrPath, *, folder: bool = False) -> None:

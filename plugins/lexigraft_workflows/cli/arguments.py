@@ -109,7 +109,7 @@ def add_corpus_options(parser: ArgumentParser) -> None:
 
 
 def open_corpus(args: Namespace, files: Sequence[str]) -> "Corpus":
-    """With no files, standard input."""
+    """The corpus of these files, or of standard input if there are none."""
     return lexigraft.Corpus(files or ["-"], **{option: getattr(args, option) for option in _CORPUS_OPTIONS})
 
 
@@ -176,9 +176,10 @@ def take_steps(args: Namespace, tokenizer: "Tokenizer | None", *steps: "Step") -
     from lexigraft_workflows.config.problems import ConfigError
     from lexigraft_workflows.config.runner import Runner
 
+    # A runner always has a tokenizer, so steps that need none are given an empty one.
     runner = Runner(tokenizer or lexigraft.Tokenizer.preset("gpt2"), open_executor(args), show_progress=not args.quiet)
     if tokenizer is not None:
-        runner.files.starts_from(args.tokenizer)
+        runner.files.starts_from(args.tokenizer, dict(args.from_option))
     unnamed = [("", step) for step in steps]
     try:
         runner.check(unnamed)

@@ -72,7 +72,7 @@ class EncodeCommand:
         size = _BATCH_CHARS if tokenizer.padding is None else 1
         encoder, done = msgspec.json.Encoder(), 0
         with output(args.output) as write, progress_bar("Encoding", enabled=_has_bar(args), unit="char") as advance:
-            for texts in _as_they_come(corpus or args.text, size, "-" in files):
+            for texts in _batches_without_waiting(corpus or args.text, size, "-" in files):
                 write(encoder.encode_lines(_rows(tokenizer.encode_batch(texts, **options), args)))
                 advance(done := done + sum(map(len, texts)))
         return None
@@ -102,7 +102,7 @@ def _with_length(tokenizer: "Tokenizer", args: Namespace) -> "Tokenizer":
 
 
 def _rows(batch: lexigraft.Batch, args: Namespace) -> Iterator[object]:
-    """One at a time, since a list of many small lists keeps the garbage collector busy."""
+    """The rows to print. They come one at a time, since a list of many small lists slows the garbage collector."""
     if args.tokens or args.offsets:
         keys = ["ids", *["tokens"] * args.tokens, *["offsets"] * args.offsets]
         return ({key: getattr(encoding, key) for key in keys} for encoding in batch)
@@ -121,12 +121,12 @@ def _check_output(args: Namespace, files: list[str]) -> None:
 
 
 def _has_bar(args: Namespace) -> bool:
-    """A bar would garble results that go to the same terminal."""
+    """Whether to show a progress bar, which would garble results that go to the same terminal."""
     return not args.quiet and (args.output not in (None, "-") or not sys.stdout.isatty())
 
 
-def _as_they_come(texts: Iterable[str], size: int, from_standard_input: bool) -> Iterator[list[str]]:
-    """Batches. One ends early when standard input has nothing more, since its writer may be waiting for the answer."""
+def _batches_without_waiting(texts: Iterable[str], size: int, from_standard_input: bool) -> Iterator[list[str]]:
+    """A batch ends early when standard input has nothing more, since its writer may be waiting for the answer."""
     from lexigraft.plugin import batches
 
     stream = iter(texts)
@@ -178,7 +178,7 @@ class DecodeCommand:
             for file in files:
                 line = 1
                 source = lexigraft.Corpus(file, format="text", keep_newlines=True)
-                for lines in _as_they_come(source, _BATCH_CHARS, file == "-"):
+                for lines in _batches_without_waiting(source, _BATCH_CHARS, file == "-"):
                     try:
                         write(_decode_lines(tokenizer, lines, args))
                     except InvalidValueError:

@@ -26,6 +26,7 @@ class AddCommand:
 
     lexigraft add tokenizer.json "<tool>" "</tool>" --special -o out.json
     lexigraft add tokenizer.json --fold --file words.txt -o out.json
+    lexigraft add tokenizer.json --terms glossary.csv --field term -o out.json
     lexigraft add tokenizer.json --rename "<reserved_0>" "<pad>" --role "pad=<pad>" -o out.json
     """
 
@@ -33,6 +34,9 @@ class AddCommand:
         arguments.add_tokenizer(parser)
         parser.add_argument("tokens", type=text, nargs="*", default=[], metavar="TOKEN", help="the tokens, or words")
         parser.add_argument("--file", action="append", metavar="FILE", help="a file with one on each line")
+        parser.add_argument(
+            "--terms", action="append", metavar="FILE", help="fold these terms, or else add them as whole words"
+        )
         parser.add_argument("--fold", action="store_true", help="make them words of the model, not added tokens")
         for flag, meaning in _FLAGS.items():
             parser.add_argument(f"--{flag.replace('_', '-')}", action="store_true", help=meaning)
@@ -50,9 +54,10 @@ class AddCommand:
         arguments.add_corpus_options(parser)
 
     def run(self, args: Namespace) -> None:
-        steps = [*_renaming(args), *_adding(args), *_roles(args)]
+        terms = [Add(terms=arguments.open_corpus(args, args.terms))] if args.terms else []
+        steps = [*_renaming(args), *_adding(args), *terms, *_roles(args)]
         if not steps:
-            raise misuse("there is nothing to do: give tokens, --file, --rename or --role")
+            raise misuse("there is nothing to do: give tokens, --file, --terms, --rename or --role")
         arguments.take_steps(args, arguments.load_tokenizer(args), *steps, arguments.save_step(args))
 
 
@@ -70,7 +75,9 @@ def _adding(args: Namespace) -> list["Step"]:
     if args.no_normalized:
         flags["normalized"] = False
     if (args.fold or not (args.tokens or args.file)) and (flags or args.place or args.id is not None):
-        raise misuse("--place, --id and flags such as --special are for tokens to add, and not for --fold or --rename")
+        raise misuse(
+            "--place, --id and flags such as --special are for tokens to add, and not for --fold, --terms or --rename"
+        )
     if not (args.tokens or args.file):
         return []
     for token in args.tokens:

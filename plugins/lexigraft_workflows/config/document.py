@@ -1,10 +1,12 @@
 """A TOML, YAML or JSON file as plain data."""
 
+import io
 import json
 import math
 import re
 import tomllib
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, Final
@@ -22,12 +24,6 @@ class Pairs(tuple[tuple[Any, Any], ...]):
     """A table as it was written, repeated keys included."""
 
 
-class Unparsable(Exception):
-    def __init__(self, cause: str, line: int | None = None) -> None:
-        super().__init__(cause)
-        self.line = line
-
-
 def read_document(path: Path) -> dict[str, Any]:
     """The top-level table of a config. Its name tells its language."""
     text = re.sub(r"\r\n?", "\n", read_text(path))
@@ -37,18 +33,12 @@ def read_document(path: Path) -> dict[str, Any]:
         raise FileError(f"{path}: cannot tell its language; end its name with .toml, .yaml or .json")
     language, parse = _LANGUAGES[known[-1]]
     try:
-        document = plain(parse(text) if text.strip() else None)
-    except Unparsable as error:
-        lines = text.split("\n")
-        place = f"line {error.line}: " if error.line else ""
-        source = lines[error.line - 1].strip() if error.line and error.line <= len(lines) else ""
-        shown = f", in {quoted(source)}" if source else ""
-        raise FileError(f"{path}: {place}not valid {language}: {error}{shown}") from None
+        document = as_plain_data(parse(text) if text.strip() else None)
     except RecursionError:
         raise FileError(f"{path}: it is nested more than {_MAX_DEPTH} deep, which is the limit") from None
     except ConfigError as error:
         raise error.in_file(path) from None
-    except ValueError as error:  # such as a number too long to convert
+    except ValueError as error:  # each parser's message gives the line
         raise FileError(f"{path}: not valid {language}: {error}") from None
     if not isinstance(document, dict) or not document:
         found = "it is not a table of keys" if document else "it is empty"
@@ -56,7 +46,7 @@ def read_document(path: Path) -> dict[str, Any]:
     return document
 
 
-def plain(value: object, path: str = "", depth: int = 0, seen: Iterator[int] | None = None) -> Any:
+def as_plain_data(value: object, path: str = "", depth: int = 0, seen: Iterator[int] | None = None) -> Any:
     """A copy that shares nothing and holds only what JSON could."""
     seen = seen or count()
     if depth > _MAX_DEPTH or next(seen) > _MAX_VALUES:
@@ -68,41 +58,15 @@ def plain(value: object, path: str = "", depth: int = 0, seen: Iterator[int] | N
                 raise ConfigError.at(path, f"the key {key!r:.60} is not a string; put it in quotes")
             if key in table:
                 raise ConfigError.at(join(path, key), "the key is given twice; remove one")
-            table[key] = plain(item, join(path, key), depth + 1, seen)
+            table[key] = as_plain_data(item, join(path, key), depth + 1, seen)
         return table
     if isinstance(value, list | tuple):
-        return [plain(item, join(path, at), depth + 1, seen) for at, item in enumerate(value)]
+        return [as_plain_data(item, join(path, at), depth + 1, seen) for at, item in enumerate(value)]
     if isinstance(value, Path):
         return str(value)
     if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     raise ConfigError.at(path, f"no key takes a value like {value!s:.60}; if it is text, put it in quotes")
-
-
-def _parse_toml(text: str) -> object:
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        cause, _, place = str(error).rpartition(" (at ")
-        if cause.startswith("Cannot overwrite"):
-            cause = "the key is given twice"
-        elif "\\" in cause or "hex value" in cause:
-            cause += "; put text with backslashes in single quotes"
-        line = re.match(r"line (\d+)", place)
-        raise Unparsable(cause[0].lower() + cause[1:], int(line[1]) if line else text.count("\n") + 1) from None
-
-
-def _parse_json(text: str) -> object:
-    try:
-        return json.loads(text, object_pairs_hook=Pairs)
-    except json.JSONDecodeError as error:
-        cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
-        closes_after_comma = text.startswith(("}", "]"), error.pos) and text[: error.pos].rstrip().endswith(",")
-        if text.startswith(("/", "#"), error.pos):
-            cause = "it has no comments, as TOML and YAML do"
-        elif closes_after_comma or "trailing comma" in cause:  # Python names it from 3.13 on
-            cause = "no comma may follow the last item"
-        raise Unparsable(cause, error.lineno) from None
 
 
 def _parse_yaml(text: str) -> object:
@@ -117,7 +81,7 @@ def _parse_yaml(text: str) -> object:
             for key, _ in node.value:
                 if isinstance(key, yaml.ScalarNode):
                     if key.value in names:
-                        raise Unparsable(f"the key {quoted(key.value)} is given twice", key.start_mark.line + 1)
+                        raise ValueError(f"line {key.start_mark.line + 1}: the key {quoted(key.value)} is given twice")
                     names.add(key.value)
             return node
 
@@ -131,17 +95,14 @@ def _parse_yaml(text: str) -> object:
     Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
     Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?[0-9.]*[0-9][eE][-+]?[0-9]+$"), None)
     try:
-        return yaml.load(text, Loader)
-    except yaml.MarkedYAMLError as error:
-        cause = ", ".join(filter(None, (error.context, error.problem)))
-        raise Unparsable(cause, error.problem_mark.line + 1 if error.problem_mark else None) from None
+        return yaml.load(io.StringIO(text), Loader)
     except yaml.YAMLError as error:
-        raise Unparsable(str(error).partition("\n")[0]) from None
+        raise ValueError(" ".join(str(error).split())) from None
 
 
 _LANGUAGES: Final[dict[str, tuple[str, Callable[[str], object]]]] = {
-    ".toml": ("TOML", _parse_toml),
+    ".toml": ("TOML", tomllib.loads),
     ".yaml": ("YAML", _parse_yaml),
     ".yml": ("YAML", _parse_yaml),
-    ".json": ("JSON", _parse_json),
+    ".json": ("JSON", partial(json.loads, object_pairs_hook=Pairs)),
 }

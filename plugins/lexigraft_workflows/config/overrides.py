@@ -8,7 +8,7 @@ from typing import Any
 
 from lexigraft import InvalidValueError
 from lexigraft.plugin import near_matches, quoted
-from lexigraft_workflows.config.document import plain
+from lexigraft_workflows.config.document import as_plain_data
 from lexigraft_workflows.config.problems import ConfigError, join
 
 _PART = re.compile(r'"([^"]*)"|([^."\[\]]+)')
@@ -25,11 +25,11 @@ def parse_assignment(assignment: str) -> tuple[str, object]:
     if not (equals and key.strip()):
         raise InvalidValueError(f"{quoted(assignment)} is not of the form key=value")
     with suppress(ValueError, RecursionError):
-        return key.strip(), plain(json.loads(text))
+        return key.strip(), as_plain_data(json.loads(text))
     # In TOML, "1#2" would be a number and a comment.
     if "#" not in text or text.endswith(("]", "}", "'")):
         with suppress(ValueError, RecursionError):
-            return key.strip(), plain(tomllib.loads(f"value = {text}")["value"])
+            return key.strip(), as_plain_data(tomllib.loads(f"value = {text}")["value"])
     return key.strip(), text
 
 
@@ -46,7 +46,7 @@ def override(document: dict[str, Any], key: str, value: object) -> None:
         slot = _index(holder, part, path) if isinstance(holder, list) else part
         path = join(path, slot)
         if depth == len(parts):
-            holder[slot] = plain(value, path)
+            holder[slot] = as_plain_data(value, path)
         else:
             holder = holder.setdefault(slot, {}) if isinstance(holder, dict) else holder[slot]
 

@@ -9,7 +9,7 @@ from typing import Any
 from attrs import field, frozen
 
 from lexigraft import InvalidValueError, Registry, Tokenizer, default_registry
-from lexigraft.plugin import Executor, Step, StrPath
+from lexigraft.plugin import Executor, Step, StrPath, checked
 from lexigraft_workflows.config.document import read_document
 from lexigraft_workflows.config.inputs import locate
 from lexigraft_workflows.config.overrides import override
@@ -43,6 +43,7 @@ class Plan:
             return self.runner.run(self.steps)
 
 
+@checked
 def run(
     path: StrPath,
     overrides: Mapping[str, object] | None = None,
@@ -82,7 +83,7 @@ def plan(
         runner = Runner(tokenizer, executor, show_progress, path.parent)
         runner.files.reads(path)
         if table.load is not None:
-            runner.files.starts_from(locate(table.load, path.parent))
+            runner.files.starts_from(locate(table.load, path.parent), table.options)
         steps = [(join("steps", at), step) for at, step in enumerate(pipeline.steps)]
         runner.check(steps)
     return Plan(path, runner, steps)

@@ -45,7 +45,7 @@ class ConfigError(InvalidValueError):
 
 @contextmanager
 def blame(path: str) -> Iterator[None]:
-    """Put any bad value that the block meets down to the key at `path`."""
+    """Report a bad value that is found in the block as a problem of the key at `path`."""
     try:
         yield
     except ConfigError as error:

@@ -17,7 +17,7 @@ from lexigraft_workflows.files import TOKENIZER, JobFiles
 
 @define
 class Runner:
-    """The `StepContext` of one pipeline."""
+    """Checks and takes the steps of one pipeline. It is their `StepContext`, which describes its public members."""
 
     baseline: Tokenizer
     executor: Executor | None = None
@@ -42,7 +42,7 @@ class Runner:
         return self.baseline.registry
 
     def check(self, steps: Sequence[tuple[str, Step]]) -> None:
-        """Refuse with the first problem of every step that has one. Each step comes with its path."""
+        """Raise one error with the first problem of each step. A step comes with the path of its key."""
         problems = []
         for path, step in steps:
             self._step_may_add_others = True

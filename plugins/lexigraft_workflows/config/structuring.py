@@ -130,9 +130,14 @@ class Structurer:
 
     def __init__(self, folder: Path, registry: Registry) -> None:
         self.folder, self.registry = folder, registry
-        self._converter = converter = cattrs.Converter(forbid_extra_keys=True, use_alias=True)
+        self._converter = converter = cattrs.Converter(forbid_extra_keys=True)
         factories: list[tuple[Callable[[Any], bool], Callable[[Any], Hook]]] = [
-            (is_table, partial(make_dict_structure_fn, converter=converter, _cattrs_forbid_extra_keys=True)),
+            (
+                is_table,
+                partial(
+                    make_dict_structure_fn, converter=converter, _cattrs_forbid_extra_keys=True, _cattrs_use_alias=True
+                ),
+            ),
             (is_list, self._list_hook),
             (is_mapping, partial(mapping_structure_factory, converter=converter)),
             (is_literal, lambda hint: _choice),

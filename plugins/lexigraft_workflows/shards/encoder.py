@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _BATCH_CHARS = 1 << 21
 _HEADER = 128
 
-_Run: TypeAlias = tuple[int, NDArray[Any], NDArray[np.int64]]
+_Stretch: TypeAlias = tuple[int, NDArray[Any], NDArray[np.int64]]
 """Some documents of one shard: its number, their ids, and where in the shard each ends."""
 
 
@@ -54,7 +54,7 @@ class PartEncoder:
         if record and record.version == version and all(map(self._is_whole, record.shards)):
             return [msgspec.structs.replace(shard, sources=part.names) for shard in record.shards]
         remove(os.path.join(self.folder, MANIFEST), self._record_path(part))
-        shards = [self._write(part, number, runs) for number, runs in groupby(self._cut(part), itemgetter(0))]
+        shards = [self._write(part, number, stretches) for number, stretches in groupby(self._cut(part), itemgetter(0))]
         write_atomically(self._record_path(part), msgspec.json.encode(_Record(version, shards)))
         return shards
 
@@ -77,7 +77,7 @@ class PartEncoder:
         except OSError:
             return False
 
-    def _cut(self, part: Part) -> Iterator[_Run]:
+    def _cut(self, part: Part) -> Iterator[_Stretch]:
         number, filled = 0, 0
         for first_index, texts in part.batches(_BATCH_CHARS):
             ids, starts = self._encode(texts, first_index)
@@ -103,7 +103,7 @@ class PartEncoder:
             return ids, starts
         return np.insert(ids, starts[1:], self.end_id), starts + np.arange(len(starts))
 
-    def _write(self, part: Part, number: int, runs: Iterable[_Run]) -> Shard:
+    def _write(self, part: Part, number: int, stretches: Iterable[_Stretch]) -> Shard:
         name = f"{part.index:06}-{number:06}.npy"
         documents, tokens = 0, 0
         with (
@@ -111,7 +111,7 @@ class PartEncoder:
             _open_array(os.path.join(self.folder, STARTS, name), "int64") as append_starts,
         ):
             append_starts([0])
-            for _, ids, ends in runs:
+            for _, ids, ends in stretches:
                 append_ids(ids)
                 append_starts(ends)
                 documents, tokens = documents + len(ends), tokens + len(ids)

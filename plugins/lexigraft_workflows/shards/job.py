@@ -2,22 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lexigraft import InvalidValueError
-from lexigraft.plugin import Executor, StrPath, check_texts, executor_or_default, quoted, warn
+from lexigraft import Corpus, InvalidValueError, Tokenizer
+from lexigraft.plugin import Executor, StrPath, check_texts, checked, executor_or_default, quoted, warn
 from lexigraft_scale import Part, cut_into_parts, digest, fingerprint, part_progress
+from lexigraft_workflows.files import JobFiles
 from lexigraft_workflows.shards.encoder import PartEncoder
 from lexigraft_workflows.shards.folder import FORMAT, Manifest, Shard, finish, prepare
 
-if TYPE_CHECKING:
-    from lexigraft import Tokenizer
 
-
+@checked
 def encode_to_shards(
-    tokenizer: "Tokenizer",
+    tokenizer: Tokenizer,
     corpus: Iterable[str],
     folder: StrPath,
     *,
@@ -46,7 +44,9 @@ def encode_to_shards(
         hint = f"; its end token is {quoted(tokenizer.roles['eos'])}" if "eos" in tokenizer.roles else ""
         raise InvalidValueError(f"end_of_text is {end_of_text!r:.60}, which is not a token of this tokenizer{hint}")
 
-    folder = prepare(folder)
+    files = JobFiles()
+    files.reads_corpus(corpus.files if isinstance(corpus, Corpus) else ())
+    folder = prepare(folder, files)
     sha256, tokenizer = fingerprint(tokenizer), tokenizer.replace(truncation=None, padding=None)
     # A post-processor may bring ids of its own.
     largest = max([tokenizer.id_limit - 1, 0, *tokenizer.encode("", add_special_tokens=add_special_tokens).ids])
@@ -54,7 +54,7 @@ def encode_to_shards(
     options = (dtype, shard_tokens, end_id, add_special_tokens, split_special_tokens)
     task = PartEncoder(tokenizer, folder, digest((sha256, options)), *options)
     with part_progress("Encoding", corpus, show_progress) as finished:
-        shards = executor.map_reduce(task, _watch(task, cut_into_parts(corpus)), _in_order, finished)
+        shards = executor.map_reduce(task, _warn_of_changes(task, cut_into_parts(corpus)), _in_order, finished)
 
     documents, tokens = sum(shard.documents for shard in shards), sum(shard.tokens for shard in shards)
     manifest = Manifest(FORMAT, 1, sha256, dtype, end_id, documents, tokens, shards)
@@ -62,7 +62,7 @@ def encode_to_shards(
     return manifest
 
 
-def _watch(task: PartEncoder, parts: Iterable[Part]) -> Iterator[Part]:
+def _warn_of_changes(task: PartEncoder, parts: Iterable[Part]) -> Iterator[Part]:
     """The same parts, with a warning at the first whose shards are about to be replaced."""
     warned = False
     for part in parts:

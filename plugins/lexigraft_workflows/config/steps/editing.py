@@ -13,12 +13,14 @@ from lexigraft_workflows.config.problems import blame
 from lexigraft_workflows.config.sources import read_list
 from lexigraft_workflows.config.steps.learning import require_ability
 from lexigraft_workflows.functions.step import size_change, step_for
+from lexigraft_workflows.terms import add_terms, warn_of_cut_words
 
 
 @frozen(kw_only=True)
 class Add:
-    """Add tokens that are matched in the text before the model sees it."""
+    """Add tokens that are matched in the text before the model sees it, or terms that are folded if they can be."""
 
+    terms: Corpus | None = None
     file: Corpus | None = None
     tokens: list[str | AddedToken] = field(factory=list)
     place: Literal["front", "end"] = "end"
@@ -37,16 +39,22 @@ class Add:
         return [AddedToken(token, **flags) if isinstance(token, str) else token for token in self.tokens + self._lines]
 
     def check(self, context: StepContext) -> None:
-        if self.file is not None:
-            with blame("file"):
-                context.will_read(self.file)
+        for key, corpus in (("file", self.file), ("terms", self.terms)):
+            if corpus is not None:
+                with blame(key):
+                    context.will_read(corpus)
         with blame("tokens"):
-            if not (tokens := self._tokens()):
-                raise InvalidValueError("there is nothing to add; give tokens or a file")
-        context.will_add(token.content for token in tokens)
+            if not (tokens := self._tokens()) and self.terms is None:
+                raise InvalidValueError("there is nothing to add; give tokens, a file or terms")
+        context.will_add([token.content for token in tokens], others=self.terms is not None)
 
     def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
-        result = tokenizer.with_tokens(self._tokens(), place=self.place)
+        result = tokenizer
+        if tokens := self._tokens():
+            result = tokenizer.with_tokens(tokens, place=self.place)
+            warn_of_cut_words(tokenizer, tokens)
+        if self.terms is not None:
+            result = add_terms(result, self.terms, report=lambda report: context.show(str(report)))
         context.tell(f"add: {size_change(tokenizer, result)}")
         return result
 

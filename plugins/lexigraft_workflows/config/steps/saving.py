@@ -9,11 +9,12 @@ from typing import Any
 from attrs import field, frozen
 
 import lexigraft
-from lexigraft import Corpus, InvalidValueError, Tokenizer
-from lexigraft.plugin import StepContext, counted, is_trained
+from lexigraft import Corpus, InvalidValueError, LexigraftError, Tokenizer
+from lexigraft.plugin import StepContext, counted, is_trained, warn
 from lexigraft_workflows.config.inputs import resolve
 from lexigraft_workflows.config.problems import blame, require_at_least
 from lexigraft_workflows.config.structuring import Structurer
+from lexigraft_workflows.files import folder_of_weights
 
 
 @frozen(kw_only=True)
@@ -38,9 +39,9 @@ class Save:
                 Structurer(context.folder, context.registry).tagged("format", self.options | {"type": self.format})
         is_standard = is_folder or (path.lower().endswith(".json") and not path.endswith("vocab.json"))
         if after_learning and (self.format or self.options or not is_standard):
-            self._rehearse(path, context)
+            self._try_format(path, context)
 
-    def _rehearse(self, path: str, context: StepContext) -> None:
+    def _try_format(self, path: str, context: StepContext) -> None:
         """A format that cannot hold the tokenizer as it is now will not hold it after hours of work either."""
         tokenizer = context.baseline
         if not is_trained(tokenizer) or type(tokenizer.model) is not context.model_class:
@@ -54,9 +55,27 @@ class Save:
 
     def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
         path = resolve(self.path, context.folder)
+        folder = folder_of_weights(path)
+        outdates_weights = folder is not None and not _fits_weights(tokenizer, folder)
         lexigraft.export(tokenizer, path, format=self.format, **self.options)
+        if outdates_weights:
+            warn(
+                f"{folder}: the weights there do not fit the ids of the tokenizer that is now beside them. They need "
+                f"`lexigraft graft ORIGINAL {folder} -o NEW_FOLDER/`, where ORIGINAL still has the old tokenizer"
+            )
         context.tell(f"saved the tokenizer to {path}")
         return tokenizer
+
+
+def _fits_weights(tokenizer: Tokenizer, folder: str) -> bool:
+    """Whether every id means what it does to the tokenizer in a model's folder. With none there, nobody can tell."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            old = lexigraft.load(folder, registry=tokenizer.registry).get_vocab()
+    except LexigraftError:
+        return True
+    former = tokenizer.former_names
+    return all(at in map(old.get, (token, *former.get(token, ()))) for token, at in tokenizer.get_vocab().items())
 
 
 @frozen(kw_only=True)
