@@ -42,7 +42,9 @@ class EncodeCommand:
         parser.add_argument("--tokens", action="store_true", help="print objects with the ids and the tokens")
         parser.add_argument("--offsets", action="store_true", help="print objects with the ids and their spans")
         parser.add_argument("--no-special-tokens", action="store_true", help="add none around a document")
-        parser.add_argument("--split-special-tokens", action="store_true", help="take those in the text as plain text")
+        parser.add_argument(
+            "--split-special-tokens", action="store_true", default=None, help="take those in the text as plain text"
+        )
         length = parser.add_mutually_exclusive_group()
         length.add_argument("--max-length", type=at_least(1), metavar="N", help="truncate each document")
         length.add_argument("--whole", action="store_true", help="ignore the tokenizer's truncation and padding")

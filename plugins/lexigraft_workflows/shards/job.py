@@ -23,7 +23,7 @@ def encode_to_shards(
     shard_tokens: int = 100_000_000,
     end_of_text: str | None = None,
     add_special_tokens: bool = True,
-    split_special_tokens: bool = False,
+    split_special_tokens: bool | None = None,
     show_progress: bool = False,
 ) -> Manifest:
     """Write the ids of every document to `folder`, with no truncation or padding, and `manifest.json` last.
@@ -34,6 +34,7 @@ def encode_to_shards(
         corpus: A `Corpus`, or any iterable of str.
         shard_tokens: The most ids in a shard. No document is split, so a longer one gets a shard of its own.
         end_of_text: A token to put after each document.
+        split_special_tokens: Take special tokens in the text as plain text. By default the tokenizer's settings decide.
     """
     check_texts(corpus)
     executor = executor_or_default(executor)
@@ -43,6 +44,9 @@ def encode_to_shards(
     if end_of_text is not None and end_id is None:
         hint = f"; its end token is {quoted(tokenizer.roles['eos'])}" if "eos" in tokenizer.roles else ""
         raise InvalidValueError(f"end_of_text is {end_of_text!r:.60}, which is not a token of this tokenizer{hint}")
+
+    if split_special_tokens is None:
+        split_special_tokens = tokenizer.settings.get("split_special_tokens") is True
 
     files = JobFiles()
     files.reads_corpus(corpus.files if isinstance(corpus, Corpus) else ())

@@ -83,7 +83,7 @@ def test_encoding_goes_on_after_a_kill(tok, corpus, tmp_path):
     tok.save(path := tmp_path / "tokenizer.json")
     out = tmp_path / "out"
     arguments = f"lexigraft.Tokenizer.from_file({str(path)!r}), lexigraft.Corpus({str(corpus)!r}), {str(out)!r}"
-    program = f"lexigraft.encode_to_shards({arguments})"
+    program = f"import lexigraft; lexigraft.encode_to_shards({arguments})"
     assert files_read(program, kill_at="2.txt") == ["0.txt", "1.txt"]
     assert not (out / "manifest.json").exists()
     assert files_read(program) == ["2.txt", "3.txt"]

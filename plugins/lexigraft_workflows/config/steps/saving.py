@@ -87,7 +87,7 @@ class Encode:
     shard_tokens: int | None = None
     end_of_text: str | None = None
     add_special_tokens: bool = True
-    split_special_tokens: bool = False
+    split_special_tokens: bool | None = None
 
     def check(self, context: StepContext) -> None:
         context.will_add(())

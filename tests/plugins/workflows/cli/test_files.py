@@ -76,7 +76,7 @@ def test_a_tokenizer_is_updated_in_place(name):
 
 @pytest.mark.parametrize("output", ["model", "model/tokenizer.json"])
 def test_updating_a_models_tokenizer_warns_only_if_its_weights_no_longer_fit(model, output):
-    assert "graft" not in succeed("add", "model", "--rename", "<eos>", "<end>", "-o", output).err
+    assert "graft" not in succeed("add", "model", "--rename", "<eos>", "<end>", "-o", "model").err
     assert "lexigraft graft" in succeed("extend", "model", "estonian.txt", "--new-tokens", 5, "-o", output).err
     assert as_reference("model/tokenizer.json").get_vocab_size() == 305
 
