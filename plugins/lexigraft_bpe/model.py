@@ -3,7 +3,7 @@
 The operations are imported when they are called, which keeps loading a tokenizer quick.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -102,3 +102,15 @@ class BPE(BpeEncoder):
         from lexigraft_bpe.pruning import prune
 
         return prune(self, words, job)
+
+    def without(self, tokens: Collection[str], job: "Pruning") -> Self:
+        """Return a model without these tokens and those that are built from them."""
+        from lexigraft_bpe.pruning import without
+
+        return without(self, tokens, job)
+
+    def borrow(self, tokens: Sequence[str], words: "WordCounts", job: "Extension") -> Self:
+        """Return a model with more merges, which make some of the tokens of another."""
+        from lexigraft_bpe.borrowing import borrow
+
+        return borrow(self, tokens, words, job)

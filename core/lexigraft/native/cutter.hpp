@@ -49,15 +49,6 @@ struct Piece {
   Piece slice(uint32_t start, uint32_t end) const { return {text.slice(start, end), lead > start ? lead - start : 0}; }
 };
 
-// A splitter's output: piece i is bounds[i * stride] to bounds[i * stride + 1]. The bounds are padded like a Buffer.
-struct Pieces {
-  const uint32_t* bounds;
-  size_t count, stride;
-
-  lg_span operator[](size_t i) const { return {bounds[i * stride], bounds[i * stride + 1]}; }
-  Pieces slice(size_t start, size_t end) const { return {bounds + start * stride, end - start, stride}; }
-};
-
 // Throws for a kernel's negative status, other than LG_DEFER.
 [[noreturn]] void raise_status(int status);
 uint32_t lead_after(const Step& step, Piece before, const Buffer<lg_edit>& edits);

@@ -6,9 +6,10 @@
 #include <string>
 #include <unordered_map>
 
+#include "cutter.hpp"
 #include "lexigraft/parallel.hpp"
 #include "lexigraft/vocab.hpp"
-#include "word_table.hpp"
+#include "lexigraft/word_table.hpp"
 
 namespace lexigraft {
 

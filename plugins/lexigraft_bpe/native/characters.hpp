@@ -21,9 +21,9 @@ class WholeCharacters {
 
   WholeCharacters() : slots_(1) {}
 
-  // `code_of(c)` gives the code of a character, or kAbsent.
+  // `code_of(c)` gives the code of a character, or kAbsent. Merges from the rank `limit` on are not made.
   template <class CodeOf>
-  WholeCharacters(const Vocab& vocab, const Ranks& ranks, CodeOf code_of) {
+  WholeCharacters(const Vocab& vocab, const Ranks& ranks, CodeOf code_of, uint32_t limit = Merge::kNoRank) {
     std::vector<Entry> entries;
     for (uint32_t row = 0; row < vocab.rows(); ++row) {
       Text token = vocab.row(row);
@@ -34,7 +34,7 @@ class WholeCharacters {
         if ((parts[count++].code = code_of(next_char(token.data, at))) == Symbol::kAbsent) count = 0, at = token.size;
       if (count * 2 != token.size) continue;
       Entry entry{key(token.data, token.size), 0, 0, 0};
-      if (build(ranks, parts, count, entry)) entries.push_back(entry);
+      if (build(ranks, limit, parts, count, entry)) entries.push_back(entry);
     }
     slots_ = Table<Entry>(power_of_two_at_least(entries.size() * 4));
     for (const Entry& entry : entries)
@@ -55,11 +55,12 @@ class WholeCharacters {
   LG_INLINE size_t home(uint64_t text) const { return text * 0x9E3779B97F4A7C15 >> 40 & (slots_.size() - 1); }
 
   // Merges the parts alone. Within the token the neighbours are known; those outside it become conditions.
-  static bool build(const Ranks& ranks, Symbol* parts, size_t count, Entry& entry) {
+  static bool build(const Ranks& ranks, uint32_t limit, Symbol* parts, size_t count, Entry& entry) {
     for (; count > 1; --count) {
       size_t at = count == 3 &&
                   ranks.find(parts[1].id(), parts[2].id()).rank() < ranks.find(parts[0].id(), parts[1].id()).rank();
       const Merge& merge = ranks.find(parts[at].id(), parts[at + 1].id());
+      if (merge.rank() >= limit) return false;
       Symbol outside{Symbol::kBoundary, 0};
       if (!merge.certain_between(at ? parts[0] : outside, at + 2 < count ? parts[2] : outside)) return false;
       if (at == 0) entry.rivals_before |= merge.rivals_before();

@@ -186,29 +186,21 @@ inline size_t merge_piece(const Ranks& ranks, const Triple* merges, Symbol* symb
   return merge_by_queue(ranks, merges, symbols, count, [] { return false; }, [](uint32_t) {});
 }
 
-// Does the cheap part of merging a word of a regular model, and gives `finish(symbols, count)` each piece of what is
-// left. Returns how many symbols the pieces have. There is room for a symbol on either side of the word.
-template <class Finish>
-LG_INLINE size_t start_merging(const Ranks& ranks, Symbol* symbols, size_t count, size_t short_piece, Finish finish) {
+// For a regular model. There is room for a symbol on either side of the word.
+inline size_t merge_word(const Ranks& ranks, const Triple* merges, Symbol* symbols, size_t count) {
+  constexpr size_t kShort = 8;
   // Passes pay while each takes away a quarter of the symbols, which also keeps their total linear.
-  for (size_t before = 2 * count; count > short_piece && count * 4 <= before * 3;)
+  for (size_t before = 2 * count; count > kShort && count * 4 <= before * 3;)
     before = count, count = merge_certain(ranks, symbols, count);
+  auto finish = [&](Symbol* piece, size_t size) {
+    for (size_t at = merge_piece(ranks, merges, piece, size); at < size; ++at) piece[at].origin = kGone;
+  };
   // A long word falls apart where no merge can cross.
   size_t start = 0;
-  for (size_t end = 1; count > 2 * short_piece && end < count; ++end)
+  for (size_t end = 1; count > 2 * kShort && end < count; ++end)
     if (!ranks.may_meet(symbols[end - 1].id(), symbols[end].id())) finish(symbols + start, end - start), start = end;
   finish(symbols + start, count - start);
-  return count;
-}
-
-// Merges a piece in place, and marks the symbols that are left over as gone.
-inline void finish_piece(const Ranks& ranks, const Triple* merges, Symbol* symbols, size_t count) {
-  for (size_t at = merge_piece(ranks, merges, symbols, count); at < count; ++at) symbols[at].origin = kGone;
-}
-
-inline size_t merge_word(const Ranks& ranks, const Triple* merges, Symbol* symbols, size_t count) {
-  auto finish = [&](Symbol* piece, size_t size) { finish_piece(ranks, merges, piece, size); };
-  return close_gaps(symbols, start_merging(ranks, symbols, count, 8, finish));
+  return close_gaps(symbols, count);
 }
 
 }  // namespace lexigraft::bpe

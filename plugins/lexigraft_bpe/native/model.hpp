@@ -5,8 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "characters.hpp"
-#include "lanes.hpp"
+#include "phrases.hpp"
 
 namespace lexigraft::bpe {
 
@@ -40,24 +39,25 @@ class Encoder {
     }
   }
 
+  ~Encoder() { delete phrases_.load(); }
+
   int tokenize(Text word, double dropout, uint64_t seed, Output<uint32_t> ids, Output<lg_span> spans) const {
     if (!word.size) return LG_OK;
     bool may_be_whole = options_.ignore_merges && !dropout && word.size <= longest_;
     uint64_t hash = may_be_whole ? hash_text(word) : 0;
     if (may_be_whole) vocab_.prefetch(hash);
 
-    // Byte fallback spells the markers too.
-    size_t most = word.size;
-    if (options_.byte_fallback) most += word.size * options_.prefix.size() + options_.suffix.size();
+    size_t most = most_symbols(word.size, 1);
     if (most >= kGone) return LG_TOO_LARGE;
     Symbol few[kFew + 2];
     Table<Symbol> many = most > kFew ? Table<Symbol>(most + 2) : Table<Symbol>();
     Symbol* symbols = (most > kFew ? many.data() : few) + 1;
     lg_span* sources = spans ? spans.room(most) : nullptr;
     symbols[-1].code = Symbol::kBoundary;
-    bool may_merge = !dropout && !whole_characters_.empty();
-    std::optional<size_t> spelt =
-        sources ? spell<true>(word, symbols, sources, may_merge) : spell<false>(word, symbols, nullptr, may_merge);
+    const WholeCharacters* whole = dropout || whole_characters_.empty() ? nullptr : &whole_characters_;
+    bool known = true;
+    std::optional<size_t> spelt = sources ? spell<true>(word, symbols, sources, whole, known)
+                                          : spell<false>(word, symbols, nullptr, whole, known);
 
     if (uint32_t id = may_be_whole ? vocab_.find(word, hash) : LG_NO_ID; id != LG_NO_ID) {
       ids.push(id);
@@ -74,40 +74,17 @@ class Encoder {
     return LG_OK;
   }
 
-  // `tokenize` for many words, with no dropout and no spans. Only for a model that `merges_plainly`.
+  // `tokenize` for many words, with no dropout and no spans. Only for a model that `merges_in_lanes`.
   int tokenize_all(Text text, const uint32_t* bounds, size_t count, Output<uint32_t> ids, uint32_t* ends) const {
-    auto word = [&](size_t i) { return text.slice(bounds[i], bounds[i + 1]); };
-    // Word i has its symbols from place bounds[i] + i + 1 on, so there is room for one between each two words.
-    std::unique_ptr<Symbol[]> all(new Symbol[text.size + count + 1]);
-    // Until the last loop, `ends` holds a word's id if it is a token, and then its number of symbols.
-    auto symbols_of = [&](size_t i) { return all.get() + bounds[i] + i + 1; };
-    if (options_.ignore_merges) vocab_.find_all(count, word, ends);
-
-    Lanes lanes(ranks_);
-    auto finish = [&](Symbol* piece, size_t size) {
-      if (size > Lanes::kWidth) return finish_piece(ranks_, merges_.begin(), piece, size);
-      if (size > 1) lanes.add(piece, size);
-    };
-    for (size_t i = 0; i < count; ++i) {
-      Symbol* symbols = symbols_of(i);
-      if (options_.ignore_merges && ends[i] != LG_NO_ID) {
-        symbols[0] = {ends[i] << 8, 0}, ends[i] = 1;
-        continue;
-      }
-      symbols[-1].code = Symbol::kBoundary;
-      std::optional<size_t> spelt = spell<false>(word(i), symbols, nullptr, !whole_characters_.empty());
-      if (!spelt) return LG_DEFER;
-      ends[i] = uint32_t(start_merging(ranks_, symbols, *spelt, Lanes::kWidth, finish));
-    }
-    lanes.finish();
-
-    uint32_t* out = ids.room(text.size + 1);
-    for (size_t i = 0; i < count; ++i) {
-      for (const Symbol *symbol = symbols_of(i), *end = symbol + ends[i]; symbol < end; ++symbol)
-        *out = symbol->id(), out += symbol->origin != kGone;
-      ends[i] = uint32_t(out - ids.data());
-    }
-    return ids.commit(out), LG_OK;
+    if (merges_plainly() && are_phrases(text, bounds, count) && tokenize_phrases(text, bounds, count, ids, ends))
+      return LG_OK;
+    if (options_.ignore_merges) find_words(text, bounds, count, ends);
+    bool known = true;
+    Buffer<uint32_t> row;
+    if (!spell_all(text, bounds, count, options_.ignore_merges ? ends : nullptr, whole_characters_, known, row))
+      return LG_DEFER;
+    Lanes(ranks_, merges_.begin()).merge(row.data(), row.size(), ids, ends);
+    return LG_OK;
   }
 
   // The twin of pruning._final_merges.
@@ -134,9 +111,96 @@ class Encoder {
     return ranks_.size() && ranks_.regular() && options_.prefix.empty() && options_.suffix.empty();
   }
 
+  bool merges_in_lanes() const { return ranks_.size() && ranks_.regular() && vocab_.id_limit() <= kGap; }
+
  private:
   static constexpr uint32_t kAbsent = Symbol::kAbsent;
   static constexpr size_t kFew = 1024;
+
+  // For words with so many bytes in all. Byte fallback spells the markers too.
+  size_t most_symbols(size_t bytes, size_t words) const {
+    return bytes + options_.byte_fallback * (bytes * options_.prefix.size() + words * options_.suffix.size());
+  }
+
+  // Sets the id of each word that is a token, and LG_NO_ID for the others.
+  void find_words(Text text, const uint32_t* bounds, size_t count, uint32_t* ids) const {
+    auto word = [&](size_t i) {
+      return text.slice(bounds[i], std::min<size_t>(bounds[i + 1], bounds[i] + longest_ + 1));
+    };
+    vocab_.find_all(count, word, ids);
+  }
+
+  // Makes the row that Lanes takes. A word with an id in `found`, unless that is null, is that token.
+  bool spell_all(Text text, const uint32_t* bounds, size_t count, const uint32_t* found, const WholeCharacters& whole,
+                 bool& known, Buffer<uint32_t>& row) const {
+    constexpr Symbol kBetween{kGap << 8 | Symbol::kBoundary, 0};
+    std::unique_ptr<Symbol[]> symbols(new Symbol[most_symbols(text.size, count) + count + 1]);
+    size_t size = 0;
+    symbols[size++] = kBetween;
+    for (size_t i = 0; i < count; symbols[size++] = kBetween, ++i) {
+      if (found && found[i] != LG_NO_ID) {
+        symbols[size++] = {found[i] << 8, 0};
+      } else if (bounds[i] < bounds[i + 1]) {
+        std::optional<size_t> spelt = spell<false>(text.slice(bounds[i], bounds[i + 1]), &symbols[size], nullptr,
+                                                   whole.empty() ? nullptr : &whole, known);
+        if (!spelt) return false;
+        size += *spelt;
+      }
+    }
+    uint32_t* ids = row.room(size);
+    for (size_t at = 0; at < size; ++at) ids[at] = symbols[at].id();
+    return row.commit(ids + size), true;
+  }
+
+  // `tokenize_all` as phrases.hpp describes it. False if it cannot be done so, or would not pay.
+  bool tokenize_phrases(Text text, const uint32_t* bounds, size_t count, Output<uint32_t> ids, uint32_t* ends) const {
+    Phrases* phrases = this->phrases(text.size);
+    if (!phrases) return false;
+    uint32_t limit = phrases->cuts.limit();
+    Buffer<uint32_t> parts, row, merged;
+    parts.room(text.size / 2), parts.push(0), row.push(kGap);
+    for (size_t i = 0; i < count; ++i) phrases->cuts.cut(text, bounds[i], bounds[i + 1], parts);
+
+    auto encode = [&](Text text, const uint32_t* bounds, size_t count, Output<uint32_t> ids, uint32_t* ends) {
+      bool known = true;  // what becomes of an unknown character depends on its neighbours
+      Buffer<uint32_t> row;
+      if (!spell_all(text, bounds, count, nullptr, phrases->whole_characters, known, row) || !known) return false;
+      return Lanes(ranks_, merges_.begin(), limit).merge(row.data(), row.size(), ids, ends), true;
+    };
+    std::unique_ptr<PartCache> cache = phrases->borrow();
+    if (!cache->append_tokens(text, {parts.data(), parts.size() - 1, 1}, row, encode)) return false;
+    phrases->give_back(std::move(cache));
+
+    Lanes(ranks_, merges_.begin()).merge(row.data(), row.size(), options_.ignore_merges ? merged : ids, ends);
+    if (!options_.ignore_merges) return true;
+    uint32_t* found = (parts.clear(), parts.room(count));
+    find_words(text, bounds, count, found);
+    for (size_t i = 0, start = 0; i < count; ++i) {
+      found[i] == LG_NO_ID ? ids.append(&merged[start], ends[i] - start) : ids.push(found[i]);
+      start = std::exchange(ends[i], uint32_t(ids.size()));
+    }
+    return true;
+  }
+
+  // Null if the model has no use for it, or has not yet seen enough text to repay the making. Threads may each make
+  // one.
+  Phrases* phrases(size_t bytes) const {
+    if (!phrases_.load() && (phrase_bytes_ += int64_t(bytes)) > int64_t(merges_.size() / 4)) {
+      auto stands_in = [&](uint32_t id) { return !vocab_.has_id(id) || (options_.byte_fallback && is_byte(id)); };
+      for (const Triple& merge : merges_)
+        if (stands_in(merge.left) || stands_in(merge.right)) return phrase_bytes_ = INT64_MIN, nullptr;
+      PartCuts cuts(vocab_, merges_, ranks_);
+      if (cuts.limit() < merges_.size() / 8) return phrase_bytes_ = INT64_MIN, nullptr;
+      WholeCharacters whole(vocab_, ranks_, [this](uint32_t c) { return code_of_char(c); }, cuts.limit());
+      auto made = std::make_unique<Phrases>(std::move(cuts), std::move(whole));
+      if (Phrases* none = nullptr; phrases_.compare_exchange_strong(none, made.get())) made.release();
+    }
+    return phrases_.load();
+  }
+  bool is_byte(uint32_t id) const {
+    Text token = vocab_.token(id);
+    return token.size == 6 && token.view().substr(0, 3) == "<0x" && token[5] == '>';
+  }
 
   LG_INLINE uint32_t code_of_char(uint32_t c) const { return c < chars_.size() ? chars_[c] : kAbsent; }
   uint32_t code_of(Text padded) const {
@@ -149,9 +213,11 @@ class Encoder {
   }
 
   // The twin of BPE._symbols: how many symbols there are, or nothing if it needs an unknown token that is absent.
-  // With `may_merge`, whole characters stand for their bytes where that is certain to come.
+  // Unless `whole` is null, its characters stand for their bytes where that is certain to come. An unknown character
+  // clears `known`.
   template <bool kSpans>
-  LG_INLINE std::optional<size_t> spell(Text word, Symbol* symbols, lg_span* spans, bool may_merge) const {
+  LG_INLINE std::optional<size_t> spell(Text word, Symbol* symbols, lg_span* spans, const WholeCharacters* whole,
+                                        bool& known) const {
     uint32_t count = 0;
     auto put = [&](uint32_t code, size_t start, size_t end) {
       if constexpr (kSpans) spans[count] = {uint32_t(start), uint32_t(end)};
@@ -164,8 +230,8 @@ class Encoder {
     if (!options_.prefix.empty()) marked = std::min<size_t>(marked, 1);
     size_t unknown_start = 0, unknown_end = 0;
     for (size_t start = 0, end = 0; start < word.size; start = end) {
-      if (may_merge && WholeCharacters::may_start(word.data + start) && !unknown_end) {
-        if (uint32_t code = take_whole_character(word, end, (symbols + count)[-1]); code != kAbsent) {
+      if (whole && WholeCharacters::may_start(word.data + start) && !unknown_end) {
+        if (uint32_t code = take_whole_character(*whole, word, end, (symbols + count)[-1]); code != kAbsent) {
           put(code, start, end);
           continue;
         }
@@ -183,6 +249,7 @@ class Encoder {
         if (unknown_end && (code != kAbsent || !options_.fuse_unk))
           put(unknown_, unknown_start, unknown_end), unknown_end = 0;
         if (code == kAbsent) {
+          known = false;
           if (!options_.unk_token) continue;
           if (unknown_ == kAbsent) return std::nullopt;
           if (!unknown_end) unknown_start = start;
@@ -197,11 +264,11 @@ class Encoder {
   }
 
   // The code of the token that the symbols from `at` on are certain to become, with `at` moved past them; or kAbsent.
-  LG_INLINE uint32_t take_whole_character(Text word, size_t& at, Symbol before) const {
+  LG_INLINE uint32_t take_whole_character(const WholeCharacters& whole, Text word, size_t& at, Symbol before) const {
     // From 0xE0 on, a lead byte has two more after it.
     for (size_t size = word[at + 1] >= 0xA0 ? 6 : 4; size >= 4; size -= 2) {
       size_t end = at + size, beyond = end;
-      const auto* entry = end <= word.size ? whole_characters_.find(word.data + at, size) : nullptr;
+      const auto* entry = end <= word.size ? whole.find(word.data + at, size) : nullptr;
       if (!entry) continue;
       Symbol after{end < word.size ? code_of_char(next_char(word.data, beyond)) : Symbol::kBoundary, 0};
       if (after.code == kAbsent) break;
@@ -249,6 +316,8 @@ class Encoder {
   std::vector<uint32_t> chars_;  // the code of each character up to U+FFFF
   uint32_t bytes_[256], unknown_ = kAbsent;
   size_t longest_ = 0;
+  mutable std::atomic<Phrases*> phrases_{nullptr};
+  mutable std::atomic<int64_t> phrase_bytes_{0};
 };
 
 struct ModelKernel {

@@ -45,7 +45,7 @@ void bind(nb::module_& module) {
       .def("kernel",
            [](std::shared_ptr<const Encoder> self, double dropout) {
              // A model that would always defer in `tokenize_all` does not offer it.
-             bool many_at_once = !dropout && self->merges_plainly();
+             bool many_at_once = !dropout && self->merges_in_lanes();
              auto owner = std::make_unique<ModelKernel>(ModelKernel{std::move(self), dropout});
              return many_at_once ? model_kernel<true>(std::move(owner)) : model_kernel(std::move(owner));
            })

@@ -60,7 +60,7 @@ class Ranks {
 
   Ranks(const Vocab& vocab, const Triples& merges, const Ties& ties, size_t prefix_size, bool shared_ids)
       : homes_(merges.size() * 8 / 5 + 1),
-        slots_(homes_ + 1),
+        slots_(homes_ + merges.size() + 2),
         filter_(power_of_two_at_least(merges.size() / 8 + 1)),
         tokens_(vocab.id_limit()),
         count_(merges.size()),
@@ -82,7 +82,7 @@ class Ranks {
       if (rank + kAhead < merges.size()) {
         const Triple& soon = merges[rank + kAhead];
         uint64_t hashed = hash(key(soon.left, soon.right));
-        __builtin_prefetch(home(hashed)), prefetch_filter(hashed);
+        __builtin_prefetch(home(hashed)), __builtin_prefetch(&filter_word(hashed));
         __builtin_prefetch(&tokens_[soon.left]), __builtin_prefetch(&tokens_[soon.right]);
       }
       insert(merges[rank], uint32_t(rank < end_of_run ? rank_of_run : rank));
@@ -105,16 +105,25 @@ class Ranks {
     uint64_t product = key * 0x9E3779B97F4A7C15;
     return product ^ product >> 32;
   }
-  LG_INLINE void prefetch_filter(uint64_t hash) const { __builtin_prefetch(&filter_word(hash)); }
-  LG_INLINE bool may_have(uint64_t hash) const {
-    uint64_t word = filter_word(hash);
-    return word >> (hash & 63) & word >> (hash >> 6 & 63) & 1;
-  }
-  LG_INLINE const Merge* home(uint64_t hash) const { return &slots_[(hash >> 32) * homes_ >> 32]; }
+  // What a look-up reads. A loop keeps a copy of it in registers.
+  struct View {
+    const uint64_t* filter;
+    size_t filter_mask, homes;
+    const Merge* slots;
 
-  // The merge with a key, from its home on, or kNone.
-  LG_INLINE const Merge& probe(const Merge* slot, uint64_t key) const {
-    for (; !slot->vacant(); slot = next(slot))
+    LG_INLINE bool may_have(uint64_t hash) const {
+      uint64_t word = filter[hash >> 12 & filter_mask];
+      return word >> (hash & 63) & word >> (hash >> 6 & 63) & 1;
+    }
+    LG_INLINE const Merge* home(uint64_t hash) const { return slots + ((hash >> 32) * homes >> 32); }
+  };
+  LG_INLINE View view() const { return {filter_.data(), filter_.size() - 1, homes_, slots_.data()}; }
+  LG_INLINE bool may_have(uint64_t hash) const { return view().may_have(hash); }
+  LG_INLINE const Merge* home(uint64_t hash) const { return view().home(hash); }
+
+  // The merge with a key, from its home on, or kNone. The first step takes no branch.
+  static LG_INLINE const Merge& probe(const Merge* slot, uint64_t key) {
+    for (slot += (slot->key() != key) & !slot->vacant(); !slot->vacant(); ++slot)
       if (LG_LIKELY(slot->key() == key)) return *slot;
     return kNone;
   }
@@ -135,7 +144,6 @@ class Ranks {
   // So many merges take a space that it has a class to itself.
   static uint32_t class_of(uint32_t edge) { return edge == ' ' ? 0 : 1 + edge % 14; }
   LG_INLINE uint64_t& filter_word(uint64_t hash) const { return filter_[hash >> 12 & (filter_.size() - 1)]; }
-  LG_INLINE const Merge* next(const Merge* slot) const { return ++slot == slots_.end() ? slots_.begin() : slot; }
 
   LG_INLINE void note_joins(Triple merge) {
     tokens_[merge.left].joins_after |= 1 << class_of(tokens_[merge.right].first);
@@ -155,12 +163,12 @@ class Ranks {
     uint64_t wanted = key(merge.left, merge.right), hashed = hash(wanted);
     filter_word(hashed) |= uint64_t{1} << (hashed & 63) | uint64_t{1} << (hashed >> 6 & 63);
     const Merge* slot = home(hashed);
-    while (!slot->vacant() && slot->key() != wanted) slot = next(slot);
+    while (!slot->vacant() && slot->key() != wanted) ++slot;
     slots_[slot - slots_.data()] = {wanted, rank, merge.made, rivals_before, rivals_after};
   }
 
   size_t homes_;
-  Table<Merge> slots_;
+  Table<Merge> slots_;  // with room after the last home for every merge, which is hardly ever touched
   Table<uint64_t> filter_;
   Table<TokenFacts> tokens_;
   std::array<uint64_t, kEdges * kEdges / 64> seams_{};

@@ -84,8 +84,8 @@ class Kernel(ctypes.Structure):
     [
         ({}, True),
         ({"dropout": 0.5}, False),
-        ({"end_of_word_suffix": "</w>"}, False),
-        ({"continuing_subword_prefix": "##", "merges": [("a", "##b")]}, False),
+        ({"end_of_word_suffix": "</w>"}, True),
+        ({"continuing_subword_prefix": "##", "merges": [("a", "##b")]}, True),
         ({"merges": []}, False),
     ],
 )

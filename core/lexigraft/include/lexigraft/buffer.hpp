@@ -45,6 +45,15 @@ class Buffer : public Output<T> {
   State state_{{nullptr, 0, 0, reserve}, SIZE_MAX};
 };
 
+// A splitter's output: piece i is bounds[i * stride] to bounds[i * stride + 1]. The bounds are padded like a Buffer.
+struct Pieces {
+  const uint32_t* bounds;
+  size_t count, stride;
+
+  lg_span operator[](size_t i) const { return {bounds[i * stride], bounds[i * stride + 1]}; }
+  Pieces slice(size_t start, size_t end) const { return {bounds + start * stride, end - start, stride}; }
+};
+
 // Makes a Failure that escapes a bound function a MemoryError. Call it once in a module that uses Buffer itself.
 inline void translate_failures() {
   nb::register_exception_translator([](const std::exception_ptr& error, void*) {

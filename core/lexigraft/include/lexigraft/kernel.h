@@ -72,7 +72,7 @@ typedef struct lg_kernel {
   int (*trim)(const void* self, const uint8_t* token, size_t size, uint32_t position, lg_span* span);
   /* What one token decodes to. `position` is a set of lg_position. */
   int (*decode)(const void* self, const uint8_t* token, size_t size, uint32_t position, lg_buffer* out);
-  /* A model may set this too, if it is faster on many short words at once. Word i is text[bounds[i] : bounds[i + 1]],
+  /* A model may set this too, if it is faster on many words at once. Word i is text[bounds[i] : bounds[i + 1]],
    * and its ids end at place ends[i] of `ids`. After LG_DEFER the driver uses `tokenize`. */
   int (*tokenize_all)(const void* self, const uint8_t* text, const uint32_t* bounds, size_t count, lg_buffer* ids,
                       uint32_t* ends);

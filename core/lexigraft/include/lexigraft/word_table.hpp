@@ -1,7 +1,9 @@
 // A hash table from words to 32-bit values, which is searched a block of words at a time.
 #pragma once
 
-#include "cutter.hpp"
+#include <utility>
+
+#include "lexigraft/buffer.hpp"
 #include "lexigraft/cpu.hpp"
 #include "lexigraft/table.hpp"
 
@@ -100,8 +102,10 @@ class WordTable {
     slot.value = value, ++words_;
   }
 
-  // Whether it must grow, or be replaced, before it takes another block.
-  bool crowded() const { return (words_ + WordBlock::kCapacity) * 8 > size_t{5} << bits_ || texts_.size() > kMaxText; }
+  // Whether it must grow, or be replaced, before it takes so many more words.
+  bool crowded(size_t more = WordBlock::kCapacity) const {
+    return (words_ + more) * 8 > size_t{5} << bits_ || texts_.size() > kMaxText;
+  }
   bool can_grow() const { return bits_ < kMaxBits && texts_.size() <= kMaxText; }
 
   // Of two words with one home, the one with the lower value gets it: older words are the more frequent.
