@@ -26,8 +26,9 @@ from lexigraft.engine import vocabulary_changes
 from lexigraft.engine.components import Components
 from lexigraft.engine.cutting.cutter import check_text, cut
 from lexigraft.engine.decoding.stream import DecodeStream
-from lexigraft.engine.encoding.batch import Batch, listed_inputs
-from lexigraft.engine.encoding.encoding import Encoding, shortcut_for
+from lexigraft.engine.encoding.batch import Batch, encode_text, listed_inputs
+from lexigraft.engine.encoding.encoding import Encoding
+from lexigraft.engine.encoding.native_engine import NativeEngine
 from lexigraft.engine.encoding.padding import Padding
 from lexigraft.engine.encoding.request import Request, Text
 from lexigraft.engine.encoding.truncation import Truncation
@@ -112,7 +113,7 @@ class Tokenizer(Components):
         text: Text,
         pair: Text | None = None,
         add_special_tokens: bool = True,
-        split_special_tokens: bool = False,
+        split_special_tokens: bool | None = None,
         is_pretokenized: bool = False,
         truncation: Truncation | Literal[False] | _Default | None = _SAVED,
         padding: Padding | bool | _Default | None = _SAVED,
@@ -121,34 +122,19 @@ class Tokenizer(Components):
         """Encode a text, or a pair of them.
 
         `add_special_tokens` lets the post-processor add its tokens. With `split_special_tokens`, special tokens in the
-        text are plain text. With `is_pretokenized`, each text is a list of words. `truncation` and `padding` override
-        the tokenizer's own, and None turns them off. `seed` makes dropout and sampling repeatable.
+        text are plain text; by default that setting of the tokenizer's folder decides. With `is_pretokenized`, each
+        text is a list of words. `truncation` and `padding` override the tokenizer's own, and None turns them off.
+        `seed` makes dropout and sampling repeatable.
         """
-        flags = 2 * (not add_special_tokens) + (not split_special_tokens)
-        usual = truncation is _SAVED and padding is _SAVED and not is_pretokenized
-        if usual and pair is None and type(text) is str and (shortcut := self._shortcuts[flags]):
-            return shortcut(text)
-        if usual and self._usual_requests:
-            request = self._usual_requests[flags]
-            if pair is None and type(text) is str and (shortcut := shortcut_for(request)):
-                self._shortcuts[flags] = shortcut
-                return shortcut(text)
-        else:
-            request = self._request(
-                add_special_tokens, split_special_tokens, is_pretokenized, truncation, padding, seed
-            )
-        first = request.strings(text, "the text")
-        if pair is None:
-            return Batch(request, [first if is_pretokenized else text])[0]
-        second = request.strings(pair, "the pair")
-        return Batch(request, [(first, second) if is_pretokenized else (text, pair)])[0]
+        options = add_special_tokens, split_special_tokens, is_pretokenized, truncation, padding, seed
+        return self._encode_text(self, text, pair, options)
 
     def encode_batch(
         self,
         texts: Iterable[Text | tuple[Text, Text]],
         pair: Iterable[Text] | None = None,
         add_special_tokens: bool = True,
-        split_special_tokens: bool = False,
+        split_special_tokens: bool | None = None,
         is_pretokenized: bool = False,
         truncation: Truncation | Literal[False] | _Default | None = _SAVED,
         padding: Padding | bool | _Default | None = _SAVED,
@@ -159,20 +145,17 @@ class Tokenizer(Components):
         return Batch(request, listed_inputs(texts, pair))
 
     @cached
-    def _usual_requests(self) -> list[Request]:
-        """Ready-made requests, which keep the cost of a call on a short text low. One that samples needs a new seed."""
-        flags = [] if self._words.samples or self.padding else [(a, b) for a in (True, False) for b in (True, False)]
-        return [self._request(*pair, False, _SAVED, _SAVED, None) for pair in flags]
+    def _encode_text(self) -> Callable[..., Encoding]:
+        if not isinstance(self._engine, NativeEngine):
+            return lambda tokenizer, text, pair, options: encode_text(tokenizer._request(*options), text, pair)
+        from lexigraft._native import TextEncoder
 
-    @cached
-    def _shortcuts(self) -> list[Callable[[str], Encoding] | None]:
-        """For each usual request that has been used on one text."""
-        return [None] * 4
+        return TextEncoder(Encoding, Tokenizer._request, encode_text).encode
 
     def _request(
         self,
         add_special: bool,
-        split_special: bool,
+        split_special: bool | None,
         is_pretokenized: bool,
         truncation: Any,
         padding: Any,
@@ -194,7 +177,7 @@ class Tokenizer(Components):
             self._words,
             flatten(self.post_processor),
             bool(add_special),
-            bool(split_special),
+            self._settings.get("split_special_tokens") is True if split_special is None else bool(split_special),
             bool(is_pretokenized),
             truncation,
             padding and self._completed(padding),

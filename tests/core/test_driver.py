@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from itertools import pairwise
 
 import attrs
 import pytest
@@ -158,3 +159,78 @@ def test_counts_are_those_of_the_words_that_encoding_sees(texts, style):
     counts = on_both_paths(lambda tok: dict(lexigraft.count_words(tok, texts)), trained(style))
     words = [word for text in texts for word, _ in trained(style).pre_tokenize(text)]
     assert counts == {word: words.count(word) for word in words}
+
+
+def spanning_words(rng, *, byte_level, **options):
+    """A tokenizer whose later merges join the tokens of several words, and the words that it was made from."""
+    words = ["".join(rng.choices("abcé中.", k=rng.randrange(1, 7))) for _ in range(150)] + ["a" * 300, "\n"]
+    if byte_level:
+        split, whole = (pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=regex) for regex in (True, False))
+    else:
+        split, whole = (pre_tokenizers.Metaspace(prepend_scheme="never", split=cuts) for cuts in (True, False))
+    inside = lexigraft.retrain(Tokenizer(BPE(**options), pre_tokenizer=split), [" ".join(words)], vocab_size=700)
+    vocab, merges = inside.get_vocab(), list(inside.model.merges)
+    for _ in range(3):
+        tok = Tokenizer(BPE(vocab, merges, **options), pre_tokenizer=whole)
+        tokens = tok.encode(" ".join(rng.choices(words[:12], k=40))).tokens
+        for left, right in pairwise(tokens):
+            if left + right not in vocab and "<" not in left + right:
+                vocab[left + right] = len(vocab)
+                merges.append((left, right))
+    return Tokenizer(BPE(vocab, merges, **options), pre_tokenizer=whole), words
+
+
+@pytest.mark.parametrize("byte_level", [True, False])
+@pytest.mark.parametrize(
+    "options", [{}, {"ignore_merges": True}, {"unk_token": "?", "fuse_unk": True}, {"byte_fallback": True}]
+)
+def test_tokens_that_span_words_are_found_in_phrases_of_any_length(byte_level, options):
+    rng = random.Random(0)
+    tok, words = spanning_words(rng, byte_level=byte_level, **options)
+    texts = [" ".join(rng.choices(words[: rng.choice([12, 152])], k=rng.choice([2, 4, 30, 400]))) for _ in range(60)]
+    for more in [], ["a ßß b"]:  # an unknown character, unless bytes spell it
+        expected = [row.ids for row in reference(tok).encode_batch(texts + more)]
+        assert [row.ids for row in tok.encode_batch(texts + more)] == expected
+    assert [tok.encode(text).ids for text in texts] == expected[:-1]
+    assert any(token.count("Ġ") + token.count("▁") > 1 for token in tok.encode(" ".join(texts)).tokens)
+
+
+@pytest.mark.parametrize("markers", [{"end_of_word_suffix": "</w>"}, {"continuing_subword_prefix": "##"}])
+def test_many_new_words_with_markers(markers):
+    rng = random.Random(0)
+    words = ["".join(rng.choices("aabé中", k=int(rng.paretovariate(0.6)) % 400 + 1)) for _ in range(400)]
+    blank = Tokenizer(BPE(unk_token="?", **markers), pre_tokenizer=pre_tokenizers.WhitespaceSplit())
+    tok = lexigraft.retrain(blank, words[:200], vocab_size=300)
+    text = " ".join([*words, "aßb"])
+    assert tok.encode(text).ids == reference(tok).encode(text).ids
+
+
+def test_words_that_waited_for_the_model_during_an_error_are_encoded_later():
+    tok = trained("gpt2").replace()
+    with pytest.raises(ValueError, match="text 1 has a lone surrogate"):
+        tok.encode_batch(["some unheard words", "\ud800"])
+    assert (
+        tok.encode("other text, some unheard words").ids == reference(tok).encode("other text, some unheard words").ids
+    )
+
+
+def test_words_that_differ_only_in_size_or_in_a_late_byte_are_told_apart():
+    tok = trained("gpt2").replace(
+        pre_tokenizer=pre_tokenizers.Sequence(
+            [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)]
+        )
+    )
+    words = [char * size + end for char in "\0a" for size in [*range(1, 50), 254, 255, 256] for end in ("", "b", "\0")]
+    on_both_paths(lambda tok: tok.encode(" ".join(words * 8)), tok)
+
+
+def test_one_text_gets_the_options_of_its_own_call():
+    tok = trained("bert").replace()
+    flag = []
+    lengths = [len(tok.encode("the sea", add_special_tokens=flag))]
+    flag.append("now true")
+    lengths.append(len(tok.encode("the sea", add_special_tokens=flag)))
+    assert lengths[1] == lengths[0] + 2
+    for size in [*range(2, 14)] * 2:
+        assert len(tok.encode("the sea " * 9, truncation=lexigraft.Truncation(size))) == size
+        assert tok.encode("the sea") == tok.encode_batch(["the sea"])[0]

@@ -36,11 +36,12 @@ def _compiled(package: str) -> ModuleType | None:
 
 def kernel_of(step: object) -> object | None:
     """The capsule that a component offers, if the native path is on and the capsule is of our version."""
-    driver = native_module("lexigraft")
-    if driver is None or not hasattr(step, "kernel"):
+    if not native_module("lexigraft") or not hasattr(step, "kernel"):  # the ability Compiled, from a layer above
         return None
+    from lexigraft import _native
+
     capsule: object = step.kernel()
-    return capsule if driver.is_kernel(capsule) else None
+    return capsule if _native.is_kernel(capsule) else None
 
 
 def thread_count() -> int:

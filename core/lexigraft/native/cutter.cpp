@@ -17,19 +17,36 @@ class Joiner : public Walk<Joiner> {
  public:
   using Walk::Walk;
   void added(uint32_t, Text text) { word(text); }
-  void word(Text text) { result.append(text.view()); }
-  std::string result;
+  void word(Text text) { joined_.append(text.view()); }
+  nb::object result() const { return to_str(Text(joined_)); }
+
+ private:
+  std::string joined_;
 };
 
-nb::list join_each(const Cutter& cutter, nb::list texts) {
+// Lists the words of a text, with None for each added token.
+class Lister : public Walk<Lister> {
+ public:
+  using Walk::Walk;
+  void added(uint32_t, Text) { words_.append(nb::none()); }
+  void word(Text text) { words_.append(to_str(text)); }
+  nb::object result() const { return words_; }
+
+ private:
+  nb::list words_;
+};
+
+// With `kNumbered`, an error names the text by its index.
+template <class Collector, bool kNumbered>
+nb::list collect_each(const Cutter& cutter, nb::list texts) {
   std::vector<Scratch> scratch;
   Buffer<uint8_t> utf8;
   nb::list results;
   for (nb::handle object : texts) {
-    PythonText text(object.ptr(), -1);
-    Joiner joiner(cutter, scratch);
-    joiner.walk(text.utf8(0, text.size(), utf8));
-    results.append(to_str(Text(joiner.result)));
+    PythonText text(object.ptr(), kNumbered ? ptrdiff_t(results.size()) : -1);
+    Collector collector(cutter, scratch);
+    collector.walk(text.utf8(0, text.size(), utf8));
+    results.append(collector.result());
   }
   return results;
 }
@@ -149,7 +166,8 @@ void spans_to_source(const Buffer<lg_edit>& edits, lg_span* first, lg_span* last
 void bind_cutter(nb::module_& module) {
   nb::class_<Cutter>(module, "Cutter")
       .def(nb::init<nb::list, bool>(), nb::arg(), nb::arg("cache_last") = false)
-      .def("join", &join_each);
+      .def("join", &collect_each<Joiner, false>)
+      .def("words", &collect_each<Lister, true>);
 }
 
 }  // namespace lexigraft

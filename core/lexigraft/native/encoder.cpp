@@ -2,6 +2,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
+#include <structmember.h>
 
 #include "bindings.hpp"
 #include "detail_walk.hpp"
@@ -90,19 +91,19 @@ class Encoder {
     }
   }
 
-  nb::object encode_one(nb::handle object, nb::tuple options) {
+  bool samples() const { return model_.samples; }
+
+  nb::object encode_one(nb::handle object, const Call& call) {
     PythonText text(object.ptr(), -1);
     if (text.size() > kShortText) {
-      std::unique_ptr<Results> results = run({text}, Call(options));
+      std::unique_ptr<Results> results = run({text}, call);
       return to_list(results->ids.data<uint32_t>(), results->ids.count<uint32_t>());
     }
-    // Short work keeps the GIL, and the options of the last call are most likely those of this one.
-    if (!last_options_.is(options)) last_call_ = std::make_shared<Call>(options), last_options_ = options;
-    std::shared_ptr<const Call> call = last_call_;
+    // Short work keeps the GIL.
     Lease lease(*this);
-    Job job{cutter_, model_, call->plain, nullptr, 0};
+    Job job{cutter_, model_, call.plain, nullptr, 0};
     IdWalk walk(job, *lease.worker, nullptr);
-    walk.encode(call->before, text.utf8(0, text.size(), lease.worker->utf8), call->after, false, seed_of(*call, 0));
+    walk.encode(call.before, text.utf8(0, text.size(), lease.worker->utf8), call.after, false, seed_of(call, 0));
     walk.finish();
     return to_list(lease.worker->tokens.ids.data(), lease.worker->tokens.ids.size());
   }
@@ -252,10 +253,74 @@ class Encoder {
   const Cutter &cutter_, &splitter_;
   Model model_;
   Trimmers trimmers_;
-  nb::object threads_, last_options_;
-  std::shared_ptr<const Call> last_call_;
+  nb::object threads_;
   std::vector<std::unique_ptr<Worker>> idle_;
   std::vector<nb::object> numbers_;
+};
+
+// The twin of `encode_text` in encoding/batch.py, for one tokenizer. Running any Python would take as long as encoding
+// a line. So it remembers the request that the same options gave before, and fills in the Encoding by itself.
+class TextEncoder {
+ public:
+  TextEncoder(nb::handle encoding, nb::object make_request, nb::object encode_text)
+      : encoding_(nb::borrow(encoding)), make_request_(make_request), encode_text_(encode_text) {
+    const char* names[] = {"ids", "texts", "_request", "_first_index", "_length"};
+    for (size_t i = 0; i < slots_.size(); ++i) {
+      nb::object slot = encoding.attr(names[i]);
+      if (!Py_IS_TYPE(slot.ptr(), &PyMemberDescr_Type)) throw nb::type_error("an Encoding must have slots");
+      slots_[i] = reinterpret_cast<PyMemberDescrObject*>(slot.ptr())->d_member->offset;
+    }
+  }
+
+  // `options` are the arguments of `make_request` after the tokenizer.
+  nb::object encode(nb::handle tokenizer, nb::handle text, nb::handle pair, nb::tuple options) {
+    std::shared_ptr<const Known> known = request_for(tokenizer, options);
+    if (!known->call || !pair.is_none() || !PyUnicode_CheckExact(text.ptr()))
+      return encode_text_(known->request, text, pair);
+    nb::object ids = known->encoder->encode_one(text, *known->call);
+    nb::object values[] = {ids, nb::steal(PyTuple_Pack(1, text.ptr())), known->request, zero_,
+                           nb::steal(PyLong_FromSsize_t(PyList_GET_SIZE(ids.ptr())))};
+    auto* type = reinterpret_cast<PyTypeObject*>(encoding_.ptr());
+    nb::object encoding = nb::steal(values[1] && values[4] ? type->tp_alloc(type, 0) : nullptr);
+    if (!encoding) throw nb::python_error();
+    for (size_t i = 0; i < slots_.size(); ++i)
+      *reinterpret_cast<PyObject**>(reinterpret_cast<char*>(encoding.ptr()) + slots_[i]) = values[i].release().ptr();
+    return encoding;
+  }
+
+ private:
+  static constexpr size_t kRemembered = 8, kFlags = 3;
+
+  struct Known {
+    nb::tuple options;
+    nb::object request;  // it keeps the encoder alive
+    Encoder* encoder;
+    std::optional<Call> call;  // if the encoder finishes rows by itself
+  };
+
+  std::shared_ptr<const Known> request_for(nb::handle tokenizer, const nb::tuple& options) {
+    auto items = [](const nb::tuple& tuple) { return &PyTuple_GET_ITEM(tuple.ptr(), 0); };
+    PyObject **given = items(options), **end = given + options.size();
+    for (const auto& known : known_)
+      if (known->options.size() == options.size() && std::equal(given, end, items(known->options))) return known;
+
+    nb::object request = make_request_(tokenizer, *options), call = request.attr("whole_rows");
+    auto known =
+        std::make_shared<Known>(Known{options, request, nb::cast<Encoder*>(request.attr("engine").attr("driver")), {}});
+    if (!call.is_none()) known->call.emplace(nb::borrow<nb::tuple>(call));
+    // Any object can be given as a flag, and its truth may change. A model that samples needs a new seed for each call.
+    auto is_constant = [](PyObject* flag) { return flag == Py_None || PyBool_Check(flag); };
+    if (!known->encoder->samples() && std::all_of(given, std::min(given + kFlags, end), is_constant)) {
+      std::shared_ptr<const Known> oldest;  // freed last, since that may run Python
+      if (known_.size() == kRemembered) oldest = std::move(known_.back()), known_.pop_back();
+      known_.insert(known_.begin(), known);
+    }
+    return known;
+  }
+
+  nb::object encoding_, make_request_, encode_text_, zero_ = nb::int_(0);
+  std::array<Py_ssize_t, 5> slots_;  // where an Encoding has each of the values above
+  std::vector<std::shared_ptr<const Known>> known_;
 };
 
 int expose_column(PyObject* self, Py_buffer* view, int flags) {
@@ -275,8 +340,10 @@ void bind_encoder(nb::module_& module) {
                     std::optional<uint32_t>, bool, bool, Encoder::Trimmers, nb::object>(),
            "cutter"_a, "splitter"_a, "kernel"_a.none(), "python"_a, "vocab"_a, "added"_a, "special"_a,
            "unknown"_a.none(), "keeps_unknown_text"_a, "samples"_a, "trimmers"_a, "threads"_a)
-      .def("encode_one", &Encoder::encode_one)
       .def("encode", &Encoder::encode);
+  nb::class_<TextEncoder>(module, "TextEncoder")
+      .def(nb::init<nb::handle, nb::object, nb::object>())
+      .def("encode", &TextEncoder::encode, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg());
 }
 
 }  // namespace lexigraft

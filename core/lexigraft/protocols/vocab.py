@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Collection, ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
 from itertools import accumulate
-from typing import Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 
 import msgspec
 
@@ -11,6 +11,9 @@ from lexigraft.base import limits
 from lexigraft.base.errors import InvalidTypeError, InvalidValueError, quoted
 from lexigraft.base.kernels import native_module
 from lexigraft.base.lazy import cached
+
+if TYPE_CHECKING:
+    from lexigraft import _native
 
 # Up to here a native table answers look-ups itself; after that many, a dict is worth its cost.
 _NATIVE_LOOKUPS = 20_000
@@ -45,7 +48,7 @@ class Vocab(Mapping[str, int]):
         entries = dict(ids or {})
         check_entries(list(entries), list(entries.values()))
         self._rows: tuple[Sequence[str], Sequence[int]] | None = (list(entries), list(entries.values()))
-        self._table: Any = None
+        self._table: _native.Vocab | None = None
         self._lookups = _NATIVE_LOOKUPS
         self._ids = entries
 
@@ -64,7 +67,7 @@ class Vocab(Mapping[str, int]):
     @classmethod
     def from_packed(cls, text: bytes, starts: bytes) -> Self:
         """For kernels: like `from_rows`, from valid UTF-8 and the uint32 start of each token, then the end."""
-        table = native_module("lexigraft").Vocab.from_packed(text, starts, None, limits.MAX_ID, limits.MAX_TOKEN_BYTES)
+        table = _table_class().from_packed(text, starts, None, limits.MAX_ID, limits.MAX_TOKEN_BYTES)
         if table is None:
             bounds = memoryview(starts).cast("I")
             return cls.from_rows([text[bounds[at] : bounds[at + 1]].decode() for at in range(len(bounds) - 1)])
@@ -73,8 +76,8 @@ class Vocab(Mapping[str, int]):
     @classmethod
     def read(cls, fields: JsonObject, key: str = "vocab") -> Self:
         """The JSON object under `key`."""
-        if native := native_module("lexigraft"):
-            table = native.Vocab.from_json(fields.raw(key), limits.MAX_ID, limits.MAX_TOKEN_BYTES)
+        if native_module("lexigraft"):
+            table = _table_class().from_json(fields.raw(key), limits.MAX_ID, limits.MAX_TOKEN_BYTES)
             if table is not None:
                 return cls._wrap(None, table)
         entries = fields.get(key, dict[str, int])
@@ -84,7 +87,7 @@ class Vocab(Mapping[str, int]):
             raise fields.error(f"{key}: {error}") from None
 
     @classmethod
-    def _wrap(cls, rows: tuple[Sequence[str], Sequence[int]] | None, table: object) -> Self:
+    def _wrap(cls, rows: tuple[Sequence[str], Sequence[int]] | None, table: "_native.Vocab | None") -> Self:
         self = cls.__new__(cls)
         self._rows, self._table, self._lookups = rows, table, 0 if rows is None else _NATIVE_LOOKUPS
         return self
@@ -92,7 +95,7 @@ class Vocab(Mapping[str, int]):
     def rows(self) -> tuple[Sequence[str], Sequence[int]]:
         """Every token and every id, as stored. Only a vocabulary made of rows can repeat a token."""
         if self._rows is None:
-            self._rows = self._table.rows()
+            self._rows = self._shared_table().rows()
         return self._rows
 
     @cached
@@ -110,7 +113,7 @@ class Vocab(Mapping[str, int]):
         return self._lookups < _NATIVE_LOOKUPS
 
     def get(self, token: str, default: Any = None) -> Any:
-        if self._ask_table():
+        if self._table is not None and self._ask_table():
             found = self._table.find(token)
             return default if found is None else found
         return self._ids.get(token, default)
@@ -125,7 +128,7 @@ class Vocab(Mapping[str, int]):
         return isinstance(token, str) and self.get(token) is not None
 
     def __len__(self) -> int:
-        return len(self._ids) if self._table is None else int(self._table.distinct)
+        return len(self._ids) if self._table is None else self._table.distinct
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._ids)
@@ -146,25 +149,23 @@ class Vocab(Mapping[str, int]):
     def among(self, tokens: Collection[str]) -> dict[str, int]:
         """The entries for those of `tokens` that are here."""
         if self._table is not None:
-            found: dict[str, int] = self._table.among(tokens)
-            return found
+            return self._table.among(tokens)
         return {token: self._ids[token] for token in tokens if token in self._ids}
 
     def token(self, token_id: int) -> str | None:
         """The token with an id, or None; the last one if several share it."""
         if not 0 <= token_id < self.id_limit:
             return None
-        token: str | None = self._table.token(token_id) if self._ask_table() else self._tokens.get(token_id)
-        return token
+        return self._table.token(token_id) if self._table and self._ask_table() else self._tokens.get(token_id)
 
     @cached
     def id_limit(self) -> int:
         """The largest id plus one."""
-        return max(self.rows()[1], default=-1) + 1 if self._table is None else int(self._table.id_limit)
+        return max(self.rows()[1], default=-1) + 1 if self._table is None else self._table.id_limit
 
     @cached
     def row_count(self) -> int:
-        return len(self.rows()[1]) if self._table is None else int(self._table.row_count)
+        return len(self.rows()[1]) if self._table is None else self._table.row_count
 
     def shared_ids(self) -> dict[int, list[str]]:
         """The ids that more than one token has."""
@@ -191,10 +192,12 @@ class Vocab(Mapping[str, int]):
 
     def capsule(self) -> object:
         """The table as an `lg_vocab`, for a kernel. Only on the native path."""
+        return self._shared_table().capsule()
+
+    def _shared_table(self) -> "_native.Vocab":
         if self._table is None:
-            make = native_module("lexigraft").Vocab.from_packed
-            self._table = make(*_pack(*self.rows()), limits.MAX_ID, limits.MAX_TOKEN_BYTES)
-        return self._table.capsule()
+            self._table = _table_class().from_packed(*_pack(*self.rows()), limits.MAX_ID, limits.MAX_TOKEN_BYTES)
+        return cast("_native.Vocab", self._table)  # its entries were checked, so it was made
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Mapping) and self.items() == other.items())
@@ -208,6 +211,12 @@ class Vocab(Mapping[str, int]):
 
     def __repr__(self) -> str:
         return f"Vocab({len(self)} tokens)"
+
+
+def _table_class() -> "type[_native.Vocab]":
+    from lexigraft import _native
+
+    return _native.Vocab
 
 
 def _pack(tokens: Sequence[str], ids: Sequence[int]) -> "tuple[bytes, array[int], array[int]]":

@@ -4,13 +4,17 @@ from array import array
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lexigraft.base.kernels import kernel_of, native_module
+from lexigraft.base.kernels import kernel_of
 from lexigraft.engine.cutting.cutter import is_splitter, split_error
 from lexigraft.engine.cutting.matcher import AddedTokenMatcher, boundaries
+from lexigraft.protocols.abilities import Aligning, Anchoring, Prefixing, can
 from lexigraft.protocols.alignment import apply_edits, edits_of
 from lexigraft.protocols.stages import Normalizer, PreTokenizer
+
+if TYPE_CHECKING:
+    from lexigraft._native import Cutter
 
 
 class NativeStep(NamedTuple):
@@ -22,18 +26,22 @@ class NativeStep(NamedTuple):
     anchor: str = "start"
 
 
-def native_steps(steps: Sequence[Any]) -> list[NativeStep]:
-    return [_native_step(step) for step in steps]
+def native_cutter(steps: Sequence[Any], *, cache_last: bool = False) -> "Cutter":
+    """With `cache_last`, words are looked up or counted after the last splitter, not the first that makes words."""
+    from lexigraft._native import Cutter
+
+    return Cutter([_native_step(step) for step in steps], cache_last=cache_last)
 
 
 def _native_step(step: Any) -> NativeStep:
     if isinstance(step, AddedTokenMatcher):
+        from lexigraft._native import Matcher
+
         word = boundaries("word") if any(pattern.single_word for pattern in step.patterns) else []
-        matcher = native_module("lexigraft").Matcher(step.patterns, word, boundaries("space"))
-        return NativeStep("match", matcher)
+        return NativeStep("match", Matcher(step.patterns, word, boundaries("space")))
     if is_splitter(step):
         return NativeStep("split", kernel_of(step), partial(_split, step), partial(split_error, step))
-    scope, anchor = getattr(step, "scope", "all"), getattr(step, "anchor", "start")
+    scope, anchor = step.scope if can(step, Prefixing) else "all", step.anchor if can(step, Anchoring) else "start"
     return NativeStep("rewrite", kernel_of(step), partial(_rewrite, step), None, scope, anchor)
 
 
@@ -43,7 +51,7 @@ def _split(step: PreTokenizer, text: str) -> "array[int]":
 
 def _rewrite(step: Normalizer, text: str, aligned: bool, limit: int) -> "tuple[str, array[int]]":
     """The result, and the start, end and new length of each edit."""
-    if not (aligned or hasattr(step, "edits")):
+    if not (aligned or can(step, Aligning)):
         return apply_edits(text, [(0, len(text), step.normalize(text))], limit), array("q")
     edits = list(edits_of(step, text))
     result = apply_edits(text, edits, limit)

@@ -9,7 +9,7 @@ from attrs import frozen
 from lexigraft.base.kernels import native_module
 from lexigraft.engine.cutting.cutter import cut
 from lexigraft.engine.cutting.matcher import AddedTokenMatcher, Pattern
-from lexigraft.engine.cutting.native import native_steps
+from lexigraft.engine.cutting.native import native_cutter
 from lexigraft.protocols.added_token import AddedToken
 
 
@@ -24,8 +24,8 @@ class Plan:
     def normalized(self) -> dict[int, str]:
         """What the normalizers make of added tokens that are matched after them, where that is another text."""
         contents = {i: token.content for i, token in self.added.items() if token.normalized and self.normalizers}
-        if native := native_module("lexigraft"):
-            forms = native.Cutter(native_steps(self.normalizers)).join(list(contents.values())) if contents else []
+        if native_module("lexigraft"):
+            forms = native_cutter(self.normalizers).join(list(contents.values())) if contents else []
         else:
             forms = ["".join(piece.text for piece in cut(self.normalizers, text)) for text in contents.values()]
         return {i: form for (i, content), form in zip(contents.items(), forms, strict=True) if form != content}

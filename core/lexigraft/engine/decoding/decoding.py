@@ -1,7 +1,7 @@
 """Ids to tokens, and tokens through the decoder."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, SupportsIndex
 
 from lexigraft.base.kernels import kernel_of, native_module
 from lexigraft.base.lazy import cached
@@ -14,6 +14,7 @@ from lexigraft.protocols.stages import Decoder, LiteralToken, Model, flatten
 from lexigraft.protocols.vocab import Vocab
 
 if TYPE_CHECKING:
+    from lexigraft.engine.decoding import _native
     from lexigraft.protocols.added_token import AddedToken
 
 
@@ -59,12 +60,13 @@ class Decoding:
         return [(type(s).__name__, self._table is not None) for s in self._steps if not isinstance(s, Spaces)]
 
     @cached
-    def _table(self) -> Any:
+    def _table(self) -> "_native.Decoder | None":
         """The native decoder; None if a step has no kernel, or the steps come in an order that it cannot serve."""
-        native = native_module("lexigraft.engine.decoding")
-        if native is None or None in (kernels := [kernel_of(step) for step in self._steps]):
+        if not native_module("lexigraft.engine.decoding") or None in (kernels := [*map(kernel_of, self._steps)]):
             return None
-        return native.make_decoder(self._vocab.capsule(), list(self._added), kernels)
+        from lexigraft.engine.decoding import _native
+
+        return _native.make_decoder(self._vocab.capsule(), list(self._added), kernels)
 
     def _decode(self, ids: object, name: str, skip_special: bool, skip_unknown: bool) -> str:
         row = as_row(ids, name)
@@ -72,7 +74,7 @@ class Decoding:
         if self._table is not None:
             # The kernel gives None for whatever is unusual, errors included, and leaves it to the definition.
             plain = row.astype("int64", order="C", copy=False) if is_array else row
-            text: str | None = self._table.decode(plain, skip_special, skip_unknown, self._resolve)
+            text = self._table.decode(plain, skip_special, skip_unknown, self._resolve)
             if text is not None:
                 return text
         found = (

@@ -14,8 +14,11 @@ class Spaces:
         return _Stage()
 
     def kernel(self) -> object:
-        native = native_module("lexigraft.engine.decoding")
-        return native and native.spaces()
+        if not native_module("lexigraft.engine.decoding"):
+            return None
+        from lexigraft.engine.decoding import _native
+
+        return _native.spaces()
 
 
 class _Stage:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, cast, overload
 
 from lexigraft.base.errors import InvalidTypeError, InvalidValueError
 from lexigraft.base.lazy import cached
+from lexigraft.engine.encoding.columns import masks_of
 from lexigraft.engine.encoding.encoding import Encoding
 from lexigraft.engine.encoding.engine import Call
 from lexigraft.engine.encoding.padding import padded_length
@@ -76,7 +77,12 @@ class Batch(Sequence[Encoding]):
         if row not in self._encodings:
             ids = self._ids[self._starts[row] : self._starts[row + 1]].tolist()
             texts = (self._inputs[row],) if self._call else tuple(self._inputs[row])
-            self._encodings[row] = Encoding(ids, texts, self._request, self._first_indices[row], self._length)
+            encoding = Encoding(
+                ids, texts, self._request, self._first_indices[row], len(ids) if self._call else self._length
+            )
+            if not self._call:
+                encoding._layout = masks_of(self._runs[row])
+            self._encodings[row] = encoding
         return self._encodings[row]
 
     @cached
@@ -110,9 +116,7 @@ class Batch(Sequence[Encoding]):
     @cached
     def _runs(self) -> list[list[Run]]:
         """For rows that the engine finished by itself. Assembled and unpickled batches come with theirs."""
-        request = cast(Request, self._request)
-        fixed = len(request.slots(1)) - 1
-        return [request.runs([(0, end - start - fixed)]) for start, end in pairwise(self._starts)]
+        return [cast(Request, self._request).whole_runs(end - start) for start, end in pairwise(self._starts)]
 
     def to_numpy(self) -> "dict[str, NDArray[np.int64]]":
         """`input_ids`, `attention_mask` and `token_type_ids`, each of shape (rows, length), as models take them."""
@@ -146,10 +150,16 @@ class Batch(Sequence[Encoding]):
         return f"Batch({len(self)} rows, {len(self._ids)} tokens)"
 
 
+def encode_text(request: Request, text: Text, pair: Text | None) -> Encoding:
+    row = [request.strings(text, "the text"), *([] if pair is None else [request.strings(pair, "the pair")])]
+    texts = row if request.is_pretokenized else [strings[0] for strings in row]
+    return Batch(request, texts if pair is None else [texts])[0]
+
+
 def _sequences(request: Request, item: Any, index: int) -> list[Sequence[str]]:
     """The strings of an input's one or two sequences."""
     name = f"text {index}"
-    is_pair = isinstance(item, list | tuple) and len(item) == 2
+    is_pair = (isinstance(item, list | tuple) or getattr(item, "ndim", 0) > 0) and len(item) == 2
     if is_pair and request.is_pretokenized:
         is_pair = not isinstance(item[0], str)
     texts: Sequence[Text] = item if is_pair else [item]

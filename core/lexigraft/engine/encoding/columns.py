@@ -7,6 +7,7 @@ from attrs import Factory, define
 
 from lexigraft.engine.encoding.engine import Call, trimmed
 from lexigraft.engine.encoding.request import Request, Run, Text
+from lexigraft.protocols.abilities import Trimming, can
 from lexigraft.protocols.stages import Span
 
 
@@ -30,8 +31,19 @@ class Columns:
     overflowing: list["Columns"] = Factory(list)
 
 
-def trimmers_of(post_processors: Sequence[object]) -> list[object]:
-    return [step for step in post_processors if getattr(step, "trim_offsets", False)]
+def trimmers_of(post_processors: Sequence[object]) -> list[Trimming]:
+    return [step for step in post_processors if can(step, Trimming) and step.trim_offsets]
+
+
+def masks_of(runs: Sequence[Run]) -> Columns:
+    """The columns that follow from a row's layout alone."""
+    row = Columns()
+    for slot, start, end, attended in runs:
+        row.type_ids += [slot.type_id] * (end - start)
+        row.sequence_ids += [slot.sequence] * (end - start)
+        row.attention_mask += [int(attended)] * (end - start)
+        row.special_tokens_mask += [int(slot.sequence is None)] * (end - start)
+    return row
 
 
 def columns_of(request: Request, texts: Sequence[Text], first_index: int, length: int) -> Columns:
@@ -71,9 +83,9 @@ def _encode(request: Request, strings: Sequence[str], first_index: int) -> _Sequ
 
 
 def _assemble(request: Request, sequences: Sequence[_Sequence], runs: Sequence[Run]) -> Columns:
-    row = Columns()
+    row = masks_of(runs)
     trimmers = trimmers_of(request.post_processors) if _trims_late(request) else []
-    for slot, start, end, attended in runs:
+    for slot, start, end, _ in runs:
         count = end - start
         if slot.sequence is None:
             row.ids += [slot.id] * count
@@ -89,8 +101,4 @@ def _assemble(request: Request, sequences: Sequence[_Sequence], runs: Sequence[R
             row.tokens += tokens
             row.offsets += offsets
             row.word_ids += sequence.word_ids[start:end]
-        row.type_ids += [slot.type_id] * count
-        row.sequence_ids += [slot.sequence] * count
-        row.attention_mask += [int(attended)] * count
-        row.special_tokens_mask += [int(slot.sequence is None)] * count
     return row

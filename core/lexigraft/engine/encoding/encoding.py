@@ -1,11 +1,11 @@
 """The result of encoding one text or one pair."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 
-from lexigraft.engine.encoding.columns import Columns, columns_of
+from lexigraft.engine.encoding.columns import Columns, columns_of, masks_of
 from lexigraft.engine.encoding.request import Request, Text
 from lexigraft.protocols.stages import Span
 from lexigraft.registry.catalog import default_registry
@@ -14,12 +14,13 @@ from lexigraft.registry.catalog import default_registry
 class Encoding:
     """Token ids, and on demand all that is known about each token. Every list has one entry per token."""
 
-    __slots__ = ("_columns", "_first_index", "_length", "_request", "ids", "texts")
+    __slots__ = ("_columns", "_first_index", "_layout", "_length", "_request", "ids", "texts")
 
     ids: list[int]
     texts: Sequence[Text]
     """The text that was encoded, or the two of a pair."""
     _columns: Columns
+    _layout: Columns
 
     def __init__(
         self, ids: list[int], texts: Sequence[Text], request: Request | None, first_index: int = 0, length: int = 0
@@ -31,6 +32,18 @@ class Encoding:
         if not hasattr(self, "_columns") and self._request:
             self._columns = columns_of(self._request, self.texts, self._first_index, self._length)
         return self._columns
+
+    @property
+    def _masks(self) -> Columns:
+        """The columns that need no second look at the text. A batch sets them for the rows that it assembles."""
+        if not hasattr(self, "_layout"):
+            self._layout = masks_of(self._request.whole_runs(self._length)) if self._request else self._columns
+        return self._layout
+
+    @property
+    def n_sequences(self) -> int:
+        """1 for one text, and 2 for a pair."""
+        return len(self.texts)
 
     @property
     def tokens(self) -> list[str]:
@@ -48,22 +61,22 @@ class Encoding:
 
     @property
     def type_ids(self) -> list[int]:
-        return self._details.type_ids
+        return self._masks.type_ids
 
     @property
     def sequence_ids(self) -> list[int | None]:
         """0 for a token of the first text, 1 for one of the second, None for one that the pipeline added."""
-        return self._details.sequence_ids
+        return self._masks.sequence_ids
 
     @property
     def attention_mask(self) -> list[int]:
         """0 for padding."""
-        return self._details.attention_mask
+        return self._masks.attention_mask
 
     @property
     def special_tokens_mask(self) -> list[int]:
         """1 for a token that the post-processor or the padding added."""
-        return self._details.special_tokens_mask
+        return self._masks.special_tokens_mask
 
     @property
     def overflowing(self) -> list["Encoding"]:
@@ -120,21 +133,6 @@ class Encoding:
     def _repr_html_(self) -> str | None:
         html: str | None = default_registry().hooks.lexigraft_html(value=self)
         return html
-
-
-def shortcut_for(request: Request) -> Callable[[str], Encoding] | None:
-    """A function from one text to its encoding, if the engine finishes rows by itself."""
-    encode_one, call, new = request.engine.encode_one, request.whole_rows, object.__new__
-    if call is None:
-        return None
-
-    def shortcut(text: str) -> Encoding:
-        encoding = new(Encoding)  # calling the class would take as long as encoding a line
-        encoding.ids, encoding.texts, encoding._request = encode_one(text, call), (text,), request
-        encoding._first_index = encoding._length = 0
-        return encoding
-
-    return shortcut
 
 
 def _finished(ids: list[int], texts: Sequence[Text], columns: Columns) -> Encoding:

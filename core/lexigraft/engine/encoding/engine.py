@@ -11,6 +11,7 @@ from attrs import frozen
 from lexigraft.base.errors import InvalidValueError, quoted
 from lexigraft.base.sampling import derive_seed
 from lexigraft.engine.cutting.cutter import check_text, cut
+from lexigraft.protocols.abilities import HasUnknownToken, Sampling, ShowsUnknownText, Trimming, can
 from lexigraft.protocols.added_token import AddedToken
 from lexigraft.protocols.stages import Model, Span, Token
 from lexigraft.protocols.vocab import Vocab
@@ -56,11 +57,11 @@ class WordEncoder:
 
     @cached_property
     def samples(self) -> bool:
-        return bool(getattr(self.model, "samples", False))
+        return can(self.model, Sampling) and bool(self.model.samples)
 
     @cached_property
     def unknown(self) -> int | None:
-        token = getattr(self.model, "unk_token", None)
+        token = self.model.unk_token if can(self.model, HasUnknownToken) else None
         return None if token is None else self.vocab.get(token)
 
     @cached_property
@@ -104,20 +105,16 @@ class WordEncoder:
         ]
 
 
-def trimmed(trimmers: Sequence[Any], token: str, span: Span, first: bool) -> Span:
+def trimmed(trimmers: Sequence[Trimming], token: str, span: Span, first: bool) -> Span:
     for trimmer in trimmers:
         span = trimmer.trim(token, span, first)
     return span
 
 
 class PythonEngine:
-    def __init__(self, steps: Sequence[Any], words: WordEncoder, trimmers: Sequence[Any]) -> None:
+    def __init__(self, steps: Sequence[Any], words: WordEncoder, trimmers: Sequence[Trimming]) -> None:
         self._steps, self._words, self._trimmers = steps, words, trimmers
         self._cached = lru_cache(_CACHED_WORDS)(words.tokenize)
-
-    def encode_one(self, text: str, call: Call) -> list[int]:
-        check_text(text)
-        return [*call.before, *(token[0] for token in self._tokens(text, call, call.first_index)), *call.after]
 
     def encode(self, texts: Sequence[str], call: Call) -> Flat:
         ids, starts, offsets, words = array("I"), array("q", [0]), array("I"), array("I")
@@ -138,7 +135,7 @@ class PythonEngine:
     def _tokens(self, text: str, call: Call, index: int) -> Iterator[tuple[int, Span, int, str | None]]:
         """Each token's id, span, word, and text if that is not its name."""
         words, plain, first = self._words, call.split_special_tokens, True
-        verbatim = words.unknown if getattr(words.model, "keeps_unknown_text", False) else None
+        verbatim = words.unknown if can(words.model, ShowsUnknownText) and words.model.keeps_unknown_text else None
         for number, piece in enumerate(cut(self._steps, text, skip_special=plain, offsets=call.details)):
             if piece.id is not None:
                 tokens = [(piece.id, 0, len(piece.text))]

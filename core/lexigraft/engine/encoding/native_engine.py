@@ -6,43 +6,43 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from lexigraft.base.kernels import kernel_of, native_module, thread_count
-from lexigraft.engine.cutting.native import native_steps
+from lexigraft.base.kernels import kernel_of, thread_count
+from lexigraft.engine.cutting.native import native_cutter
 from lexigraft.engine.encoding.engine import Call, Flat, WordEncoder
-from lexigraft.protocols.stages import Respelling
+from lexigraft.protocols.abilities import ShowsUnknownText, Splitting, Trimming, can
+from lexigraft.protocols.stages import PreTokenizer, Respelling
 
 
-def model_splitter(model: object, steps: Sequence[Any]) -> Any:
+def model_splitter(model: object, steps: Sequence[Any]) -> PreTokenizer | None:
     """The model's own safe cuts, for pipelines that may hand it whole sentences."""
-    if not hasattr(model, "splitter") or any(isinstance(step, Respelling) for step in steps):
-        return None
-    return model.splitter()
+    respelt = any(isinstance(step, Respelling) for step in steps)
+    return model.splitter() if can(model, Splitting) and not respelt else None
 
 
 class NativeEngine:
-    def __init__(self, steps: Sequence[Any], words: WordEncoder, trimmers: Sequence[Any]) -> None:
-        native = native_module("lexigraft")
+    def __init__(self, steps: Sequence[Any], words: WordEncoder, trimmers: Sequence[Trimming]) -> None:
+        from lexigraft._native import Encoder
+
         splitter = None if words.samples else model_splitter(words.model, steps)
         kernel = kernel_of(words.model)
-        self._driver = native.Encoder(
-            cutter=native.Cutter(native_steps(steps)),
-            splitter=native.Cutter(native_steps([splitter] if splitter else [])),
+        self.driver = Encoder(
+            cutter=native_cutter(steps),
+            splitter=native_cutter([splitter] if splitter else []),
             kernel=kernel,
             python=partial(_tokenize, words),
             vocab=words.vocab.capsule(),
             added={token_id: token.content for token_id, token in words.added.items()},
             special=list(words.special),
             unknown=words.unknown,
-            keeps_unknown_text=bool(getattr(words.model, "keeps_unknown_text", False)),
+            keeps_unknown_text=can(words.model, ShowsUnknownText) and bool(words.model.keeps_unknown_text),
             samples=words.samples,
             trimmers=[(kernel_of(trimmer), trimmer.trim) for trimmer in trimmers],
             # Threads that all wait for the GIL at every new word would only slow each other.
             threads=thread_count if kernel else partial(int, 1),
         )
-        self.encode_one = self._driver.encode_one
 
     def encode(self, texts: Sequence[str], call: Call) -> Flat:
-        ids, starts, offsets, words, shown = self._driver.encode(tuple(texts), call)
+        ids, starts, offsets, words, shown = self.driver.encode(tuple(texts), call)
         ids, offsets, words = (memoryview(column).cast("I") for column in (ids, offsets, words))
         return Flat(ids, memoryview(starts).cast("q"), offsets, words, shown)
 

@@ -18,7 +18,6 @@ Text: TypeAlias = str | Sequence[str]
 
 
 class Engine(Protocol):
-    def encode_one(self, text: str, call: Call) -> list[int]: ...
     def encode(self, texts: Sequence[str], call: Call) -> Flat: ...
 
 
@@ -108,6 +107,10 @@ class Request:
             Run(slot, 0, 1) if slot.sequence is None else Run(slot, *windows[slot.sequence])
             for slot in self.slots(len(windows))
         ]
+
+    def whole_runs(self, length: int) -> list[Run]:
+        """A row of so many tokens that the engine finished by itself."""
+        return self.runs([(0, length + 1 - len(self.slots(1)))])
 
     def padded(self, runs: list[Run], length: int) -> list[Run]:
         missing = length - run_length(runs)

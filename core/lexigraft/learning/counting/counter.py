@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from lexigraft.base.kernels import native_module, thread_count
 from lexigraft.engine.components import Components
 from lexigraft.engine.cutting.cutter import check_text, cut
-from lexigraft.engine.cutting.native import native_steps
+from lexigraft.engine.cutting.native import native_cutter
 from lexigraft.engine.encoding.native_engine import model_splitter
 from lexigraft.protocols.word_counts import PackedCounts, WordCounts
 
@@ -21,8 +21,11 @@ class WordCounter:
         self._steps = tokenizer._plan.steps(training=True)
         splitter = model_splitter(tokenizer.model, self._steps) if model_cuts else None
         self._steps += [splitter] if splitter else []
-        native = native_module("lexigraft")
-        self._native = native and native.Counter(native.Cutter(native_steps(self._steps), cache_last=bool(splitter)))
+        self._native = None
+        if native_module("lexigraft"):
+            from lexigraft import _native
+
+            self._native = _native.Counter(native_cutter(self._steps, cache_last=bool(splitter)))
         self._counts: Counter[str] = Counter()
         self._memory = 0
 
@@ -41,7 +44,7 @@ class WordCounter:
     @property
     def memory(self) -> int:
         """About how many bytes the counts take."""
-        return int(self._native.memory) if self._native else self._memory
+        return self._native.memory if self._native else self._memory
 
     def drain(self) -> WordCounts:
         """The counts so far; counting then starts from nothing."""
