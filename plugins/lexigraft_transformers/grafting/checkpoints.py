@@ -115,10 +115,7 @@ class CheckpointGraft:
             None,
         ):
             raise InvalidValueError(f"{width} equals vocab_size; load the model and use graft_model")
-        others = {
-            value for section in sections for key, value in section.items() if "vocab" in key and type(value) is int
-        }
-        tables = tables_by_shape(plan.shapes, sizes, others)
+        tables = tables_by_shape(plan.shapes, plan.config, plan.sizes)
         if not tables:
             raise InvalidValueError(f"no tensor has the {plan.size} rows that config.json gives as its vocab_size")
         for table in tables:

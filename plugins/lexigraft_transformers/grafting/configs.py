@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Final, TypeAlias
 
+from lexigraft import InvalidValueError
+
 Json: TypeAlias = dict[str, Any]
 
 Key: TypeAlias = tuple[str, ...]
@@ -85,11 +87,16 @@ def with_moved_ids(key: str, value: Any, move: Callable[[int], int | None]) -> A
             return {name: moved for name, member in value.items() if (moved := ids(member)) is not None}
         return move(value) if type(value) is int else value
 
-    if key == "forced_decoder_ids":
-        return [[position, ids(token_id)] for position, token_id in value]
-    if key in ("bad_words_ids", "force_words_ids"):
-        return [moved for word in value if len(moved := ids(word)) == len(word)] or None
-    if key == "sequence_bias":
-        pairs = value.items() if isinstance(value, dict) else value
-        return type(value)([moved, bias] for word, bias in pairs if len(moved := ids(word)) == len(word)) or None
+    try:
+        if key == "forced_decoder_ids":
+            return [[position, ids(token_id)] for position, token_id in value]
+        if key in ("bad_words_ids", "force_words_ids"):  # transformers refuses an empty list
+            return [moved for word in value if len(moved := ids(word)) == len(word)] or None
+        if key == "sequence_bias":
+            pairs = value.items() if isinstance(value, dict) else value
+            return type(value)([moved, bias] for word, bias in pairs if len(moved := ids(word)) == len(word)) or None
+    except (TypeError, ValueError):
+        raise InvalidValueError(
+            f"the model's {key} is not in the form that transformers takes: {value!r:.60}"
+        ) from None
     return ids(value)

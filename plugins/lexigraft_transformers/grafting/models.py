@@ -138,8 +138,7 @@ def _tables(model: Any, sizes: dict[configs.Key, int]) -> list[Table]:
     except LexigraftError:
         raise
     except Exception:  # a class of the user's own may need more than a config to be built
-        others = set(configs.text_sizes(configs.as_json(model.config)).values())
-        tables = tables_by_shape(shapes, set(sizes.values()), others)
+        tables = tables_by_shape(shapes, configs.as_json(model.config), sizes)
     modules = dict(model.named_modules(remove_duplicate=False))
     for table in tables:
         owner = modules.get(table.name.rpartition(".")[0])

@@ -82,6 +82,8 @@ class Plan:
         self.new = renumbered(new, self.renumbered) if self.renumbered else new
         if self.renumbered:
             self.tokens = self.tokens.renumbered(self.new, self.renumbered)
+        self._id_changes = self._find_id_changes()
+        self.config_changes, self.generation_changes = self._find_config_changes(), self._find_generation_changes()
 
     # The tensors
 
@@ -150,8 +152,7 @@ class Plan:
 
     # The configs
 
-    @cached_property
-    def config_changes(self) -> dict[Key, Any]:
+    def _find_config_changes(self) -> dict[Key, Any]:
         changes: dict[Key, Any] = {key: self.new_size(size) for key, size in self.sizes.items()}
         changes |= {key: at + self._shift for key, at in self.numbering.offsets.items()} | self._id_changes
         for path, _, shift in self._moved_padding():
@@ -159,8 +160,7 @@ class Plan:
             changes[key] = configs.value_at(self.config, key) + shift
         return {key: value for key, value in changes.items() if value != configs.value_at(self.config, key)}
 
-    @cached_property
-    def generation_changes(self) -> dict[str, Any]:
+    def _find_generation_changes(self) -> dict[str, Any]:
         if self._decoder_has_another_vocabulary:
             return {}
         changes = self.moved_ids(self.generation)
@@ -169,8 +169,7 @@ class Plan:
             changes["suppress_tokens"] = [*suppressed, *missing]
         return changes
 
-    @cached_property
-    def _id_changes(self) -> dict[Key, Any]:
+    def _find_id_changes(self) -> dict[Key, Any]:
         changes: dict[Key, Any] = {}
         homes = {key[:-1] for key in self.sizes}
         foreign = {path: size for path, part in configs.sections(self.config) if (size := part.get("vocab_size"))}

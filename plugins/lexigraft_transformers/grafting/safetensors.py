@@ -66,7 +66,10 @@ class TensorFile:
         for name, entry in self.entries.items():
             shape, size = entry.shape, entry.data_offsets[1] - entry.data_offsets[0]
             if name in replaced:
-                shape, size = list(replaced[name].shape), size * math.prod(replaced[name].shape) // math.prod(shape)
+                shape, size = (
+                    list(replaced[name].shape),
+                    size * math.prod(replaced[name].shape) // (math.prod(shape) or 1),
+                )
             header[name], total = Entry(entry.dtype, shape, (total, total + size)), total + size
         text = msgspec.json.encode({**self._metadata, **header})
         text += b" " * (-len(text) % 8)
@@ -74,7 +77,7 @@ class TensorFile:
             file.write(len(text).to_bytes(8, "little") + text)
             for name, entry in self.entries.items():
                 if name in replaced:
-                    file.writelines(np.ascontiguousarray(block).data for block in replaced[name].blocks())
+                    file.writelines(np.ravel(block).data for block in replaced[name].blocks())
                     continue
                 start, end = entry.data_offsets
                 source.seek(self._start + start)

@@ -1,23 +1,23 @@
 """Finding the tensors that run over the vocabulary by their names and shapes, when the model's code is not at hand."""
 
 import re
-from collections.abc import Collection, Mapping
-from typing import Final, NamedTuple, TypeAlias
+from collections.abc import Mapping
+from typing import Any, Final, NamedTuple, TypeAlias
 
+from lexigraft_transformers.grafting.configs import Key, names_tokens, sections
 from lexigraft_transformers.grafting.initializers import Side
 
 Shapes: TypeAlias = Mapping[str, tuple[int, ...]]
 
-# Inside a layer, a width may equal the size of the vocabulary by chance, so there the name has to tell.
 _IN_LAYER: Final = re.compile(r"\.\d+\.")
 _OF_TOKENS: Final = re.compile(
     r"(embed_tokens\w*|(word|tok|token|input|text|value)_?emb\w*|wte|shared|lm_head|shared_head\.head)\.weight$|tid2"
 )
 _NOT_OF_TOKENS: Final = re.compile(
-    r"position|pos_emb|(^|\.)wpe\.|token_type|entity|pooler|projector|classifier|"
+    r"position|pos_emb|(^|\.)wpe\.|token_type|entity|pooler|modal_projector|classifier|"
     r"(^|[._])(vision|visual|audio|vq\w*|codec|talker)(_model|_tower|_encoder)?\."
 )
-_OUTPUT: Final = re.compile(r"head|output|_out\b|\bout_|logits|predictions|lm_loss|pred_layer|vocab_proj|bias$")
+_OUTPUT: Final = re.compile(r"head|output|_out\b|\bout_|logits|predictions|lm_loss|pred_layer|vocab_proj|ctc|bias$")
 
 
 class Table(NamedTuple):
@@ -38,20 +38,29 @@ class Table(NamedTuple):
         return self.name.endswith("bias")
 
 
-def tables_by_shape(shapes: Shapes, sizes: Collection[int], others: Collection[int]) -> list[Table]:
-    """The tensors with an axis of one of the `sizes`, and the token embeddings that are longer than that.
+def tables_by_shape(shapes: Shapes, config: Mapping[str, Any], sizes: Mapping[Key, int]) -> list[Table]:
+    """The tensors with an axis of one of the vocabulary's `sizes`, and the token embeddings that are longer than that.
 
-    `others` are the sizes of the model's other vocabularies.
+    If other numbers of the config could make up such a length by chance, a tensor's name has to tell.
     """
+    ours, largest = set(sizes.values()), max(sizes.values())
+    numbers = {
+        (*path, key): value
+        for path, section in sections(config)
+        for key, value in section.items()
+        if type(value) is int and value > 0 and (*path, key) not in sizes and not names_tokens(key)
+    }
+    factors = {1, *numbers.values()}
+    by_chance = ours & {a * b * times for a in factors for b in factors for times in (1, 2, 3, 4, 6)}
+    other_vocabularies = {value for key, value in numbers.items() if "vocab" in key[-1]}
     tables = []
     for name, shape in shapes.items():
-        is_named = bool(_OF_TOKENS.search(name))
-        if _NOT_OF_TOKENS.search(name) or (_IN_LAYER.search(name) and not is_named) or 0 in shape:
-            continue
-        if (axis := next((axis for axis, length in enumerate(shape) if length in sizes), None)) is not None:
+        is_named, is_other = bool(_OF_TOKENS.search(name)), bool(_NOT_OF_TOKENS.search(name))
+        lengths = ours - by_chance if is_other or (_IN_LAYER.search(name) and not is_named) else ours
+        if (axis := next((axis for axis, length in enumerate(shape) if length in lengths), None)) is not None:
             tables.append(Table(name, axis, shape[axis], shape[axis]))
-        elif is_named and len(shape) == 2 and shape[0] > max(sizes) and shape[0] not in others:
-            tables.append(Table(name, 0, shape[0], max(sizes)))
+        elif is_named and not is_other and len(shape) == 2 and largest < shape[0] not in other_vocabularies:
+            tables.append(Table(name, 0, shape[0], largest))
     return tables
 
 

@@ -68,7 +68,7 @@ def saved_model(name, tokenizer, ids, folder):
             if logits.shape[-1] == tokenizer.id_limit and logits.isfinite().all():
                 return model, logits
             reason = "its output is not over the vocabulary"
-    return pytest.skip(f"it cannot be made tiny from its config: {reason}")
+    return pytest.skip(f"{name} cannot be made tiny from its config: {reason}")
 
 
 def named_tokens(config, tokenizer):

@@ -6,6 +6,7 @@ import pytest
 
 import lexigraft
 from lexigraft import AddedToken, InvalidValueError, Tokenizer, Truncation, embedding_map, graft_embeddings
+from lexigraft.plugin import hookimpl
 from lexigraft_bpe import BPE
 from lexigraft_text import decoders
 from lexigraft_text.pre_tokenizers import BertPreTokenizer, Metaspace, WhitespaceSplit
@@ -64,6 +65,51 @@ def test_a_renamed_token_keeps_its_row_when_ids_then_move():
     old = bpe(("a", "b"), ("b", "c")).with_tokens(["<r0>", "<r1>"])
     new = lexigraft.prune(lexigraft.rename(old, {"<r1>": "<tool>"}), ["ab ab"], remove=1)
     assert embedding_map(old, new) == [[0], [1], [2], [3], [5], [6]]
+
+
+def test_a_rename_is_followed_through_other_renames_a_swap_and_a_name_that_is_used_again():
+    old = lexigraft.rename(OLD.with_tokens(["<r0>", "<r1>"]), {"<r0>": "<a>"})
+    swapped = lexigraft.rename(old, {"<a>": "<r1>", "<r1>": "<a>"})
+    assert embedding_map(old, swapped)[4:] == [[4], [5]]
+    assert embedding_map(swapped, swapped)[4:] == [[4], [5]]
+    again = lexigraft.rename(lexigraft.rename(old, {"<a>": "<b>"}), {"<b>": "<c>"}).with_tokens(["cc"], place="front")
+    assert named_map(old, again)["<c>"] == ["<a>"]
+
+
+def test_a_rename_is_not_guessed_from_the_order_of_added_tokens():
+    old = bpe(("a", "b"), ("b", "c")).with_tokens(["<r0>"])
+    assert named_map(old, OLD.with_tokens(["cc"]).with_tokens(["bb"], place="front"))["cc"] == ["c", "c"]
+    assert named_map(old, bpe(("b", "c")).with_tokens(["cc"]))["cc"] == ["c", "c"]
+
+
+def test_a_file_that_was_renamed_with_no_record_keeps_its_rows():
+    old = OLD.with_tokens(["<r0>", "<r1>"])
+    assert embedding_map(old, Tokenizer.from_str(old.to_str().replace("<r0>", "<tool>")))[4:] == [[4], [5]]
+
+
+@pytest.mark.parametrize(
+    ("initializer", "row"),
+    [
+        ("mean", 8),
+        ("first", 16),
+        ("position", (16 + 2 * 8 + 4 * 0) / 7),
+        ("length", (2 * 16 + 8 + 0) / 4),
+        (lambda parts, side: [part == b"c" for part in parts], 8),
+    ],
+)
+def test_an_initializer_weighs_the_parts(initializer, row):
+    assert NEW.id_to_token(5) == "abca"
+    assert graft_embeddings(np.array([0, 4, 8, 16.0]), OLD, NEW, initializer=initializer)[5] == pytest.approx(row)
+
+
+def test_a_plugin_offers_an_initializer():
+    class Plugin:
+        @hookimpl
+        def lexigraft_initializers(self):
+            return {"second": lambda parts, side: [at == 1 for at in range(len(parts))]}
+
+    new = NEW.replace(registry=lexigraft.Registry([Plugin()]))
+    assert graft_embeddings(np.array([0, 4, 8, 16.0]), OLD, new, initializer="second")[7] == 16
 
 
 def test_the_rest_of_a_word_is_spelled_as_the_rest_of_a_word():
@@ -156,6 +202,8 @@ def test_spare_rows_are_used_up_before_the_matrix_grows_and_never_averaged():
         (([0.0] * 4, OLD, NEW), {}, "numpy array or a torch tensor"),
         ((np.zeros(4), "old.json", NEW), {}, "old must be"),
         ((np.zeros(4), OLD, NEW), {"pad_to_multiple_of": 0}, "pad_to_multiple_of"),
+        ((np.zeros(4), OLD, NEW), {"initializer": "maen"}, 'did you mean "mean"'),
+        ((np.zeros(4), OLD, NEW), {"initializer": lambda parts, side: [1]}, "a weight for each"),
     ],
 )
 def test_mistakes_are_named(arguments, options, message):

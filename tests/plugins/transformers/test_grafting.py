@@ -6,11 +6,11 @@ import pytest
 import lexigraft
 from graft_support import FOREIGN_TEXTS, TEXTS, small_gpt2
 from lexigraft import AddedToken, FileError, InvalidValueError, Tokenizer
-from lexigraft_transformers.grafting.checkpoints import graft_checkpoint
-from lexigraft_transformers.grafting.models import graft_model
+from lexigraft_formats import graft_checkpoint, graft_model
 from support import corpus
 
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+pytestmark = pytest.mark.slow
 
 SIZE = 332
 IDS = {"vocab_size": SIZE, "bos_token_id": 0, "eos_token_id": 330, "pad_token_id": 331}
@@ -147,7 +147,6 @@ def test_a_checkpoint_that_cannot_be_grafted_leaves_nothing_behind(tmp_path, old
 
 @pytest.mark.hub
 @pytest.mark.shared
-@pytest.mark.slow
 def test_distilgpt2_keeps_its_logits_and_starts_better_than_with_random_rows(tmp_path):
     name, documents = "distilbert/distilgpt2", corpus("estonian")
     old, base = Tokenizer.from_pretrained(name), transformers.AutoModelForCausalLM.from_pretrained(name)
