@@ -46,8 +46,10 @@ _TINY = {
     **dict.fromkeys(["n_group", "topk_group", "n_groups"], 1),
     **dict.fromkeys(["max_position_embeddings", "n_positions", "max_seq_len"], 128),
     **dict.fromkeys(["entity_vocab_size", "ngram_vocab_size_base", "hash_byte_group_vocab"], 50),
-    "shape_vocab_size": 50,
+    **dict.fromkeys(["shape_vocab_size", "vision_vocab_size"], 50),
+    **dict.fromkeys(["d_latents", "projector_input_dim", "projector_output_dim", "vision_output_dim"], 32),
 }
+_NEEDED = {"num_key_value_heads": 2, "num_experts_per_tok": 2, "n_routed_experts": 4, "n_shared_experts": 1}
 _LAYERS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "coder_layers", "depth", "num_blocks")
 _SIZES = ("vocab_size", "vocab_size_per_layer_input", "src_vocab_size", "tgt_vocab_size", "decoder_vocab_size")
 
@@ -61,9 +63,21 @@ def tiny_values(values, tokenizer, layers, is_text=True):
     depth = next((values[key] for key in _LAYERS if key in values), None)
     tiny = {}
     for key, value in values.items():
-        if isinstance(value, dict) and (key.endswith("config") or key in ("encoder", "decoder")):
+        if (
+            isinstance(value, dict)
+            and key != "per_layer_config"
+            and (key.endswith("config") or key in ("encoder", "decoder"))
+        ):
             value = tiny_values(value, tokenizer, layers, not key.startswith(("vision", "audio", "vq", "protein")))
-        elif key in (*_SIZES, "unpadded_vocab_size") and value is not None and is_text:
+        elif key == "per_layer_config" and value and layers:
+            value = {at: own for at, own in value.items() if int(at) < layers}
+        elif value is None and key in _NEEDED:
+            value = _NEEDED[key]
+        elif key == "head_dim" and values.get("qk_rope_head_dim") == value:
+            value = _TINY["qk_rope_head_dim"]
+        elif key == "conv_dim" and isinstance(value, list | tuple):
+            value = [8] * len(value)
+        elif key in (*_SIZES, "unpadded_vocab_size") and (value is not None or key == "vocab_size") and is_text:
             value = tokenizer.id_limit
         elif key in roles and is_text:
             value = roles[key]
@@ -85,14 +99,19 @@ def tiny_values(values, tokenizer, layers, is_text=True):
 def run(model, ids):
     """The logits or, from a model with no head, the last states."""
     import torch
+    from transformers.modeling_outputs import BaseModelOutput
 
     takes, row = inspect.signature(model.forward).parameters, torch.tensor([ids])
     inputs = {"input_ids": row}
     if "decoder_input_ids" in takes:
         inputs["decoder_input_ids"] = row.clone()
-    if model.main_input_name in ("input_features", "input_values") and "decoder_input_ids" in takes:
+    if (
+        model.main_input_name in ("input_features", "input_values", "pixel_values", "inputs", "flattened_patches")
+        and "decoder_input_ids" in takes
+    ):
         del inputs["input_ids"]
-        inputs["encoder_outputs"] = (torch.linspace(-1, 1, 64).reshape(1, 2, 32),)
+        inputs["encoder_outputs"] = BaseModelOutput(torch.linspace(-1, 1, 64).reshape(1, 2, 32))
+        inputs["encoder_outputs"].attention_mask = None
     with torch.no_grad():
         torch.manual_seed(0)
-        return model(**inputs)[0][0]
+        return model(**inputs, **{"use_cache": False} if "use_cache" in takes else {})[0][0]

@@ -1,6 +1,7 @@
 """Asking a model's own code what depends on the vocabulary, by building it with no weights, on torch's meta device."""
 
 import copy
+import math
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -60,12 +61,15 @@ def tables_by_architecture(model_class: Any, config: Any, sizes: Mapping[Key, in
     return tables
 
 
-def check_fit(stored: Shapes, grafted: Shapes, before: Shapes, after: Shapes) -> None:
+def check_fit(stored: Shapes, grafted: Shapes, old_model: Any, new_model: Any) -> None:
     """Refuse a checkpoint whose tensors changed otherwise than the architecture's.
 
-    `stored` and `grafted` are the checkpoint's old and new shapes, `before` and `after` the architecture's.
+    `stored` and `grafted` are the checkpoint's old and new shapes, and the models are skeletons.
     transformers renames some tensors as it loads them; those are recognized by their old shape.
     """
+    before, after = (
+        {name: tuple(t.shape) for name, t in model.state_dict().items()} for model in (old_model, new_model)
+    )
     outcomes: dict[tuple[int, ...], set[tuple[int, ...]]] = {}
     by_name = {}
     for name, shape in before.items():
@@ -86,3 +90,10 @@ def check_fit(stored: Shapes, grafted: Shapes, before: Shapes, after: Shapes) ->
                 f"{quoted(name)} would have the shape {grafted[name]}, and the architecture needs {min(expected)}; "
                 "load the model and use graft_model"
             )
+    # A table that is stored in pieces has no shape by which to know it, but it shows in the totals.
+    old_total, new_total = (sum(map(math.prod, shapes.values())) for shapes in (stored, grafted))
+    needed = old_model.num_parameters()
+    if old_total >= needed and abs(new_total - old_total) < abs(new_model.num_parameters() - needed):
+        raise InvalidValueError(
+            "a table is stored in a form that is not recognized; load the model and use graft_model"
+        )

@@ -146,8 +146,12 @@ class CheckpointGraft:
         shapes = {name: tensor.shape for tensors in replaced.values() for name, tensor in tensors.items()}
         report = report_of(plan, shapes, bool(plan.generation))
         report.tokenizer = self.tokenizer
+        try:
+            weights = [file.path for file in self._files]
+            carried, dependent = folders.sort_files(self._folder, self.root, weights, set(plan.sizes.values()))
+        except OSError as error:
+            raise file_error(error.filename or self._folder, error) from error
         with folders.new_folder(target) as staged:
-            carried, dependent = folders.sort_files(self._folder, self.root, staged)
             root = staged / self.root.relative_to(self._folder)
             root.mkdir(exist_ok=True)
             for path in carried:
@@ -171,6 +175,8 @@ class CheckpointGraft:
     def _carry(self, path: Path, target: Path) -> None:
         """A processor's config may name token ids too."""
         target.parent.mkdir(parents=True, exist_ok=True)
+        if not (path.is_file() and os.access(path, os.R_OK)):  # such as a link whose target is gone
+            raise FileError(f"{path}: it is not a file that can be read, so it cannot be copied")
         shutil.copyfile(path, target)
         if path.name.endswith("processor_config.json"):
             document = folders.read_json(path)

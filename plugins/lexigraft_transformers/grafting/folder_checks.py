@@ -39,12 +39,6 @@ def _class_and_config(folder: Path) -> tuple[Any, Any]:
     return found[0] if isinstance(found, tuple) else found, config
 
 
-def _stored_shapes(folder: Path) -> tuple[str, Shapes]:
-    model_class, config = _class_and_config(folder)
-    state = skeleton(model_class, config, {}).state_dict()
-    return model_class.__name__, {name: tuple(tensor.shape) for name, tensor in state.items()}
-
-
 def check_architecture(source: Path, grafted: Path, before: Shapes, after: Shapes, report: GraftReport) -> None:
     """Confirm that the tensors fit the model that the new config describes. No weights are loaded."""
     subject = "that the tensors fit the architecture"
@@ -52,20 +46,20 @@ def check_architecture(source: Path, grafted: Path, before: Shapes, after: Shape
         report.not_checked.append(f"{subject}, which needs torch and transformers")
         return
     try:
-        name, expected_before = _stored_shapes(source)
+        old_model = skeleton(*_class_and_config(source), {})
     except Exception as error:  # each architecture has its own errors
         report.not_checked.append(f"{subject}, which this transformers cannot build ({type(error).__name__})")
         return
     try:
-        expected_after = _stored_shapes(grafted)[1]
+        new_model = skeleton(*_class_and_config(grafted), {})
     except Exception as error:
         raise FileError(f"{source}: transformers would refuse the grafted config: {error}") from error
     try:
-        check_fit(before, after, expected_before, expected_after)
+        check_fit(before, after, old_model, new_model)
     except InvalidValueError as error:
         raise FileError(f"{source}: {error}") from None
     changed = sum(before[tensor] != shape for tensor, shape in after.items())
-    report.checked.append(f"the tensors fit {name}, with {counted(changed, 'table')} resized")
+    report.checked.append(f"the tensors fit {type(new_model).__name__}, with {counted(changed, 'table')} resized")
 
 
 def check_outputs(source: Path, grafted: Path, plan: Plan, report: GraftReport) -> None:

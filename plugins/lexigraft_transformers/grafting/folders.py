@@ -5,8 +5,8 @@ import os
 import re
 import shutil
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, Final
@@ -79,26 +79,34 @@ def transformer_folder(folder: Path) -> Path:
     return folder / os.path.basename(inner[0]) if inner else folder
 
 
-def sort_files(folder: Path, root: Path, target: StrPath) -> tuple[list[Path], list[Path]]:
-    """The files that do not depend on the vocabulary, and the files and folders that do. `root` has the weights."""
+def sort_files(
+    folder: Path, root: Path, weights: Collection[Path], sizes: Collection[int]
+) -> tuple[list[Path], list[Path]]:
+    """The files that do not depend on the vocabulary, and the files and folders that do, apart from the `weights`.
+
+    `root` is the folder with those, and `sizes` are the old sizes of the vocabulary.
+    """
     modules = {folder / path for path in module_folders(folder)}
     carried: list[Path] = []
     dependent: list[Path] = []
 
     def visit(place: Path) -> None:
         for path in sorted(place.iterdir()):
-            if path.name in (".git", ".cache", "__pycache__") or os.path.realpath(path) == os.path.realpath(target):
+            if path.name in (".git", ".cache", "__pycache__") or path in weights:
                 continue
             if path == root:
                 visit(path)
             elif path.is_dir():
                 files = sorted(file for file in path.rglob("*") if not file.is_dir())
-                if path not in modules and any(_depends(file.name) for file in files):
+                tables = [file for file in files if _has_table(file, sizes)]
+                if path in modules and tables:
+                    raise FileError(f"{tables[0]}: this module has weights for each token, which a graft cannot follow")
+                if path not in modules and (tables or any(_depends(file.name) for file in files)):
                     dependent.append(path)  # an export, or a checkpoint from training
                 else:
                     carried.extend(files)
             else:
-                (dependent if _depends(path.name) else carried).append(path)
+                (dependent if _depends(path.name) or _has_table(path, sizes) else carried).append(path)
 
     visit(folder)
     return carried, dependent
@@ -107,6 +115,16 @@ def sort_files(folder: Path, root: Path, target: StrPath) -> tuple[list[Path], l
 def _depends(name: str) -> bool:
     weights = (*_OTHER_WEIGHTS, "model*.safetensors")
     return any(fnmatch(name, pattern) for pattern in (*weights, *_TOKENIZER_FILES))
+
+
+def _has_table(path: Path, sizes: Collection[int]) -> bool:
+    if path.suffix != ".safetensors":
+        return False
+    from lexigraft_transformers.grafting.safetensors import TensorFile
+
+    with suppress(FileError):
+        return any(length in sizes for entry in TensorFile(path).entries.values() for length in entry.shape)
+    return False
 
 
 def write_vocabulary_files(tokenizer: Tokenizer, source: Path, target: Path) -> None:
@@ -166,13 +184,6 @@ def new_folder(target: StrPath) -> Iterator[Path]:
     except FileError:
         raise
     except OSError as error:
-        if (
-            error.filename
-            and not str(error.filename).startswith(str(staged))
-            and error.filename2 is None
-            and staged.exists()
-        ):
-            raise file_error(error.filename, error) from error
         raise file_error(target, error, "write") from error
     finally:
         shutil.rmtree(staged, ignore_errors=True)

@@ -29,8 +29,8 @@ def position(parts: Sequence[bytes], side: Side) -> list[float]:
 
 
 def length(parts: Sequence[bytes], side: Side) -> list[float]:
-    """A part counts by its length in bytes."""
-    return [float(max(len(part), 1)) for part in parts]
+    """A part counts by its length in bytes, without the space before a word."""
+    return [float(max(len(part.lstrip()), 1)) for part in parts]
 
 
 def find_initializer(choice: str | Initializer, registry: Registry) -> Initializer:

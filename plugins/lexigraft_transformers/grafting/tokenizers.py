@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 
 import lexigraft
-from lexigraft import InvalidValueError, Registry, Tokenizer
+from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
 from lexigraft.plugin import StrPath, counted, listed, warn
 from lexigraft_transformers.correspondence import Correspondence
 from lexigraft_transformers.grafting.plan import Plan
@@ -29,7 +29,7 @@ def check_is_own(plan: Plan, own: Tokenizer, place: StrPath) -> None:
         if not (at in old.added or (at in added and at in old.tokens))  # a reserved token may have been renamed
     ]
     if strangers:
-        raise InvalidValueError(
+        raise FileError(
             f"{place}: the old tokenizer is not this model's, which has {counted(len(strangers), 'token')} that it "
             f"lacks or numbers otherwise, such as {listed(strangers[:3])}; use Tokenizer.from_pretrained on the model"
         )

@@ -116,6 +116,9 @@ def _run(module: Any, style: str, ids: list[int]) -> dict[str, Any]:
         width = getattr(module.config, "encoder", module.config).hidden_size
         states = torch.linspace(-1, 1, 2 * width, dtype=module.dtype, device=row.device).reshape(1, 2, width)
         inputs["encoder_outputs"] = BaseModelOutput(last_hidden_state=states)
+        inputs["encoder_outputs"].attention_mask = None  # some encoders return one
+    if "use_cache" in inspect.signature(module.forward).parameters:
+        inputs["use_cache"] = False
     try:
         with quietly(), torch.no_grad(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)

@@ -10,8 +10,7 @@ import pytest
 
 import lexigraft
 from graft_support import FOREIGN_TEXTS, TEXTS, run, small_gpt2, special, tiny_values
-from lexigraft_transformers.grafting.checkpoints import graft_checkpoint
-from lexigraft_transformers.grafting.models import graft_model
+from lexigraft_transformers import fit_tokenizer, graft_checkpoint, graft_model
 
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
@@ -24,7 +23,31 @@ CLASSES = sorted(
 MOST_PARAMETERS = 3_000_000
 
 # What a config needs, beside small numbers, to describe a model that runs.
-ADJUSTMENTS = {}
+HEAD = {"head_dim": 16}
+MAMBA = {"mamba_d_head": 32}
+REFORMER = {"axial_pos_embds_dim": [16, 16], "axial_pos_shape": [8, 16], "attn_layers": ["local"]}
+ROPE = {"rope_type": "default", "rope_theta": 1e4}
+MROPE = {"text_config": {"rope_parameters": ROPE | {"mrope_section": [2, 3, 3], "partial_rotary_factor": 1.0}}}
+ADJUSTMENTS = {
+    **dict.fromkeys(["hunyuan_v1_dense", "hunyuan_v1_moe", "ministral"], HEAD),
+    **dict.fromkeys(["bamba", "granitemoehybrid"], MAMBA),
+    **dict.fromkeys(["glm4v", "glm46v", "glm4v_moe", "glm_ocr", "paddleocr_vl", "cosmos3_edge"], MROPE),
+    **dict.fromkeys(["qwen2_vl", "qwen2_5_vl", "qwen2_5_omni_thinker"], MROPE),
+    "bailing_hybrid": {"num_group": 1, "n_group": 1},
+    "dbrx": {"attn_config": {"rope_theta": 1e4, "clip_qkv": 8.0}, "ffn_config": {"hidden_size": 32}},
+    "dia": {"decoder_config": {"vocab_size": 1028}},
+    "falcon_h1": {"mamba_d_ssm": 64, **MAMBA},
+    "funnel": {"block_sizes": [1, 1], "block_repeats": [1, 1]},
+    "gemma3n_text": {"num_kv_shared_layers": 0},
+    "lfm2_moe": {"layer_types": ["conv", "full_attention"]},
+    "mamba2": {"head_dim": 32},
+    "perceiver": {"d_latents": 32, "num_self_attends_per_block": 1, "qk_channels": 32, "v_channels": 32},
+    "reformer": REFORMER,
+    "ReformerModelWithLMHead": REFORMER | {"is_decoder": True},
+    "xmod": {"default_language": "en_XX"},
+}
+# transformers saves their embeddings cut into two tensors at another row than the vocabulary ends.
+REFUSED_ON_DISK = {"Molmo2ForConditionalGeneration", "Molmo3ForConditionalGeneration"}
 
 
 @cache
@@ -39,7 +62,7 @@ def tokenizers():
 def tiny_model(name, tokenizer, layers):
     model_class = getattr(transformers, name)
     values = tiny_values(model_class.config_class().to_dict(), tokenizer, layers)
-    for key, value in ADJUSTMENTS.get(model_class.config_class.model_type, {}).items():
+    for key, value in (ADJUSTMENTS.get(name) or ADJUSTMENTS.get(values["model_type"], {})).items():
         values[key] = values[key] | value if isinstance(values.get(key), dict) else value
     config = model_class.config_class.from_dict(values)
     with torch.device("meta"):
@@ -98,13 +121,24 @@ def test_an_architecture_computes_the_same_logits_for_kept_tokens_and_the_mean_f
         torch.testing.assert_close(found[..., kept], expected[..., kept], atol=1e-5, rtol=1e-4)
         torch.testing.assert_close(found, expected, atol=0.02 * float(before.abs().max()), rtol=0)  # some cap logits
         assert named_tokens(grafted.config.to_dict(), tokenizer) == names
-        run(grafted, [tokenizer.id_limit - 1 if tokenizer is new else 5, *map(tokenizer.token_to_id, text[1:])])
+        run(
+            grafted,
+            [
+                max({*tokenizer.get_vocab().values()} - tokenizer.added_tokens.keys()),
+                *map(tokenizer.token_to_id, text[1:]),
+            ],
+        )
 
-    report = graft_checkpoint(tmp_path / "old", old, new, tmp_path / "new")
-    assert report.checked
-    check(type(model).from_pretrained(tmp_path / "new"), report.tokenizer)
+    if name in REFUSED_ON_DISK:
+        with pytest.raises(lexigraft.FileError, match="use graft_model"):
+            graft_checkpoint(tmp_path / "old", old, new, tmp_path / "new")
+    else:
+        report = graft_checkpoint(tmp_path / "old", old, new, tmp_path / "new")
+        assert report.checked
+        check(type(model).from_pretrained(tmp_path / "new"), report.tokenizer)
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "the graft is not verified")
+        new = fit_tokenizer(model, old, new)
         graft_model(model, old, new)
     check(model, new)
     model.save_pretrained(tmp_path / "saved")

@@ -94,7 +94,7 @@ def test_a_file_that_was_renamed_with_no_record_keeps_its_rows():
         ("first", 16),
         ("position", (16 + 2 * 8 + 4 * 0) / 7),
         ("length", (2 * 16 + 8 + 0) / 4),
-        (lambda parts, side: [part == b"c" for part in parts], 8),
+        (lambda parts, side: [part.strip() == b"c" for part in parts], 8),
     ],
 )
 def test_an_initializer_weighs_the_parts(initializer, row):
