@@ -57,8 +57,7 @@ class Compiler:
         self.sets: dict[CharSet, int] = {}
         # Group n has three registers, from 3 n on: its start, its end, and where it was last opened.
         self.registers = 3 * (1 + max((node.number for node in walk(tree) if isinstance(node, Capture)), default=0))
-        self._remembers = not contains(tree, Reference, SearchStart)
-        self.entry = self._node(tree, _MATCH, _FAILS_ALIKE * self._remembers)
+        self.entry = self._node(tree, _MATCH, _memory_for(tree) & _FAILS_ALIKE)
 
     def _add(
         self, op: Op, then: int = _MATCH, other: int = _MATCH, operand: int = 0, *, limit: int = 0, flags: int = 0
@@ -87,9 +86,7 @@ class Compiler:
             case Look(CharSet() as members, behind, negated):
                 return self._test(Op.PEEK, members, then, _BACKWARD * behind | _NEGATED * negated)
             case Look(body, behind, negated):
-                inner = self._node(
-                    body, _MATCH, _BACKWARD * behind | (_FAILS_ALIKE | _SUCCEEDS_ALIKE) * self._remembers
-                )
+                inner = self._node(body, _MATCH, _BACKWARD * behind | _memory_for(body))
                 return self._add(Op.LOOK, then, inner, flags=_BACKWARD * behind | _NEGATED * negated)
             case Atomic(Repeat(CharSet(), manner="") as run):
                 return self._repeat(run._replace(manner="+"), then, flags)
@@ -155,6 +152,13 @@ class Compiler:
         optional = self._add(Op.MOVED, optional, after_empty, began)
         self.code[loop] = Instruction(int(Op.BELOW), again, optional, count, repeat.least)
         return self._add(Op.RESET, loop, operand=count)
+
+
+def _memory_for(body: Node) -> int:
+    """Which outcomes of the forks in a pattern, or in a look-around, depend only on the position in the text."""
+    if contains(body, Reference, SearchStart):
+        return 0
+    return _FAILS_ALIKE if contains(body, Capture) else _FAILS_ALIKE | _SUCCEEDS_ALIKE
 
 
 def _has_alternatives(node: Node) -> bool:

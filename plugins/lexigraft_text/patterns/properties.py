@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from string import hexdigits
 
+from lexigraft_text import unicode
 from lexigraft_text.patterns.char_set import CODE_POINTS, CharSet
 
 _CATEGORIES = {
@@ -18,18 +19,12 @@ _CATEGORIES = {
     "C": "Other Cc Control Cf Format Co PrivateUse Cs Surrogate Cn Unassigned",
 }
 _TABLES = {"combiningmark": ["M"], "digit": ["Nd"], "punct": ["P"], "posixpunct": ["P", "S"], "cntrl": ["Cc"]}
-_TABLES |= {"space": ["onig_space"], "whitespace": ["onig_space"], "word": ["onig_word"]}
+_TABLES |= {"space": ["onig_space"], "whitespace": ["onig_space"], "wspace": ["onig_space"], "word": ["onig_word"]}
 _TABLES |= {"extendedpictographic": ["onig_pictographic"], "extpict": ["onig_pictographic"]}
 _TABLES |= {"lc": ["Lu", "Ll", "Lt"], "casedletter": ["Lu", "Ll", "Lt"]}
 for _group, _names in _CATEGORIES.items():
     _row = [_group, *_names.split()]
     _TABLES |= {name.lower(): [_row[at - at % 2]] for at, name in enumerate(_row)}
-
-# Newer versions of Unicode have changed the other binary properties of old characters, so those are refused.
-_SETTLED = {"alnum", "alpha", "alphabetic", "ascii", "cased", "lower", "lowercase", "upper", "uppercase"}
-_SETTLED |= {"dash", "hexdigit", "asciihexdigit", "math", "quotationmark", "ideographic", "unifiedideograph"}
-_SETTLED |= {"emoji", "emojicomponent", "emojimodifier", "emojimodifierbase", "emojipresentation", "regionalindicator"}
-_SETTLED |= {"idstart", "idcontinue", "xidstart", "xidcontinue", "joincontrol", "variationselector", "graphemeextend"}
 
 _CASED_PLANES = 2  # the later planes hold only ideographs, tags and private characters
 
@@ -62,18 +57,21 @@ def property_set(name: str, *, in_brackets: bool) -> CharSet | None:
             return ~CharSet.named("Zl", "Zp", "Cc", "Cn", "Cs")
         case "unknown" | "zzzz":
             return CharSet.named("Cn", "Co", "Cs")
+        case "ascii":
+            return CharSet(((0, 0x7F),))
+        case "alnum":
+            return CharSet(unicode.property_ranges("alphabetic")) | CharSet.named("Nd")
         case "newline":
             return CharSet.of("\n")
+    if ranges := unicode.property_ranges(key):
+        return CharSet(ranges)
     return _borrowed(key) if key.isascii() and key.isalnum() else None
 
 
 def _borrowed(key: str) -> CharSet | None:
-    """A script, a block or a settled property from `regex`, without the characters that are newer than our tables."""
+    """A script or a block from `regex`, without the characters that are newer than our tables."""
     import regex
 
-    if key in _SETTLED:
-        members = _members(key) & ~CharSet.named("Cn")
-        return members | CharSet.named("Ll") if key in ("lower", "lowercase", "cased") else members
     with suppress(regex.error):
         return _members(f"script={key}") & ~CharSet.named("Cn")
     with suppress(regex.error):
@@ -81,10 +79,10 @@ def _borrowed(key: str) -> CharSet | None:
     return None
 
 
-def _members(name: str, planes: int = CODE_POINTS >> 16) -> CharSet:
+def _members(name: str) -> CharSet:
     import regex
 
-    runs = regex.compile(rf"\p{{{name}}}+").finditer(_every_character(planes))
+    runs = regex.compile(rf"\p{{{name}}}+").finditer(_every_character(CODE_POINTS >> 16))
     return CharSet(tuple((run.start(), run.end() - 1) for run in runs))
 
 
@@ -102,7 +100,7 @@ def _every_character(planes: int) -> str:
 @cache
 def cased_set() -> CharSet:
     """The characters that have another case. Only Turkish pairs the dotted and the dotless I with others."""
-    return _members("Changes_When_Casemapped", _CASED_PLANES) & ~(CharSet.named("Cn") | CharSet.of("İı"))
+    return CharSet(unicode.property_ranges("changeswhencasemapped")) & ~CharSet.of("İı")
 
 
 @cache

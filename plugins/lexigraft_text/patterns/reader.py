@@ -9,6 +9,7 @@ from lexigraft_text.patterns.char_set import CODE_POINTS, CharSet
 from lexigraft_text.patterns.properties import POSIX_NAMES, property_set
 
 _CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f", "v": "\v", "a": "\a", "b": "\b", "e": "\x1b"}
+_STRAY_BYTE = r"\\(?:x(?i:[89ab][\da-f]|f[5-9a-f])|2[0-7]{2}|36[5-7]|37[0-7])"  # it starts no character of UTF-8
 _SHORTHANDS = {"d": "digit", "h": "xdigit", "s": "space", "w": "word"}
 
 
@@ -95,10 +96,11 @@ class PatternReader:
         except UnicodeDecodeError:
             self.fail(rf"\x{lead:02X} is a byte that starts no character here; for U+{lead:04X} write \x{{{lead:X}}}")
 
-    def brackets(self, depth: int) -> tuple[CharSet, bool]:
+    def brackets(self, depth: int, in_negation: bool = False) -> tuple[CharSet, bool]:
         """The members of a class whose "[" has been taken, and whether it is negated."""
         self.check_depth(depth)
         negated, start = bool(self.take(r"\^")), self.at
+        in_negation |= negated
         common = ~CharSet()
         ranges: list[tuple[int, int]] = []
         while self.at == start or not self.take(r"\]"):
@@ -106,26 +108,42 @@ class PatternReader:
                 self.fail('a "[" is not closed')
             if self.take("&&"):
                 common, ranges = self.counted(common & CharSet.merged(ranges)), []
-            elif (members := self._inner_set(depth)) is not None:
+            elif (members := self._inner_set(depth, in_negation)) is not None:
                 ranges += members.ranges
             else:
-                ranges.append(self._range())
+                ranges += self._range(in_negation)
         return self.counted(common & CharSet.merged(ranges)), negated
 
-    def _inner_set(self, depth: int) -> CharSet | None:
+    def _inner_set(self, depth: int, in_negation: bool) -> CharSet | None:
         members = self.named_set(in_brackets=True)
         if members is not None and self.peek(r"-(?!\]|&&)"):
             self.fail('a range starts with a set; write "\\-" for a hyphen')
         if members is None and self.take(r"\["):
-            members, negated = self.brackets(depth + 1)
+            members, negated = self.brackets(depth + 1, in_negation)
             return ~members if negated else members
         return members
 
-    def _range(self) -> tuple[int, int]:
-        first = last = ord(self.character())
+    def _range(self, in_negation: bool) -> list[tuple[int, int]]:
+        ends = [self._range_end()]
         if self.take(r"-(?!\]|&&|\Z)"):
             if self.peek(r"\[|\\[dhswDHSW]|\\[pP]\{"):
                 self.fail('a range ends with a set; write "\\-" for a hyphen')
-            if (last := ord(self.character())) < first:
-                self.fail("a range runs backwards")
-        return first, last
+            ends.append(self._range_end())
+        first, last = ends[0][0], ends[-1][0]
+        if last < first:
+            self.fail("a range runs backwards")
+        if not all(is_byte for _, is_byte in ends):
+            return [(first, last)]
+        # This is a range of bytes, as in [\x7f-\x9f], and only those of ASCII are characters.
+        if in_negation and first < 0xF5 <= last:  # Oniguruma's result then depends on the rest of the pattern
+            self.fail(
+                rf"\x{last:02X} is a byte, which a negated range cannot end with; for U+{last:04X} write \x{{{last:X}}}"
+            )
+        return [(first, min(last, 0x7F))] if first < 0x80 else []
+
+    def _range_end(self) -> tuple[int, bool]:
+        """The number of a character or a byte, and whether it is a single byte."""
+        if self.peek(_STRAY_BYTE):
+            return self._byte() or 0, True
+        code = ord(self.character())
+        return code, code < 0x80

@@ -40,6 +40,18 @@ def ranges(name: str) -> tuple[tuple[int, int], ...]:
     return _parse_ranges(table(name))
 
 
+def property_ranges(key: str) -> tuple[tuple[int, int], ...]:
+    """The ranges of a binary property of patterns, by any of its names in lower case without "_". Empty if unknown.
+
+    >>> property_ranges("joinc")
+    ((8204, 8205),)
+    """
+    found = (
+        entries for names, entries in _tables("properties").items() if key in names.lower().replace("_", "").split()
+    )
+    return _parse_ranges(next(found, ""))
+
+
 @cache
 def characters(name: str) -> frozenset[str]:
     """The members of a class."""

@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 import pytest
 
 UNCHANGED, CUTS, PADDING = 1, 2, 64
+LOCAL, WORDS = 1, 2
 
 
 class Buffer(ctypes.Structure):
@@ -14,7 +15,8 @@ class Buffer(ctypes.Structure):
 
 class Kernel(ctypes.Structure):
     _fields_ = (
-        ("version_and_flags", ctypes.c_uint64),
+        ("version", ctypes.c_uint32),
+        ("flags", ctypes.c_uint32),
         ("self", ctypes.c_void_p),
         ("rewrite", ctypes.c_void_p),
         ("split", ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p)),
@@ -47,6 +49,8 @@ def native_splitter(step):
         bounds = [characters[at] for at in output[: buffer.size // 4]]
         return list(pairwise(bounds) if status == CUTS else zip(bounds[::2], bounds[1::2], strict=True))
 
+    flags = Kernel.from_address(capsule_pointer(capsule, b"lexigraft.kernel")).flags
+    split.is_local, split.makes_words = bool(flags & LOCAL), bool(flags & WORDS)
     return split
 
 

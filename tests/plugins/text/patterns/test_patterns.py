@@ -22,6 +22,7 @@ DIALECT = r"""
     [[:alpha:]] [[:^alpha:]] [[:punct:]] \p{Punct} [[:space:][:digit:]] [:alpha:] [a-z&&[^b]] [^a-z&&b-c] [a&&] [[ab]s]
     []a] [^]a] [a-] [-a] [a-c-e] [\b] [a\-z] [a||b] [a~~b] [+--] [\x00-\x1f] [\u4e00-\u9fa5] [\x{1F600}-\x{1F64F}]
     \xc3\xa9 \x41 \101 \0 \o{141} \cJ \e \v \pL \Qa\E \< \p{^L} \P{^L} \p{Han} \p{Lowercase_Letter} \p{InBasicLatin}
+    [\x7f-\x9f] [\x00-\xff] [^\xa0] [\x80-é] [é-\xff] [\200-\377a] \p{Diacritic} \p{STerm} \p{Gr_Base} \p{ASCII}
 """
 SPACED = ["(?x) a + # comment\n b", "(?x)[ ]", r"(?x)a\ b"]
 REAL = {
@@ -34,6 +35,7 @@ REAL = {
     "deepseek punctuation": r"\s?[!-/:-~！-／：-～‘-‟　-。]+",
     "kimi": r"[\p{Han}]+|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]*"
     r"[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\p{N}{1,3}|\s+(?!\S)|\s+",
+    "digits from the right, in blocks": r"\p{Nd}{1,510}(?=(?>\p{Nd}{510})*(?:\P{Nd}|$))|\G\p{Nd}{510}",
     "viking": r"(?i:'s|'t)| ?[^\s\p{L}\p{N}]+[\r\n]*|[^\S\r\n]*[\n\r]*|[^\S\r\n]+",
 }
 SAMPLE = "ab aab aaab AB aA ss ß ẞ ſS Kk\u212a iIİı σςΣ ǅ a{,} a{x} pL QaE<\n\nb\r\n"
@@ -127,7 +129,7 @@ def test_what_the_reference_refuses_is_refused(pattern):
         ("(?~a)", "absent"),
         ("(?W)a", r"\(\?W"),
         (r"\Ga*", r"\\G"),
-        (r"\p{Diacritic}", "Diacritic"),
+        (r"\p{Other_Math}", "Other_Math"),
     ],
 )
 def test_what_we_cannot_run_is_refused_by_name(pattern, name):
@@ -180,3 +182,8 @@ def test_a_pattern_pickles_without_what_it_compiled():
 def test_a_scanned_pattern_does_not_import_regex():
     code = "import sys; from lexigraft_text.pre_tokenizers import ByteLevel; ByteLevel().steps()[1].kernel(); "
     subprocess.run([sys.executable, "-c", code + "assert 'regex' not in sys.modules"], check=True)
+
+
+def test_a_negated_range_of_bytes_is_refused_with_the_right_spelling():
+    with pytest.raises(InvalidValueError, match=r"for U\+00FF write \\x\{FF\}"):
+        Regex(r"[^\x00-\xff]")

@@ -83,6 +83,31 @@ def test_a_string_cuts_alike(native, literal, behavior):
             assert native(step)(text) == step.split(text)
 
 
+def test_a_kernel_that_calls_itself_local_cuts_the_parts_of_a_text_as_it_cuts_the_whole(native):
+    generator, local = random.Random(0), 0
+    for _ in range(300):
+        pattern = generator.choice(["", r"\s+(?!\S)|\s|"]) + random_pattern(generator, 2)
+        step = General(Regex(pattern), generator.choice(["isolated", "removed"]), generator.random() < 0.5)
+        split = native(step)
+        local += split.is_local
+        for _ in range(10 * split.is_local):
+            left, right = (
+                random_text(generator) + generator.choice("ab1é"),
+                generator.choice("ab1é") + random_text(generator),
+            )
+            for one, other in ((left, " " + right), (left + "\n", right)):
+                moved = [(start + len(one), end + len(one)) for start, end in split(other)]
+                assert split(one + other) == split(one) + moved, (step, one, other)
+    assert local > 20
+
+
+@pytest.mark.parametrize(
+    ("pattern", "makes_words"), [(r"\s?\p{L}+", True), (r" ?[a-z]+", False), (r"\p{N}{1,3}| +(?!\S)", False)]
+)
+def test_the_word_cache_goes_behind_a_pattern_that_cuts_words_in_any_script(native, pattern, makes_words):
+    assert native(Split(Regex(pattern), "isolated")).makes_words == makes_words
+
+
 CHARACTERS = BPE({c: i for i, c in enumerate("ab 1\n\ré中😀_")}, [])
 
 
@@ -113,6 +138,7 @@ def test_random_patterns_replace_alike(generator, content):
         (r"\s*[\r\n]+|\s", " ", 300_000),
         (r"\d{1,3}(?=(?:\d{3})*\b)", "1", 100_000),
         (r"(?=(\d{3})+(?!\d))", "1", 100_000),
+        (r"\d{1,510}(?=(?>\d{510})*(?:\D|$))|\G\d{510}", "1", 589),
         (r"(?<=\d+x)\d", "1", 1),
         (r"(?<!bb)(?:a|aa)+b", "a", 1),
         (r"a*(?>b|bc)", "a", 1),
