@@ -83,6 +83,10 @@ class Corpus:
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(entry.documents() for entry in inputs_of(self))
 
+    def by_file(self) -> Iterator[tuple[str, Iterable[str]]]:
+        """One pass over the corpus, which gives the name and the documents of each file."""
+        return ((entry.source.name, entry.documents()) for entry in inputs_of(self))
+
     def divide(self) -> Iterator[Callable[[int], Part] | Iterator[str]]:
         """For executors: files in parts that workers read themselves, and pipes as streams of documents."""
         for are_files, entries in groupby(inputs_of(self), lambda entry: entry.source.is_file):

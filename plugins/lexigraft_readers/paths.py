@@ -18,7 +18,10 @@ _MODULE = "python:"
 _BOOKKEEPING = re.compile(
     r"_(SUCCESS|metadata|common_metadata|spark_metadata|temporary|delta_log|(started|committed)_\w+)|.*_\$folder\$"
 )
-_CHECKPOINT = re.compile(r"[0-9a-f]{16}-[0-9a-f]{32}\.counts")
+_CHECKPOINT = re.compile(r"[0-9a-f]{16}-[0-9a-f]{32}\.counts|lexigraft-spills-[0-9a-f]{12}")
+# How saved word counts and a tokenizer.json begin, and what is saved beside a tokenizer.json.
+_RESULT = re.compile(rb'\{\s*"(format": "lexigraft word counts"|version": "1\.0",\s*"truncation")')
+_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja")
 # These are ours only in a folder of shards, which always has a hidden ".progress".
 _SHARD = re.compile(r"manifest\.json|starts|\d{6,}-\d{6,}\.npy")
 
@@ -55,10 +58,22 @@ def _missing(path: str) -> MissingFileError:
 
 
 def _is_no_corpus(folder: str, name: str) -> bool:
-    """Whether an entry is the bookkeeping of a data tool, or a checkpoint or shard that we wrote."""
+    """Whether an entry is the bookkeeping of a data tool, or something that we wrote, such as a shard."""
     if _SHARD.fullmatch(name):
         return os.path.isdir(os.path.join(folder, ".progress"))
-    return bool(_BOOKKEEPING.fullmatch(name) or _CHECKPOINT.fullmatch(name))
+    if name in _TOKENIZER_SETTINGS:
+        return _is_result(os.path.join(folder, "tokenizer.json"))
+    return bool(_BOOKKEEPING.fullmatch(name) or _CHECKPOINT.fullmatch(name)) or _is_result(os.path.join(folder, name))
+
+
+def _is_result(path: str) -> bool:
+    if not (path.endswith(".json") and os.path.isfile(path)):
+        return False
+    try:
+        with open(path, "rb") as file:
+            return bool(_RESULT.match(file.read(100)))
+    except OSError:  # the reader reports it
+        return False
 
 
 def _is_wanted(match: str, pattern: str) -> bool:

@@ -101,7 +101,7 @@ def _check_titles(source: Source, head: list[str], header: _Header) -> None:
     like_rows = [
         line
         for line, text in enumerate(above, 1)
-        if sum(bool(cell.strip()) for cell in text.split(header.delimiter)) >= min(width, 2)
+        if sum(bool(cell.strip().strip('"')) for cell in text.split(header.delimiter)) >= min(width, 2)
         and (header.padded or f"{header.delimiter} " not in text)
         and not _DECLARATION.fullmatch(text)
     ]

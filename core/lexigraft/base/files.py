@@ -1,5 +1,6 @@
 """Reading files as people save them, and writing so that a crash leaves the old file whole."""
 
+import glob
 import json
 import os
 import stat
@@ -9,6 +10,7 @@ from typing import BinaryIO, TypeAlias
 
 from lexigraft.base import limits
 from lexigraft.base.errors import FileError, LexigraftError, MissingFileError
+from lexigraft.base.locks import held, is_abandoned
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -65,7 +67,8 @@ def _decode(data: bytes, path: StrPath) -> str:
 def open_atomically(path: StrPath) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once the block has ended and the bytes are on disk.
 
-    Missing folders are made. A link is followed, and an existing file keeps its permissions.
+    Missing folders are made. A link is followed, and an existing file keeps its permissions. What a killed process
+    left half-written for the same path is deleted.
     """
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe cannot be replaced
@@ -75,15 +78,20 @@ def open_atomically(path: StrPath) -> Iterator[BinaryIO]:
         target = os.path.realpath(path)
         folder, name = os.path.split(target)
         os.makedirs(folder, exist_ok=True)
-        scratch = os.path.join(folder, f".{name[:100]}.{os.urandom(6).hex()}.tmp")
+        prefix = os.path.join(folder, f".{name[:100]}.")
+        for old in filter(is_abandoned, glob.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 12}.tmp")):
+            with suppress(OSError):
+                os.unlink(old)
+        scratch = f"{prefix}{os.urandom(6).hex()}.tmp"
         try:
-            with open(scratch, "xb") as file:
-                with suppress(FileNotFoundError):
-                    os.chmod(scratch, stat.S_IMODE(os.stat(target).st_mode))
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            os.replace(scratch, target)
+            with held(scratch):
+                with open(scratch, "wb") as file:
+                    with suppress(FileNotFoundError):
+                        os.chmod(scratch, stat.S_IMODE(os.stat(target).st_mode))
+                    yield file
+                    file.flush()
+                    os.fsync(file.fileno())
+                os.replace(scratch, target)
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(scratch)

@@ -3,10 +3,12 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+import lexigraft
 from commands import LEXIGRAFT, as_reference, command, succeed, write
 
 
@@ -100,6 +102,9 @@ def test_shards_beside_the_corpus_delete_nothing_of_it(first):
         "encode base.json data --shards data/shards",
         "encode base.json data --shards data",
         "extend base.json data --new-tokens 5 --checkpoint data/progress -o out.json",
+        "extend base.json data --new-tokens 5 -o data/out.json",
+        "extend base.json data --new-tokens 5 -o data/out/",
+        "count base.json data -o data/n.json",
     ],
 )
 def test_our_own_output_is_not_corpus(line):
@@ -114,3 +119,27 @@ def test_a_manifest_that_is_not_ours_stays():
     succeed("encode", "base.json", "english.txt", "--shards", "out")
     write("out/manifest.json", {"mine": True})
     assert "choose another folder" in command("encode", "base.json", "estonian.txt", "--shards", "out").err
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="needs locks")
+def test_the_next_run_clears_what_a_killed_run_left_but_not_a_live_runs():
+    code = """
+from lexigraft_scale.budget import scratch_folder
+from lexigraft.plugin import open_atomically
+with scratch_folder("progress"), open_atomically("n.json") as file:
+    file.write(b"half"), file.flush(), print(flush=True), input()
+"""
+
+    def left_after_a_run():
+        for lock in Path("progress").glob("*/.lock"):
+            os.utime(lock, (0, 0))
+        tokenizer = lexigraft.load("base.json")
+        lexigraft.count_words(tokenizer, ["a"], memory_budget="1MB", checkpoint="progress").save("n.json")
+        return len(list(Path("progress").glob("lexigraft-spills-*"))), len(list(Path().glob(".n.json.*")))
+
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        assert left_after_a_run() == (1, 1)
+        other.kill()
+    assert left_after_a_run() == (0, 0)
