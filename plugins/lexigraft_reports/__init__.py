@@ -1,4 +1,4 @@
-"""What people read about tokenizers: comparisons, checks and inspections."""
+"""What people read about tokenizers: evaluations, comparisons, checks and inspections."""
 
 from typing import TYPE_CHECKING
 
@@ -6,18 +6,36 @@ from lexigraft import Encoding
 from lexigraft.plugin import hookimpl, lazy_names
 
 if TYPE_CHECKING:
-    from lexigraft_reports.checking import Finding
-    from lexigraft_reports.comparison import report_form
+    from lexigraft_reports.comparison import Entry, Example, FileRow, Point, Side
     from lexigraft_reports.display import readable, token_row, visible
+    from lexigraft_reports.evaluation import Measures, Sample
+    from lexigraft_reports.findings import Finding
     from lexigraft_reports.inspection import inspect
+    from lexigraft_reports.saving import report_form
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = ("lexigraft_transformers",)
+LEXIGRAFT_REQUIRES = ("lexigraft_readers",)
 
-__all__ = ["Finding", "inspect", "readable", "report_form", "token_row", "visible"]
+__all__ = [
+    "Entry",
+    "Example",
+    "FileRow",
+    "Finding",
+    "Measures",
+    "Point",
+    "Sample",
+    "Side",
+    "inspect",
+    "readable",
+    "report_form",
+    "token_row",
+    "visible",
+]
 __getattr__ = lazy_names(
     __name__,
-    {"Finding": "checking", "inspect": "inspection", "report_form": "comparison"}
+    {"Finding": "findings", "inspect": "inspection", "report_form": "saving"}
+    | dict.fromkeys(("Entry", "Example", "FileRow", "Point", "Side"), "comparison")
+    | dict.fromkeys(("Measures", "Sample"), "evaluation")
     | dict.fromkeys(("readable", "token_row", "visible"), "display"),
 )
 
@@ -26,9 +44,11 @@ __getattr__ = lazy_names(
 def lexigraft_names() -> dict[str, str]:
     return {
         "Comparison": "lexigraft_reports.comparison:Comparison",
-        "Findings": "lexigraft_reports.checking:Findings",
+        "Evaluation": "lexigraft_reports.evaluation:Evaluation",
+        "Findings": "lexigraft_reports.findings:Findings",
         "check": "lexigraft_reports.checking:check",
         "compare": "lexigraft_reports.comparing:compare",
+        "evaluate": "lexigraft_reports.evaluating:evaluate",
     }
 
 

@@ -1,74 +1,44 @@
 """Looking for faults in a tokenizer that loads."""
 
 from collections.abc import Iterator
-from typing import Literal
 
-import attrs
-import msgspec
-from attrs import frozen
-
-from lexigraft import InvalidValueError, Tokenizer
-from lexigraft.plugin import Vocab, counted, flatten, listed, quoted
-from lexigraft_reports.display import visible
+from lexigraft import Tokenizer
+from lexigraft.plugin import StrPath, Vocab, abilities, checked, counted, flatten, listed, quoted
+from lexigraft_reports.findings import Finding, Findings, Kind
 from lexigraft_reports.inspection import layout_of
-from lexigraft_reports.reachability import unreachable_tokens
-
-Kind = Literal["file", "shared id", "model", "unreachable", "role", "post-processor", "padding"]
-
-
-@frozen
-class Finding:
-    kind: Kind
-    message: str
-    tokens: tuple[str, ...] = ()
-    """All the tokens concerned; the message names only the first few."""
+from lexigraft_reports.reachability import unknown_token, unreachable_tokens
+from lexigraft_reports.weights import misfits
+from lexigraft_reports.words import impossible_tokens
 
 
-@frozen
-class Findings:
-    """Faults give wrong ids or errors, or waste an entry that someone meant to use. Notes are common in sound files."""
+@checked
+def check(tokenizer: Tokenizer, *, folder: StrPath | None = None) -> Findings:
+    """Look for shared ids, unreachable tokens, faults of the model, and roles or fixed ids that do not fit.
 
-    faults: tuple[Finding, ...] = ()
-    notes: tuple[Finding, ...] = ()
-
-    @property
-    def ok(self) -> bool:
-        return not self.faults
-
-    def summary(self) -> str:
-        notes = f", {counted(len(self.notes), 'note')}" if self.notes else ""
-        return (counted(len(self.faults), "fault") if self.faults else "no faults") + notes
-
-    def __str__(self) -> str:
-        groups = (("fault", self.faults), ("note", self.notes))
-        lines = [f"{level}: {found.kind}: {visible(found.message)}" for level, group in groups for found in group]
-        return "\n".join([*lines, self.summary()])
-
-    def to_json(self) -> str:
-        return msgspec.json.format(msgspec.json.encode({"ok": self.ok} | attrs.asdict(self)), indent=2).decode()
-
-
-def check(tokenizer: Tokenizer) -> Findings:
-    """Look for shared ids, unreachable tokens, faults of the model, and roles or fixed ids that do not fit."""
-    if not isinstance(tokenizer, Tokenizer):
-        raise InvalidValueError(f"check takes a Tokenizer, not {tokenizer!r:.60}; lexigraft.load reads one")
+    With the `folder` of a pretrained model, also see whether the tokenizer fits the config and the weights there.
+    """
     model = tokenizer.model
     faults = [*_shared_ids(tokenizer), *_roles(tokenizer), *_fixed_ids(tokenizer)]
-    faults += [Finding("model", problem) for problem in getattr(model, "problems", tuple)()]
+    if abilities.can(model, abilities.SelfChecking):
+        faults += [Finding("model", problem) for problem in model.problems()]
     notes = list(_plain_roles(tokenizer))
     unreachable: dict[tuple[bool, str], list[str]] = {}
-    for token_id, token in unreachable_tokens(tokenizer).items():
+    unspelt = unreachable_tokens(tokenizer)
+    for token_id, token in unspelt.items():
         unreachable.setdefault(_judge_unreachable(tokenizer, token_id, token), []).append(token)
     for (is_fault, why), tokens in unreachable.items():
         message = f"{counted(len(tokens), 'token')} {why}: {listed(tokens)}"
         (faults if is_fault else notes).append(Finding("unreachable", message, tuple(tokens)))
+    further = [*impossible_tokens(tokenizer, unspelt), *(() if folder is None else misfits(tokenizer, folder))]
+    for is_fault, finding in further:
+        (faults if is_fault else notes).append(finding)
     return Findings(tuple(faults), tuple(notes))
 
 
 def _judge_unreachable(tokenizer: Tokenizer, token_id: int, token: str) -> tuple[bool, str]:
     """Whether an unreachable token is a fault, and why it is unreachable."""
     model = tokenizer.model
-    if not hasattr(model, "builds") or model.builds(token):
+    if not abilities.can(model, abilities.Building) or model.builds(token):
         # A model that ranks several spellings of a word still has a use for one that is not the best.
         return not hasattr(model, "nbest"), "whose own text the model spells with other tokens"
     if len(tokenizer.pre_tokenize(tokenizer.decode([token_id]))) == 1:
@@ -89,11 +59,12 @@ def _shared_ids(tokenizer: Tokenizer) -> Iterator[Finding]:
 
 
 def _roles(tokenizer: Tokenizer) -> Iterator[Finding]:
-    used = [("the model", "unk", getattr(tokenizer.model, "unk_token", None))]
+    used = [("the model", "unk", unknown_token(tokenizer.model))]
     if tokenizer.padding is not None:
         used.append(("padding", "pad", tokenizer.padding.pad_token))
     for step in flatten(tokenizer.post_processor):
-        used += [("the post-processor", role, token) for role, token in getattr(step, "roles", {}).items()]
+        if abilities.can(step, abilities.NamingRoles):
+            used += [("the post-processor", role, token) for role, token in step.roles.items()]
     roles = tokenizer.roles
     for role, token in roles.items():
         if tokenizer.token_to_id(token) is None:

@@ -1,108 +1,112 @@
 """Running two tokenizers over the same texts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
 
-import lexigraft
-from lexigraft import InvalidValueError, Tokenizer
-from lexigraft.plugin import batches, check_texts, progress_bar
-from lexigraft_reports.comparison import Comparison, Entry, Example, Point, Side
-from lexigraft_reports.curve import saving_curve
-from lexigraft_reports.display import readable
+from lexigraft import Corpus, InvalidValueError, Tokenizer
+from lexigraft.plugin import batches, check_count, check_texts, checked, progress_bar
+from lexigraft_reports.comparison import Comparison, Entry, Example, FileRow, Point, Side
+from lexigraft_reports.curve import old_parts, saving_curve
+from lexigraft_reports.display import in_letters, readable, storable
 from lexigraft_reports.reachability import unreachable_tokens
+from lexigraft_reports.tally import BATCH_CHARS, Tally
 
-_BATCH_CHARS: Final = 1 << 21
 _EXAMPLE_CHARS: Final = 70
 _MOST_USED: Final = 100
 
 
+@checked
 def compare(
-    old: Tokenizer, new: Tokenizer, texts: Iterable[str], *, examples: int = 5, show_progress: bool = False
+    old: Tokenizer,
+    new: Tokenizer,
+    texts: Iterable[str],
+    *,
+    examples: int = 5,
+    names: Sequence[str] = ("old", "new"),
+    show_progress: bool = False,
 ) -> Comparison:
     """Report how `new` encodes some texts beside `old`, with no special tokens added, no truncation and no padding.
 
-    The texts are read once, and memory does not grow with them. The first `examples` changed documents are quoted.
+    The texts are read once, and memory does not grow with them. A `Corpus` also gets a row for each of its files.
+
+    Args:
+        examples: How many changed documents to quote, from the first on.
+        names: What the report calls the two tokenizers.
     """
-    for name, tokenizer in (("old", old), ("new", new)):
-        if not isinstance(tokenizer, Tokenizer):
-            raise InvalidValueError(f"{name} must be a Tokenizer, not {tokenizer!r:.60}; lexigraft.load reads one")
-    if type(examples) is not int or examples < 0:
-        raise InvalidValueError(f"examples is {examples!r:.60}; it must be a whole number, 0 or more")
+    check_count("examples", examples)
     check_texts(texts)
-    before, after = _Tally(old), _Tally(new)
+    if isinstance(names, str) or len(names) != 2 or not all(isinstance(name, str) for name in names):
+        raise InvalidValueError(f"names must be two strings, for the old and the new tokenizer, not {names!r:.60}")
+    before, after = Tally(old, names[0]), Tally(new, names[1])
     renumbered = np.full(old.id_limit, -1, dtype=np.int64)
     for token, token_id in before.vocab.items():
         renumbered[token_id] = after.vocab.get(token, -1)
 
-    documents = size = changed = 0
+    documents = size = 0
     quotes: list[Example] = []
+    files = []
     with progress_bar("Comparing", enabled=show_progress, unit="B") as advance:
-        for first, batch in batches(texts, _BATCH_CHARS):
-            (old_ids, old_lengths), (new_ids, new_lengths) = before.add(batch), after.add(batch)
-            rows = _changed_rows(renumbered[old_ids], old_lengths, new_ids, new_lengths)
-            for row in rows[: examples - len(quotes)].tolist():
-                quotes.append(_example(first + row, batch[row], before.tokenizer, after.tokenizer))
-            documents, changed = documents + len(batch), changed + len(rows)
-            size += len("".join(batch).encode())
-            advance(size)
+        for name, file in texts.by_file() if isinstance(texts, Corpus) else [("the texts", texts)]:
+            figures = np.zeros(5, dtype=np.int64)
+            for _, batch in batches(file, BATCH_CHARS):
+                (old_ids, old_lengths), (new_ids, new_lengths) = before.add(batch, name), after.add(batch, name)
+                rows = _changed_rows(renumbered[old_ids], old_lengths, new_ids, new_lengths)
+                for row in rows[: examples - len(quotes)].tolist():
+                    quotes.append(_example(documents + row, batch[row], before.tokenizer, after.tokenizer))
+                batch_size = len("".join(batch).encode())
+                figures += (len(batch), batch_size, len(rows), len(old_ids), len(new_ids))
+                documents, size = documents + len(batch), size + batch_size
+                advance(size)
+            files.append(FileRow(storable(name), *figures.tolist()))
     if not size:
         raise InvalidValueError("there is no text to compare the tokenizers on")
 
-    added = sorted((token_id, token) for token, token_id in after.vocab.items() if token not in before.vocab)
-    entries = [after.entry(token_id, token) for token_id, token in added]
-    unreachable = after.unreachable()
-    old_side, new_side = before.side(size, len(before.unreachable())), after.side(size, len(unreachable))
+    added = _entries(after, {token_id: token for token, token_id in after.vocab.items() if token not in before.vocab})
+    unreachable = _unreachable(after)
+    old_side, new_side = _side(before, size, len(_unreachable(before))), _side(after, size, len(unreachable))
     return Comparison(
         documents=documents,
         bytes=size,
-        changed_documents=changed,
+        changed_documents=sum(file.changed_documents for file in files),
         old=old_side,
         new=new_side,
         added=len(added),
         removed=len(before.vocab) + len(added) - len(after.vocab),
         moved=sum(after.vocab.get(token, token_id) != token_id for token, token_id in before.vocab.items()),
-        most_used=tuple(sorted((entry for entry in entries if entry.count), key=lambda e: -e.count)[:_MOST_USED]),
-        unused=tuple(entry for entry in entries if not entry.count),
-        unreachable=tuple(after.entry(token_id, token) for token_id, token in unreachable.items()),
+        most_used=tuple(sorted((entry for entry in added if entry.count), key=lambda e: -e.count)[:_MOST_USED]),
+        unused=tuple(entry for entry in added if not entry.count),
+        unreachable=tuple(_entries(after, unreachable)),
         examples=tuple(quotes),
-        curve=_curve(old, new, entries, size, old_side.tokens, new_side.tokens),
+        curve=_curve(before.tokenizer, after.tokenizer, added, size, old_side.tokens, new_side.tokens),
+        names=(storable(names[0]), storable(names[1])),
+        files=tuple(files) if isinstance(texts, Corpus) else (),
     )
 
 
-class _Tally:
-    """How often one tokenizer has given each id."""
+def _unreachable(tally: Tally) -> dict[int, str]:
+    return unreachable_tokens(tally.tokenizer, set(np.flatnonzero(tally.counts).tolist()))
 
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer = tokenizer.replace(truncation=None, padding=None)
-        self.vocab = tokenizer.get_vocab()
-        self.counts = np.zeros(tokenizer.id_limit, dtype=np.int64)
 
-    def add(self, texts: list[str]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Also returns the ids of all the texts, and how many each has."""
-        batch = self.tokenizer.encode_batch(texts, add_special_tokens=False)
-        self.counts += np.bincount(batch.flat_ids, minlength=len(self.counts))
-        return batch.flat_ids, np.diff(batch.row_starts).astype(np.int64)
+def _entries(tally: Tally, tokens: Mapping[int, str]) -> list[Entry]:
+    """The entries for some tokens, in order of id."""
+    ids, added = sorted(tokens), tally.tokenizer.added_tokens
+    names = [tokens[token_id] for token_id in ids]
+    rows = zip(ids, names, in_letters(tally.tokenizer, names), tally.counts[ids].tolist(), strict=True)
+    return [Entry(token_id, name, name if token_id in added else text, count) for token_id, name, text, count in rows]
 
-    def unreachable(self) -> dict[int, str]:
-        return unreachable_tokens(self.tokenizer, set(np.flatnonzero(self.counts).tolist()))
 
-    def entry(self, token_id: int, token: str) -> Entry:
-        return Entry(token_id, token, readable(self.tokenizer, token_id), int(self.counts[token_id]))
-
-    def side(self, size: int, unreachable: int) -> Side:
-        tokens = int(self.counts.sum())
-        unknown = self.vocab.get(getattr(self.tokenizer.model, "unk_token", None) or "")
-        return Side(
-            vocab_size=len(self.vocab),
-            tokens=tokens,
-            bytes_per_token=size / tokens if tokens else 0.0,
-            unknown=0 if unknown is None else int(self.counts[unknown]),
-            unreachable=unreachable,
-            unused=int(np.count_nonzero(self.counts[list(self.vocab.values())] == 0)),
-        )
+def _side(tally: Tally, size: int, unreachable: int) -> Side:
+    return Side(
+        vocab_size=len(tally.vocab),
+        tokens=tally.tokens,
+        bytes_per_token=size / tally.tokens if tally.tokens else 0.0,
+        unknown=tally.unknown,
+        unreachable=unreachable,
+        unused=int(np.count_nonzero(tally.counts[list(tally.vocab.values())] == 0)),
+    )
 
 
 def _changed_rows(
@@ -118,7 +122,7 @@ def _changed_rows(
 
 def _example(document: int, text: str, old: Tokenizer, new: Tokenizer) -> Example:
     """The passage around the first difference, cut where tokens of both start."""
-    rows = [tokenizer.encode_batch([text], add_special_tokens=False) for tokenizer in (old, new)]
+    rows = [tokenizer.encode_batch([text], add_special_tokens=False, seed=0) for tokenizer in (old, new)]
     old_ids, new_ids = (row.flat_ids for row in rows)
     old_starts, new_starts = (row.flat_offsets[:, 0].astype(np.int64) for row in rows)
     same = 0
@@ -141,6 +145,6 @@ def _example(document: int, text: str, old: Tokenizer, new: Tokenizer) -> Exampl
 def _curve(old: Tokenizer, new: Tokenizer, added: list[Entry], size: int, before: int, after: int) -> tuple[Point, ...]:
     if not (added and 0 < after < before):
         return ()
-    parts = lexigraft.embedding_map(old, new)
-    shares = saving_curve([parts[entry.id] for entry in added], [entry.count for entry in added])
+    counts = [entry.count for entry in added]
+    shares = saving_curve(old_parts(old, new, [entry.id for entry in added], counts), counts)
     return tuple(Point(cut, size / (before - share * (before - after))) for cut, share in shares)

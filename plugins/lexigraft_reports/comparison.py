@@ -1,24 +1,28 @@
 """What `compare` found, and its forms: a table, JSON and HTML."""
 
-import os
 from collections.abc import Sequence
-from typing import Final
+from typing import Any, Final
 
 import attrs
 import msgspec
 from attrs import field, frozen
 
-from lexigraft import InvalidValueError
-from lexigraft.plugin import StrPath, counted, write_atomically
-from lexigraft_reports import html
+import lexigraft_reports.html as html
+from lexigraft.plugin import StrPath, counted
 from lexigraft_reports.display import table, token_row, visible
+from lexigraft_reports.plot import gain_plot
+from lexigraft_reports.saving import save_report
 
 _MOST_LISTED: Final = 8
+_MOST_FILES_LISTED: Final = 30
+_MOST_ON_A_PAGE: Final = 100
 
 
 @frozen
 class Side:
     """One tokenizer's figures."""
+
+    __module__ = "lexigraft_reports"
 
     vocab_size: int
     tokens: int
@@ -34,6 +38,8 @@ class Side:
 class Entry:
     """A token of the new vocabulary."""
 
+    __module__ = "lexigraft_reports"
+
     id: int
     token: str
     text: str
@@ -46,6 +52,8 @@ class Entry:
 class Example:
     """A passage of a document that changed. Its tokens are in the letters of the text."""
 
+    __module__ = "lexigraft_reports"
+
     document: int
     """Counted from 0."""
     text: str
@@ -57,13 +65,39 @@ class Example:
 class Point:
     """The bytes per token to expect with only the first `added` of the added tokens."""
 
+    __module__ = "lexigraft_reports"
+
     added: int
     bytes_per_token: float
+
+
+@frozen
+class FileRow:
+    """The figures for one file of a corpus."""
+
+    __module__ = "lexigraft_reports"
+
+    name: str
+    documents: int
+    bytes: int
+    changed_documents: int
+    old_tokens: int
+    new_tokens: int
+
+    @property
+    def gain(self) -> float:
+        return _gain(self.old_tokens, self.new_tokens)
+
+
+def _gain(old_tokens: int, new_tokens: int) -> float:
+    return old_tokens / new_tokens - 1 if old_tokens and new_tokens else 0.0
 
 
 @frozen(kw_only=True)
 class Comparison:
     """Two tokenizers on the same texts. `str` gives a table for the terminal, and a notebook shows it in colour."""
+
+    __module__ = "lexigraft"
 
     documents: int
     bytes: int
@@ -84,6 +118,16 @@ class Comparison:
     examples: tuple[Example, ...] = field(repr=False)
     curve: tuple[Point, ...] = field(repr=False)
     """Empty unless tokens were added and there is a gain."""
+    names: tuple[str, str] = ("old", "new")
+    """What the old and the new tokenizer are called."""
+    files: tuple[FileRow, ...] = field(default=(), repr=False)
+    """A row for each file, if the texts were a `Corpus`."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return attrs.asdict(self, recurse=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Comparison.__init__(self, **state)  # which gives older pickles the fields that they lack
 
     @property
     def changed_share(self) -> float:
@@ -92,7 +136,7 @@ class Comparison:
     @property
     def gain(self) -> float:
         """The rise in bytes per token: 0.25 means that a context holds a quarter more text."""
-        return self.old.tokens / self.new.tokens - 1 if self.old.tokens and self.new.tokens else 0.0
+        return _gain(self.old.tokens, self.new.tokens)
 
     def summary(self) -> str:
         return (
@@ -124,37 +168,65 @@ class Comparison:
         lists = (self.most_used, self.unused, self.unreachable)
         return [(heading, entries) for heading, entries in zip(headings, lists, strict=True) if entries]
 
+    def _subjects(self) -> list[tuple[str, str]]:
+        """What was compared, and on what."""
+        subjects = [(side, name) for side, name in zip(("old", "new"), self.names, strict=True) if name != side]
+        if self.files:
+            more = f" and {counted(len(self.files) - 3, 'more file')}" if len(self.files) > 3 else ""
+            subjects.append(("corpus", ", ".join(file.name for file in self.files[:3]) + more))
+        return subjects
+
+    def _file_rows(self, most: int | None = None) -> list[tuple[str, ...]]:
+        def row(file: FileRow) -> tuple[str, ...]:
+            counts = (file.documents, file.changed_documents, file.old_tokens, file.new_tokens)
+            rates = (f"{file.bytes / tokens:.3f}" if tokens else "-" for tokens in counts[2:])
+            return file.name, *(f"{count:,}" for count in counts), *rates, f"{file.gain:+.1%}"
+
+        headings = ("documents", "changed", "old tokens", "new tokens", "old bytes/token", "new bytes/token", "gain")
+        return [("file", *headings), *map(row, self.files[:most])]
+
     def __str__(self) -> str:
+        blocks = [table(self._subjects()), self.summary(), table(self.figures(), names=1)]
+        if len(self.files) > 1:
+            more = len(self.files) - _MOST_FILES_LISTED
+            rest = f"\nand {counted(more, 'more file')}, which the JSON and HTML reports list" if more > 0 else ""
+            blocks.append(table(self._file_rows(_MOST_FILES_LISTED), names=1) + rest)
+        blocks += [f"old  {token_row(example.old)}\nnew  {token_row(example.new)}" for example in self.examples]
         lists = [
             f"{heading}: "
             + " ".join(f'"{visible(entry.text)}"' for entry in entries[:_MOST_LISTED])
             + " ..." * (len(entries) > _MOST_LISTED)
             for heading, entries in self.token_lists()
         ]
-        examples = [f"old  {token_row(example.old)}\nnew  {token_row(example.new)}" for example in self.examples]
-        blocks = [self.summary(), table(self.figures(), numbers=True), "\n".join(lists), *examples]
-        return "\n\n".join(filter(None, blocks))
+        return "\n\n".join(filter(None, [*blocks, "\n".join(lists)]))
 
     def to_json(self) -> str:
         """Every attribute, and `gain` and `changed_share`."""
-        values = {"gain": self.gain, "changed_share": self.changed_share} | attrs.asdict(self)
+        values = {"gain": self.gain, "changed_share": self.changed_share} | attrs.asdict(self, recurse=False)
+        values["files"] = [attrs.asdict(file) | {"gain": file.gain} for file in self.files]
         return msgspec.json.format(msgspec.json.encode(values), indent=2).decode()
 
     def to_html(self) -> str:
         """A page that needs no other file."""
-        return html.comparison_page(self)
+        return html.page("Tokenizer comparison", self._repr_html_())
 
     def _repr_html_(self) -> str:
-        return html.comparison_fragment(self)
+        parts = [html.paragraph(f"{role.title()}: {name}") for role, name in self._subjects()]
+        parts += [html.paragraph(self.summary()), html.table(self.figures())]
+        if self.examples:
+            parts.append(html.heading("Examples"))
+            parts += [html.example([("old", example.old), ("new", example.new)]) for example in self.examples]
+        if self.curve:
+            parts.append(html.heading("Gain against tokens added"))
+            parts.append(gain_plot([(point.added, point.bytes_per_token) for point in self.curve]))
+            parts.append(html.remark("The last point is measured. The others estimate the gain from fewer tokens."))
+        if len(self.files) > 1:
+            parts += [html.heading("Files"), html.table(self._file_rows())]
+        for heading, entries in self.token_lists():
+            shown = [(entry.text, f"{entry.token} {entry.id}", entry.count) for entry in entries[:_MOST_ON_A_PAGE]]
+            parts += [html.heading(heading), html.token_list(shown, len(entries) - len(shown))]
+        return html.fragment(parts)
 
     def save(self, path: StrPath) -> None:
         """Write the report in the form that the name asks for: .html, .json or .txt."""
-        form = {"html": self.to_html, "json": self.to_json, "txt": self.__str__}[report_form(path)]
-        write_atomically(path, (form().rstrip("\n") + "\n").encode())
-
-
-def report_form(path: StrPath) -> str:
-    form = os.path.splitext(path)[1].lower().removeprefix(".")
-    if form not in ("html", "htm", "json", "txt"):
-        raise InvalidValueError(f"{path}: end the name of a report with .html, .json or .txt")
-    return "html" if form == "htm" else form
+        save_report(path, {"html": self.to_html, "json": self.to_json, "txt": self.__str__})

@@ -1,27 +1,25 @@
-"""Encodings and comparisons as HTML that needs no script and no other file. All text is escaped."""
+"""The parts of a page that needs no script and no other file. All text is escaped here."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
+from lexigraft import Encoding
 from lexigraft.plugin import counted
 from lexigraft_reports.display import visible
-from lexigraft_reports.plot import gain_plot
-
-if TYPE_CHECKING:
-    from lexigraft import Encoding
-    from lexigraft_reports.comparison import Comparison, Entry
 
 _MOST_TOKENS: Final = 2000
-_MOST_ENTRIES: Final = 100
 
 # Translucent colours suit light and dark notebooks alike. Every rule stays inside our own element.
 _STYLE: Final = """<style>
-.lexigraft { font: 15px/1.5 system-ui, sans-serif; max-width: 52rem }
+.lexigraft { font: 15px/1.5 system-ui, sans-serif; max-width: 64rem }
 .lexigraft h2 { font-size: 1.15em; margin: 1.8em 0 .5em }
+.lexigraft .scrolls { overflow-x: auto; margin: 1em 0 }
 .lexigraft table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-.lexigraft th, .lexigraft td { padding: .2em 1.6em .2em 0; text-align: right; border-bottom: 1px solid #8884 }
-.lexigraft th[scope=row] { text-align: left; font-weight: normal }
+.lexigraft th, .lexigraft td { padding: .2em 1em .2em 0; text-align: right; border-bottom: 1px solid #8884 }
+.lexigraft th.name { text-align: left; min-width: 7em; overflow-wrap: anywhere }
+.lexigraft th[scope=row] { font-weight: normal }
+.lexigraft h2, .lexigraft p, .lexigraft small { overflow-wrap: anywhere }
 .lexigraft .tokens { font: 14px/1.9 ui-monospace, monospace; white-space: pre-wrap; overflow-wrap: anywhere }
 .lexigraft .token { padding: 2px 0; margin-right: 1px; border-radius: 3px; unicode-bidi: isolate }
 .lexigraft .token:nth-of-type(4n+1) { background: #56b4e955 }
@@ -30,7 +28,7 @@ _STYLE: Final = """<style>
 .lexigraft .token:nth-of-type(4n) { background: #cc79a755 }
 .lexigraft .whole > * { display: inline-block; line-height: 1.3 }
 .lexigraft .marked { font-weight: bold }
-.lexigraft .example { display: grid; grid-template-columns: 7.5em minmax(0, 1fr); align-items: baseline; margin: 1em 0 }
+.lexigraft .example { display: grid; grid-template-columns: 7.5em minmax(0, 1fr); gap: .4em 1em; margin: 1.2em 0 }
 .lexigraft small { opacity: .75; font-size: .85em }
 .lexigraft svg { width: 100%; max-width: 40rem; height: auto; font-size: 12px }
 </style>"""
@@ -46,19 +44,20 @@ def _lines(text: str) -> str:
     return "\\n\n".join(map(visible, text.split("\n")))
 
 
-def _fragment(parts: Iterable[str]) -> str:
+def fragment(parts: Iterable[str]) -> str:
+    """Some parts with their style, to be set inside another page."""
     return f'<div class="lexigraft">{_STYLE}\n' + "\n".join(parts) + "</div>"
 
 
-def encoding_html(encoding: "Encoding") -> str:
+def encoding_html(encoding: Encoding) -> str:
     """The text with each token's span in a colour. Pointing at a span shows its tokens and ids."""
     total = len(encoding.ids)
     cut = f", of which the first {_MOST_TOKENS:,} are shown" if total > _MOST_TOKENS else ""
     spans = "".join(_spans(encoding))
-    return _fragment([f'<div class="tokens">{spans}</div>', f"<small>{counted(total, 'token')}{cut}</small>"])
+    return fragment([f'<div class="tokens">{spans}</div>', f"<small>{counted(total, 'token')}{cut}</small>"])
 
 
-def _spans(encoding: "Encoding") -> Iterator[str]:
+def _spans(encoding: Encoding) -> Iterator[str]:
     tokens, ids, offsets, sequences = encoding.tokens, encoding.ids, encoding.offsets, encoding.sequence_ids
     shown = min(len(ids), _MOST_TOKENS)
     done: dict[int, int] = {}
@@ -77,45 +76,57 @@ def _spans(encoding: "Encoding") -> Iterator[str]:
         done[sequence] = end
 
 
-def comparison_fragment(report: "Comparison") -> str:
-    """A comparison, to be set inside another page."""
-    (_, *heads), *rows = report.figures()
-    parts = [f"<p>{escape(report.summary())}</p>", "<table><tr><td></td>"]
-    parts += [f'<th scope="col">{head}</th>' for head in heads]
-    for label, *cells in rows:
-        parts += [f'</tr><tr><th scope="row">{label}</th>', *(f"<td>{cell}</td>" for cell in cells)]
-    parts.append("</tr></table>")
-    if report.curve:
-        parts += ["<h2>Gain against tokens added</h2>", gain_plot(report.curve)]
-        parts.append(
-            "<p><small>The last point is measured. The others estimate the gain from fewer tokens.</small></p>"
-        )
-    if report.examples:
-        parts.append("<h2>Examples</h2>")
-    for example in report.examples:
-        parts.append('<div class="example">')
-        for label, tokens in (("old", example.old), ("new", example.new)):
-            row = "".join(_token(visible(token)) for token in tokens)
-            parts.append(f"<small>{label}, {counted(len(tokens), 'token')}</small>")
-            parts.append(f'<div class="tokens whole">{row}</div>')
-        parts.append("</div>")
-    for heading, entries in report.token_lists():
-        parts += _entries(heading, entries)
-    return _fragment(parts)
+def _text(text: str) -> str:
+    return escape(visible(text))
 
 
-def _entries(heading: str, entries: Sequence["Entry"]) -> list[str]:
-    spans = []
-    for entry in entries[:_MOST_ENTRIES]:
-        count = f"<small> {entry.count:,}</small>" if entry.count else ""
-        spans.append(f"<span>{_token(visible(entry.text), f'{entry.token} {entry.id}')}{count}</span>")
-    if len(entries) > _MOST_ENTRIES:
-        spans.append(f"<small>and {len(entries) - _MOST_ENTRIES:,} more</small>")
-    return [f"<h2>{heading}</h2>", f'<div class="tokens whole">{"  ".join(spans)}</div>']
+def heading(text: str) -> str:
+    return f"<h2>{_text(text)}</h2>"
 
 
-def comparison_page(report: "Comparison") -> str:
-    """A comparison as a page of its own."""
+def paragraph(text: str) -> str:
+    return f"<p>{_text(text)}</p>"
+
+
+def remark(text: str) -> str:
+    return f"<p><small>{_text(text)}</small></p>"
+
+
+def table(rows: Sequence[Sequence[str]], names: int = 1) -> str:
+    """The first row has the headings. The first `names` columns name each row, and the others hold numbers."""
+
+    def cell(row: int, column: int, text: str) -> str:
+        if row and column >= names:
+            return f"<td>{_text(text)}</td>"
+        style = ' class="name"' * (column < names)
+        return f'<th scope="{"row" if row else "col"}"{style}>{_text(text)}</th>'
+
+    lines = ("".join(cell(row, *item) for item in enumerate(cells)) for row, cells in enumerate(rows))
+    return '<div class="scrolls"><table>' + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table></div>"
+
+
+def example(splits: Iterable[tuple[str, Sequence[str]]]) -> str:
+    """One text in coloured tokens, with a row for each tokenizer's name and tokens."""
+    rows = (
+        f"<small>{_text(name)}<br>{counted(len(tokens), 'token')}</small>"
+        f'<div class="tokens whole">{"".join(_token(visible(token)) for token in tokens)}</div>'
+        for name, tokens in splits
+    )
+    return '<div class="example">' + "\n".join(rows) + "</div>"
+
+
+def token_list(entries: Iterable[tuple[str, str, int]], more: int) -> str:
+    """Each entry is a token's text, what pointing at it shows, and its count. `more` entries were left out."""
+    spans = [
+        f"<span>{_token(visible(text), title)}{f'<small> {count:,}</small>' if count else ''}</span>"
+        for text, title, count in entries
+    ]
+    rest = [f"<small>and {more:,} more</small>"] if more > 0 else []
+    return f'<div class="tokens whole">{"  ".join(spans + rest)}</div>'
+
+
+def page(title: str, body: str) -> str:
+    """A fragment as a page of its own."""
     return f"""<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -123,11 +134,11 @@ def comparison_page(report: "Comparison") -> str:
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="color-scheme" content="light dark">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>Tokenizer comparison</title>
+<title>{_text(title)}</title>
 </head>
-<body style="max-width: 52rem; margin: 2rem auto; padding: 0 1rem; font-family: system-ui, sans-serif">
-<h1>Tokenizer comparison</h1>
-{comparison_fragment(report)}
+<body style="max-width: 64rem; margin: 2rem auto; padding: 0 1rem; font-family: system-ui, sans-serif">
+<h1>{_text(title)}</h1>
+{body}
 </body>
 </html>
 """

@@ -6,17 +6,21 @@ from typing import Any, Final
 import attrs
 
 from lexigraft import Tokenizer
-from lexigraft.plugin import Layout, Slot, counted, flatten, listed, nested_kind, quoted
-from lexigraft_reports.display import table, token_row, visible
+from lexigraft.plugin import Layout, Slot, abilities, counted, flatten, listed, nested_kind, quoted
+from lexigraft_reports.display import in_letters, table, token_row, visible
 
 _LONGEST_VALUE: Final = 400
 _LONGEST_COLLECTION: Final = 60
+_MOST_WORDS: Final = 20
+_LONGEST_WORD: Final = 100
 
 
 def inspect(tokenizer: Tokenizer, sample: str | None = None) -> str:
+    """Describe the stages. With a sample, also show what each does to it, and why its words split as they do."""
     blocks = [table(list(_pipeline(tokenizer))), tokenizer.explain()]
     if sample is not None:
         blocks.append(table(list(_effects(tokenizer.replace(truncation=None, padding=None), sample))))
+        blocks += _reasons(tokenizer, sample)
     return "\n\n".join(map(str, blocks))
 
 
@@ -78,3 +82,28 @@ def _effects(tokenizer: Tokenizer, sample: str) -> Iterator[tuple[str, str]]:
         yield "post-processed", token_row(whole.tokens)
     yield "ids", " ".join(map(str, whole.ids))
     yield "decoded", visible(tokenizer.decode(whole.ids, skip_unknown_ids=True))
+
+
+def _reasons(tokenizer: Tokenizer, sample: str) -> Iterator[str]:
+    """A paragraph for each word, in which the model says how it reached its tokens."""
+    model = tokenizer.model
+    if not abilities.can(model, abilities.Explainable):
+        return
+
+    def show(token: str) -> str:
+        return f'"{visible(in_letters(tokenizer, [token])[0])}"'
+
+    encoding = tokenizer.encode(sample, add_special_tokens=False, truncation=None, padding=None)
+    added = {tokenizer.added_tokens[at].content for at in encoding.ids if at in tokenizer.added_tokens}
+    pieces = dict(tokenizer.pre_tokenize(sample))
+    for word, (start, end) in list(pieces.items())[:_MOST_WORDS]:
+        if word in added or sample[start:end].strip() in added:
+            yield f'"{visible(word)}" is an added token, which is found before the model sees the text'
+        elif len(word) > _LONGEST_WORD:
+            yield f"{show(word[:20])}... has {len(word):,} characters, too many to explain; give a shorter text"
+        else:
+            steps = model.explain_split(word, show)
+            rows = [("", remark, token_row(in_letters(tokenizer, tokens))) for tokens, remark in steps]
+            yield f"{show(word)}\n{table(rows)}"
+    if len(pieces) > _MOST_WORDS:
+        yield f"and {counted(len(pieces) - _MOST_WORDS, 'more word')}"

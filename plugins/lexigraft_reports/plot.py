@@ -1,17 +1,20 @@
-"""The plot of gain against tokens added, as inline SVG."""
+"""The charts of the reports, as inline SVG."""
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Final
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import Final
 
-if TYPE_CHECKING:
-    from lexigraft_reports.comparison import Point
+from lexigraft_reports.display import visible
 
 _LEFT: Final = 64
 _RIGHT: Final = 610
 _TOP: Final = 14
 _BOTTOM: Final = 254
 _COLOUR: Final = "#2b87c8"
+_BAR_COLOURS: Final = (_COLOUR, "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#999999")
+_BAR_LEFT: Final = 190
+_BAR_STEP: Final = 20
 
 
 def _ticks(largest: float, least_step: float) -> list[float]:
@@ -26,9 +29,9 @@ def _label(x: float, y: float, text: str, anchor: str = "middle", more: str = ""
     return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" fill="currentColor"{more}>{text}</text>'
 
 
-def gain_plot(curve: Sequence["Point"]) -> str:
-    """The rise in bytes per token, in percent of the first point's."""
-    points = [(point.added, 100 * (point.bytes_per_token / curve[0].bytes_per_token - 1)) for point in curve]
+def gain_plot(curve: Sequence[tuple[int, float]]) -> str:
+    """The rise in bytes per token against the tokens added, in percent of the first point's."""
+    points = [(added, 100 * (bytes_per_token / curve[0][1] - 1)) for added, bytes_per_token in curve]
     most_added, last_gain = points[-1]
     across, up = _ticks(most_added, 1), _ticks(last_gain, 0.01)
 
@@ -52,3 +55,30 @@ def gain_plot(curve: Sequence["Point"]) -> str:
         tip = f"<title>{added:,} tokens: +{gain:.1f}%</title>"
         parts.append(f'<circle cx="{x(added):.1f}" cy="{y(gain):.1f}" r="3" fill="{_COLOUR}">{tip}</circle>')
     return "\n".join([*parts, "</svg>"])
+
+
+def bar_chart(groups: Mapping[str, Mapping[str, float]], measure: str) -> str:
+    """A bar for each name in each group, all on one scale that starts at zero."""
+    ticks = _ticks(max(value for bars in groups.values() for value in bars.values()), 0.01)
+    scale = (_RIGHT - 20 - _BAR_LEFT) / ticks[-1]
+    parts, y = [], 0
+    for group, bars in groups.items():
+        y += _BAR_STEP + 8
+        parts.append(_label(0, y - 8, _shortened(group, 70), "start", ' font-weight="bold"'))
+        for at, (name, value) in enumerate(bars.items()):
+            colour, width = _BAR_COLOURS[at % len(_BAR_COLOURS)], value * scale
+            tip = f"<title>{escape(visible(name))}: {value:.3f}</title>"
+            parts.append(_label(_BAR_LEFT - 8, y + 12, _shortened(name, 26), "end"))
+            parts.append(f'<rect x="{_BAR_LEFT}" y="{y}" width="{width:.1f}" height="16" fill="{colour}">{tip}</rect>')
+            parts.append(_label(_BAR_LEFT + width + 5, y + 12, f"{value:.2f}", "start"))
+            y += _BAR_STEP
+    axis = [f'<path d="M{_BAR_LEFT} {y + 4}H{_RIGHT - 20}" stroke="#888"/>']
+    axis += [_label(_BAR_LEFT + tick * scale, y + 20, f"{tick:g}") for tick in ticks]
+    axis.append(_label((_BAR_LEFT + _RIGHT - 20) / 2, y + 40, measure))
+    return "\n".join([f'<svg viewBox="0 0 640 {y + 48}" role="img" aria-label="{measure}">', *parts, *axis, "</svg>"])
+
+
+def _shortened(name: str, most: int) -> str:
+    """Names are often paths, whose ends tell them apart."""
+    name = visible(name)
+    return escape(name if len(name) <= most else "…" + name[1 - most :])

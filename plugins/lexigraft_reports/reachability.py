@@ -1,24 +1,24 @@
-"""Which entries of a vocabulary no text produces."""
+"""Which entries of a vocabulary the model does not give for their own text."""
 
 from collections.abc import Collection
 
 import numpy as np
 
 from lexigraft import InvalidValueError, Tokenizer
-from lexigraft.plugin import Model
+from lexigraft.plugin import Model, abilities
 
 
 def unreachable_tokens(tokenizer: Tokenizer, seen: Collection[int] = ()) -> dict[int, str]:
     """The model's entries, by id, that it does not give for their own text. Ids in `seen` are known to occur."""
     model, added = tokenizer.model, tokenizer.added_tokens
-    unknown = getattr(model, "unk_token", None)
+    unknown = unknown_token(model)
     entries = [
         (token_id, token)
         for token, token_id in model.vocab.items()
         if token_id not in seen and token_id not in added and token != unknown
     ]
     return {
-        token_id: token for token_id, token in sorted(_doubtful(model, entries)) if _spell(model, token) != [token_id]
+        token_id: token for token_id, token in sorted(_doubtful(model, entries)) if spell(model, token) != [token_id]
     }
 
 
@@ -33,9 +33,14 @@ def _doubtful(model: Model, entries: list[tuple[int, str]]) -> list[tuple[int, s
     return [entries[at] for at in np.flatnonzero(wrong)]
 
 
-def _spell(model: Model, token: str) -> list[int]:
+def unknown_token(model: Model) -> str | None:
+    return model.unk_token if abilities.can(model, abilities.HasUnknownToken) else None
+
+
+def spell(model: Model, token: str) -> list[int]:
+    """The model's ids for the text of a token, or none if it cannot encode that."""
     try:
-        if hasattr(model, "spell"):
+        if abilities.can(model, abilities.Spelling):
             return list(model.spell(token))
         return [token_id for token_id, _, _ in model.tokenize(token)] if token else []
     except InvalidValueError:

@@ -40,7 +40,7 @@ def lexigraft_steps() -> dict[str, str]:
     modules = {
         "learning": ("Train", "Extend", "Prune", "Count"),
         "editing": ("Add", "Fold", "Rename", "Roles"),
-        "reporting": ("Show", "Inspect", "Compare", "Check"),
+        "reporting": ("Show", "Inspect", "Compare", "Evaluate", "Check"),
         "saving": ("Save", "Encode"),
     }
     steps = {name.lower(): f"{__name__}.config.steps.{file}:{name}" for file in modules for name in modules[file]}
@@ -53,7 +53,7 @@ def lexigraft_commands() -> dict[str, str]:
         "coding": ("Encode", "Decode"),
         "learning": ("Train", "Extend", "Prune", "Count"),
         "editing": ("Add", "Fold", "Rename", "Convert"),
-        "reporting": ("Inspect", "Compare", "Check"),
+        "reporting": ("Inspect", "Compare", "Evaluate", "Check"),
         "running": ("Run",),
         "plugins": ("Plugins",),
     }

@@ -1,4 +1,4 @@
-"""The commands that look at tokenizers: inspect, compare and check."""
+"""The commands that look at tokenizers: inspect, compare, evaluate and check."""
 
 import os
 import warnings
@@ -14,7 +14,7 @@ _SAMPLE = "Héllo, wörld! It's 2025:  naïve_tokenizers 日本語"
 
 
 class InspectCommand:
-    """Show a tokenizer's stages, and what each does to a text.
+    """Show a tokenizer's stages, what each does to a text, and why its words split as they do.
 
     lexigraft inspect tokenizer.json --text "Hello, world"
     """
@@ -67,7 +67,9 @@ class CompareCommand:
             report_form(path)
             job.writes(path)
         old, new = lexigraft.load(args.old), lexigraft.load(args.new)
-        comparison = lexigraft.compare(old, new, corpus, examples=args.examples, show_progress=not args.quiet)
+        comparison = lexigraft.compare(
+            old, new, corpus, examples=args.examples, names=(args.old, args.new), show_progress=not args.quiet
+        )
         for path in args.output:
             comparison.save(path)
         if args.json:
@@ -76,8 +78,56 @@ class CompareCommand:
             print(comparison)
 
 
+class EvaluateCommand:
+    """Measure any number of tokenizers on any number of corpora.
+
+    lexigraft evaluate --tokenizers old.json new.json --corpus english.txt estonian.txt -o report.html
+    """
+
+    def configure(self, parser: ArgumentParser) -> None:
+        for flag, metavar, text in (
+            ("--tokenizers", "TOKENIZER", "files, folders or hub ids"),
+            ("--corpus", "FILE", "each file, folder or glob is one corpus; - is standard input"),
+        ):
+            parser.add_argument(flag, nargs="+", action="extend", required=True, metavar=metavar, help=text)
+        form = parser.add_mutually_exclusive_group()
+        form.add_argument("--json", action="store_true", help="print JSON in place of the table")
+        form.add_argument("--csv", action="store_true", help="print CSV in place of the table")
+        parser.add_argument(
+            "-o", "--output", action="append", default=[], metavar="REPORT", help="save as .html, .json, .csv or .txt"
+        )
+        parser.add_argument("--sample", type=arguments.text, metavar="TEXT", help="what the HTML page shows in colour")
+        parser.add_argument("--renyi-order", type=float, default=2.5, metavar="X", help="(default: 2.5)")
+        arguments.add_quiet(parser)
+        arguments.add_corpus_options(parser)
+
+    def run(self, args: Namespace) -> None:
+        from lexigraft_reports import report_form
+        from lexigraft_workflows.files import TOKENIZER, JobFiles
+
+        corpora = {path: arguments.open_corpus(args, [path]) for path in args.corpus}
+        job = JobFiles()
+        for source in args.tokenizers:
+            job.reads(source, TOKENIZER)
+        job.reads_corpus(file for corpus in corpora.values() for file in corpus.files)
+        for path in args.output:
+            report_form(path, ("html", "json", "csv", "txt"))
+            job.writes(path)
+        job.writes_standard_output()
+        tokenizers = {source: lexigraft.load(source) for source in args.tokenizers}
+        evaluation = lexigraft.evaluate(
+            tokenizers, corpora, sample=args.sample, renyi_order=args.renyi_order, show_progress=not args.quiet
+        )
+        for path in args.output:
+            evaluation.save(path)
+        if args.json:
+            print_json(evaluation.to_json())
+        else:
+            print(evaluation.to_csv().removesuffix("\n") if args.csv else evaluation)
+
+
 class CheckCommand:
-    """Look for shared ids, unreachable tokens, broken merges and mismatched roles.
+    """Look for shared ids, unreachable tokens, broken merges, mismatched roles, and weights that do not fit.
 
     The exit code is 1 if there is a fault. Notes are about things that sound files have too.
     """
@@ -101,7 +151,7 @@ class CheckCommand:
                 raise
             findings = Findings((Finding("file", str(error)),))
         else:
-            found = lexigraft.check(tokenizer)
+            found = lexigraft.check(tokenizer, folder=_model_folder(args.tokenizer))
             ambiguous = [Finding("file", str(doubt.message)) for doubt in doubts if doubt.category is LexigraftWarning]
             findings = Findings((*ambiguous, *found.faults), found.notes)
         if args.json:
@@ -109,3 +159,10 @@ class CheckCommand:
         else:
             print(findings)
         return 1 if findings.faults or (args.strict and findings.notes) else 0
+
+
+def _model_folder(source: str) -> str | None:
+    """The folder whose model, if it has one, would use this tokenizer."""
+    if os.path.isdir(source):
+        return source
+    return os.path.dirname(source) or "." if os.path.basename(source) == "tokenizer.json" else None

@@ -1,5 +1,6 @@
-"""The steps that only look at the tokenizer: show, inspect, compare and check."""
+"""The steps that only look at the tokenizer: show, inspect, compare, evaluate and check."""
 
+import math
 from pathlib import Path
 
 from attrs import field, frozen
@@ -72,13 +73,63 @@ class Compare:
 
     def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
         old = context.baseline if self.against is None else load_named(self.against, context)
+        names = (self.against or "old", "new")
         comparison = lexigraft.compare(
-            old, tokenizer, self.corpus, examples=self.examples, show_progress=context.show_progress
+            old, tokenizer, self.corpus, examples=self.examples, names=names, show_progress=context.show_progress
         )
         context.show(f"{comparison}\n")
         for path in self._reports:
             comparison.save(path)
             context.tell(f"saved the comparison to {path}")
+        return tokenizer
+
+
+@frozen(kw_only=True)
+class Evaluate:
+    """Measure the tokenizer, the one that the pipeline started from and any others on some corpora."""
+
+    corpora: dict[str, Corpus]
+    tokenizers: list[str] = field(factory=list)
+    sample: str | None = None
+    renyi_order: float = 2.5
+    report: Path | list[Path] = field(factory=list)
+
+    @property
+    def _reports(self) -> list[Path]:
+        return self.report if isinstance(self.report, list) else [self.report]
+
+    def check(self, context: StepContext) -> None:
+        context.will_add(())
+        with blame("renyi_order"):
+            if not 0 <= self.renyi_order < math.inf:
+                raise InvalidValueError(f"it must be a finite number of at least 0, not {self.renyi_order}")
+        with blame("corpora"):
+            if not self.corpora:
+                raise InvalidValueError("give at least one corpus, with its name")
+            for corpus in self.corpora.values():
+                context.will_read(corpus)
+        with blame("tokenizers"):
+            for source in self.tokenizers:
+                check_named(source, context)
+        with blame("report"):
+            for path in self._reports:
+                report_form(path, ("html", "json", "csv", "txt"))
+                context.will_write(path, kind="report")
+
+    def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
+        own = {"new": tokenizer} if context.baseline is tokenizer else {"old": context.baseline, "new": tokenizer}
+        others = {f"./{name}" if name in own else name: load_named(name, context) for name in self.tokenizers}
+        evaluation = lexigraft.evaluate(
+            own | others,
+            self.corpora,
+            sample=self.sample,
+            renyi_order=self.renyi_order,
+            show_progress=context.show_progress,
+        )
+        context.show(f"{evaluation}\n")
+        for path in self._reports:
+            evaluation.save(path)
+            context.tell(f"saved the evaluation to {path}")
         return tokenizer
 
 

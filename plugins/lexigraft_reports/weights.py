@@ -1,0 +1,94 @@
+"""Whether a tokenizer fits the config and the weights of the model in a folder."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Final
+
+import msgspec
+
+from lexigraft import FileError, Tokenizer
+from lexigraft.plugin import MissingFileError, StrPath, counted, decode_json, file_error, listed, quoted, read_utf8
+from lexigraft_reports.findings import Finding
+
+_EMBEDDING: Final = re.compile(
+    r"(.*\.)?(embed_tokens|word_embeddings?|wte|tok(en)?_embeddings?|embed_in|shared)\.weight"
+)
+_MAX_HEADER_BYTES: Final = 100_000_000  # the limit of the safetensors format
+# Models round their number of rows up for speed: most by less than the first figure, and some by up to the second.
+_USUAL_SPARE_ROWS: Final = 128
+_MOST_SPARE_ROWS: Final = 1024
+
+
+class _Config(msgspec.Struct):
+    vocab_size: int | None = None
+    eos_token_id: Any = None
+    text_config: "_Config | None" = None
+
+
+class _Tensor(msgspec.Struct):
+    shape: list[int]
+
+
+def misfits(tokenizer: Tokenizer, folder: StrPath) -> Iterator[tuple[bool, Finding]]:
+    """Each finding, with whether it is a fault. A folder with no config and no weights has none."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise MissingFileError(f"{folder}: there is no such folder")
+    try:
+        config, rows = _read_config(folder / "config.json"), dict(_embedding_rows(folder))
+    except FileError as error:
+        yield True, Finding("file", str(error))
+        return
+    sizes = {size: f"{place} has {counted(size, 'row')}" for place, size in rows.items()}
+    if (stated := config.vocab_size) is not None:
+        # Some models keep a few more rows than they state, for tokens that are read and never written.
+        if sizes and not any(0 <= size - stated < _USUAL_SPARE_ROWS for size in sizes):
+            yield True, Finding("weights", f"config.json has vocab_size {stated:,}, but {sizes[min(sizes)]}")
+        sizes = sizes or {stated: f"config.json has vocab_size {stated:,}"}
+    if sizes:  # where two halves of a model have vocabularies of their own, the tokenizer needs to fit only one
+        nearest = min(sizes, key=lambda size: (size < tokenizer.id_limit, abs(size - tokenizer.id_limit)))
+        yield from _size_misfits(tokenizer, nearest, sizes[nearest])
+    ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
+    eos = tokenizer.roles.get("eos")
+    if eos and config.eos_token_id is not None and (eos_id := tokenizer.token_to_id(eos)) not in ends:
+        message = f"config.json has eos_token_id {config.eos_token_id}, but the eos token {quoted(eos)} is {eos_id}"
+        yield False, Finding("weights", message, (eos,))
+
+
+def _size_misfits(tokenizer: Tokenizer, rows: int, statement: str) -> Iterator[tuple[bool, Finding]]:
+    spare, remedy = rows - tokenizer.id_limit, "`lexigraft graft` fits a model to a changed tokenizer"
+    start = f"{statement}, and the tokenizer has ids below {tokenizer.id_limit:,}"
+    if spare < 0:
+        beyond = tuple(filter(None, map(tokenizer.id_to_token, range(rows, tokenizer.id_limit))))
+        yield True, Finding("weights", f"{start}, so the model has no row for {listed(beyond)}; {remedy}", beyond)
+    elif spare >= _USUAL_SPARE_ROWS:
+        is_fault = spare > min(_MOST_SPARE_ROWS, rows // 20)
+        verdict = "which is more than rounding explains" if is_fault else "as rounding may explain"
+        yield is_fault, Finding("weights", f"{start}, so {spare:,} rows have no token, {verdict}; {remedy}")
+
+
+def _read_config(path: Path) -> _Config:
+    """That of a model that also takes images or sound has the part for text inside it."""
+    if not path.is_file():
+        return _Config()
+    # Python writes these constants, which are not JSON. Nothing that we read can have them.
+    data = re.sub(rb"-?Infinity|NaN", b"0", read_utf8(path))
+    config: _Config = decode_json(data, _Config, str(path), "")
+    return config.text_config if config.text_config and config.text_config.vocab_size else config
+
+
+def _embedding_rows(folder: Path) -> Iterator[tuple[str, int]]:
+    """Each table of embeddings in the safetensors files, with its number of rows. Only the headers are read."""
+    for path in sorted(folder.glob("[!.]*.safetensors")):
+        try:
+            with open(path, "rb") as file:
+                length = int.from_bytes(file.read(8), "little")
+                if length > min(path.stat().st_size - 8, _MAX_HEADER_BYTES):
+                    raise FileError(f"{path}: this is not a whole safetensors file")
+                header = file.read(length)
+        except OSError as error:
+            raise file_error(path, error) from error
+        for name, entry in decode_json(header, dict[str, msgspec.Raw], str(path), "").items():
+            if _EMBEDDING.fullmatch(name) and len(shape := decode_json(entry, _Tensor, str(path), name).shape) == 2:
+                yield f"{quoted(name)} in {path.name}", shape[0]
