@@ -1,0 +1,76 @@
+"""Saying how far a long run has come, and keeping its work so that it can go on after a kill."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Final, TypeVar
+
+import torch
+
+from lexigraft import FileError
+from lexigraft.plugin import StrPath, counted, open_atomically, progress_bar
+
+Result = TypeVar("Result")
+
+SECONDS_BETWEEN_SAVES: Final = 20
+_SECONDS_BETWEEN_LINES: Final = 60
+
+
+@contextmanager
+def progress(label: str, total: float, enabled: bool) -> Iterator[Callable[[float], None]]:
+    """Gives a function that takes the work just done. A terminal gets a bar, and a log gets a line each minute."""
+    done, began = 0.0, time.monotonic()
+    said = began
+    with progress_bar(label, round(total), enabled=enabled) as show:
+
+        def advance(work: float) -> None:
+            nonlocal done, said
+            done, now = min(total, done + work), time.monotonic()
+            show(round(done))
+            if enabled and done and now - said > _SECONDS_BETWEEN_LINES and sys.stderr and not sys.stderr.isatty():
+                left, said = max(1, round((now - began) * (total - done) / done / 60)), now
+                print(f"{label}: {done / total:.0%} done, about {counted(left, 'minute')} left", file=sys.stderr)
+
+        yield advance
+
+
+class Checkpoint:
+    """Named results in a folder, or nowhere. Their files carry the job's digest, so no other job takes them up."""
+
+    def __init__(self, folder: StrPath | None, job: str) -> None:
+        self._folder, self._prefix = None if folder is None else Path(folder), f"calibration-{job[:24]}-"
+        self.save("started", True)  # a folder that cannot be written is refused before the work
+
+    def has(self, name: str) -> bool:
+        return self._folder is not None and self._path(name).is_file()
+
+    def load(self, name: str, device: Any = "cpu") -> Any:
+        try:
+            return torch.load(self._path(name), map_location=device, weights_only=True)
+        except Exception as error:  # torch's reader raises errors of many kinds
+            raise FileError(f"{self._path(name)}: this checkpoint is damaged; delete it and run again") from error
+
+    def save(self, name: str, value: object) -> None:
+        """`value` is made of tensors, numbers, strings, lists, tuples and dicts."""
+        if self._folder is not None:
+            with open_atomically(self._path(name)) as file:
+                torch.save(value, file)
+
+    def once(self, name: str, compute: Callable[[], Result], device: Any = "cpu") -> Result:
+        """What `compute` gives, or what it gave in an earlier run."""
+        result: Result = self.load(name, device) if self.has(name) else compute()
+        if not self.has(name):
+            self.save(name, result)
+        return result
+
+    def discard(self) -> None:
+        if self._folder is not None:
+            for path in self._folder.glob(f"*{self._prefix}*"):
+                path.unlink()
+            with suppress(OSError):  # it holds something else too
+                self._folder.rmdir()
+
+    def _path(self, name: str) -> Path:
+        return Path(self._folder or "") / f"{self._prefix}{name}.pt"
