@@ -44,7 +44,7 @@ class Regex:
             from lexigraft_text.patterns.syntax import parse
 
             tree, parser = parse(self.pattern)
-            if not parser.surely_compiles(tree):
+            if parser.references or not parser.is_far_within_limits(tree):
                 _ = self.matcher
 
     @cached_property

@@ -1,7 +1,9 @@
 """Compiling a pattern's tree to the instructions that the native searcher runs. native/program.hpp describes them."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 from lexigraft_text import unicode
@@ -33,6 +35,7 @@ _BACKWARD, _NEGATED, _ANY_CASE, _FAILS_ALIKE, _SUCCEEDS_ALIKE = 1, 2, 4, 8, 16
 # A counted repeat is written out if that takes few instructions and the program is still short. Otherwise it counts in
 # a register, which the automaton cannot do.
 _LONGEST_REPEAT, _LONGEST_PROGRAM = 2000, 100_000
+_FEW_OPTIONS, _DEEPEST_TRIE = 8, 24
 _MATCH = 0  # the place of the instruction that ends the pattern, and each look-around and atomic group in it
 
 
@@ -57,6 +60,7 @@ class Compiler:
         self.sets: dict[CharSet, int] = {}
         # Group n has three registers, from 3 n on: its start, its end, and where it was last opened.
         self.registers = 3 * (1 + max((node.number for node in walk(tree) if isinstance(node, Capture)), default=0))
+        self._trie_depth = 0
         self.entry = self._node(tree, _MATCH, _memory_for(tree) & _FAILS_ALIKE)
 
     def _add(
@@ -77,10 +81,7 @@ class Compiler:
                     then = self._node(item, then, flags)
                 return then
             case Choice(options):
-                first = self._node(options[-1], then, flags)
-                for option in reversed(options[:-1]):
-                    first = self._add(Op.FORK, self._node(option, then, flags), first, flags=flags)
-                return first
+                return self._choice(options, then, flags)
             case Repeat():
                 return self._repeat(node, then, flags)
             case Look(CharSet() as members, behind, negated):
@@ -101,6 +102,41 @@ class Compiler:
                 return self._add(Op.REFER, then, operand=3 * number, flags=flags | _ANY_CASE * any_case)
             case SearchStart():
                 return self._add(Op.SEARCH_START, then)
+
+    def _first_of(self, places: list[int], flags: int) -> int:
+        first = places[-1]
+        for place in reversed(places[:-1]):
+            first = self._add(Op.FORK, place, first, flags=flags)
+        return first
+
+    def _choice(self, options: Sequence[Node], then: int, flags: int) -> int:
+        """A long list of words becomes a trie, so that a search does not try each word at each position."""
+        if len(options) <= _FEW_OPTIONS or self._trie_depth == _DEEPEST_TRIE or flags & _BACKWARD:
+            return self._first_of([self._node(option, then, flags) for option in options], flags)
+        places = []
+        self._trie_depth += 1
+        for are_words, neighbours in groupby(options, lambda option: _first_character(option) is not None):
+            if not are_words:
+                places += [self._node(option, then, flags) for option in neighbours]
+                continue
+            # Options that start with different characters never compete, so their order does not matter.
+            rests: dict[CharSet, list[Node]] = {}
+            for option in neighbours:
+                rests.setdefault(_first_character(option) or CharSet(), []).append(Series(children(option)[1:]))
+            branches = [(first, self._choice(rest, then, flags)) for first, rest in rests.items()]
+            places.append(self._dispatch(branches, flags))
+        self._trie_depth -= 1
+        return self._first_of(places, flags)
+
+    def _dispatch(self, branches: list[tuple[CharSet, int]], flags: int) -> int:
+        """Take one of many characters and go to its place, by halving the list."""
+        if len(branches) <= _FEW_OPTIONS:
+            return self._first_of([self._test(Op.CHAR, first, place, flags) for first, place in branches], flags)
+        places = []
+        for half in (branches[::2], branches[1::2]):
+            firsts = CharSet.merged(first.ranges[0] for first, _ in half)
+            places.append(self._test(Op.PEEK, firsts, self._dispatch(half, flags), flags))
+        return self._first_of(places, flags)
 
     def _atomic(self, body: Node, then: int, flags: int) -> int:
         if then == _MATCH or not any(map(_has_alternatives, walk(body))):
@@ -152,6 +188,13 @@ class Compiler:
         optional = self._add(Op.MOVED, optional, after_empty, began)
         self.code[loop] = Instruction(int(Op.BELOW), again, optional, count, repeat.least)
         return self._add(Op.RESET, loop, operand=count)
+
+
+def _first_character(node: Node) -> CharSet | None:
+    """The set of the one character that a node starts with, if it is a character or a series that starts with one."""
+    first = node.items[0] if isinstance(node, Series) and node.items else node
+    is_single = isinstance(first, CharSet) and len(first.ranges) == 1 and first.ranges[0][0] == first.ranges[0][1]
+    return first if isinstance(first, CharSet) and is_single else None
 
 
 def _memory_for(body: Node) -> int:

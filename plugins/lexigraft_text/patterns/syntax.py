@@ -30,6 +30,8 @@ _ANY, _LINE_FEED = ~CharSet(), CharSet.of("\n")
 _TEXT_START, _TEXT_END = Look(_ANY, behind=True, negated=True), Look(_ANY, negated=True)
 _MOST_REPEATS = 100_000
 _QUANTIFIER = r"[?*+]|\{(?:\d+,?\d*|,\d+)\}"
+# Characters that stand for themselves under any flags, and are surely not followed by a quantifier.
+_PLAIN_TEXT = r"[^\\()\[.^$|?*+{#\s]+(?![?*+{(#\s])"
 _REFUSED = {
     r"\\K": r"\K",
     r"\\[XyY]": r"a text segment (\X, \y, \Y)",
@@ -47,6 +49,11 @@ def _in_turn(items: Iterable[Node]) -> Node:
 
 def _either(options: list[Node]) -> Node:
     return options[0] if len(options) == 1 else Choice(tuple(options))
+
+
+@lru_cache(maxsize=4096)
+def _only(char: str) -> CharSet:
+    return CharSet.of(char)
 
 
 def _spelling_of(folded: str) -> Node:
@@ -84,17 +91,11 @@ class PatternParser(PatternReader):
         if size > limits.MAX_PATTERN_SIZE:
             self.fail(f"written out in full it has more than {limits.MAX_PATTERN_SIZE} elements, which is the limit")
 
-    def surely_compiles(self, tree: Node) -> bool:
-        """Whether `CompiledPattern` is sure to accept the tree. If so, it need not be made until it is used."""
+    def is_far_within_limits(self, tree: Node) -> bool:
+        """Whether the limits that `CompiledPattern` checks are so far away that making it can wait."""
         sizes = [len(node.ranges) for node in walk(tree) if isinstance(node, CharSet)]
         ranges = self.ranges + self.copies * max(sizes, default=0)
-        # Half of each limit is left spare, since a set may have more ranges in the alphabet that is searched.
-        return (
-            not self.references
-            and len(sizes) < 1000
-            and 2 * sum(sizes) <= limits.MAX_PATTERN_SIZE
-            and 2 * ranges <= limits.MAX_PATTERN_RANGES
-        )
+        return 2 * sum(sizes) <= limits.MAX_PATTERN_SIZE and 2 * ranges <= limits.MAX_PATTERN_RANGES
 
     def _skip_comments(self, flags: frozenset[str]) -> None:
         while self.take(r"\(\?#(?:\\.|[^\\)])*\)") or ("x" in flags and self.take(r"[ \t\n\r\f]+|#[^\n]*")):
@@ -111,6 +112,8 @@ class PatternParser(PatternReader):
         items: list[Node] = []
         literal = ""
         while True:
+            if plain := self.take(_PLAIN_TEXT):
+                literal += plain[0]
             self._skip_comments(flags)
             if self.peek(r"[|)]|\Z"):
                 return _in_turn([*items, *self._literal(literal, flags)])
@@ -126,7 +129,7 @@ class PatternParser(PatternReader):
 
     def _literal(self, text: str, flags: frozenset[str]) -> list[Node]:
         if "i" not in flags:
-            return [CharSet.of(char) for char in text]
+            return list(map(_only, text))
         items, at, folds = [], 0, long_folds()
         while at < len(text):
             size = next((size for size in (3, 2, 1) if text[at : at + size].casefold() in folds), 0)

@@ -68,9 +68,11 @@ def children(node: Node) -> tuple[Node, ...]:
 
 def walk(node: Node) -> Iterator[Node]:
     """A node and all the nodes below it."""
-    yield node
-    for child in children(node):
-        yield from walk(child)
+    nodes = [node]
+    while nodes:
+        yield (node := nodes.pop())
+        if not isinstance(node, CharSet):
+            nodes += reversed(children(node))
 
 
 def contains(node: Node, *kinds: type) -> bool:
@@ -91,6 +93,8 @@ def may_be_empty(node: Node) -> bool:
 
 def written_size(node: Node) -> int:
     """How many elements a pattern has once the repeats that must match are written out, as `regex` does."""
+    if isinstance(node, CharSet):
+        return 1
     size = sum(map(written_size, children(node))) or 1
     return size * (node.least + 1) if isinstance(node, Repeat) else size
 

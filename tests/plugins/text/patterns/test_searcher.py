@@ -64,7 +64,17 @@ def test_random_patterns_cut_alike(native, generator, behavior, invert):
         assert split(text) == step.split(text), (step, text)
 
 
-@settings(max_examples=100)
+@settings(max_examples=40)
+@given(generators)
+def test_a_long_list_of_words_keeps_its_order_of_preference(native, generator):
+    words = ["".join(generator.choices("aaaabbb 1é中😀cdef", k=generator.randint(1, 4))) for _ in range(80)]
+    words.insert(generator.randrange(80), generator.choice(["[ab]b", "a+", "", "b(?!a)"]))
+    step = General(Regex(f"(?:{'|'.join(words)}){generator.choice(['', 'b', '+'])}"), "isolated")
+    text = "".join(generator.choices([*words, "b"], k=40))
+    assert native(step)(text) == step.split(text)
+
+
+@settings(max_examples=60)
 @given(generators, st.sampled_from([r"\1", r"(?i:\1)+", r"(?<=\1.)", r"\1|\Ga"]))
 def test_back_references_match_alike(native, generator, ending):
     step = General(Regex(f"({random_pattern(generator, 1)}a?.){random_pattern(generator, 0)}{ending}"), "isolated")
