@@ -3,7 +3,7 @@
 The operations are imported when they are called, which keeps loading a tokenizer quick.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -71,6 +71,12 @@ class BPE(BpeEncoder):
         prefix = self._markers.prefix
         if prefix and (bare := [" ".join(pair) for pair in self.merges if not pair[1].startswith(prefix)]):
             yield f"the second token of the merges {listed(bare)} lacks the prefix {quoted(prefix)}"
+
+    def explain_split(self, word: str, show: Callable[[str], str]) -> Iterator[tuple[list[str], str]]:
+        """The tokens of a word at the start and after each merge, for `lexigraft inspect`."""
+        from lexigraft_bpe.explanation import explain_split
+
+        return explain_split(self, word, show)
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         """Return a model in which some tokens have new names. Tokens that encoding relies on cannot be renamed."""

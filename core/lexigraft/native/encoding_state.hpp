@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "cutter.hpp"
+#include "lexigraft/handles.hpp"
 #include "lexigraft/parallel.hpp"
 #include "lexigraft/vocab.hpp"
 #include "lexigraft/word_table.hpp"
@@ -71,15 +72,6 @@ struct Tokens {
   void clear() { ids.clear(), words.clear(), spans.clear(), texts.clear(); }
 };
 
-// Where the numbers of a word are in a WordCache, and how many tokens they describe.
-struct Handle {
-  static constexpr uint32_t kNew = 255;  // in place of a count: the word is not in the cache
-
-  static uint32_t of(size_t place, size_t count) { return uint32_t(place << 8 | count); }
-  static uint32_t place(uint32_t handle) { return handle >> 8; }
-  static uint32_t count(uint32_t handle) { return handle & 255; }
-};
-
 // What one thread remembers of the words that it has encoded. When it is full it starts again.
 struct WordCache {
   enum Level { kPieces, kParts };  // the pieces of the cutter's cached step, and the parts of the model's splitter
@@ -128,6 +120,7 @@ struct Backlog {
   Buffer<uint32_t> bounds;       // of those words in `text`
   Buffer<uint64_t> seeds;        // for each of them, if the model samples
   Buffer<uint32_t> ids, starts;  // what the model made of them
+  bool few_ids = true;           // whether most words of the last backlog had only one id
   std::vector<Scratch> scratch;  // for the steps that run on new pieces
 };
 

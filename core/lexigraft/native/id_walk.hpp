@@ -74,13 +74,14 @@ class IdWalk : public Walk<IdWalk> {
 
   void finish() {
     if (!backlog_.pieces.empty()) run_model(), remember();
-    size_t done = 0;
+    size_t done = 0, first = worker_.tokens.ids.size();
     for (uint32_t end : backlog_.text_ends) {
       write(std::exchange(done, end), end);
       size_t written = worker_.tokens.ids.size();
       if (sizes_) sizes_->push_back(uint32_t(written - std::exchange(text_start_, written)));
     }
     write(done, backlog_.handles.size());
+    backlog_.few_ids = (worker_.tokens.ids.size() - first) * 4 < backlog_.handles.size() * 5;
     clear_backlog();
   }
 
@@ -190,7 +191,7 @@ class IdWalk : public Walk<IdWalk> {
       auto [start, end] = ids_of(piece);
       if (piece.slot && end - start < Handle::kNew) {
         uint32_t handle = Handle::of(cache_.numbers.size(), end - start);
-        append(cache_.numbers, backlog_.ids.data() + start, end - start);
+        append_ids(cache_.numbers, backlog_.ids.data() + start, end - start);
         piece.slot->value = handle;
       } else {
         forget(piece);
@@ -203,35 +204,18 @@ class IdWalk : public Walk<IdWalk> {
     if (piece.slot) *piece.slot = {};
   }
 
-  // In whole runs, which the padding of both buffers allows.
-  LG_INLINE static void append(Buffer<uint32_t>& out, const uint32_t* ids, size_t count) {
-    uint32_t* copy = out.room(count);
-    count <= 16 ? std::memcpy(copy, ids, 64) : std::memcpy(copy, ids, 4 * count);
-    out.commit(copy + count);
-  }
-
   // Writes the ids of some of the handles.
   void write(size_t from, size_t to) {
-    constexpr size_t kFew = 8;
     Buffer<uint32_t>& ids = worker_.tokens.ids;
-    const uint32_t *numbers = cache_.numbers.data(), *handle = backlog_.handles.data() + from;
-    for (const uint32_t* end = backlog_.handles.data() + to; handle < end; ++handle) {
-      uint32_t* out = ids.room(kFew * (end - handle));
-#pragma GCC unroll 4
-      for (; handle < end; ++handle) {
-        uint32_t found = *handle;
-        if (LG_UNLIKELY(Handle::count(found) > kFew)) break;
-        std::memcpy(out, numbers + Handle::place(found), 4 * kFew), out += Handle::count(found);
-      }
-      ids.commit(out);
-      if (handle == end) break;
-      if (Handle::count(*handle) == Handle::kNew) {
-        lg_span made = ids_of(backlog_.pieces[Handle::place(*handle)]);
-        append(ids, backlog_.ids.data() + made.start, made.end - made.start);
-      } else {
-        append(ids, numbers + Handle::place(*handle), Handle::count(*handle));
-      }
-    }
+    auto append_new = [&](uint32_t piece) {
+      lg_span made = ids_of(backlog_.pieces[piece]);
+      append_ids(ids, backlog_.ids.data() + made.start, made.end - made.start);
+    };
+    const uint32_t *handles = backlog_.handles.data(), *numbers = cache_.numbers.data();
+    if (backlog_.few_ids)
+      append_handles<4>(handles + from, handles + to, numbers, ids, append_new);
+    else
+      append_handles<8>(handles + from, handles + to, numbers, ids, append_new);
   }
 
   void clear_backlog() {

@@ -28,9 +28,10 @@ inline size_t merge_certain(const Ranks& ranks, Symbol* symbols, size_t count) {
   symbols[-1].code = symbols[count].code = Symbol::kBoundary;
   for (size_t start = 0; start + 1 < count; start += kBlock) {
     Symbol* block = symbols + start;
-    uint64_t hashes[kBlock], found = 0;
+    uint32_t hashes[kBlock];
+    uint64_t found = 0;
     for (size_t at = 0, end = std::min(kBlock, count - 1 - start); at < end; ++at) {
-      hashes[at] = Ranks::hash(Ranks::key(block[at].id(), block[at + 1].id()));
+      hashes[at] = Ranks::hash(block[at].id(), block[at + 1].id());
       found |= uint64_t{ranks.may_have(hashes[at])} << at;
     }
     for (uint64_t rest = found; rest; rest &= rest - 1) __builtin_prefetch(ranks.home(hashes[__builtin_ctzll(rest)]));

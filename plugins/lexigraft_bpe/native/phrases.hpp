@@ -9,6 +9,7 @@
 
 #include "characters.hpp"
 #include "lanes.hpp"
+#include "lexigraft/handles.hpp"
 #include "lexigraft/word_table.hpp"
 
 namespace lexigraft::bpe {
@@ -19,19 +20,21 @@ LG_INLINE size_t space_size(const uint8_t* at) {
   return ((bytes & 0xFF) == ' ') + 2 * ((bytes & 0xFFFF) == 0xA0C4) + 3 * ((bytes & 0xFFFFFF) == 0x8196E2);  // Ġ and ▁
 }
 
-// Whether a good share of the first words have a space after something visible.
+// Whether a sample of the text often has a space after something visible, inside a word.
 inline bool are_phrases(Text text, const uint32_t* bounds, size_t count) {
-  size_t tried = std::min<size_t>(count, 16), phrases = 0;
-  if (bounds[tried] < 12 * tried) return false;
-  for (size_t word = 0; word < tried; ++word) {
-    bool visible = false;
-    for (size_t at = bounds[word], end = std::min<size_t>(bounds[word + 1], at + 128); at < end;
-         at += char_size(text[at])) {
-      if (visible && space_size(text.data + at)) ++phrases, end = 0;
+  constexpr size_t kPlaces = 8, kWindow = 32;
+  size_t found = 0;
+  if (!text.size || text.size < 8 * count) return false;
+  for (size_t place = 0; place < kPlaces; ++place) {
+    size_t at = text.size * place / kPlaces;
+    size_t end = std::min<size_t>(*std::upper_bound(bounds, bounds + count, at), at + kWindow);
+    while (is_continuation(text[at])) --at;
+    for (bool visible = false; at < end; at += char_size(text[at])) {
+      found += visible && space_size(text.data + at);
       visible = !space_size(text.data + at) && load<uint16_t>(text.data + at) != 0x8AC4;  // Ċ
     }
   }
-  return phrases * 4 >= tried;
+  return found >= 2;
 }
 
 // Where a phrase falls into parts that no merge below `limit()` crosses.
@@ -121,19 +124,20 @@ class PartCache {
       for (size_t part = 0; part < slots_.size(); ++part) {
         if (!slots_[part]) continue;
         uint32_t count = ends_[part + 1] - ends_[part];
-        if (count < kNew)
-          slots_[part]->value = uint32_t(tokens_.size() << 8 | count), tokens_.append(&ids_[ends_[part]], count);
+        if (count < Handle::kNew)
+          slots_[part]->value = Handle::of(tokens_.size(), count), append_ids(tokens_, &ids_[ends_[part]], count);
         else
           *slots_[part] = {};
       }
-      write(parts.count, row);
+      uint32_t* handles = handles_.data();
+      for (size_t at = 0; at < parts.count; ++at) handles[at] |= !handles[at];  // the gap is at place 0
+      append_handles<8>(handles, handles + parts.count, tokens_.data(), row,
+                        [&](uint32_t part) { append_ids(row, &ids_[ends_[part]], ends_[part + 1] - ends_[part]); });
     }
     return true;
   }
 
  private:
-  // A handle is a place in `tokens_` and a count, or the number of a new part and kNew.
-  static constexpr uint32_t kNew = 255, kFew = 8;
   static constexpr size_t kAtOnce = 1 << 14, kMaxTokens = 1 << 23;
 
   void look_up(Text text, Pieces parts) {
@@ -142,26 +146,11 @@ class PartCache {
     for (size_t done = 0; done < parts.count; done += WordBlock::kCapacity) {
       block_.clear(), block_.add(text, parts.slice(done, std::min(done + WordBlock::kCapacity, parts.count)));
       table_.look_up(block_, handles + done, [&](size_t at, WordTable::Slot* slot) {
-        uint32_t handle = uint32_t(slots_.size() << 8 | kNew);
+        uint32_t handle = Handle::of(slots_.size(), Handle::kNew);
         text_.append(block_[at].data, block_[at].size), bounds_.push(uint32_t(text_.size())), slots_.push(slot);
         if (slot) table_.fill(*slot, block_[at], handle);
         return handle;
       });
-    }
-  }
-
-  void write(size_t count, Output<uint32_t> row) const {
-    const uint32_t *tokens = tokens_.data(), *handle = handles_.data();
-    for (const uint32_t* end = handle + count; handle < end; ++handle) {
-      uint32_t* out = row.room(kFew * (end - handle));
-      for (uint32_t found; handle < end && ((found = *handle) & 255) <= kFew; ++handle)
-        std::memcpy(out, tokens + (found >> 8), 4 * kFew), out += (found & 255) + !found;
-      row.commit(out);
-      if (handle == end) break;
-      if (uint32_t place = *handle >> 8, size = *handle & 255; size == kNew)
-        row.append(&ids_[ends_[place]], ends_[place + 1] - ends_[place]);
-      else
-        row.append(tokens + place, size);
     }
   }
 

@@ -61,7 +61,7 @@ class Ranks {
   Ranks(const Vocab& vocab, const Triples& merges, const Ties& ties, size_t prefix_size, bool shared_ids)
       : homes_(merges.size() * 8 / 5 + 1),
         slots_(homes_ + merges.size() + 2),
-        filter_(power_of_two_at_least(merges.size() / 8 + 1)),
+        filter_(power_of_two_at_least(merges.size() / 4 + 2)),
         tokens_(vocab.id_limit()),
         count_(merges.size()),
         regular_(!shared_ids),
@@ -81,7 +81,7 @@ class Ranks {
       }
       if (rank + kAhead < merges.size()) {
         const Triple& soon = merges[rank + kAhead];
-        uint64_t hashed = hash(key(soon.left, soon.right));
+        uint32_t hashed = hash(soon.left, soon.right);
         __builtin_prefetch(home(hashed)), __builtin_prefetch(&filter_word(hashed));
         __builtin_prefetch(&tokens_[soon.left]), __builtin_prefetch(&tokens_[soon.right]);
       }
@@ -101,25 +101,25 @@ class Ranks {
   }
 
   static LG_INLINE uint64_t key(uint32_t left, uint32_t right) { return uint64_t{left} << 24 | right; }
-  static LG_INLINE uint64_t hash(uint64_t key) {
-    uint64_t product = key * 0x9E3779B97F4A7C15;
-    return product ^ product >> 32;
+  // Of 32 bits, so that a loop can make eight at a time.
+  static LG_INLINE uint32_t hash(uint32_t left, uint32_t right) {
+    uint32_t sum = left * 0x9E3779B1u + right * 0x85EBCA77u;
+    return (sum ^ sum >> 16) * 0xC2B2AE3Du;
   }
   // What a look-up reads. A loop keeps a copy of it in registers.
   struct View {
-    const uint64_t* filter;
-    size_t filter_mask, homes;
+    uint32_t* filter;
+    uint32_t filter_shift;
+    size_t homes;
     const Merge* slots;
 
-    LG_INLINE bool may_have(uint64_t hash) const {
-      uint64_t word = filter[hash >> 12 & filter_mask];
-      return word >> (hash & 63) & word >> (hash >> 6 & 63) & 1;
-    }
-    LG_INLINE const Merge* home(uint64_t hash) const { return slots + ((hash >> 32) * homes >> 32); }
+    LG_INLINE uint32_t filter_place(uint32_t hash) const { return hash >> filter_shift; }
+    static LG_INLINE uint32_t filter_bits(uint32_t hash) { return 1u << (hash & 31) | 1u << (hash >> 5 & 31); }
+    LG_INLINE const Merge* home(uint32_t hash) const { return slots + (hash * homes >> 32); }
   };
-  LG_INLINE View view() const { return {filter_.data(), filter_.size() - 1, homes_, slots_.data()}; }
-  LG_INLINE bool may_have(uint64_t hash) const { return view().may_have(hash); }
-  LG_INLINE const Merge* home(uint64_t hash) const { return view().home(hash); }
+  LG_INLINE View view() const { return {filter_.data(), 32u - __builtin_ctzll(filter_.size()), homes_, slots_.data()}; }
+  LG_INLINE bool may_have(uint32_t hash) const { return !(~filter_word(hash) & View::filter_bits(hash)); }
+  LG_INLINE const Merge* home(uint32_t hash) const { return view().home(hash); }
 
   // The merge with a key, from its home on, or kNone. The first step takes no branch.
   static LG_INLINE const Merge& probe(const Merge* slot, uint64_t key) {
@@ -128,8 +128,8 @@ class Ranks {
     return kNone;
   }
   LG_INLINE const Merge& find(uint32_t left, uint32_t right) const {
-    uint64_t wanted = key(left, right), hashed = hash(wanted);
-    return may_have(hashed) ? probe(home(hashed), wanted) : kNone;
+    uint32_t hashed = hash(left, right);
+    return may_have(hashed) ? probe(home(hashed), key(left, right)) : kNone;
   }
 
  private:
@@ -143,7 +143,7 @@ class Ranks {
   static uint16_t edge(uint32_t c) { return c == U'▁' || c == U'Ġ' ? ' ' : (c ^ c >> 9) % kEdges; }
   // So many merges take a space that it has a class to itself.
   static uint32_t class_of(uint32_t edge) { return edge == ' ' ? 0 : 1 + edge % 14; }
-  LG_INLINE uint64_t& filter_word(uint64_t hash) const { return filter_[hash >> 12 & (filter_.size() - 1)]; }
+  LG_INLINE uint32_t& filter_word(uint32_t hash) const { return filter_[view().filter_place(hash)]; }
 
   LG_INLINE void note_joins(Triple merge) {
     tokens_[merge.left].joins_after |= 1 << class_of(tokens_[merge.right].first);
@@ -160,8 +160,9 @@ class Ranks {
     note_joins(merge);
     if (merge.left == merge.right) rivals_before |= left.joins_before;  // in a run, the leftmost pair goes first
 
-    uint64_t wanted = key(merge.left, merge.right), hashed = hash(wanted);
-    filter_word(hashed) |= uint64_t{1} << (hashed & 63) | uint64_t{1} << (hashed >> 6 & 63);
+    uint64_t wanted = key(merge.left, merge.right);
+    uint32_t hashed = hash(merge.left, merge.right);
+    filter_word(hashed) |= View::filter_bits(hashed);
     const Merge* slot = home(hashed);
     while (!slot->vacant() && slot->key() != wanted) ++slot;
     slots_[slot - slots_.data()] = {wanted, rank, merge.made, rivals_before, rivals_after};
@@ -169,7 +170,7 @@ class Ranks {
 
   size_t homes_;
   Table<Merge> slots_;  // with room after the last home for every merge, which is hardly ever touched
-  Table<uint64_t> filter_;
+  Table<uint32_t> filter_;
   Table<TokenFacts> tokens_;
   std::array<uint64_t, kEdges * kEdges / 64> seams_{};
   size_t count_;
