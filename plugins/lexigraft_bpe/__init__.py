@@ -7,14 +7,17 @@ from lexigraft.plugin import hookimpl, lazy_names
 
 if TYPE_CHECKING:
     from lexigraft_bpe.model import BPE
+    from lexigraft_bpe.parity.operation import parity_bpe
     from lexigraft_bpe.trainer import BpeTrainer
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_editing",)
 
-__all__ = ["BPE", "BpeTrainer"]
+__all__ = ["BPE", "BpeTrainer", "parity_bpe"]
 # A pickled model holds a `Merges`, and finds that class here.
-__getattr__ = lazy_names(__name__, {"BPE": "model", "BpeTrainer": "trainer", "Merges": "merges"})
+__getattr__ = lazy_names(
+    __name__, {"BPE": "model", "BpeTrainer": "trainer", "Merges": "merges", "parity_bpe": "parity.operation"}
+)
 
 
 @hookimpl

@@ -12,7 +12,7 @@ from lexigraft import WordCounts
 from lexigraft.plugin import Extension, Vocab
 from lexigraft_bpe.conventions import SPACE, Conventions, usual_length
 from lexigraft_bpe.encoder import BpeEncoder, ModelT
-from lexigraft_bpe.learning import best_merges
+from lexigraft_bpe.learning import Indexer, best_merges, index_by_frequency
 from lexigraft_bpe.segments import count_characters, segment
 from lexigraft_bpe.spelling import BYTE_TOKENS, byte_lookalikes
 
@@ -28,12 +28,13 @@ class _Names(dict[int, str]):
         return token
 
 
-def extend(model: ModelT, words: WordCounts, job: Extension) -> ModelT:
+def extend(model: ModelT, words: WordCounts, job: Extension, indexer: Indexer = index_by_frequency) -> ModelT:
     ids: dict[int, int] = {}  # of the symbols that are new
     tokens: dict[str, int] = {}
     merges: list[int] = []
+    new = _new_tokens(model, words, job, indexer)
     with job.progress("Learning merges", len(job.ids)) as advance:
-        for token_id, (symbol, token, parts) in zip(job.ids, _new_tokens(model, words, job), strict=False):
+        for token_id, (symbol, token, parts) in zip(job.ids, new, strict=False):
             ids[symbol] = tokens[token] = token_id
             if parts:
                 merges += ids.get(parts[0], parts[0]), ids.get(parts[1], parts[1]), token_id
@@ -43,7 +44,7 @@ def extend(model: ModelT, words: WordCounts, job: Extension) -> ModelT:
 
 
 def _new_tokens(
-    model: BpeEncoder, words: WordCounts, job: Extension
+    model: BpeEncoder, words: WordCounts, job: Extension, indexer: Indexer
 ) -> Iterator[tuple[int, str, tuple[int, int] | None]]:
     """The symbol, the name and the parts of each token that could be added, the most useful first.
 
@@ -53,10 +54,10 @@ def _new_tokens(
     gains = _missing_characters(model, words, job)
     chars = {char: symbol for symbol, char in enumerate(gains, model.vocab.id_limit)}
     complete = model.with_vocab(model.vocab.plus(chars))
-    first_symbol = complete.vocab.id_limit
+    first_symbol, names = complete.vocab.id_limit, _Names(complete.vocab)
     merges = best_merges(
-        segment(complete, words),
-        _Names(complete.vocab),
+        indexer(complete, words, names),
+        names,
         first_symbol,
         prefix=model._markers.prefix,
         taken=complete.vocab,

@@ -1,16 +1,35 @@
 """The loop that training and extension share: merge the most frequent pair, again and again."""
 
-from collections.abc import Callable, Container, Iterator, MutableMapping
+from collections.abc import Callable, Container, Iterator, Mapping, MutableMapping
+from typing import Protocol, TypeAlias
 
+from lexigraft import WordCounts
 from lexigraft.plugin import limits
+from lexigraft_bpe.encoder import BpeEncoder
 from lexigraft_bpe.pairs import index_pairs
-from lexigraft_bpe.segments import Segments
+from lexigraft_bpe.segments import Segments, segment
 
 _SURELY_SHORT = limits.MAX_TOKEN_BYTES // 4
 
 
+class BestPairs(Protocol):
+    """Says which pair to merge next. `PairIndex` is the usual one, which gives the most frequent."""
+
+    def pop(self) -> tuple[int, int, int] | None: ...
+
+    def merge(self) -> None: ...
+
+
+Indexer: TypeAlias = Callable[[BpeEncoder, WordCounts, Mapping[int, str]], BestPairs]
+"""Takes the model that spells the words, the words, and the token of each symbol, which grows with every merge."""
+
+
+def index_by_frequency(model: BpeEncoder, words: WordCounts, names: Mapping[int, str]) -> BestPairs:
+    return index_pairs(segment(model, words), model.vocab.id_limit)
+
+
 def best_merges(
-    words: Segments,
+    index: BestPairs,
     names: MutableMapping[int, str],
     next_symbol: int,
     *,
@@ -20,14 +39,13 @@ def best_merges(
     allows: Callable[[int, int, str], bool] | None = None,
     keep: Segments | None = None,
 ) -> Iterator[tuple[int, int, int, str]]:
-    """Yield the count, the two symbols and the new token of each merge, the most frequent first.
+    """Yield the count, the two symbols and the new token of each merge, in the order that `index` gives.
 
     The new tokens are the symbols from `next_symbol` on, and are entered in `names`. A pair is passed over if its token
     is `taken` or was made before, if `allows(left, right, token)` is false, or if it occurs in a word of `keep`.
     """
-    index = index_pairs(words, next_symbol)
     kept = index_pairs(keep, next_symbol) if keep else None
-    del words, keep  # the index has its own copy
+    del keep  # the index has its own copy
     made = set()
     for count, left, right in iter(index.pop, None):
         if count < min_frequency:

@@ -11,10 +11,11 @@ from attrs.validators import optional
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
 from lexigraft.plugin import Respelling, Training, Vocab, check_count, is_flag, is_text, whole_number
-from lexigraft_bpe.learning import best_merges
+from lexigraft_bpe.learning import Indexer, best_merges, index_by_frequency
 from lexigraft_bpe.merges import Merges
 from lexigraft_bpe.model import BPE
-from lexigraft_bpe.segments import Segments, count_characters, segment
+from lexigraft_bpe.pairs import index_pairs
+from lexigraft_bpe.segments import Segments, count_characters
 from lexigraft_bpe.spelling import BYTE_TOKENS, Markers, byte_lookalikes
 
 
@@ -65,6 +66,9 @@ class BpeTrainer:
 
     def train(self, words: WordCounts, job: Training) -> BPE:
         """A model whose tokens are, in order: the unknown token, the bytes, the alphabet, and the merges' results."""
+        return self._train(words, job, index_by_frequency)
+
+    def _train(self, words: WordCounts, job: Training, indexer: Indexer) -> BPE:
         blank = self._blank(job)
         markers = blank._markers
         fixed = [] if blank.unk_token is None else [blank.unk_token]
@@ -77,7 +81,7 @@ class BpeTrainer:
         speller = evolve(blank, vocab=Vocab.from_rows(tokens), unk_token=None, ignore_merges=False)
         names = dict(enumerate(tokens))
         merges = best_merges(
-            segment(speller, words),
+            indexer(speller, words, names),
             names,
             len(tokens),
             prefix=markers.prefix,
@@ -177,7 +181,7 @@ class BpeTrainer:
             return fits and token not in ids
 
         merges = best_merges(
-            Segments.of((map(ids.__getitem__, word) for word in words), counts),
+            index_pairs(Segments.of((map(ids.__getitem__, word) for word in words), counts), len(names)),
             names,
             len(names),
             prefix=prefix,

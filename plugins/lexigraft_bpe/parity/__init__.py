@@ -1,0 +1,1 @@
+"""Parity-aware BPE: the language that is compressed worst chooses each merge."""
