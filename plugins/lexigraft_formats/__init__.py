@@ -1,21 +1,20 @@
-"""Tokenizers in other formats, and the embeddings of transformers models.
+"""Tokenizers in other formats, and the folders of pretrained models.
 
 The formats are reached through `lexigraft.load` and `lexigraft.export`.
 """
 
 from typing import TYPE_CHECKING, Any
 
-from lexigraft.plugin import hookimpl, lazy_names
+from lexigraft.plugin import hookimpl, offered_names
 
 if TYPE_CHECKING:
     from lexigraft.plugin import DocumentV2
-    from lexigraft_formats.checkpoints import graft_checkpoint
-    from lexigraft_formats.grafting import graft_model
 
 LEXIGRAFT_HOOK_API = 1
 
 __all__ = ["graft_checkpoint", "graft_model"]
-__getattr__ = lazy_names(__name__, {"graft_checkpoint": "checkpoints", "graft_model": "grafting"})
+# Another plugin defines these two. They can still be imported from here, where they once were.
+__getattr__ = offered_names(__name__, {}, __all__)
 
 
 @hookimpl

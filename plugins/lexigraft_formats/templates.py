@@ -1,9 +1,10 @@
 """Post-processors that put fixed tokens around the inputs."""
 
+import re
 from collections.abc import Sequence
 
 from lexigraft import FileError, Tokenizer
-from lexigraft.plugin import Fields, Slot, StrPath
+from lexigraft.plugin import Fields, Slot, StrPath, flatten
 from lexigraft_formats.documents import Json, undecoded
 
 
@@ -24,19 +25,40 @@ def template(single: Sequence[Slot], pair: Sequence[Slot]) -> Json:
     }
 
 
-def with_template(tokenizer: Tokenizer, source: StrPath, single: str, pair: str) -> Tokenizer:
-    """A tokenizer with templates written in roles, as in "cls A sep B:1 sep:1"."""
+def slots_of(tokenizer: Tokenizer, text: str) -> list[Slot]:
+    """Read a template such as "cls A sep B:1 sep:1". A token is given by its role, as "=text", or as "#id".
+
+    The id of a token that the tokenizer lacks is -1.
+    """
 
     def slot(word: str) -> Slot:
-        name, _, type_id = word.partition(":")
+        name, type_id = (word[:-2], int(word[-1])) if re.search(r":\d\Z", word) else (word, 0)
         if name in ("A", "B"):
-            return Slot("AB".index(name), int(type_id or 0))
-        token = tokenizer.roles.get(name)
-        if token is None or (token_id := tokenizer.token_to_id(token)) is None:
-            raise FileError(f"{source}: it has no {name} token to put around the text")
-        return Slot(None, int(type_id or 0), token, token_id)
+            return Slot("AB".index(name), type_id)
+        if name.startswith("#"):
+            token = tokenizer.id_to_token(int(name[1:]))
+        else:
+            token = name[1:] if name.startswith("=") else tokenizer.roles.get(name)
+        token_id = None if token is None else tokenizer.token_to_id(token)
+        return Slot(None, type_id, token or name, -1 if token_id is None else token_id)
 
-    described = template([slot(word) for word in single.split()], [slot(word) for word in pair.split()])
+    return [slot(word) for word in text.split()]
+
+
+def layout_of(tokenizer: Tokenizer, inputs: int) -> list[Slot]:
+    """Return the places that a tokenizer's post-processor gives to one input or to two, and to its own tokens."""
+    layout = [[Slot(at, at)] for at in range(inputs)]
+    for step in flatten(tokenizer.post_processor):
+        layout = step.arrange(layout, True)
+    return [slot for group in layout for slot in group]
+
+
+def with_template(tokenizer: Tokenizer, source: StrPath, single: str, pair: str) -> Tokenizer:
+    """Give a tokenizer the templates for one text and for a pair, as `slots_of` reads them."""
+    layouts = slots_of(tokenizer, single), slots_of(tokenizer, pair)
+    if missing := [slot.token for layout in layouts for slot in layout if slot.id == -1]:
+        raise FileError(f"{source}: it has no {missing[0]} token to put around the text")
+    described = template(*layouts)
     fields = Fields(undecoded(described), str(source), "post_processor", tokenizer.registry)
     return tokenizer.replace(post_processor=fields.build("post_processor"))
 

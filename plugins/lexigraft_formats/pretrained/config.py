@@ -4,13 +4,13 @@ import json
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Final
+from typing import Annotated, Any, Final
 
 import attrs
 import msgspec
 
 from lexigraft import AddedToken, FileError, InvalidValueError
-from lexigraft.plugin import decode_json, read_text, read_utf8
+from lexigraft.plugin import decode_json, limits, read_text, read_utf8
 from lexigraft_formats.documents import Json
 from lexigraft_formats.pretrained.classes import TokenizerClass, class_of
 
@@ -18,10 +18,11 @@ ROLES: Final = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 TOKEN_GROUPS: Final = ("additional_special_tokens", "extra_special_tokens", "model_specific_special_tokens")
 DERIVED_KEY: Final = "lexigraft_derived"
 """The values that a save worked out from the pipeline. They are no settings, unless someone has edited them since."""
+CLASS_KEY: Final = "tokenizer_class"
 CONFIG_FILE: Final = "tokenizer_config.json"
 LEGACY_FILES: Final = ("special_tokens_map.json", "added_tokens.json")
 MODEL_FILES: Final = ("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "sentencepiece.model", "spm.model")
-VOCABULARY_FILES: Final = ("vocab.txt", "vocab.json", "merges.txt", *MODEL_FILES)
+VOCABULARY_FILES: Final = ("vocab.txt", "vocab.json", "merges.txt", *MODEL_FILES, "source.spm")
 TEMPLATE_FILE: Final = "chat_template.jinja"
 TEMPLATE_FOLDER: Final = "additional_chat_templates"
 
@@ -61,7 +62,8 @@ class Config:
             values["chat_template"] = templates
         model = read_object(folder / "config.json")
         name = values.get("tokenizer_class") or model.get("tokenizer_class")
-        return cls(folder / CONFIG_FILE, values, class_of(name and str(name), str(model.get("model_type"))))
+        tokenizer_class = class_of(name and str(name), str(model.get("model_type")), "auto_map" in values)
+        return cls(folder / CONFIG_FILE, values, tokenizer_class)
 
     def get(self, key: str, kind: object, default: object = None) -> Any:
         """A key's value, checked against a type; the default also stands for null."""
@@ -73,6 +75,13 @@ class Config:
         """The declared ones. None declares that there is no such token."""
         given = {role: self.get(key, str | _Token) for role in ROLES if (key := f"{role}_token") in self.values}
         return {role: self._token(value, special=True) if value else None for role, value in given.items()}
+
+    def role_token(self, role: str) -> str | None:
+        """The text of the token for a role, by the config or else by its class."""
+        declared = self.roles()
+        if role not in declared:
+            return self.tokenizer_class.roles.get(role)
+        return token.content if (token := declared[role]) else None
 
     def other_special_tokens(self) -> list[AddedToken]:
         """Those under names of the model's own, such as `image_token`, and those that are only listed."""
@@ -96,6 +105,15 @@ class Config:
             at: self._token(text, special=text in special) for text, at in ids.items() if text and at not in settled
         }
 
+    def class_tokens(self) -> list[AddedToken]:
+        """The special tokens that the class adds of its own accord, apart from those with a role."""
+        known = self.tokenizer_class
+        count = self.get("extra_ids", Annotated[int, msgspec.Meta(ge=0, le=limits.MAX_ID)], known.extra_ids)
+        listed = any(self.values.get(key) is not None for key in TOKEN_GROUPS[:2])
+        tokens = [] if listed and not known.always_adds_tokens else known.tokens
+        sentinels = [f"<extra_id_{number}>" for number in range(count if known.extra_ids else 0)]
+        return [self._token(token, special=True) for token in (*tokens, *sentinels)]
+
     def special_names(self) -> set[str]:
         """The text of every token that the config or, failing that, its class calls special."""
         declared = self.roles()
@@ -116,6 +134,8 @@ class Config:
                 kept[key] = [_content(value) for value in group]
             elif isinstance(group, dict):
                 kept[key] = {name: _content(value) for name, value in group.items()}
+        if self.tokenizer_class.is_specific:
+            kept[CLASS_KEY] = self.tokenizer_class.name
         return self.tokenizer_class.settings | kept
 
     def _token_names(self) -> list[str]:

@@ -2,13 +2,13 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
 import attrs
 
 from lexigraft import FileError, Registry, Tokenizer
 from lexigraft.plugin import StrPath
 from lexigraft_formats import options
-from lexigraft_formats.pretrained.classes import GENERIC_CLASS
 from lexigraft_formats.pretrained.hub import download
 from lexigraft_formats.pretrained.reading import read_folder
 from lexigraft_formats.pretrained.writing import write_folder
@@ -26,8 +26,12 @@ class TransformersFolder:
     cache_dir: StrPath | None = options.path()  # noqa: RUF009
     local_files_only: bool = options.flag()
     force_download: bool = options.flag()
+    pipeline: Literal["file", "class"] | None = options.option(
+        None, '"file" or "class"', lambda value: value in ("file", "class")
+    )
+    """For reading: whose pipeline to take, without a warning, where the folder's class would replace the file's."""
     tokenizer_class: str | None = options.text()
-    """For writing: a class that a processor insists on. Most replace the normalizer and the pre-tokenizer."""
+    """For writing: the class to name, even if it gives other ids."""
 
     @staticmethod
     def recognizes(path: str) -> bool:
@@ -49,7 +53,7 @@ class TransformersFolder:
                 local_files_only=self.local_files_only,
                 force_download=self.force_download,
             )
-        return read_folder(folder, os.path.join(name, subfolder) if subfolder else name, registry)
+        return read_folder(folder, os.path.join(name, subfolder) if subfolder else name, registry, self.pipeline)
 
     def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
-        write_folder(tokenizer, Path(target, self.subfolder or ""), self.tokenizer_class or GENERIC_CLASS)
+        write_folder(tokenizer, Path(target, self.subfolder or ""), self.tokenizer_class)

@@ -2,78 +2,100 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypeAlias
 
 import attrs
 
 from lexigraft import AddedToken, FileError, InvalidValueError, Registry, Tokenizer
 from lexigraft.plugin import listed, warn
-from lexigraft_formats.documents import described
-from lexigraft_formats.pretrained.config import Config
+from lexigraft_formats.pretrained.class_pipeline import ClassPipeline, writes_spaces_otherwise
+from lexigraft_formats.pretrained.classes import GENERIC
+from lexigraft_formats.pretrained.config import CLASS_KEY, ROLES, Config
 
-BERT_OPTIONS = {
-    "do_lower_case": "lowercase",
-    "strip_accents": "strip_accents",
-    "tokenize_chinese_chars": "handle_chinese_chars",
-}
+Pipeline: TypeAlias = Literal["file", "class"] | None
 
 
-def read_folder(folder: Path, shown: str, registry: Registry) -> Tokenizer:
-    """`shown` is the folder's name in messages."""
+def read_folder(folder: Path, shown: str, registry: Registry, pipeline: Pipeline = None) -> Tokenizer:
+    """Read a folder, whose name in messages is `shown`. `pipeline` says whose to take where file and class differ."""
     config = Config.read(folder)
     try:
         if (folder / "tokenizer.json").is_file():
-            tokenizer = _with_options(Tokenizer.from_file(folder / "tokenizer.json", registry=registry), config)
-            return _configured(tokenizer, config, has_tokenizer_file=True)
-        from lexigraft_formats.pretrained.vocabulary_files import read_vocabulary, with_class_templates
-
-        tokenizer = _configured(read_vocabulary(folder, shown, config, registry), config, has_tokenizer_file=False)
-        return with_class_templates(tokenizer, config)
+            tokenizer = _read_tokenizer_file(folder, shown, config, registry, pipeline)
+        else:
+            tokenizer = _read_vocabulary_file(folder, shown, config, registry, pipeline)
     except FileError:
         raise
     except InvalidValueError as error:
         raise FileError(f"{config.path}: {error}") from error
-
-
-def _with_options(tokenizer: Tokenizer, config: Config) -> Tokenizer:
-    """The classes of BERT and GPT-2 let some keys of the config overrule tokenizer.json."""
-    known = config.tokenizer_class
-    if known.name.endswith("BertTokenizer") and known.roles:
-        return _with_changed(tokenizer, "normalizer", "BertNormalizer", BERT_OPTIONS, config)
-    if known.pattern == "gpt2":
-        return _with_changed(tokenizer, "pre_tokenizer", "ByteLevel", {"add_prefix_space": "add_prefix_space"}, config)
+    if pipeline == "file" and not ClassPipeline.fitting(tokenizer, config):
+        return tokenizer.replace(settings={key: value for key, value in tokenizer.settings.items() if key != CLASS_KEY})
     return tokenizer
 
 
-def _with_changed(tokenizer: Tokenizer, kind: str, name: str, options: Mapping[str, str], config: Config) -> Tokenizer:
-    now = described(tokenizer, kind)
-    if now is None or now["type"] != name:
+def _read_tokenizer_file(folder: Path, shown: str, config: Config, registry: Registry, pipeline: Pipeline) -> Tokenizer:
+    tokenizer = Tokenizer.from_file(folder / "tokenizer.json", registry=registry)
+    if config.tokenizer_class.name == "LlamaTokenizer" and tokenizer.respelling is not None:
+        config = attrs.evolve(config, tokenizer_class=GENERIC)  # many folders name it wrongly, as AutoTokenizer knows
+    tokenizer = _configured(tokenizer, config, has_tokenizer_file=True)
+    if pipeline == "file" or not config.tokenizer_class.is_specific:
         return tokenizer
-    wanted = {option: config.get(key, bool, now[option]) for key, option in options.items()}
-    if wanted.items() <= now.items():
-        return tokenizer
-    changed: dict[str, Any] = {kind: attrs.evolve(getattr(tokenizer, kind), **wanted)}
-    return tokenizer.replace(**changed)
+    theirs = ClassPipeline.of(tokenizer, config)
+    tokenizer = theirs.with_special_tokens(tokenizer)
+    if theirs.differences(tokenizer) and (
+        pipeline == "class" or ClassPipeline.fitting(tokenizer, config) or writes_spaces_otherwise(tokenizer, theirs)
+    ):
+        tokenizer = theirs.with_stages(tokenizer)
+    _warn_of_differences(shown, theirs.differences(tokenizer), config, "tokenizer.json")
+    return tokenizer
+
+
+def _read_vocabulary_file(
+    folder: Path, shown: str, config: Config, registry: Registry, pipeline: Pipeline
+) -> Tokenizer:
+    from lexigraft_formats.pretrained.vocabulary_files import read_vocabulary, with_class_templates
+
+    tokenizer, differences = read_vocabulary(folder, shown, config, registry, pipeline)
+    if pipeline != "file":
+        _warn_of_differences(shown, differences, config, "the SentencePiece model")
+    tokenizer = _configured(tokenizer, config, has_tokenizer_file=False)
+    return with_class_templates(tokenizer, config, follows_class=pipeline != "file" and not differences)
+
+
+def _warn_of_differences(shown: str, differences: list[str], config: Config, file: str) -> None:
+    if differences:
+        warn(
+            f"{shown}: ids may differ from AutoTokenizer's, since the class {config.tokenizer_class.name} does not "
+            f"follow {file}: it {'; it '.join(differences)}. The file is followed here. Set the option pipeline to "
+            '"file" to confirm that, or to "class" to follow the class'
+        )
 
 
 def _configured(tokenizer: Tokenizer, config: Config, has_tokenizer_file: bool) -> Tokenizer:
-    """With the config's tokens, roles and settings."""
+    """Apply the config's tokens, roles and settings."""
     numbered = config.numbered_tokens(tokenizer.added_tokens if has_tokenizer_file else ())
     tokenizer = _with_numbered(tokenizer, numbered, config.path)
-    defaults = config.tokenizer_class.roles.items()
-    roles: dict[str, AddedToken | None] = {
-        role: AddedToken(token, special=True, normalized=False)
-        for role, token in defaults
-        if tokenizer.token_to_id(token) is not None
+    known, declared = config.tokenizer_class, config.roles()
+    defaults = {
+        role: AddedToken(token, special=True, **{"normalized": False} | dict.fromkeys(known.flags.get(role, ()), True))
+        for role, token in known.roles.items()
     }
-    roles |= config.roles()
+    roles: dict[str, AddedToken | None] = {}
+    for role in ROLES:  # transformers adds the missing ones in this order
+        token = declared.get(role, defaults.get(role))
+        if token and role in defaults and isinstance(config.values.get(f"{role}_token"), str):
+            token = attrs.evolve(defaults[role], content=token.content)  # the class says how a bare name is matched
+        if role in declared or role in defaults:
+            roles[role] = token
 
     # A token that the config only names is added, unless another file has already said how it is matched.
     settled = tokenizer.added_tokens if has_tokenizer_file else numbered
     seen = {token.content for token in settled.values()}
-    named = {token.content: token for token in (*roles.values(), *config.other_special_tokens()) if token}
+    special = (*roles.values(), *config.other_special_tokens(), *config.class_tokens())
+    named = {token.content: token for token in special if token}
     if missing := [token for content, token in named.items() if content not in seen]:
         tokenizer = tokenizer.with_tokens(missing)
+    # Clearing the roles first tells `with_roles` that none of them is being changed behind the post-processor's back.
+    tokenizer = tokenizer.replace(roles={**tokenizer.declared_roles, **dict.fromkeys(roles)})
     tokenizer = tokenizer.with_roles(**{role: token.content if token else None for role, token in roles.items()})
     return tokenizer.replace(settings=config.settings())
 

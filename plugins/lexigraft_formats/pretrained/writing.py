@@ -8,27 +8,36 @@ from typing import Any
 import msgspec
 
 from lexigraft import FileError, InvalidValueError, Tokenizer
-from lexigraft.plugin import Slot, StrPath, flatten, listed, warn
+from lexigraft.plugin import StrPath, abilities, listed, warn
 from lexigraft_formats.documents import Json, described, steps_of
 from lexigraft_formats.file_set import replace_files
-from lexigraft_formats.pretrained.classes import warn_of_forced_class
+from lexigraft_formats.pretrained.class_pipeline import ClassPipeline
+from lexigraft_formats.pretrained.classes import GENERIC, class_of
 from lexigraft_formats.pretrained.config import (
+    CLASS_KEY,
     CONFIG_FILE,
     DERIVED_KEY,
     LEGACY_FILES,
     TEMPLATE_FILE,
     TOKEN_GROUPS,
     VOCABULARY_FILES,
+    Config,
     read_object,
     template_files,
 )
-from lexigraft_formats.pretrained.reading import BERT_OPTIONS
+from lexigraft_formats.templates import layout_of
 
+_BERT_OPTIONS = {
+    "do_lower_case": "lowercase",
+    "strip_accents": "strip_accents",
+    "tokenize_chinese_chars": "handle_chinese_chars",
+}
 _FLAGS = ("content", "lstrip", "normalized", "rstrip", "single_word", "special")
 
 
-def write_folder(tokenizer: Tokenizer, target: StrPath, tokenizer_class: str) -> None:
-    folder, config = Path(target), _config(tokenizer) | {"tokenizer_class": tokenizer_class}
+def write_folder(tokenizer: Tokenizer, target: StrPath, tokenizer_class: str | None) -> None:
+    folder = Path(target)
+    config, notes = _with_class(tokenizer, _config(tokenizer), folder, tokenizer_class)
     try:
         encoded = msgspec.json.format(msgspec.json.encode(config, order="sorted")) + b"\n"
     except (TypeError, UnicodeEncodeError) as error:
@@ -51,9 +60,49 @@ def write_folder(tokenizer: Tokenizer, target: StrPath, tokenizer_class: str) ->
             f"{target}: transformers will match {listed(unmatched)} in text, as it does every token with a role; "
             "for the same ids here, add them as special tokens"
         )
-    with suppress(FileError):  # a model's broken config is no reason not to save its tokenizer
-        warn_of_forced_class(tokenizer, read_object(folder / "config.json").get("model_type"), folder / "config.json")
+    caveats = tokenizer.model.caveats() if abilities.can(tokenizer.model, abilities.HasCaveats) else ()
+    for note in (*notes, *(f"{target}: {caveat}" for caveat in caveats)):
+        warn(note)
     replace_files(target, files)
+
+
+def _with_class(tokenizer: Tokenizer, values: Json, folder: Path, given: str | None) -> tuple[Json, list[str]]:
+    """Name a class in a config, with the options under which it gives our ids. Also return what to warn of.
+
+    The class that the tokenizer came with is kept if there are such options. One that is `given` is always named.
+    """
+    model_type = None
+    with suppress(FileError):  # a model's broken config is no reason not to save its tokenizer
+        model_type = str(read_object(folder / "config.json").get("model_type"))
+
+    def attempt(name: str, model_type: str | None) -> tuple[Json, list[str]]:
+        known = class_of(name, model_type)
+        # Without these, the class would add its own tokens for the roles that have none.
+        named = {f"{role}_token": None for role in known.roles} | values | {CLASS_KEY: name}
+        config = Config(folder / CONFIG_FILE, named, known)
+        if not known.is_specific:
+            return named, []
+        theirs = ClassPipeline.fitting(tokenizer, config) or ClassPipeline.of(tokenizer, config)
+        return named | theirs.changed_options(), theirs.differences(tokenizer)
+
+    name, notes = given or str(tokenizer.settings.get(CLASS_KEY) or GENERIC.name), []
+    if differences := attempt(name, None)[1]:
+        why = f"it {'; it '.join(differences)}"
+        if given:
+            notes.append(f"{folder}: AutoTokenizer may give other ids with the class {name}: {why}")
+        else:
+            notes.append(
+                f"{folder}: the class {name} would not give this tokenizer's ids: {why}. The folder names "
+                f"{GENERIC.name} instead, which gives them, but lacks the methods and options of {name}"
+            )
+            name = GENERIC.name
+    config, differences = attempt(name, model_type)
+    if differences and (forced := class_of(name, model_type).name) != class_of(name, None).name:
+        notes.append(
+            f"{folder / 'config.json'}: for the model type {model_type}, AutoTokenizer uses {forced}, which may give "
+            f"other ids: it {'; it '.join(differences)}. Load this tokenizer with {GENERIC.name}.from_pretrained"
+        )
+    return config, notes
 
 
 def _config(tokenizer: Tokenizer) -> Json:
@@ -85,7 +134,7 @@ def _current_settings(tokenizer: Tokenizer) -> Json:
     facts["do_lower_case"] = any(step["type"] == "Lowercase" for step in normalizers)
     for step in normalizers:
         if step["type"] == "BertNormalizer":
-            facts |= {key: step[option] for key, option in BERT_OPTIONS.items()}
+            facts |= {key: step[option] for key, option in _BERT_OPTIONS.items()}
     settings |= {key: fact for key, fact in facts.items() if key in settings}
     # transformers 4 overwrites the pre-tokenizer's option with this one, which by default is false.
     if "add_prefix_space" in (pre_tokenizer := described(tokenizer, "pre_tokenizer") or {}):
@@ -95,10 +144,7 @@ def _current_settings(tokenizer: Tokenizer) -> Json:
 
 def _input_names(tokenizer: Tokenizer) -> list[str]:
     """Type ids are for models like BERT. Others refuse them, or add them to the embeddings."""
-    layout = [[Slot(0, 0)], [Slot(1, 1)]]
-    for step in flatten(tokenizer.post_processor):
-        layout = step.arrange(layout, True)
-    typed = {"cls", "sep"} <= set(tokenizer.roles) and any(slot.type_id for group in layout for slot in group)
+    typed = {"cls", "sep"} <= set(tokenizer.roles) and any(slot.type_id for slot in layout_of(tokenizer, 2))
     return ["input_ids", *["token_type_ids"] * typed, "attention_mask"]
 
 

@@ -120,6 +120,12 @@ def _hidden_strings(normalizers: Sequence[Json]) -> dict[str, str]:
     return {old: replaced[code] for old, code in codes.items() if code in replaced}
 
 
+def handles_only_spaces(step: Json) -> bool:
+    """Whether all that a step does is to trim, join, mark or cut at spaces."""
+    trims_end = {**_TRIM, "pattern": {"Regex": r" +\z"}}
+    return _squeezes_spaces(step) or step in (_PREPEND, _ESCAPE, trims_end) or fits(step, _METASPACE)
+
+
 def _squeezes_spaces(step: Json) -> bool:
     replacements = (_COLLAPSE, _TRIM, _TRIM_MARKS, {**_COLLAPSE, "content": SPACE})
     return step in replacements or step["type"] in ("Strip", "WhitespaceSplit")

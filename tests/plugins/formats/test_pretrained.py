@@ -223,7 +223,9 @@ def test_a_llama_folder_has_sentencepieces_ids_and_the_defaults_of_its_class(tmp
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(texts), model_prefix=tmp_path / "tokenizer", **options
     )
-    ours = Tokenizer.from_pretrained(write(tmp_path, {"tokenizer_config.json": {"tokenizer_class": "LlamaTokenizer"}}))
+    write(tmp_path, {"tokenizer_config.json": {"tokenizer_class": "LlamaTokenizer"}})
+    with pytest.warns(LexigraftWarning, match="LlamaTokenizer .* normalizer none in the place of Precompiled"):
+        ours = Tokenizer.from_pretrained(tmp_path)
     theirs = sentencepiece.SentencePieceProcessor(model_file=str(tmp_path / "tokenizer.model"))
     assert ours.encode(texts[0]).ids == theirs.encode(texts[0], add_bos=True)
     assert ours.settings["padding_side"] == "left"
@@ -279,8 +281,7 @@ def test_a_folder_without_a_tokenizer_and_a_file_in_a_folders_place_are_named(tm
     ],
 )
 def test_a_hub_model_reads_as_in_transformers_and_survives_a_save(tmp_path, probes, name):
-    ours, theirs = Tokenizer.from_pretrained(name), AutoTokenizer.from_pretrained(name)
-    probes = [probe for probe in probes if "12345" not in probe]  # GPT2Tokenizer drops SmolLM2's Digits step
+    ours, theirs = Tokenizer.from_pretrained(name, pipeline="class"), AutoTokenizer.from_pretrained(name)
     assert_same(ours, theirs, probes)
     again = saved(ours, tmp_path)
     assert_same(ours, again, probes)
