@@ -32,6 +32,19 @@ SCRIPTS = """
     Tagbanwa Tai_Le Tai_Tham Tai_Viet Takri Tamil Tangut Telugu Thaana Thai Tibetan Tifinagh Tirhuta Ugaritic Vai
     Warang_Citi Yi
 """
+# The binary properties of patterns that no other table has, each with its short names.
+PROPERTIES = """
+    ASCII_Hex_Digit AHex, Alphabetic Alpha, Bidi_Control Bidi_C, Case_Ignorable CI, Cased, Changes_When_Casefolded CWCF,
+    Changes_When_Casemapped CWCM, Changes_When_Lowercased CWL, Changes_When_Titlecased CWT, Changes_When_Uppercased CWU,
+    Dash, Default_Ignorable_Code_Point DI, Deprecated Dep, Diacritic Dia, Emoji, Emoji_Component EComp,
+    Emoji_Modifier EMod, Emoji_Modifier_Base EBase, Emoji_Presentation EPres, Extender Ext, Grapheme_Base Gr_Base,
+    Grapheme_Extend Gr_Ext, Grapheme_Link Gr_Link, Hex_Digit Hex, Hyphen, IDS_Binary_Operator IDSB,
+    IDS_Trinary_Operator IDST, ID_Continue IDC, ID_Start IDS, Ideographic Ideo, Join_Control Join_C,
+    Logical_Order_Exception LOE, Lowercase Lower, Math, Noncharacter_Code_Point NChar, Pattern_Syntax Pat_Syn,
+    Pattern_White_Space Pat_WS, Prepended_Concatenation_Mark PCM, Quotation_Mark QMark, Radical, Regional_Indicator RI,
+    Sentence_Terminal STerm, Soft_Dotted SD, Terminal_Punctuation Term, Unified_Ideograph UIdeo, Uppercase Upper,
+    Variation_Selector VS, XID_Continue XIDC, XID_Start XIDS
+"""
 
 
 def pieces(splitter: Any, text: str) -> list[str]:
@@ -74,6 +87,14 @@ def categories() -> dict[str, set[str]]:
     assigned = "".join(char for char in EVERYTHING if char not in unused["Cn"] and char not in unused["Co"])
     found = {name: matching(rf"\p{{{name}}}", assigned) for name in CATEGORIES.split()}
     return {"C": matching(r"\p{C}") | SURROGATES, **unused, "Cs": SURROGATES, **found}
+
+
+def properties() -> dict[str, set[str]]:
+    """Each property under all its names."""
+    # The other planes are unassigned or private, and only the two noncharacters that end each have a property.
+    text = "".join(char for char in EVERYTHING if ord(char) >> 16 in (0, 1, 2, 3, 14) or ord(char) & 0xFFFF >= 0xFFFE)
+    every = (names.split() for names in PROPERTIES.split(","))
+    return {" ".join(names): matching(rf"\p{{{names[0]}}}", text) for names in every}
 
 
 def bert(**options: bool) -> Any:
@@ -229,6 +250,7 @@ def generate() -> Iterator[tuple[Path, str]]:
     yield ROOT / "core/lexigraft/engine/cutting/word_characters.txt", word_characters_file(found["word"], space)
     yield folder / "classes.txt", table_file(found | grapheme_classes())
     yield folder / "categories.txt", table_file(categories())
+    yield folder / "properties.txt", table_file(properties())
     yield folder / "scripts.txt", table_file(scripts())
     yield folder / "normalization.txt", table_file(normalization())
 

@@ -17,9 +17,12 @@ from lexigraft.protocols.word_counts import WordCounts
 from lexigraft.registry.catalog import Registry, default_registry
 from lexigraft.tokenizer import Tokenizer, export, load
 from lexigraft_readers.corpus import Corpus
-from lexigraft_reports.checking import Findings, check
+from lexigraft_reports.checking import check
 from lexigraft_reports.comparing import compare
 from lexigraft_reports.comparison import Comparison
+from lexigraft_reports.evaluating import evaluate
+from lexigraft_reports.evaluation import Evaluation
+from lexigraft_reports.findings import Findings
 from lexigraft_transformers.correspondence import embedding_map
 from lexigraft_transformers.embeddings import graft_embeddings
 from lexigraft_workflows.config.pipeline import run
@@ -32,6 +35,7 @@ __all__ = [
     "Corpus",
     "DecodeStream",
     "Encoding",
+    "Evaluation",
     "FileError",
     "Findings",
     "FoldReport",
@@ -50,6 +54,7 @@ __all__ = [
     "default_registry",
     "embedding_map",
     "encode_to_shards",
+    "evaluate",
     "export",
     "extend",
     "fold",

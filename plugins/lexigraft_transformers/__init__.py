@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING
 from lexigraft.plugin import hookimpl, lazy_names
 
 if TYPE_CHECKING:
+    from lexigraft_transformers.adaptation.command import adapt
+    from lexigraft_transformers.adaptation.report import AdaptationReport
     from lexigraft_transformers.backend.switching import use_lexigraft
+    from lexigraft_transformers.calibration.calibrating import CalibrationReport, calibrate
     from lexigraft_transformers.grafting.checkpoints import graft_checkpoint
     from lexigraft_transformers.grafting.command import graft
     from lexigraft_transformers.grafting.models import fit_tokenizer, graft_model
@@ -14,18 +17,35 @@ if TYPE_CHECKING:
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_workflows",)
 
-__all__ = ["GraftReport", "fit_tokenizer", "graft", "graft_checkpoint", "graft_model", "use_lexigraft"]
+__all__ = [
+    "AdaptationReport",
+    "CalibrationReport",
+    "GraftReport",
+    "adapt",
+    "calibrate",
+    "fit_tokenizer",
+    "graft",
+    "graft_checkpoint",
+    "graft_model",
+    "use_lexigraft",
+]
 __getattr__ = lazy_names(
     __name__,
     {
-        "Backend": "backend.shim",  # pickles name it here
+        "AdaptationReport": "adaptation.report",
+        "Calibration": "calibration.job",  # it imports torch, so `import *` leaves it out
+        "CalibrationReport": "calibration.calibrating",
+        "adapt": "adaptation.command",
+        "calibrate": "calibration.calibrating",
         "GraftReport": "grafting.report",
         "fit_tokenizer": "grafting.models",
         "graft": "grafting.command",
         "graft_checkpoint": "grafting.checkpoints",
         "graft_model": "grafting.models",
         "use_lexigraft": "backend.switching",
-    },
+    }
+    # Only pickles name these.
+    | {"Backend": "backend.shim", **dict.fromkeys(("Change", "Figures", "Sample"), "adaptation.report")},
 )
 
 
@@ -41,15 +61,26 @@ def lexigraft_names() -> dict[str, str]:
 
 @hookimpl
 def lexigraft_steps() -> dict[str, str]:
-    return {"graft": "lexigraft_transformers.grafting.command:Graft"}
+    return {
+        "adapt": "lexigraft_transformers.adaptation.command:Adapt",
+        "graft": "lexigraft_transformers.grafting.command:Graft",
+    }
 
 
 @hookimpl
 def lexigraft_commands() -> dict[str, str]:
-    return {"graft": "lexigraft_transformers.grafting.command:GraftCommand"}
+    return {
+        "adapt": "lexigraft_transformers.adaptation.command:AdaptCommand",
+        "graft": "lexigraft_transformers.grafting.command:GraftCommand",
+    }
 
 
 @hookimpl
 def lexigraft_initializers() -> dict[str, str]:
     names = ("mean", "first", "position", "length")
     return {name: f"lexigraft_transformers.grafting.initializers:{name}" for name in names}
+
+
+@hookimpl
+def lexigraft_calibrators() -> dict[str, str]:
+    return {"distill": "lexigraft_transformers.calibration.distillation:distill"}

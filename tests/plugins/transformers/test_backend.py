@@ -136,7 +136,10 @@ def test_copies_stay_on_our_engine_and_apart(small, tmp_path):
         lambda backend: setattr(backend.model, "max_input_chars_per_word", 3),
         lambda backend: setattr(backend, "post_processor", tokenizers.processors.TemplateProcessing("$A")),
         lambda backend: backend.train_from_iterator(
-            ["a"], tokenizers.trainers.WordPieceTrainer(special_tokens=["[UNK]"], show_progress=False)
+            ["a"],
+            tokenizers.trainers.WordPieceTrainer(
+                special_tokens=["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"], show_progress=False
+            ),
         ),
     ],
 )
