@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from lexigraft_transformers.grafting.report import GraftReport
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = ("lexigraft_workflows",)
+LEXIGRAFT_REQUIRES = ("lexigraft_scale", "lexigraft_workflows")
 
 __all__ = [
     "AdaptationReport",
