@@ -203,7 +203,8 @@ class Source:
         for chunk in chunks:
             cut = chunk.rfind(lf) + 1 or chunk.rfind(cr, 0, -1) + 1  # a last \r may be half of \r\n
             if cut:
-                block = join([*pending, chunk[:cut]])
+                pending.append(chunk[:cut])
+                block = join(pending)
                 pending, size = [], 0
                 yield line, block
                 line += count_line_ends(block)

@@ -90,7 +90,7 @@ def _measure(
     corpus: str,
     texts: Iterable[str],
     renyi_order: float,
-    advance: Callable[[int], None],
+    advance: Callable[[int], object],
     done: int,
 ) -> tuple[list[Measures], str]:
     """A row for each tokenizer, and a passage of the corpus. `done` bytes of other corpora have been read before."""
@@ -99,7 +99,7 @@ def _measure(
     passage = ""
     for tally in tallies:
         tally.counts[:] = 0
-    for _, batch in batches(texts, BATCH_CHARS):
+    for batch in _batches(corpus, texts):
         for at, tally in enumerate(tallies):
             round_trips[at] += _round_trips(tally.tokenizer, batch, *tally.add(batch, corpus))
         documents, size = documents + len(batch), size + len("".join(batch).encode())
@@ -128,6 +128,13 @@ def _measure(
         for tally, exact in zip(tallies, round_trips, strict=True)
     ]
     return rows, passage
+
+
+def _batches(corpus: str, texts: Iterable[str]) -> Iterator[list[str]]:
+    try:
+        yield from (batch for _, batch in batches(texts, BATCH_CHARS))
+    except InvalidTypeError as error:
+        raise InvalidTypeError(f"evaluate: the corpus {quoted(corpus)}: {error}") from None
 
 
 def _ratio(part: int, whole: int) -> float:

@@ -95,9 +95,16 @@ def _reasons(tokenizer: Tokenizer, sample: str) -> Iterator[str]:
 
     encoding = tokenizer.encode(sample, add_special_tokens=False, truncation=None, padding=None)
     added = {tokenizer.added_tokens[at].content for at in encoding.ids if at in tokenizer.added_tokens}
-    pieces = dict(tokenizer.pre_tokenize(sample))
-    for word, (start, end) in list(pieces.items())[:_MOST_WORDS]:
-        if word in added or sample[start:end].strip() in added:
+    # Where the whole text is one word, the model may know places that no token crosses.
+    is_uncut = not any(hasattr(step, "split") for step in flatten(tokenizer.pre_tokenizer))
+    splitter = model.splitter() if is_uncut and abilities.can(model, abilities.Splitting) else None
+    pieces: dict[str, bool] = {}
+    for piece, (start, end) in tokenizer.pre_tokenize(sample):
+        is_added = piece in added or sample[start:end].strip() in added
+        spans = splitter.split(piece) if splitter and not is_added else [(0, len(piece))]
+        pieces |= {piece[left:right]: is_added for left, right in spans}
+    for word, is_added in list(pieces.items())[:_MOST_WORDS]:
+        if is_added:
             yield f'"{visible(word)}" is an added token, which is found before the model sees the text'
         elif len(word) > _LONGEST_WORD:
             yield f"{show(word[:20])}... has {len(word):,} characters, too many to explain; give a shorter text"

@@ -65,6 +65,22 @@ def test_an_example_is_the_passage_that_changed_in_the_letters_of_the_text():
     assert "\\xc3" in example.old
 
 
+def test_a_corpus_has_a_row_for_each_file_and_the_report_names_its_subjects(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in {"a.txt": "ca\nc\n", "b.txt": "ab ab\n", "empty.txt": ""}.items():
+        (tmp_path / name).write_text(text)
+    report = lexigraft.compare(bpe(), bpe(("a", "b")), lexigraft.Corpus("*.txt"), names=("one.json", "two.json"))
+    assert [tuple(row.values()) for row in json.loads(report.to_json())["files"]] == [
+        ("a.txt", 2, 3, 0, 3, 3, 0.0),
+        ("b.txt", 1, 5, 1, 4, 2, 1.0),
+        ("empty.txt", 0, 0, 0, 0, 0, 0.0),
+    ]
+    assert (report.documents, report.examples[0].document) == (3, 2)
+    for form, example in ((str(report), "new  ab|ab"), (report.to_html(), "<h2>Examples")):
+        assert all(name in form for name in ("one.json", "two.json", "a.txt, b.txt", "+100.0%"))
+        assert form.index(example) < form.index("Most used added tokens")
+
+
 def test_unknown_tokens_are_counted():
     old = Tokenizer(WordPiece({"?": 0, "a": 1}, unk_token="?"), pre_tokenizer=WhitespaceSplit())
     report = lexigraft.compare(old, old.with_tokens(["b"]), ["a b b c"])

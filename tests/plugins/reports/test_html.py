@@ -46,7 +46,7 @@ def test_a_notebook_shows_an_encoding_as_spans_of_its_text():
 PROBE = """<iframe src="report.html" width="420" height="900"></iframe><pre></pre><script>
 onload = () => {
   const view = frames[0], page = view.document, all = query => [...page.querySelectorAll(query)];
-  const line = page.querySelector("polyline").getBoundingClientRect();
+  const line = page.querySelector("polyline, rect").getBoundingClientRect();
   document.querySelector("pre").textContent = JSON.stringify({
     title: page.title,
     foreign: all("script, img, link, [src], [href]").length,
@@ -60,7 +60,11 @@ onload = () => {
 
 
 @pytest.mark.slow
-def test_the_page_in_a_browser(report, tmp_path):
+@pytest.mark.parametrize("kind", ["comparison", "evaluation"])
+def test_the_page_in_a_browser(report, kind, tmp_path):
+    if kind == "evaluation":
+        new = lexigraft.fold(Tokenizer.from_str(base_json()), ["rebane"]).with_tokens(MARKUP)
+        report = lexigraft.evaluate({MARKUP[0]: new}, {MARKUP[1]: ["".join(MARKUP) + " rebane"], "et": ESTONIAN})
     browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if browser is None and not os.environ.get("CI"):
         pytest.skip("needs Chromium or Chrome")
@@ -71,7 +75,7 @@ def test_the_page_in_a_browser(report, tmp_path):
     flags += ["--allow-file-access-from-files", f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
     dom = subprocess.run([browser, *flags, (tmp_path / "probe.html").as_uri()], capture_output=True, timeout=180).stdout
     seen = json.loads(html.unescape(re.search("<pre>(.*?)</pre>", dom.decode())[1]))
-    assert (seen["title"], seen["foreign"], seen["overflow"]) == ("Tokenizer comparison", 0, 0)
+    assert (seen["title"], seen["foreign"], seen["overflow"]) == (f"Tokenizer {kind}", 0, 0)
     assert {*MARKUP[:3], " rebane"} <= set(seen["tokens"])
     assert len(seen["colours"]) == 4
-    assert min(seen["plot"]) > 80
+    assert min(seen["plot"]) > (80 if kind == "comparison" else 5)

@@ -1,3 +1,4 @@
+import csv
 import json
 
 from commands import ESTONIAN, as_reference, base_json, command, succeed, write
@@ -12,6 +13,37 @@ def test_compare_prints_a_table_or_json_and_saves_reports(folder):
     assert "<svg" in (folder / "r.html").read_text(encoding="utf-8")
     report = json.loads(succeed("compare", "base.json", "new.json", "estonian.txt", "--json").out)
     assert (report["old"]["tokens"], report["new"]["tokens"], report["changed_share"]) == (old, new, 1.0)
+
+
+def test_evaluate_gives_a_row_for_each_pair_as_a_command_and_as_a_step(folder):
+    succeed("extend", "base.json", "estonian.txt", "--new-tokens", 20, "-o", "new.json")
+    tokens = [sum(len(as_reference(name).encode(text)) for text in ESTONIAN) for name in ("base.json", "new.json")]
+    call = ("evaluate", "--tokenizers", "base.json", "new.json", "--corpus", "english.txt", "estonian.txt")
+    assert succeed(*call, "-o", "r.txt", "-o", "r.csv").out == (folder / "r.txt").read_text(encoding="utf-8")
+    assert (printed := succeed(*call, "--csv").out) == (folder / "r.csv").read_text(encoding="utf-8")
+    assert [int(row["tokens"]) for row in csv.DictReader(printed.splitlines())][2:] == tokens
+    assert json.loads(succeed(*call, "--json").out)["gini"].keys() == {"base.json", "new.json"}
+    assert "also an input" in command(*call, "-o", "english.txt").err
+    steps = [
+        {"type": "extend", "corpus": "estonian.txt", "new_tokens": 20},
+        {"type": "evaluate", "corpora": {"et": "estonian.txt"}, "tokenizers": ["new.json"], "report": "r.json"},
+    ]
+    succeed("run", write("job.json", {"tokenizer": {"load": "base.json"}, "steps": steps}))
+    rows = json.loads((folder / "r.json").read_bytes())["rows"]
+    assert {row["tokenizer"]: row["tokens"] for row in rows} == dict(
+        zip(["old", "new", "new.json"], [*tokens, tokens[1]], strict=True)
+    )
+
+
+def test_check_fails_on_a_tokenizer_that_has_outgrown_its_model():
+    write("model/config.json", {"vocab_size": 300})
+    write("model/tokenizer.json", base_json())
+    succeed("check", "model")
+    succeed("extend", "base.json", "estonian.txt", "--new-tokens", 20, "-o", "model/tokenizer.json")
+    for source in ("model", "model/tokenizer.json"):
+        result = command("check", source)
+        assert result.code == 1
+        assert "fault: weights: config.json has vocab_size 300" in result.out
 
 
 def test_inspect_shows_the_stages_and_their_effects():
