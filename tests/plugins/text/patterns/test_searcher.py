@@ -174,3 +174,12 @@ def test_a_runaway_pattern_is_stopped_on_the_native_path_too(monkeypatch):
     tokenizer = Tokenizer(CHARACTERS, pre_tokenizer=Split(Regex(r"(a|aa)+\1b$"), "isolated"))
     with pytest.raises(InvalidValueError, match=r"\(a\|aa\).* timed out"):
         tokenizer.encode("a" * 80 + "b1")
+
+
+@pytest.mark.parametrize("run", [" ", "  ", " \n", "\n ", "\t", " \u3000", "\xa0 ", " —"])
+def test_white_space_is_squeezed_wherever_a_block_ends(run):
+    normalizer = normalizers.Replace(Regex(r"\s+"), " ")
+    tokenizer = Tokenizer(CHARACTERS, normalizer=normalizer)
+    for before in range(58, 68):
+        text = "a" * before + run + "b a" + run
+        assert tokenizer.encode(text).tokens == list(normalizer.normalize(text).replace("—", ""))
