@@ -63,7 +63,7 @@ class Tiktoken:
     @staticmethod
     def recognizes(path: str) -> bool:
         if path.lower().endswith(".tiktoken"):
-            return True
+            return not os.path.isdir(path)
         return (is_model_name(path) or says_nothing(path)) and holds_ranks(path)
 
     def read(self, source: StrPath, registry: Registry) -> Tokenizer:

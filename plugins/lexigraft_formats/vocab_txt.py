@@ -50,7 +50,7 @@ class VocabTxt:
     @staticmethod
     def recognizes(path: str) -> bool:
         name = os.path.basename(path).lower()
-        return name.endswith(".txt") and not name.endswith("merges.txt")
+        return name.endswith(".txt") and not name.endswith("merges.txt") and not os.path.isdir(path)
 
     def read(self, source: StrPath, registry: Registry) -> Tokenizer:
         vocab = self._read_vocab(source)

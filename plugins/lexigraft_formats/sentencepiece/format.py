@@ -1,5 +1,7 @@
 """The format that `load` and `export` see."""
 
+import os
+
 import attrs
 
 from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
@@ -25,7 +27,7 @@ class SentencePiece:
 
     @staticmethod
     def recognizes(path: str) -> bool:
-        if is_model_name(path):
+        if is_model_name(path) and not os.path.isdir(path):
             return not holds_ranks(path)
         return says_nothing(path) and _holds_pieces(path)
 

@@ -16,16 +16,28 @@ _COLLAPSE = {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "}
 _TRIM = {"type": "Replace", "pattern": {"Regex": r"\A | \z"}, "content": ""}
 _TRIM_MARKS = {"type": "Replace", "pattern": {"Regex": rf"(?<![ {SPACE}])[ {SPACE}]+\z|\A "}, "content": ""}
 _PREPEND = {"type": "Prepend", "prepend": SPACE}
+_APPEND = {"type": "Replace", "pattern": {"Regex": r"(?<=[\s\S])\z"}, "content": SPACE}
+_ONE_AT_END = {"type": "Replace", "pattern": {"Regex": rf"(?<![ {SPACE}])[ {SPACE}]+\z"}, "content": SPACE}
 _ESCAPE = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE}
 _METASPACE = {"type": "Metaspace", "replacement": SPACE}
 _ISOLATE = {"type": "Split", "behavior": "Isolated", "invert": False}
+_CUT_BYTE_NAMES = {**_ISOLATE, "pattern": {"Regex": "<(?=0x[0-9A-F]{2}>)"}, "behavior": "MergedWithPrevious"}
 _SYNTAX = r"[\\^$.|?*+()\[\]{}]"
 _LITERAL = rf"(?:\\{_SYNTAX}|(?!{_SYNTAX})[\s\S])+"
 
 
-def normalizer_steps(spec: NormalizerSpec, rewrites: Mapping[str, str]) -> list[Json]:
-    """Build the steps of the normalizer. `rewrites` is explained in rewrites.py."""
+def normalizer_steps(spec: NormalizerSpec, rewrites: Mapping[str, str], as_suffix: bool = False) -> list[Json]:
+    """Build the steps of the normalizer. `rewrites` is explained in rewrites.py.
+
+    With `as_suffix`, the space that SentencePiece adds to a text goes at its end.
+    """
     steps = _rule_steps(spec, rewrites)
+    if spec.add_dummy_prefix and as_suffix:
+        return [
+            *steps,
+            *([_COLLAPSE, _TRIM, _APPEND, _ONE_AT_END] if spec.remove_extra_whitespaces else [_APPEND]),
+            _ESCAPE,
+        ]
     if spec.remove_extra_whitespaces:
         # SentencePiece also trims a ▁ from the end. Most rules have already turned it into a space.
         keeps_marks = Rules(spec.precompiled_charsmap).apply(SPACE) != " " or SPACE in "".join(rewrites.values())
@@ -53,10 +65,11 @@ def _replace(old: str, new: str) -> Json:
     return {"type": "Replace", "pattern": {"String": old}, "content": new}
 
 
-def pre_tokenizer_steps(symbols: Sequence[str], at_spaces: bool) -> list[Json]:
+def pre_tokenizer_steps(symbols: Sequence[str], at_spaces: bool, in_byte_names: bool = False) -> list[Json]:
     """Cut around the user-defined symbols, and perhaps before each space.
 
     As added tokens, the symbols would each be followed by a dummy prefix, which SentencePiece writes only once.
+    A cut `in_byte_names` keeps a Unigram model from taking the text "<0x41>" for the piece that stands for a byte.
     """
     steps: list[Json] = []
     if symbols:
@@ -65,16 +78,16 @@ def pre_tokenizer_steps(symbols: Sequence[str], at_spaces: bool) -> list[Json]:
         steps += [{**_ISOLATE, "pattern": {"Regex": pattern}}]
     if at_spaces:
         steps += [{**_METASPACE, "prepend_scheme": "never", "split": True}]
-    return steps
+    return [*steps, _CUT_BYTE_NAMES] if in_byte_names else steps
 
 
-def decoder_steps(spec: NormalizerSpec, byte_fallback: bool) -> list[Json]:
+def decoder_steps(spec: NormalizerSpec, byte_fallback: bool, as_suffix: bool = False) -> list[Json]:
     steps: list[Json] = [{"type": "Replace", "pattern": {"String": SPACE}, "content": " "}]
     if byte_fallback:
         steps += [{"type": "ByteFallback"}]
     steps += [{"type": "Fuse"}]
     if spec.add_dummy_prefix:
-        steps += [{"type": "Strip", "content": " ", "start": 1, "stop": 0}]
+        steps += [{"type": "Strip", "content": " ", "start": int(not as_suffix), "stop": int(as_suffix)}]
     return steps
 
 
@@ -86,6 +99,8 @@ class Recognized:
         metaspaces = [step for step in pre_tokenizers if fits(step, _METASPACE)]
         tables = [step for step in normalizers if step["type"] == "Precompiled"]
         prefixes = [step for step in steps if step == _PREPEND or step.get("prepend_scheme") in ("always", "first")]
+        self.as_suffix = _APPEND in normalizers and not prefixes
+        prefixes += [_APPEND, _ONE_AT_END] * self.as_suffix
         squeezes = [step for step in steps if _squeezes_spaces(step)]
         isolations = [step for step in pre_tokenizers if _symbols(step)]
 
@@ -99,10 +114,12 @@ class Recognized:
             new in (old, rules.apply(old)) for old, new in rewrites.items()
         )
         known = [*metaspaces, *rule_steps * starts_with_rules, *prefixes, *squeezes, *isolations, _ESCAPE]
+        known.append(_CUT_BYTE_NAMES)
 
         self.symbols = protected.union(*map(_symbols, isolations))
         """The user-defined symbols that the pipeline shows."""
         self.cuts_at_spaces = any(step["split"] for step in metaspaces)
+        self.cuts_byte_names = _CUT_BYTE_NAMES in pre_tokenizers
         self.writes_spaces = bool(metaspaces) or _ESCAPE in normalizers
         losses = [
             f"the {kind} {step['type']}"

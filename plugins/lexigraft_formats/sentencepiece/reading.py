@@ -33,16 +33,22 @@ def to_tokenizer(proto: ModelProto, source: StrPath, registry: Registry) -> Toke
     # The cuts only save time, so they are made only where neither a piece nor a run of unknown text crosses them.
     found = [*_texts(proto, PieceType.NORMAL), *symbols]
     at_spaces = not is_bpe and SPACE in found and not any(SPACE in text[1:] for text in found)
+    as_suffix, in_byte_names = proto.trainer.treat_whitespace_as_suffix, proto.trainer.byte_fallback and not is_bpe
+    if in_byte_names and (crossing := [text for text in found if crosses_byte_names(text)]):
+        warn(f'{source}: because of the pieces {listed(crossing)}, text such as "<0x41>" will be taken for a byte')
+        in_byte_names = False
     fixed = (PieceType.CONTROL, PieceType.UNKNOWN)
     special = {piece.text: at for at, piece in enumerate(proto.pieces) if piece.type in fixed}
     tokenizer = assemble(
         source,
         registry,
         special,
-        normalizer=sequence("normalizers", normalizer_steps(proto.normalizer, rewrites.ordered)),
-        pre_tokenizer=sequence("pretokenizers", pre_tokenizer_steps(symbols if is_bpe else (), at_spaces)),
+        normalizer=sequence("normalizers", normalizer_steps(proto.normalizer, rewrites.ordered, as_suffix)),
+        pre_tokenizer=sequence(
+            "pretokenizers", pre_tokenizer_steps(symbols if is_bpe else (), at_spaces, in_byte_names)
+        ),
         model=_bpe(proto, source) if is_bpe else _unigram(proto),
-        decoder=sequence("decoders", decoder_steps(proto.normalizer, proto.trainer.byte_fallback)),
+        decoder=sequence("decoders", decoder_steps(proto.normalizer, proto.trainer.byte_fallback, as_suffix)),
     )
     roles = {role: token for role in ROLES if (token := getattr(proto.trainer, f"{role}_piece")) in special}
     return tokenizer.with_roles(**roles | {"unk": _texts(proto, PieceType.UNKNOWN)[0]})
@@ -56,8 +62,8 @@ def _fault(proto: ModelProto) -> str | None:
     kind = MODEL_TYPES.get(proto.trainer.model_type, proto.trainer.model_type)
     if kind not in ("BPE", "Unigram", "char"):
         return f"its model_type is {kind}, and only BPE, Unigram and character models can be read"
-    if proto.trainer.treat_whitespace_as_suffix or not proto.normalizer.escape_whitespaces:
-        return "a model with treat_whitespace_as_suffix, or without escape_whitespaces, cannot be read"
+    if not proto.normalizer.escape_whitespaces:
+        return "a model without escape_whitespaces cannot be read"
     for at, piece in enumerate(proto.pieces):
         if not 0 < len(piece.text) <= limits.MAX_TOKEN_BYTES:
             return f"piece {at} is empty, or longer than the limit of {limits.MAX_TOKEN_BYTES} bytes"
@@ -89,6 +95,11 @@ def _differences(proto: ModelProto, symbols: Sequence[str], rewrites: Rewrites) 
         yield f"runs of spaces are shortened even inside the user-defined symbols {listed(spaced)}, so ids may differ"
 
 
+def crosses_byte_names(piece: str) -> bool:
+    """Whether a piece could match across the cut that is made in text such as "<0x41>"."""
+    return "<0x" in piece or piece.endswith("<0")
+
+
 def symbol_score(symbol: str) -> float:
     """The score with which a user-defined symbol competes in Unigram, whatever score the file gives it."""
     return (len(symbol.encode()) - 1) / 10
@@ -100,7 +111,7 @@ def _unigram(proto: ModelProto) -> Json:
     def score(piece: Piece) -> float:
         if piece.type == PieceType.USER_DEFINED:
             return symbol_score(piece.text)
-        # SentencePiece never finds a byte piece in text. Here the nearest is to make it as unlikely as can be.
+        # SentencePiece never finds a byte piece in text. A cut sees to that, so any score will do.
         return lowest if piece.type == PieceType.BYTE else max(piece.score, lowest)
 
     return {

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+import attrs
+
 from lexigraft import Tokenizer
 from lexigraft.plugin import StrPath, listed, quoted, warn
 from lexigraft_formats.documents import (
@@ -16,7 +18,7 @@ from lexigraft_formats.documents import (
 )
 from lexigraft_formats.merges import building_ranks, first_conflict, merge_ranks, merges_of_scores, unranked_options
 from lexigraft_formats.sentencepiece.pipeline import SPACE, Recognized
-from lexigraft_formats.sentencepiece.reading import BYTE_PIECES, symbol_score, to_tokenizer
+from lexigraft_formats.sentencepiece.reading import BYTE_PIECES, crosses_byte_names, symbol_score, to_tokenizer
 from lexigraft_formats.sentencepiece.rules import Rules
 from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ROLES, ModelProto, Piece, PieceType, TrainerSpec
 
@@ -55,12 +57,15 @@ def to_proto(tokenizer: Tokenizer, target: StrPath, lossy: bool) -> ModelProto:
         losses.append(f"the special treatment of {listed(gone)}, which are not in the vocabulary")
     if pipeline.cuts_at_spaces and (crossing := [text for text in normal if SPACE in text[1:]]):
         losses.append(f"the cuts before {SPACE}, which keep {listed(crossing)} from being produced")
+    if pipeline.cuts_byte_names and (crossing := [text for text in normal if crosses_byte_names(text)]):
+        losses.append(f'the cut in text such as "<0x41>", which keeps {listed(crossing)} from being produced there')
     if model["type"] == "BPE":
         scores = _merge_scores(model, normal, losses)
     else:
         scores = {text: max(-_LARGEST_FLOAT, min(float(score), _LARGEST_FLOAT)) for text, score in model["vocab"]}
     pieces = [Piece(text, scores[text] if kind == PieceType.NORMAL else 0.0, kind) for text, kind in types.items()]
-    proto = ModelProto(pieces, _trainer_spec(tokenizer, model, types), pipeline.spec)
+    trainer = attrs.evolve(_trainer_spec(tokenizer, model, types), treat_whitespace_as_suffix=pipeline.as_suffix)
+    proto = ModelProto(pieces, trainer, pipeline.spec)
 
     ours, theirs = tokenizer.replace(truncation=None, padding=None), to_tokenizer(proto, target, tokenizer.registry)
     losses += [f"this pipeline's treatment of {what}" for what in _differences(ours, theirs, _COMMON_TEXT)]

@@ -8,7 +8,7 @@ import lexigraft
 from lexigraft import AddedToken, FileError, InvalidValueError, LexigraftWarning
 from lexigraft_text.normalizers import Lowercase, Sequence
 from lexigraft_text.pre_tokenizers import Metaspace
-from support import SHARED, corpus, shared_tokenizer
+from support import SHARED, corpus, reference, shared_tokenizer
 
 OPTIONS = {
     "defaults": {},
@@ -128,7 +128,7 @@ def test_other_models_are_refused(tmp_path, small_gpt2, small_bert):
     ("edit", "message"),
     [
         (lambda m: setattr(m.trainer_spec, "model_type", 3), "its model_type is word"),
-        (lambda m: setattr(m.trainer_spec, "treat_whitespace_as_suffix", True), "treat_whitespace_as_suffix"),
+        (lambda m: setattr(m.normalizer_spec, "escape_whitespaces", False), "escape_whitespaces"),
         (lambda m: setattr(m.trainer_spec, "byte_fallback", True), "all 256 byte pieces"),
         (lambda m: setattr(m.pieces[5], "piece", "<s>"), '"<s>" are there more than once'),
         (lambda m: setattr(m.pieces[5], "type", 5), "UNUSED"),
@@ -140,3 +140,69 @@ def test_other_models_are_refused(tmp_path, small_gpt2, small_bert):
 def test_a_model_that_cannot_be_read_is_refused_with_the_cause(tmp_path, texts, edit, message):
     with pytest.raises(FileError, match=f"sp.model: .*{message}"):
         lexigraft.load(edited(trained(tmp_path, texts, "bpe"), edit))
+
+
+def written(path, model_type, pieces, like=None):
+    """A model with the given pieces, each a text, a score and a type. It may take the rules of another."""
+    proto = sentencepiece_model_pb2.ModelProto()
+    proto.trainer_spec.model_type = {"unigram": 1, "bpe": 2}[model_type]
+    proto.normalizer_spec.add_dummy_prefix = False
+    if like:
+        proto.normalizer_spec.CopyFrom(sentencepiece_model_pb2.ModelProto.FromString(like.read_bytes()).normalizer_spec)
+    for text, score, kind in [("<unk>", 0, 2), *pieces]:
+        proto.pieces.add(piece=text, score=score, type=kind)
+    path.write_bytes(proto.SerializeToString())
+    return path
+
+
+def test_of_equal_scores_the_leftmost_pair_is_joined(tmp_path):
+    source = written(tmp_path / "sp.model", "bpe", [(text, 0, 1) for text in ("a", "b", "c", "bc", "ab")])
+    ours = lexigraft.load(source)
+    assert ours.encode("abc").tokens == processor(source).encode("abc", out_type=str) == ["ab", "c"]
+    with pytest.warns(LexigraftWarning, match="2 merges share a rank"):
+        ours.save(tmp_path / "tokenizer.json")
+    lexigraft.export(lexigraft.load(tmp_path / "tokenizer.json"), tmp_path / "out.model")
+    assert processor(tmp_path / "out.model").encode("abc", out_type=str) == ["ab", "c"]
+
+
+@pytest.mark.parametrize("pieces", [["ab", "cd"], ["aa", "aaa", "aaaa"]])
+def test_equal_scores_that_change_nothing_are_saved_without_a_warning(tmp_path, pieces):
+    source = written(tmp_path / "sp.model", "bpe", [(text, 0, 1) for text in (*"abcd", *pieces)])
+    lexigraft.load(source).save(tmp_path / "tokenizer.json")
+    text = "abcdcdab" + "b".join("a" * size for size in range(12))
+    assert reference(lexigraft.load(source)).encode(text).ids == processor(source).encode(text)
+
+
+@pytest.mark.parametrize("model_type", ["bpe", "unigram"])
+def test_no_rule_touches_a_user_defined_symbol(tmp_path, texts, model_type):
+    source = trained(tmp_path, texts, model_type, user_defined_symbols=["\n", "▁▁"])
+    assert lexigraft.load(source).encode("a\nb").tokens[-2:] == ["\n", "b"]
+    for text in ("a\nb", "a\r\n", "a▁▁▁b", "\ufdd0\ue001"):
+        assert lexigraft.load(source).encode(text).ids == processor(source).encode(text)
+
+
+def test_in_unigram_a_symbol_competes_by_score(tmp_path):
+    pieces = [("a", -9, 1), ("b", -9, 1), ("c", -9, 1), ("abc", -1, 1), ("ab", -50, 4)]
+    ours = lexigraft.load(source := written(tmp_path / "sp.model", "unigram", pieces))
+    assert ours.encode("abcab").tokens == processor(source).encode("abcab", out_type=str) == ["abc", "ab"]
+
+
+@pytest.mark.parametrize(
+    ("symbols", "message"),
+    [
+        ([f"ﬁ{number}>" for number in range(95)], "only 90 normalization rules and user-defined symbols"),
+        (["\n\t", "\t\n"], "overlap in a text"),
+        (["a  b"], "runs of spaces are shortened"),
+    ],
+)
+def test_symbols_that_cannot_be_matched_exactly_are_warned_of(tmp_path, texts, symbols, message):
+    pieces = [("a", -1, 1), *((symbol, 0, 4) for symbol in symbols)]
+    source = written(tmp_path / "out.model", "unigram", pieces, like=trained(tmp_path, texts, "bpe"))
+    with pytest.warns(LexigraftWarning, match=message):
+        lexigraft.load(source)
+
+
+@pytest.mark.parametrize("name", ["tokenizer.model.v3", "tokenizer.model.v7m1", "spiece", "sp.bin"])
+def test_a_model_loads_under_other_names(tmp_path, texts, name):
+    expected = lexigraft.load(source := trained(tmp_path, texts, "bpe"))
+    assert lexigraft.load(source.rename(tmp_path / name)) == expected

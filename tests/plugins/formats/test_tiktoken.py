@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 
 import pytest
 import tiktoken
@@ -11,7 +12,7 @@ from lexigraft import AddedToken, FileError, InvalidValueError, LexigraftWarning
 from lexigraft_text.normalizers import NFC
 from lexigraft_text.patterns import Regex
 from lexigraft_text.pre_tokenizers import ByteLevel, Sequence, Split
-from support import SHARED, corpus, shared_tokenizer
+from support import ROOT, SHARED, corpus, shared_tokenizer
 
 # As tiktoken spells it, with possessive repetition and an anchor.
 CL100K = (
@@ -177,3 +178,28 @@ def test_what_would_change_ids_is_refused_unless_the_loss_is_accepted(tmp_path, 
 def test_another_model_is_refused(tmp_path, small_bert):
     with pytest.raises(InvalidValueError, match="cannot hold a WordPiece model"):
         lexigraft.export(small_bert, tmp_path / "x.tiktoken", lossy=True)
+
+
+def test_of_two_names_for_one_id_the_first_is_kept(tmp_path):
+    special = {"<|endofprompt|>": 258, "<|reserved_257|>": 257, "<|reserved_258|>": 258}
+    with pytest.warns(LexigraftWarning, match=r'"<\|reserved_258\|>" will be plain text; use "<\|endofprompt\|>"'):
+        tokenizer = lexigraft.load(rank_file(tmp_path, BYTES), special_tokens=special)
+    assert tokenizer.encode("<|endofprompt|><|reserved_257|>").ids == [258, 257]
+
+
+def test_a_guessed_pattern_that_does_not_fit_is_warned_of(tmp_path):
+    with pytest.warns(LexigraftWarning, match='no known pattern fits .* "a b"'):
+        lexigraft.load(rank_file(tmp_path, [*BYTES, b" b", b"a b"]))
+
+
+def test_the_manuals_recipe_gives_the_ranks_of_the_latest_export(tmp_path, monkeypatch, small_gpt2, foreign_texts):
+    manual = (ROOT / "docs" / "reference" / "formats.md").read_text("utf-8")
+    [recipe] = [
+        block for block in re.findall(r"```python\n(.*?)```", manual, re.DOTALL) if "tiktoken.Encoding" in block
+    ]
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path / "cache"))
+    for tokenizer in (small_gpt2, lexigraft.extend(small_gpt2, foreign_texts, new_tokens=30)):
+        lexigraft.export(tokenizer, "sun.tiktoken")
+        exec(recipe, names := {})
+        assert names["encoding"].encode(foreign_texts[0]) == tokenizer.encode(foreign_texts[0]).ids

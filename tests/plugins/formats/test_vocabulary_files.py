@@ -5,7 +5,7 @@ import tokenizers
 
 import lexigraft
 from lexigraft import AddedToken, FileError, InvalidValueError, LexigraftWarning
-from lexigraft_text.normalizers import NFC
+from lexigraft_text.normalizers import NFC, BertNormalizer
 from support import shared_tokenizer
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "sun", "##set", "\u2028", "#"]
@@ -142,3 +142,34 @@ def test_a_pipeline_that_readers_will_not_assume_is_named(tmp_path, small_bert, 
     for tokenizer, file in ((small_bert, "vocab.txt"), (small_gpt2, "vocab.json")):
         with pytest.warns(LexigraftWarning, match="NFC"):
             lexigraft.export(tokenizer.replace(normalizer=NFC()), tmp_path / file)
+
+
+@pytest.mark.parametrize(
+    ("file", "token", "message"),
+    [
+        ("vocab.txt", AddedToken("[TOOL]", special=True), r'cannot mark "\[TOOL\]" as special'),
+        ("vocab.json", AddedToken("[TOOL]", special=True), r'cannot mark "\[TOOL\]" as special'),
+        ("vocab.txt", AddedToken("[MASK]", special=True, lstrip=True), r'without lstrip on "\[MASK\]"'),
+        ("vocab.json", AddedToken("<m>", special=True, rstrip=True), 'without rstrip on "<m>"'),
+        ("x.tiktoken", AddedToken("<m>", special=True, single_word=True), 'without single_word on "<m>"'),
+    ],
+)
+def test_a_special_token_that_will_be_read_back_differently_is_named(
+    tmp_path, small_bert, small_gpt2, file, token, message
+):
+    with pytest.warns(LexigraftWarning, match=message):
+        lexigraft.export((small_bert if file == "vocab.txt" else small_gpt2).with_tokens([token]), tmp_path / file)
+
+
+def test_options_that_a_reader_of_vocab_txt_would_guess_wrongly_are_named(tmp_path, small_bert, probes):
+    ours = small_bert.replace(normalizer=BertNormalizer(lowercase=False, handle_chinese_chars=False))
+    with pytest.warns(LexigraftWarning, match="lowercase=False, handle_chinese_chars=False; give them"):
+        lexigraft.export(ours, tmp_path / "vocab.txt")
+    again = lexigraft.load(tmp_path / "vocab.txt", lowercase=False, handle_chinese_chars=False)
+    assert their_ids(again, probes) == their_ids(ours, probes)
+
+
+def test_text_that_a_given_pattern_does_not_match_is_kept(tmp_path, small_gpt2):
+    lexigraft.export(small_gpt2, tmp_path / "vocab.json")
+    ours = lexigraft.load(tmp_path / "vocab.json", pattern=r"\p{N}{1,3}")
+    assert ours.decode(ours.encode("one of the 12 best").ids) == "one of the 12 best"
