@@ -33,3 +33,8 @@ def lexigraft_trainers() -> dict[str, str]:
 @hookimpl(tryfirst=True)
 def lexigraft_infer_type(kind: str, keys: Collection[str]) -> str | None:
     return "BPE" if kind == "model" and "merges" in keys else None
+
+
+@hookimpl
+def lexigraft_operations() -> dict[str, str]:
+    return {"parity": "lexigraft_bpe:parity_bpe"}

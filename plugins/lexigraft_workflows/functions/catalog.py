@@ -1,26 +1,14 @@
-"""What a registry offers, counting the command and the step that each operation gives."""
+"""The commands and steps of a registry, with those that are made from its operations."""
 
 from typing import Any
 
-from lexigraft import InvalidValueError, Registry
-from lexigraft.plugin import near_matches, quoted
+from lexigraft import Registry
+from lexigraft_workflows.functions.command import command_for
+from lexigraft_workflows.functions.offers import names_of, offered
+from lexigraft_workflows.functions.step import step_for
 
-
-def names_of(kind: str, registry: Registry) -> list[str]:
-    derived = registry.names("operation") if kind in ("command", "step") else []
-    return sorted({*registry.names(kind), *derived})
+__all__ = ["class_of", "names_of"]
 
 
 def class_of(kind: str, name: str, registry: Registry) -> Any:
-    """A command or a step that a plugin offers as such comes before the one that is made from an operation."""
-    if kind not in ("command", "step") or name.lower() in map(str.lower, registry.names(kind)):
-        return registry.get(kind, name)
-    if name.lower() not in map(str.lower, registry.names("operation")):
-        broken = "".join(f" (plugin {plugin} is not loaded: {why})" for plugin, why in registry.failures.items())
-        raise InvalidValueError(
-            f"unknown {kind} {quoted(name)}; {near_matches(name, names_of(kind, registry))}{broken}"
-        )
-    from lexigraft_workflows.functions.command import command_for
-    from lexigraft_workflows.functions.step import step_for
-
-    return (step_for if kind == "step" else command_for)(registry.get("operation", name), name=name)
+    return offered(kind, name, registry, command_for if kind == "command" else step_for)

@@ -50,7 +50,7 @@ class _FunctionCommand:
             arguments.add_output(parser)
         if self.kinds & {Kind.TEXTS, Kind.TEXTS_OR_COUNTS}:
             arguments.add_corpus(parser)
-        elif self.kinds & {Kind.CORPUS, Kind.WORDS}:
+        elif self.kinds & {Kind.CORPUS, Kind.CORPORA, Kind.WORDS}:
             arguments.add_corpus_options(parser)
         if Kind.TEXTS_OR_COUNTS in self.kinds:
             arguments.add_counts(parser)
@@ -89,7 +89,7 @@ def _form(parameter: Parameter) -> dict[str, Any]:
         return {"type": Path, "metavar": _PATHS[parameter.kind]}
     if parameter.kind in (Kind.TOKENIZER, Kind.MODEL):
         return {"metavar": parameter.kind.name}
-    if parameter.kind is Kind.CORPUS:
+    if parameter.kind in (Kind.CORPUS, Kind.CORPORA):
         return {"nargs": "+", "action": "extend", "metavar": "FILE"}
     hints = parameter.plain_types
     by_origin = {typing.get_origin(hint): typing.get_args(hint) for hint in hints}
@@ -140,6 +140,8 @@ def _keys(args: Namespace, parameter: Parameter) -> dict[str, Any]:
         case Kind.WORDS:
             file = arguments.open_corpus(args, args.file) if args.file else None
             return {name: [*args.words, *(value or ())], "file": file}
+        case Kind.CORPORA if value:
+            return {name: [arguments.open_corpus(args, [path]) for path in value]}
         case Kind.CORPUS if value:
             return {name: arguments.open_corpus(args, value)}
     tables = [typing.get_args(hint) for hint in parameter.plain_types if typing.get_origin(hint) is dict]

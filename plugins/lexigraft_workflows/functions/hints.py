@@ -21,6 +21,8 @@ class Kind(Enum):
     TEXTS_OR_COUNTS = auto()
     """The main corpus, of a function that also takes word counts in its place."""
     CORPUS = auto()
+    CORPORA = auto()
+    """A list of corpora. On the command line, each path is one."""
     WORDS = auto()
     """The list of strings that a function with no corpus works on. It may come from a file."""
     INPUT_FILE = auto()

@@ -7,7 +7,7 @@ import re
 import textwrap
 import types
 import typing
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal
@@ -153,6 +153,11 @@ def _kind(name: str, members: list[Any], plain_types: tuple[Any, ...]) -> Kind |
         return Kind.TEXTS_OR_COUNTS if takes_counts else Kind.TEXTS
     if stated := [member for member in members if isinstance(member, Kind)]:
         return stated[0]
+    for member in members:
+        if typing.get_origin(member) in (Sequence, list):
+            items = list(_members(typing.get_args(member)[0]))
+            if _kind("", items, tuple(map(_plain, items))) is Kind.CORPUS:
+                return Kind.CORPORA
     if name in _SUPPLIED:
         return Kind.CONTEXT
     if name == "report" and not plain_types:

@@ -22,6 +22,7 @@ _KEY_TYPES: Final[dict[Kind, type]] = {
     Kind.TOKENIZER: str,
     Kind.MODEL: str,
     Kind.CORPUS: Corpus,
+    Kind.CORPORA: list[Corpus],
     Kind.INPUT_FILE: Path,
     Kind.OUTPUT_FILE: Path,
     Kind.OUTPUT_FOLDER: Path,
@@ -122,6 +123,9 @@ class FunctionStep:
             match parameter.kind:
                 case Kind.TEXTS | Kind.CORPUS | Kind.INPUT_FILE:
                     context.will_read(value)
+                case Kind.CORPORA:
+                    for corpus in value:
+                        context.will_read(corpus)
                 case Kind.TOKENIZER:
                     check_named(value, context)
                 case Kind.MODEL:

@@ -150,3 +150,13 @@ def test_fold_and_rename_are_commands_too():
     succeed("fold", "base.json", "rebane", "-o", "out.json")
     succeed("rename", "out.json", "--names", "<eos>", "<end>", "-o", "out.json")
     assert as_reference("out.json").encode("rebane<end>").tokens == ["rebane", "<end>"]
+
+
+def test_each_path_of_a_list_of_corpora_is_one_corpus():
+    from lexigraft_bpe import parity_bpe
+
+    files = ["english.txt", "estonian.txt"]
+    expected = parity_bpe(lexigraft.load("base.json"), [ENGLISH, ESTONIAN], new_tokens=6).get_vocab()
+    succeed("parity", "base.json", "--languages", *files, "--new-tokens", 6, "-o", "out.json")
+    assert as_reference("out.json").get_vocab() == expected
+    assert run({"type": "parity", "languages": files, "new_tokens": 6}).get_vocab() == expected
