@@ -75,8 +75,8 @@ def tiny_values(values, tokenizer, layers, is_text=True):
             value = _NEEDED[key]
         elif key == "head_dim" and values.get("qk_rope_head_dim") == value:
             value = _TINY["qk_rope_head_dim"]
-        elif key == "conv_dim" and isinstance(value, list | tuple):
-            value = [8] * len(value)
+        elif key in ("conv_dim", "intermediate_size") and isinstance(value, list | tuple):
+            value = [8] * (min(len(value), layers or len(value)) if len(value) == depth else len(value))
         elif key in (*_SIZES, "unpadded_vocab_size") and (value is not None or key == "vocab_size") and is_text:
             value = tokenizer.id_limit
         elif key in roles and is_text:

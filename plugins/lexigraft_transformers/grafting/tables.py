@@ -9,12 +9,13 @@ from lexigraft_transformers.grafting.initializers import Side
 
 Shapes: TypeAlias = Mapping[str, tuple[int, ...]]
 
-_IN_LAYER: Final = re.compile(r"\.\d+\.")
+_IN_LAYER: Final = re.compile(r"(^|\.)(h|layers?|blocks?)\.\d+\.|position|pos_emb|(^|\.)wpe\.")
+_NUMBERED: Final = re.compile(r"\.\d+\.")
 _OF_TOKENS: Final = re.compile(
     r"(embed_tokens\w*|(word|tok|token|input|text|value)_?emb\w*|wte|shared|lm_head|shared_head\.head)\.weight$|tid2"
 )
 _NOT_OF_TOKENS: Final = re.compile(
-    r"position|pos_emb|(^|\.)wpe\.|token_type|entity|pooler|modal_projector|classifier|"
+    r"token_type|entity|pooler|modal_projector|classifier|"
     r"(^|[._])(vision|visual|audio|vq\w*|codec|talker)(_model|_tower|_encoder)?\."
 )
 _OUTPUT: Final = re.compile(r"head|output|_out\b|\bout_|logits|predictions|lm_loss|pred_layer|vocab_proj|ctc|bias$")
@@ -41,7 +42,7 @@ class Table(NamedTuple):
 def tables_by_shape(shapes: Shapes, config: Mapping[str, Any], sizes: Mapping[Key, int]) -> list[Table]:
     """The tensors with an axis of one of the vocabulary's `sizes`, and the token embeddings that are longer than that.
 
-    If other numbers of the config could make up such a length by chance, a tensor's name has to tell.
+    Inside a layer, or if other numbers of the config could make up such a length by chance, a tensor's name has to tell.
     """
     ours, largest = set(sizes.values()), max(sizes.values())
     numbers = {
@@ -56,7 +57,9 @@ def tables_by_shape(shapes: Shapes, config: Mapping[str, Any], sizes: Mapping[Ke
     tables = []
     for name, shape in shapes.items():
         is_named, is_other = bool(_OF_TOKENS.search(name)), bool(_NOT_OF_TOKENS.search(name))
-        lengths = ours - by_chance if is_other or (_IN_LAYER.search(name) and not is_named) else ours
+        if _IN_LAYER.search(name) and not is_named:
+            continue
+        lengths = ours - by_chance if is_other or (_NUMBERED.search(name) and not is_named) else ours
         if (axis := next((axis for axis, length in enumerate(shape) if length in lengths), None)) is not None:
             tables.append(Table(name, axis, shape[axis], shape[axis]))
         elif is_named and not is_other and len(shape) == 2 and largest < shape[0] not in other_vocabularies:

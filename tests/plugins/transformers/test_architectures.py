@@ -33,7 +33,6 @@ ADJUSTMENTS = {
     **dict.fromkeys(["bamba", "granitemoehybrid"], MAMBA),
     **dict.fromkeys(["glm4v", "glm46v", "glm4v_moe", "glm_ocr", "paddleocr_vl", "cosmos3_edge"], MROPE),
     **dict.fromkeys(["qwen2_vl", "qwen2_5_vl", "qwen2_5_omni_thinker"], MROPE),
-    "bailing_hybrid": {"num_group": 1, "n_group": 1},
     "dbrx": {"attn_config": {"rope_theta": 1e4, "clip_qkv": 8.0}, "ffn_config": {"hidden_size": 32}},
     "dia": {"decoder_config": {"vocab_size": 1028}},
     "falcon_h1": {"mamba_d_ssm": 64, **MAMBA},
