@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from logging import CRITICAL
 from typing import Any
 
 from lexigraft import InvalidValueError
@@ -19,7 +20,7 @@ def quietly() -> Iterator[None]:
     from transformers.utils import logging
 
     level = logging.get_verbosity()
-    logging.set_verbosity(logging.CRITICAL)
+    logging.set_verbosity(CRITICAL)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
@@ -71,7 +72,7 @@ def check_fit(stored: Shapes, grafted: Shapes, old_model: Any, new_model: Any) -
         {name: tuple(t.shape) for name, t in model.state_dict().items()} for model in (old_model, new_model)
     )
     outcomes: dict[tuple[int, ...], set[tuple[int, ...]]] = {}
-    by_name = {}
+    by_name: dict[str, str] = {}
     for name, shape in before.items():
         outcomes.setdefault(shape, set()).add(after.get(name, shape))
         by_name |= {name.partition(".")[2]: name}

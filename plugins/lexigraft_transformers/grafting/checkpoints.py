@@ -244,7 +244,15 @@ class CheckpointGraft:
         if table.side == "input" or table.is_bias:
             return False
         flags = [section.get("tie_word_embeddings") for _, section in configs.sections(self.plan.config)]
-        return next((flag for flag in flags if flag is not None), False) is True
+        if stated := [flag for flag in flags if flag is not None]:
+            return bool(stated[0])
+        starts = {
+            other: file.start_of(other.name)
+            for file in self._files
+            for other in self.tables
+            if other.name in file.entries
+        }
+        return any(other.side == "input" and start == starts[table] for other, start in starts.items())
 
     def _trained_rows(self, model: Any, table: Table, rows: NDArray[Any], sources: NDArray[Any]) -> dict[int, Any]:
         """transformers renames tensors as it loads them, so the model's table is known by its kept rows."""

@@ -18,7 +18,7 @@ from lexigraft.plugin import MissingFileError, StrPath, file_error, read_text
 _OTHER_WEIGHTS: Final = (
     *("*.onnx", "*.onnx_data", "*.onnx.data", "*.gguf", "*.ggml", "*.h5", "*.msgpack", "*.ot", "*.tflite", "*.nemo"),
     *("*.ckpt*", "*.mlmodel", "*.engine", "*.pte", "*.keras", "pytorch_model*", "model*.bin", "model*.pt", "*.pth"),
-    *("optimizer*", "consolidated*", "adapter_*", "openvino_*", "ggml*", "weights*.npz", "*.index.json"),
+    *("optimizer.pt", "consolidated*", "adapter_model*", "openvino_*", "ggml*", "weights*.npz", "*.index.json"),
 )
 _TOKENIZER_FILES: Final = (
     *("tokenizer*.json", "tokenizer.model*", "*.model", "*.spm", "*.tiktoken", "tekken.json", "*vocab*.json"),
@@ -113,7 +113,9 @@ def sort_files(
 
 
 def _depends(name: str) -> bool:
-    weights = (*_OTHER_WEIGHTS, "model*.safetensors")
+    weights = (*_OTHER_WEIGHTS, "model*.safetensors", "adapter_config.json")
+    if name.endswith((".py", ".md")) or name.startswith("entity_"):
+        return False
     return any(fnmatch(name, pattern) for pattern in (*weights, *_TOKENIZER_FILES))
 
 

@@ -106,10 +106,13 @@ def _common_shift(block: Mapping[int, int], start: int, others_end: int) -> int 
 def renumbered(tokenizer: Tokenizer, final: Mapping[int, int]) -> Tokenizer:
     """The same tokenizer, but that some ids are replaced by others."""
     model, added = tokenizer.model, tokenizer.added_vocabulary
-    vocab = {token: final.get(at, at) for token, at in model.vocab.items()}
+    ids, vocab = added.ids, {token: final.get(at, at) for token, at in model.vocab.items()}
     if not (abilities.can(model, abilities.Renumbering) and abilities.can(added, abilities.Relabelling)):
         moving = [token for token, at in tokenizer.get_vocab().items() if at in final]
         raise InvalidValueError(f"the model needs other ids for {listed(moving)}, and this tokenizer cannot take them")
-    added = added.relabelled({token: (token, final.get(at, at)) for token, at in added.ids.items()})
-    arguments = {field.alias: getattr(tokenizer, field.name) for field in attrs.fields(type(tokenizer)) if field.init}
-    return type(tokenizer)(**arguments | {"model": model.with_vocab(Vocab(vocab)), "added_vocabulary": added})
+    added = added.relabelled({token: (token, final.get(at, at)) for token, at in ids.items()})
+    arguments: dict[str, Any] = {
+        field.alias: getattr(tokenizer, field.name) for field in attrs.fields(type(tokenizer)) if field.init
+    }
+    arguments.update(model=model.with_vocab(Vocab(vocab)), added_vocabulary=added)
+    return type(tokenizer)(**arguments)

@@ -76,6 +76,7 @@ class Plan:
         options.check(new)
         self.sizes = vocabulary_sizes(self.tokens.old, config)
         self.size = max(self.sizes.values())
+        self._check_end_token()
         self.numbering = Numbering.of(self.tokens.old, config, generation, self.size)
         self.renumbered, self._shift = self.numbering.arrange(self.tokens, self.size, options.pad_to_multiple_of)
         """The ids of `new` that the model cannot take, each with the one that it gets."""
@@ -84,6 +85,19 @@ class Plan:
             self.tokens = self.tokens.renumbered(self.new, self.renumbered)
         self._id_changes = self._find_id_changes()
         self.config_changes, self.generation_changes = self._find_config_changes(), self._find_generation_changes()
+
+    def _check_end_token(self) -> None:
+        """Rows beyond the old tokenizer are taken for padding, which the row that ends a text cannot be."""
+        for path in {key[:-1] for key in self.sizes}:
+            at = configs.value_at(self.config, (*path, "eos_token_id"))
+            if (
+                type(at) is int
+                and self.old.id_limit <= at < self.size
+                and at != self.tokens.new.ids.get(self.tokens.new.tokenizer.roles.get("eos", ""))
+            ):
+                raise InvalidValueError(
+                    f"the old tokenizer is not this model's: it has {self.old.id_limit} ids, and eos_token_id is {at}"
+                )
 
     # The tensors
 
@@ -147,7 +161,7 @@ class Plan:
                 ]
                 if names and after is None:
                     raise InvalidValueError("the model counts positions from the padding token, which is gone")
-                if names:
+                if names and after is not None:
                     yield path, names, after - before
 
     # The configs

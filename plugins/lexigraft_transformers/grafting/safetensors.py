@@ -60,6 +60,11 @@ class TensorFile:
             raise FileError(f"{self.path}: the size of {quoted(name)} does not fit its shape")
         return np.fromfile(self.path, dtype, count, offset=self._start + start).reshape(entry.shape)
 
+    def start_of(self, name: str) -> bytes:
+        """The first bytes of a tensor: enough to tell a copy of it from another tensor."""
+        start, end = self.entries[name].data_offsets
+        return np.fromfile(self.path, np.uint8, min(end - start, _BLOCK_BYTES), offset=self._start + start).tobytes()
+
     def copy(self, target: Path, replaced: Mapping[str, Replacement]) -> int:
         """Write the file again with other values for some tensors. Returns the size of all tensors in bytes."""
         header, total = {}, 0

@@ -42,7 +42,7 @@ class Table(NamedTuple):
 def tables_by_shape(shapes: Shapes, config: Mapping[str, Any], sizes: Mapping[Key, int]) -> list[Table]:
     """The tensors with an axis of one of the vocabulary's `sizes`, and the token embeddings that are longer than that.
 
-    Inside a layer, or if other numbers of the config could make up such a length by chance, a tensor's name has to tell.
+    Inside a layer, or if the config's other numbers could give such a length by chance, a tensor's name has to tell.
     """
     ours, largest = set(sizes.values()), max(sizes.values())
     numbers = {

@@ -39,7 +39,7 @@ class Probe:
                 raise InvalidValueError(f"the grafted model would not run: {type(error).__name__}: {error}") from error
             for name, expected in before.items():
                 found = after[name]
-                if found.shape != expected.shape or ("logits" in name and self._is_over_tokens(expected)):
+                if found.shape != expected.shape or self._is_over_tokens(name, expected):
                     kept = [at for at in moved if at < expected.shape[-1] and moved[at] < found.shape[-1]]
                     expected, found = expected[..., kept], found[..., [moved[at] for at in kept]]
                 finite = expected.abs() < 1e30  # not masked, and not NaN
@@ -56,8 +56,9 @@ class Probe:
         names = ", ".join(dict.fromkeys(name for outputs in self._outputs.values() for name in outputs))
         return f"the same {names} on {counted(len(self._ids), 'kept token')} (largest difference {largest:.1g})"
 
-    def _is_over_tokens(self, output: Any) -> bool:
-        return bool(output.shape[-1] >= min(self._plan.sizes.values()))
+    def _is_over_tokens(self, name: str, output: Any) -> bool:
+        is_state = any(word in name for word in ("hidden", "pooler", "embeds"))
+        return not is_state and output.shape[-1] in self._plan.sizes.values()
 
 
 def _sample(plan: Plan) -> list[int]:

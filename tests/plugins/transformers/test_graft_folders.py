@@ -116,8 +116,15 @@ def test_the_transformer_of_a_sentence_model_may_be_in_a_subfolder(tmp_path, old
 def test_a_tokenizer_that_is_not_the_models_own_is_refused(tmp_path, old):
     smaller = lexigraft.prune(small_gpt2(), TEXTS, remove=30)
     with pytest.raises(FileError, match=r"the old tokenizer is not this model's, which has 3. tokens"):
-        graft_checkpoint(save(tmp_path / "old", old), smaller, smaller.with_tokens(["x y"]), tmp_path / "new")
-    assert [path.name for path in tmp_path.iterdir()] == ["old"]
+        graft_checkpoint(
+            save(tmp_path / "old", old, CONFIG | {"eos_token_id": 0}),
+            smaller,
+            smaller.with_tokens(["x y"]),
+            tmp_path / "new",
+        )
+    with pytest.raises(FileError, match="it has 300 ids, and eos_token_id is 330"):
+        graft_checkpoint(save(tmp_path / "bare", None), smaller, smaller, tmp_path / "new")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bare", "old"]
 
 
 def test_a_folder_whose_tokenizer_was_overwritten_is_grafted_from_the_old_one(tmp_path, old, new):
@@ -142,7 +149,8 @@ def test_freed_ids_are_suppressed_until_they_get_a_token_again(tmp_path, old):
 
 
 def test_input_and_output_rows_start_in_their_own_ways(tmp_path, old):
-    source = save(tmp_path / "old", old, embed_tokens__weight=ROWS, lm_head__weight=ROWS)
+    untied = CONFIG | {"tie_word_embeddings": False}
+    source = save(tmp_path / "old", old, untied, embed_tokens__weight=ROWS, lm_head__weight=ROWS)
     graft(source, old.with_tokens(["!#"]), tmp_path / "new", initializer="position", output_initializer="first")
     first, last = ROWS[old.token_to_id("!")], ROWS[old.token_to_id("#")]
     grafted = tensors_in(tmp_path / "new")
@@ -150,6 +158,12 @@ def test_input_and_output_rows_start_in_their_own_ways(tmp_path, old):
     assert grafted["lm_head.weight"][-1].tolist() == first.tolist()
     with pytest.warns(LexigraftWarning, match="output_initializer affects only a bias"):
         graft(save(tmp_path / "tied", old), old, tmp_path / "other", output_initializer="first")
+
+
+def test_a_tied_head_that_is_stored_twice_stays_equal(tmp_path, old, new):
+    source = save(tmp_path / "old", old, embed_tokens__weight=ROWS, lm_head__weight=ROWS)
+    graft(source, new, tmp_path / "new", initializer="position")
+    np.testing.assert_array_equal(*tensors_in(tmp_path / "new").values())
 
 
 def test_another_vocabulary_of_the_model_is_left_alone(tmp_path, old, new):

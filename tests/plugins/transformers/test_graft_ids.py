@@ -154,6 +154,26 @@ def test_tables_that_are_not_shared_are_all_grafted(tmp_path, old, name, changes
         torch.testing.assert_close(kept_logits(grafted, new), before)
 
 
+def test_tokens_beyond_gemmas_table_for_each_layer_keep_their_logits(tmp_path, old):
+    old = old.with_tokens(special("<image>"))
+    model = build("Gemma3nForCausalLM", old, vocab_size_per_layer_input=333, num_kv_shared_layers=0)
+    new, text = extended(old), ["a", "<image>", "b"]
+    before = run(model, ids(old, text))
+    for grafted in grafted_both_ways(model, old, new, tmp_path):
+        torch.testing.assert_close(run(grafted, ids(new, text))[:, : old.id_limit], before)
+
+
+def test_tokens_stay_at_their_ids_in_a_model_that_hashes_them(tmp_path, old):
+    (tmp_path / "config.json").write_text('{"vocab_size": 333, "ple_layer_ids": [1]}')
+    pytest.importorskip("safetensors.torch").save_file(
+        {"wte.weight": torch.zeros(333, 2)}, tmp_path / "model.safetensors"
+    )
+    new = extended(lexigraft.prune(old, TEXTS, remove=10))
+    fitted = CheckpointGraft(tmp_path, old, new, Options()).tokenizer
+    assert all(old.token_to_id(token) in (at, None) for token, at in fitted.get_vocab().items())
+    assert (fitted.id_limit, fitted.encode(TEXTS[0]).tokens) == (new.id_limit, new.encode(TEXTS[0]).tokens)
+
+
 def test_a_renamed_token_keeps_its_row_and_role_when_ids_then_move(old):
     model = build("LlamaForCausalLM", old)
     new = Tokenizer.from_str(lexigraft.rename(old, {"<eos>": "<fin>"}).with_tokens(["<1>"], place="front").to_str())
