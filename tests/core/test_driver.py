@@ -89,7 +89,7 @@ def test_many_new_words_and_added_tokens_in_one_block(seed, ignore_merges, byte_
 
 def test_the_word_cache_stays_right_when_it_overflows():
     tok = trained("gpt2")
-    words = [f" s{n:x}".translate(str.maketrans("0123456789", "ghijklmnop")) for n in range(1_100_000)]
+    words = [f" s{n:x}".translate(str.maketrans("0123456789", "ghijklmnop")) for n in range(1_400_000)]
     ids = tok.encode("".join(words) * 2).ids
     assert ids[: len(ids) // 2] == ids[len(ids) // 2 :]
     assert tok.decode(ids) == "".join(words) * 2
@@ -234,3 +234,12 @@ def test_one_text_gets_the_options_of_its_own_call():
     for size in [*range(2, 14)] * 2:
         assert len(tok.encode("the sea " * 9, truncation=lexigraft.Truncation(size))) == size
         assert tok.encode("the sea") == tok.encode_batch(["the sea"])[0]
+
+
+@pytest.mark.slow
+def test_counts_stay_exact_when_the_table_of_pieces_overflows():
+    words = [f"{n:x}" for n in range(1_400_000)] + ["a" * 300]
+    tok = Tokenizer(BPE(), pre_tokenizer=pre_tokenizers.WhitespaceSplit())
+    counts = lexigraft.count_words(tok, [" ".join(words)] * 3)
+    assert len(counts) == len(words)
+    assert set(memoryview(counts.packed.counts).cast("Q")) == {3}

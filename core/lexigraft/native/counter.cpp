@@ -11,7 +11,10 @@ namespace {
 
 // One thread's counts.
 struct Tally {
-  Counts pieces, words;
+  RoughCounts pieces;
+  Counts words;
+  WordBlock block;   // pieces that wait to be counted
+  WordList waiting;  // and words
   std::vector<Scratch> scratch;
   Buffer<uint8_t> utf8;
 };
@@ -22,45 +25,51 @@ class CountingWalk : public Walk<CountingWalk> {
       : Walk(cutter, tally.scratch), tally_(tally), watch_(watch), thread_(thread) {}
 
   void added(uint32_t, Text) {}
-  void word(Text word) { tally_.words.add(word, amount_); }
+  void word(Text word) {
+    if (word.size) tally_.waiting.push(word, amount_);
+    if (tally_.waiting.size() == WordBlock::kCapacity || tally_.waiting.bytes() > kMaxWaitingBytes) count_waiting();
+  }
   void heartbeat() { watch_.check(thread_); }
 
-  void cached_pieces(size_t, Text text, Pieces all) {
-    WordKey keys[kWordBlock];
-    uint32_t hashes[kWordBlock];
-    Counts& counts = tally_.pieces;
-    in_blocks(all, [&](Pieces pieces) {
+  void cached_pieces(size_t, Text text, Pieces pieces) {
+    WordBlock& block = tally_.block;
+    for (size_t done = 0; done < pieces.count;) {
+      size_t end = std::min(done + block.room(), pieces.count);
+      block.add(text, pieces.slice(std::exchange(done, end), end));
+      if (block.room() && text.size <= kMaxWaitingBytes) continue;
       if (++blocks_ % 64 == 0) heartbeat();
-      auto piece = [&](size_t i) { return text.slice(pieces[i].start, pieces[i].end); };
-      for (size_t i = 0; i < pieces.count; ++i)
-        keys[i] = WordKey::of(piece(i)), counts.prefetch(hashes[i] = keys[i].hash());
-      for (size_t i = 0; i < pieces.count; ++i) counts.add(keys[i], hashes[i], piece(i), 1);
-    });
+      tally_.pieces.add(block);
+    }
+  }
+
+  void finish_task() {
+    if (tally_.block.size()) tally_.pieces.add(tally_.block);
+    tally_.pieces.full() ? finish_pieces() : count_waiting();
   }
 
   // Runs the steps after the cached one on each piece that was counted.
   void finish_pieces() {
-    tally_.pieces.each_entry([&](const Counts::Entry& entry) {
-      if (++blocks_ % 4096 == 0) heartbeat();
-      Text piece = tally_.pieces.word_of(entry);
-      tally_.utf8.clear(), tally_.utf8.append(piece.data, piece.size);  // for the padding that kernels are promised
-      amount_ = entry.count;
-      walk_from(cutter_.cached + 1, {tally_.utf8.text()});
-    });
-    tally_.pieces = Counts();
+    CountedWords pieces = tally_.pieces.list().view();
+    tally_.words.reserve(pieces.size);
+    for (size_t at = 1; at < pieces.size; ++at) {
+      if (at % 4096 == 0) heartbeat();
+      amount_ = pieces.counts[at];
+      walk_from(cutter_.cached + 1, {pieces[at]});
+    }
+    count_waiting();
+    tally_.pieces = RoughCounts(), amount_ = 1;
   }
 
  private:
+  static constexpr size_t kMaxWaitingBytes = 1 << 20;
+
+  void count_waiting() { tally_.words.add(tally_.waiting.view()), tally_.waiting.clear(); }
+
   Tally& tally_;
   Watch& watch_;
   size_t thread_, blocks_ = 0;
   uint64_t amount_ = 1;
 };
-
-template <class T>
-T* contents(const nb::bytes& fresh) {
-  return reinterpret_cast<T*>(PyBytes_AS_STRING(fresh.ptr()));
-}
 
 // Not for use by two threads at once.
 class Counter {
@@ -81,6 +90,7 @@ class Counter {
         const Segment& segment = tasks.segments[at];
         walk.walk(texts[segment.text].utf8(segment.start, segment.end, tally.utf8), segment.start > 0);
       }
+      walk.finish_task();
     });
   }
 
@@ -90,16 +100,10 @@ class Counter {
     size_t size = counts.count<uint64_t>();
     const uint64_t* bounds = starts.data<uint64_t>();
     if (starts.count<uint64_t>() != size + 1) throw nb::value_error("there must be one count for each word");
-    Counts& words = tallies_[0].words;
-    words.reserve(words.size() + size);
-    uint64_t sums = 0;
-    for (size_t i = 0; i < size; ++i) {
+    for (size_t i = 0; i < size; ++i)
       if (bounds[i] >= bounds[i + 1] || bounds[i + 1] + LG_PADDING > text.text().size)
         throw nb::value_error("starts are out of order");
-      Text word = text.text().slice(bounds[i], bounds[i + 1]);
-      sums |= words.add(word, counts.data<uint64_t>()[i]);
-    }
-    return sums <= INT64_MAX;
+    return tallies_[0].words.add({text.text().data, bounds, counts.data<uint64_t>(), size}) <= INT64_MAX;
   }
 
   size_t memory() const {
@@ -114,35 +118,21 @@ class Counter {
     Counts& total = tallies[0].words;
     {
       nb::gil_scoped_release released;
-      for (size_t i = 1; i < tallies.size(); ++i)
-        tallies[0].pieces.absorb(tallies[i].pieces), total.absorb(tallies[i].words);
-      if (cutter_.cached + 1 == cutter_.steps.size()) {
-        total.absorb(tallies[0].pieces);
-      } else {
-        Watch watch;
-        total.reserve(total.size() + tallies[0].pieces.size());
-        CountingWalk(cutter_, tallies[0], watch, 0).finish_pieces();
-      }
+      Watch watch;
+      parallel_for(tallies.size(), tallies.size(), watch, [&](size_t task, size_t thread) {
+        CountingWalk(cutter_, tallies[task], watch, thread).finish_pieces();
+      });
+      for (size_t i = 1; i < tallies.size(); ++i) total.add(tallies[i].words.list().view()), tallies[i] = Tally();
     }
-    return pack(total);
+    return pack(total.list());
   }
 
  private:
-  static nb::tuple pack(const Counts& words) {
-    size_t bytes = 0, at = 0;
-    words.each_entry([&](const Counts::Entry& entry) { bytes += words.word_of(entry).size; });
-    const char* unfilled = nullptr;
-    nb::bytes text(unfilled, bytes + LG_PADDING), starts(unfilled, 8 * words.size() + 8),
-        counts(unfilled, 8 * words.size());
-    uint64_t* bounds = contents<uint64_t>(starts);
-    bounds[0] = 0;
-    words.each_entry([&](const Counts::Entry& entry) {
-      Text word = words.word_of(entry);
-      std::memcpy(contents<uint8_t>(text) + bounds[at], word.data, word.size);
-      contents<uint64_t>(counts)[at] = entry.count, bounds[at + 1] = bounds[at] + word.size, ++at;
-    });
-    std::memset(contents<uint8_t>(text) + bytes, 0, LG_PADDING);
-    return nb::make_tuple(text, starts, counts);
+  static nb::tuple pack(const WordList& list) {
+    CountedWords words = list.view();
+    nb::bytes text(static_cast<const void*>(nullptr), list.bytes() + LG_PADDING);
+    std::fill_n(std::copy_n(words.text, list.bytes(), PyBytes_AS_STRING(text.ptr())), LG_PADDING, 0);
+    return nb::make_tuple(text, nb::bytes(words.starts, 8 * words.size + 8), nb::bytes(words.counts, 8 * words.size));
   }
 
   nb::object owner_;

@@ -1,6 +1,8 @@
 // What encoding works with: the model, which threads share, and each thread's own buffers and caches.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <array>
 #include <optional>
 #include <string>
@@ -15,6 +17,16 @@
 namespace lexigraft {
 
 inline uint64_t derive_seed(uint64_t seed, uint64_t index) { return Random(Random(seed).bits() + index).bits(); }
+
+// Fresh memory is a large part of the cost of encoding, and it comes several times faster in huge pages.
+template <class T>
+void ask_for_huge_pages([[maybe_unused]] const Buffer<T>& buffer) {
+#ifdef MADV_HUGEPAGE
+  uintptr_t start = reinterpret_cast<uintptr_t>(buffer.data()), page = start & ~uintptr_t{4095};
+  if (buffer.capacity_bytes() >= 4 << 20)
+    madvise(reinterpret_cast<void*>(page), start - page + buffer.capacity_bytes() + LG_PADDING, MADV_HUGEPAGE);
+#endif
+}
 
 // A WordEncoder of encoding/engine.py.
 struct Model {
@@ -76,12 +88,15 @@ struct Tokens {
 struct WordCache {
   enum Level { kPieces, kParts };  // the pieces of the cutter's cached step, and the parts of the model's splitter
 
+  static constexpr size_t kMaxNumbers = 1 << 23;  // half of what a handle can reach
+
   WordCache() { numbers.room(1); }
-  bool full() const { return numbers.size() > 1 << 23; }  // half of what a handle can reach
+  bool full() const { return numbers.size() > kMaxNumbers; }
   bool crowded(Level level) const { return tables[level].crowded() || full(); }
   // Voids the slots of that level. Returns whether it emptied the cache, which voids all slots and handles.
   bool make_room(Level level) {
     if (full() || !tables[level].can_grow()) return *this = WordCache(), true;
+    if (numbers.size() > kMaxNumbers / 64) numbers.room(kMaxNumbers - numbers.size()), ask_for_huge_pages(numbers);
     return tables[level].grow(), false;
   }
 

@@ -164,8 +164,9 @@ class IdWalk : public Walk<IdWalk> {
     Text text = backlog_.text.text();
     size_t words = backlog_.words();
     uint32_t* starts = backlog_.starts.room(words + 1);
+    bool worth_it = words > 2 || text.size > Model::kLongWord;
     starts[0] = 0, ids.clear(), ids.room(1);
-    if (kernel && kernel->tokenize_all && words && !model_.samples && text.size <= kMaxBytesAtOnce &&
+    if (kernel && kernel->tokenize_all && worth_it && !model_.samples && text.size <= kMaxBytesAtOnce &&
         kernel->tokenize_all(kernel->self, text.data, backlog_.bounds.data(), words, ids.buffer(), starts + 1) ==
             LG_OK &&
         !model_.spells_special(text, ids.begin(), ids.end()))

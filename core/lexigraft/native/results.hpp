@@ -15,6 +15,7 @@ namespace lexigraft {
 // An array that Python can take over without a copy.
 struct Column {
   Buffer<uint8_t> bytes;
+  size_t expected_bytes = 0;  // a guess at its final size
 
   template <class T>
   T* data() const {
@@ -25,8 +26,7 @@ struct Column {
     return bytes.size() / sizeof(T);
   }
 
-  // Fresh memory is a large part of the cost of encoding. Asking for its pages at once is cheaper than a fault for
-  // each.
+  // Where the pages are small, asking for them at once is cheaper than a fault for each.
   template <class T>
   void write(size_t at, const Buffer<T>& values) const {
     if (values.empty()) return;
@@ -34,6 +34,12 @@ struct Column {
     uintptr_t start = reinterpret_cast<uintptr_t>(data<T>() + at), page = start & ~uintptr_t{4095};
     if (values.size() > 4096)
       madvise(reinterpret_cast<void*>(page), start - page + values.size() * sizeof(T), MADV_POPULATE_WRITE);
+    // A huge page takes long to clear. The task that enters one asks for the next, so that no other thread waits for
+    // it.
+    constexpr uintptr_t kHuge = 2 << 20;
+    uintptr_t end = start + values.size() * sizeof(T), next = (end + kHuge) & ~(kHuge - 1);
+    if (start / kHuge != end / kHuge && next < reinterpret_cast<uintptr_t>(bytes.data()) + expected_bytes)
+      madvise(reinterpret_cast<void*>(next), 4096, MADV_POPULATE_WRITE);
 #endif
     std::copy(values.begin(), values.end(), data<T>() + at);
   }
@@ -111,6 +117,7 @@ class Results {
       double growth = next_ == tasks_.size() ? 1 : 1.5 * double(tasks_.characters + 1000) / double(characters_ + 1000);
       std::unique_lock moving(moving_);
       column.bytes.room(size_t(double(needed) * growth) - column.bytes.size());
+      column.expected_bytes = size_t(double(needed) * growth / 1.5), ask_for_huge_pages(column.bytes);
     }
     column.bytes.resize(needed);
   }

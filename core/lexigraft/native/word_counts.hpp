@@ -1,92 +1,123 @@
-// The hash table in which words are counted.
+// The tables in which words are counted.
 #pragma once
 
-#include "lexigraft/table.hpp"
-#include "word_key.hpp"
+#include "lexigraft/word_table.hpp"
 
 namespace lexigraft {
 
-// Open addressing. A short word is in its entry; for a long one, the bits below its key's mark say where its text is.
-class Counts {
+// Words with their counts, laid out as in a PackedCounts. It does not own them. The text is padded.
+struct CountedWords {
+  const uint8_t* text;
+  const uint64_t *starts, *counts;
+  size_t size;
+
+  Text operator[](size_t at) const { return {text + starts[at], size_t(starts[at + 1] - starts[at])}; }
+};
+
+// The same, in memory of its own. A word may be listed twice.
+class WordList {
  public:
-  struct Entry {
-    WordKey key;  // all zero in an empty entry
-    uint64_t count;
-  };
+  WordList() { starts_.push(0); }
+  size_t size() const { return counts_.size(); }
+  size_t bytes() const { return text_.size(); }
+  size_t memory() const { return text_.capacity_bytes() + starts_.capacity_bytes() + counts_.capacity_bytes(); }
+  CountedWords view() const { return {text_.text().data, starts_.data(), counts_.data(), size()}; }
+  uint64_t* counts() { return counts_.data(); }
 
-  Counts() { texts_.push(0); }  // no text is at 0, so a stored long key never equals one that is sought
-  size_t size() const { return size_; }
-  size_t memory() const { return entries_.memory() + texts_.capacity_bytes(); }
-
-  void prefetch(uint32_t hash) const { __builtin_prefetch(&entries_[hash & (entries_.size() - 1)]); }
-
-  // Returns the word's new count.
-  LG_INLINE uint64_t add(WordKey key, uint32_t hash, Text word, uint64_t amount) {
-    for (size_t at = hash;; ++at) {
-      Entry& entry = entries_[at & (entries_.size() - 1)];
-      if (LG_LIKELY(entry.key == key)) return entry.count += amount;
-      if (!entry.key.high) return insert(entry, key, word, amount), amount;
-      if (entry.key.low == key.low && entry.key.high & key.high & WordKey::kLong &&
-          word_of(entry).view() == word.view())
-        return entry.count += amount;
-    }
+  LG_INLINE void push(Text word, uint64_t count) {
+    text_.append(word.data, word.size), starts_.push(text_.size()), counts_.push(count);
   }
-  uint64_t add(Text word, uint64_t amount) {
-    WordKey key = WordKey::of(word);
-    return add(key, key.hash(), word, amount);
-  }
+  void clear() { text_.clear(), starts_.resize(1), counts_.clear(); }
 
-  // Moves all counts of `other` here.
-  void absorb(Counts& other) {
-    if (other.size_ > size_) std::swap(*this, other);
-    reserve(size_ + other.size_);
-    other.each_entry([&](const Entry& entry) {
-      add(sought_key(entry), sought_key(entry).hash(), other.word_of(entry), entry.count);
+ private:
+  Buffer<uint8_t> text_;
+  Buffer<uint64_t> starts_, counts_;
+};
+
+// Fast counts of frequent words. A word that the table has no room for is listed again each time that it comes.
+class RoughCounts {
+ public:
+  RoughCounts() { list_.push({}, 0); }  // the table gives the empty word the place 0
+  const WordList& list() const { return list_; }
+  size_t memory() const { return table_.memory() + list_.memory(); }
+  bool full() const { return full_ || list_.bytes() > kMaxBytes; }
+
+  // Counts the words of a block, and empties it.
+  void add(WordBlock& block) {
+    if (table_.crowded() && table_.can_grow()) table_.grow();
+    if (table_.crowded()) table_ = WordTable(), full_ = true;
+    uint32_t places[WordBlock::kCapacity + 8];
+    table_.look_up(block, places, [&](size_t at, WordTable::Slot* slot) {
+      list_.push(block[at], 0);
+      if (slot) table_.fill(*slot, block[at], uint32_t(list_.size() - 1));
+      return uint32_t(list_.size() - 1);
     });
-    other = Counts();
-  }
-
-  // Makes room for `words` in all. Filling a smaller table in another's order would make one huge cluster.
-  void reserve(size_t words) {
-    size_t slots = power_of_two_at_least(words + words / 3 + 1);
-    if (slots <= entries_.size()) return;
-    Table<Entry> larger(slots);
-    each_entry([&](const Entry& entry) {
-      size_t at = sought_key(entry).hash();
-      while (larger[at & (slots - 1)].key.high) ++at;
-      larger[at & (slots - 1)] = entry;
-    });
-    entries_ = std::move(larger);
-  }
-
-  Text word_of(const Entry& entry) const {
-    if (!(entry.key.high & WordKey::kLong)) return {reinterpret_cast<const uint8_t*>(&entry.key), entry.key.high >> 56};
-    const uint8_t* stored = texts_.data() + (entry.key.high & ~WordKey::kLong);
-    return {stored + sizeof(uint32_t), load<uint32_t>(stored)};
-  }
-
-  template <class Visit>
-  void each_entry(Visit visit) const {
-    for (const Entry& entry : entries_)
-      if (entry.key.high) visit(entry);
+    uint64_t* counts = list_.counts();
+    for (size_t at = 0; at < block.size(); ++at) __builtin_prefetch(counts + places[at]);
+    for (size_t at = 0; at < block.size(); ++at) ++counts[places[at]];
+    block.clear();
   }
 
  private:
-  static WordKey sought_key(const Entry& entry) { return {entry.key.low, std::min(entry.key.high, WordKey::kLong)}; }
+  static constexpr size_t kMaxBytes = 1 << 25;
 
-  void insert(Entry& entry, WordKey key, Text word, uint64_t count) {
-    if (key.high == WordKey::kLong) {
-      key.high |= texts_.size();
-      uint32_t size = uint32_t(word.size);
-      texts_.append(reinterpret_cast<const uint8_t*>(&size), sizeof size), texts_.append(word.data, word.size);
+  WordTable table_;
+  WordList list_;
+  bool full_ = false;
+};
+
+// Lists each word once, in the order in which they came. That keeps words of one language together, which makes
+// training on them faster.
+class Counts {
+ public:
+  const WordList& list() const { return list_; }
+  size_t memory() const { return slots_.memory() + list_.memory(); }
+
+  // Returns the bitwise or of the words' new counts.
+  uint64_t add(CountedWords words) {
+    constexpr size_t kAtOnce = 64;
+    uint64_t sums = 0;
+    for (size_t first = 0; first < words.size; first += kAtOnce) {
+      uint32_t hashes[kAtOnce];
+      size_t count = std::min(kAtOnce, words.size - first);
+      reserve(list_.size() + count);
+      for (size_t i = 0; i < count; ++i)
+        __builtin_prefetch(&slot_at(hashes[i] = uint32_t(hash_text(words[first + i]))));
+      for (size_t i = 0; i < count; ++i) sums |= add(words[first + i], hashes[i], words.counts[first + i]);
     }
-    entry = {key, count};
-    if (++size_ * 4 > entries_.size() * 3) reserve(size_);
+    return sums;
   }
 
-  Table<Entry> entries_{256};
-  Buffer<uint8_t> texts_;
-  size_t size_ = 0;
+  // Makes room for so many words in all.
+  void reserve(size_t words) {
+    if (words + words / 2 <= slots_.size()) return;
+    if (words >= UINT32_MAX / 2) throw std::bad_alloc();
+    for (Slot slot : std::exchange(slots_, Table<Slot>(power_of_two_at_least(words + words / 2)))) {
+      if (!slot.number) continue;
+      size_t at = slot.hash;
+      while (slot_at(at).number) ++at;
+      slot_at(at) = slot;
+    }
+  }
+
+ private:
+  struct Slot {
+    uint32_t hash, number;  // the word's place in the list plus one, or 0
+  };
+
+  Slot& slot_at(size_t at) const { return slots_[at & (slots_.size() - 1)]; }
+
+  LG_INLINE uint64_t add(Text word, uint32_t hash, uint64_t amount) {
+    size_t at = hash;
+    for (Slot slot; (slot = slot_at(at)).number; ++at)
+      if (slot.hash == hash && list_.view()[slot.number - 1].view() == word.view())
+        return list_.counts()[slot.number - 1] += amount;
+    list_.push(word, amount), slot_at(at) = {hash, uint32_t(list_.size())};
+    return amount;
+  }
+
+  Table<Slot> slots_{256};
+  WordList list_;
 };
 
 }  // namespace lexigraft

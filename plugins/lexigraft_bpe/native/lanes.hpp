@@ -79,10 +79,9 @@ class Lanes {
 
   LG_INLINE void merge_words(const uint32_t* gaps, size_t words) {
     uint32_t places = gaps[words] - gaps[0] + 1;
-    for (uint32_t at = 0; at < places; ++at) turns_[at] = kNever;
     for (uint32_t at = 0; at < places; ++at) before_[at] = at - 1;
     for (uint32_t at = 0; at < places; ++at) after_[at] = at + 1;
-    answer(ids_, ids_ + 1, places - 1, [](size_t at) { return at; });
+    answer(start(places - 1));
 
     // A word that is still merging is its start and its size.
     size_t narrow = 0, wide = 0;
@@ -99,8 +98,27 @@ class Lanes {
         ids_[at] = made, after_[at] = after, before_[after] = at;
         turns_[before] = turns_[at] = turns_[gone] = kNever;
       }
-      answer(lefts_, rights_, count, [this](size_t i) { return asked_[i]; });
+      answer(count);
     }
+  }
+
+  // Looks up the pairs of characters, lists the other pairs, and returns how many those are.
+  LG_INLINE size_t start(size_t pairs) const {
+    constexpr uint32_t kOutside = Ranks::Square::kSize, kAtGap = kOutside + 1;
+    const uint32_t *ranks = ranks_.square().inverted_ranks.data(), *made = ranks_.square().made.data();
+    uint32_t first = ranks_.square().first, *entries = gone_;
+    for (size_t at = 0; at < pairs; ++at) {
+      uint32_t row = ids_[at] - first, column = ids_[at + 1] - first;
+      uint32_t inside = -uint32_t((row | column) < 256), at_gap = (ids_[at] == kGap) | (ids_[at + 1] == kGap);
+      entries[at] = ((row << 8 | column) & inside) | ((at_gap ? kAtGap : kOutside) & ~inside);
+    }
+    for (size_t at = 0; at < pairs; ++at) turns_[at] = ranks[entries[at]], made_[at] = made[entries[at]];
+    for (size_t at = 0; at < pairs; ++at) turns_[at] = ~turns_[at] << 8;
+    size_t count = 0;
+    each_that(
+        pairs, [&](size_t at) { return entries[at] == kOutside; },
+        [&](size_t at) { lefts_[count] = ids_[at], rights_[count] = ids_[at + 1], asked_[count++] = uint32_t(at); });
+    return count;
   }
 
   // Keeps the words that have another merge, and lists the two pairs that it will change. One with a gap has no merge.
@@ -146,9 +164,9 @@ class Lanes {
     return kept;
   }
 
-  // Looks up some pairs, first all in the filter and then the likely ones. Pair i starts at `place(i)`.
-  template <class Place>
-  LG_INLINE void answer(const uint32_t* lefts, const uint32_t* rights, size_t count, Place place) const {
+  // Looks up the listed pairs, first all in the filter and then the likely ones.
+  LG_INLINE void answer(size_t count) const {
+    const uint32_t *lefts = lefts_, *rights = rights_;
     constexpr size_t kAtOnce = 256, kFew = 16;
     const Ranks::View ranks = ranks_.view();
     for (size_t first = 0; first < count; first += kAtOnce) {
@@ -166,7 +184,7 @@ class Lanes {
       for (size_t k = 0; k < kept; ++k) {
         size_t i = first + likely[k];
         const Merge& merge = Ranks::probe(ranks.home(hashes[likely[k]]), Ranks::key(lefts[i], rights[i]));
-        turns_[place(i)] = merge.rank() << 8, made_[place(i)] = merge.made();
+        turns_[asked_[i]] = merge.rank() << 8, made_[asked_[i]] = merge.made();
       }
     }
   }

@@ -25,6 +25,7 @@ class PairIndex {
     nb::gil_scoped_release released;
     cells_ = Table<Cell>(size + 1 + kAhead);
     places_ = Table<uint32_t>(3 * size + 1);  // a merge removes one symbol and lists at most two places
+    pairs_ = Table<Pair>(std::min<size_t>(size / 2, 1 << 24));  // mostly enough, and untouched pages cost nothing
     count_pairs(data, size, counts.data<uint64_t>());
   }
 
@@ -147,22 +148,18 @@ class PairIndex {
         uint32_t pair = initial_.number(symbols[at], symbols[at + 1]);
         if (pair == pair_count_) add_pair(symbols[at], symbols[at + 1]);
         cells_[at + 1] = {pair, weight};
+        pairs_[pair].count += count, ++pairs_[pair].size;
       }
       total += __uint128_t{count} * (at - start + 1);
     }
     if (total > UINT64_MAX) throw std::overflow_error("the counts are too large");
     floor_ = uint64_t(total);
-    auto each_cell = [&](auto visit) {
-      for (uint32_t at = 1; at <= size; ++at) {
-        if (LG_UNLIKELY(at % 65536 == 0)) watch.poll();
-        __builtin_prefetch(&pairs_[cells_[at + kAhead].pair]);
-        visit(cells_[at], at);
-      }
-    };
-    each_cell(
-        [&](Cell cell, uint32_t) { pairs_[cell.pair].count += weight_of(cell.weight), ++pairs_[cell.pair].size; });
     make_lists(0);
-    each_cell([&](Cell cell, uint32_t at) { list(cell.pair, at); });
+    for (uint32_t at = 1; at <= size; ++at) {
+      if (LG_UNLIKELY(at % 65536 == 0)) watch.poll();
+      __builtin_prefetch(&pairs_[cells_[at + kAhead].pair]);
+      list(cells_[at].pair, at);
+    }
   }
 
   LG_INLINE uint32_t add_pair(uint32_t left, uint32_t right) {

@@ -70,6 +70,10 @@ class Ranks {
       if (Text text = vocab.row(row); text.size)
         tokens_[vocab.id_of_row(row)] = {edge(first_char(text)),  true, edge(last_char(text)),
                                          text.size > prefix_size, 0,    0};
+    square_.first = vocab.id_limit();
+    for (uint32_t row = 0; row < vocab.rows(); ++row)
+      if (Text text = vocab.row(row); text.size && text.size == char_size(text[0]))
+        square_.first = std::min(square_.first, vocab.id_of_row(row));
     constexpr size_t kAhead = 16;
     auto tie = ties.begin();
     size_t rank_of_run = 0, end_of_run = 0;
@@ -99,6 +103,16 @@ class Ranks {
     size_t seam = tokens_[left].last * kEdges + tokens_[right].first;
     return seams_[seam / 64] >> seam % 64 & 1;
   }
+
+  // The merges of the tokens with the ids from `first` to `first + 255`, where most vocabularies have their commonest
+  // characters. Two more entries at the end have no merge.
+  struct Square {
+    static constexpr uint32_t kSize = 256 * 256;
+
+    uint32_t first = 0;
+    Table<uint32_t> inverted_ranks{kSize + 2}, made{kSize + 2};  // inverted, so that 0 stands for no merge
+  };
+  const Square& square() const { return square_; }
 
   static LG_INLINE uint64_t key(uint32_t left, uint32_t right) { return uint64_t{left} << 24 | right; }
   // Of 32 bits, so that a loop can make eight at a time.
@@ -160,6 +174,8 @@ class Ranks {
     note_joins(merge);
     if (merge.left == merge.right) rivals_before |= left.joins_before;  // in a run, the leftmost pair goes first
 
+    if (uint32_t row = merge.left - square_.first, column = merge.right - square_.first; (row | column) < 256)
+      square_.inverted_ranks[row << 8 | column] = ~rank, square_.made[row << 8 | column] = merge.made;
     uint64_t wanted = key(merge.left, merge.right);
     uint32_t hashed = hash(merge.left, merge.right);
     filter_word(hashed) |= View::filter_bits(hashed);
@@ -171,6 +187,7 @@ class Ranks {
   size_t homes_;
   Table<Merge> slots_;  // with room after the last home for every merge, which is hardly ever touched
   Table<uint32_t> filter_;
+  Square square_;
   Table<TokenFacts> tokens_;
   std::array<uint64_t, kEdges * kEdges / 64> seams_{};
   size_t count_;

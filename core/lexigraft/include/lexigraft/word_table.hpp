@@ -106,12 +106,13 @@ class WordTable {
   bool crowded(size_t more = WordBlock::kCapacity) const {
     return (words_ + more) * 8 > size_t{5} << bits_ || texts_.size() > kMaxText;
   }
+  size_t memory() const { return slots_.memory() + texts_.capacity_bytes(); }
   bool can_grow() const { return bits_ < kMaxBits && texts_.size() <= kMaxText; }
 
   // Of two words with one home, the one with the lower value gets it: older words are the more frequent.
   void grow() {
     size_t bits = bits_ + (bits_ < 18 ? 2 : 1);
-    Table<Slot> old = std::exchange(slots_, Table<Slot>((size_t{1} << bits) + kProbes));
+    Table<Slot> old = std::exchange(slots_, Table<Slot>(size_t{1} << bits));
     bits_ = bits;
     for (Slot moved : old) {
       if (moved.vacant()) continue;
@@ -166,7 +167,8 @@ class WordTable {
     for (size_t at = 16; at + 16 < size; at += 16) hash = mix(eight(at) ^ hash, eight(at + 8));
     return uint32_t(mix(eight(last - std::min<size_t>(last, 8)) ^ hash, eight(last) + size)) | 1;
   }
-  LG_INLINE Slot* home(uint32_t hash) const { return &slots_[hash >> (32 - bits_)]; }
+  // The subtraction leaves room for kProbes slots from the last home on.
+  LG_INLINE Slot* home(uint32_t hash) const { return &slots_[(hash >> (32 - bits_)) - (hash >> 27)]; }
 
   LG_INLINE Slot* find_short(Text word) const {
     Slot key = short_key(word);
@@ -244,7 +246,8 @@ class WordTable {
         keys[group][k] = ~columns[k] & Eight(_mm256_srlv_epi32(_mm256_set1_epi32(-1), unused));
       }
       hash_parts(keys[group], hash);
-      _mm256_store_si256(reinterpret_cast<__m256i*>(homes) + group, __m256i(hash >> uint32_t(shift) << 4));
+      _mm256_store_si256(reinterpret_cast<__m256i*>(homes) + group,
+                         __m256i(((hash >> uint32_t(shift)) - (hash >> 27)) << 4));
     }
     constexpr size_t kAhead = 6;
     auto prefetch = [&](size_t group) {
@@ -266,7 +269,7 @@ class WordTable {
 #endif
 
   size_t bits_ = kFirstBits, words_ = 0;
-  Table<Slot> slots_{(size_t{1} << kFirstBits) + kProbes};
+  Table<Slot> slots_{size_t{1} << kFirstBits};
   Buffer<uint8_t> texts_;  // of the long words
 };
 
