@@ -1,11 +1,11 @@
-"""Removing leaves of the merge tree.
+"""Removing leaves of the merge tree, or whole branches.
 
 Wherever a token is made, its characters merge just as they do alone. So although a file may list several merges for
 a token, one pair of parts builds it everywhere, and taking away a token that is no other's part spoils no other.
 """
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from heapq import heapify, heappop, heappush
 
 from attrs import evolve
@@ -21,6 +21,32 @@ from lexigraft_editing import rank_by_relevance
 
 def prune(model: ModelT, words: WordCounts, job: Pruning) -> ModelT:
     return _without_ids(model, _least_useful(model, words, job))
+
+
+def without(model: ModelT, tokens: Collection[str], job: Pruning) -> ModelT:
+    """Remove the tokens and all that is built from them. A character goes only if its bytes can stand in for it."""
+    vocab, markers = model.vocab.as_dict(), model._markers
+    protected = _protected(model, job)
+
+    def is_needed(token: str) -> bool:
+        has_bytes = model.byte_fallback and all(BYTE_TOKENS[byte] in vocab for byte in token.encode())
+        return markers.is_character(token) and (token.isascii() or any(markers) or not has_bytes)
+
+    dependents = defaultdict(list)
+    for made, parts in _parts(model).items():
+        for part in parts:
+            dependents[part].append(made)
+    waiting = [vocab[token] for token in tokens if token not in protected and not is_needed(token)]
+    removed = set(waiting)
+    while waiting:
+        new = set(dependents[waiting.pop()]) - removed
+        removed |= new
+        waiting += new
+    return _without_ids(model, removed - {vocab[token] for token in protected if token in vocab})
+
+
+def _protected(model: BpeEncoder, job: Pruning) -> set[str]:
+    return {*job.reserved, model.unk_token or "", *BYTE_TOKENS}.union(*model.vocab.shared_ids().values())
 
 
 def _without_ids(model: ModelT, removed: set[int]) -> ModelT:
@@ -41,7 +67,7 @@ def _least_useful(model: BpeEncoder, words: WordCounts, job: Pruning) -> set[int
     parts = _parts(model)
     dependents = Counter(part for pair in parts.values() for part in pair)
     markers = model._markers
-    protected = {*job.reserved, model.unk_token, *BYTE_TOKENS}.union(*model.vocab.shared_ids().values())
+    protected = _protected(model, job)
     spare = {id_ for token, id_ in model.vocab.items() if token not in protected and not markers.is_character(token)}
 
     # Of tokens that are used equally, as most are not at all, the least relevant to such text goes first.

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
@@ -33,8 +33,13 @@ _RARITY = 100
 _KEEP_RESERVE = 8
 
 
-def new_pieces(base: Pieces, words: WordCounts, job: Extension) -> list[tuple[str, float]]:
-    """Up to `len(job.ids)` pieces with their scores: the frequent missing characters, then what saves most tokens."""
+def new_pieces(
+    base: Pieces, words: WordCounts, job: Extension, offered: Sequence[str] | None = None
+) -> list[tuple[str, float]]:
+    """Up to `len(job.ids)` pieces with their scores: the frequent missing characters, then what saves most tokens.
+
+    The candidates are the substrings of the words, or only those that are `offered`.
+    """
     corpus, keep = Corpus(words), Corpus(job.keep or WordCounts(), max_word_chars=sys.maxsize)
     alphabet, keep_alphabet = corpus.alphabet(), keep.alphabet()
     own = [
@@ -46,10 +51,17 @@ def new_pieces(base: Pieces, words: WordCounts, job: Extension) -> list[tuple[st
         if weight >= corpus.weight(job.min_frequency)
         and not (char in base.scores or char in job.reserved or char in keep_alphabet)
     }
+    if offered is not None:
+        missing = {char: missing[char] for char in missing.keys() & set("".join(offered))}
     characters, frequent = _ranked_characters(missing, sum(alphabet.values()), own, len(job.ids))
-    shape = _allowed_shape(own, {*alphabet}.difference(base.scores, characters[:frequent]), job)
+    unknown = {*alphabet}.difference(base.scores, characters[:frequent])
     taken, limit = BYTE_LOOKALIKES.union(job.reserved, base.scores), seed_count(len(job.ids))
-    seeds = seed_pieces(corpus, shape, job.min_frequency, limit * (_KEEP_RESERVE if job.keep else 1) + len(taken))
+    if offered is None:
+        wanted = limit * (_KEEP_RESERVE if job.keep else 1) + len(taken)
+        seeds = seed_pieces(corpus, _allowed_shape(own, unknown, job), job.min_frequency, wanted)
+    else:
+        counts = _occurring(corpus, (piece for piece in offered if len(piece) > 1 and unknown.isdisjoint(piece)))
+        seeds = sorted((piece for piece in counts if len(piece) > 1), key=lambda p: (-counts[p] * len(p), p))
     candidates = [piece for piece in seeds if piece not in taken]
 
     # With text to keep, the lowest score must stay the lowest, because that of an unknown character follows from it.
@@ -65,7 +77,7 @@ def new_pieces(base: Pieces, words: WordCounts, job: Extension) -> list[tuple[st
         if not job.keep or not (harmful := _used(keep, base.scores_within(keep_alphabet), new)):
             return list(new.items())
         # Any candidate that occurs in the text might do harm in its turn, so of those only the harmless ones stay.
-        untried = _occurring(keep, candidates).difference(new)
+        untried = _occurring(keep, candidates).keys() - new.keys()
         candidates = [piece for piece in candidates if piece not in harmful and piece not in untried]
 
 
@@ -106,7 +118,10 @@ def _used(text: Corpus, old: Mapping[str, float], new: Mapping[str, float]) -> s
     return new.keys() & compress(scores, counts > 0)
 
 
-def _occurring(text: Corpus, pieces: Iterable[str]) -> set[str]:
+def _occurring(text: Corpus, pieces: Iterable[str]) -> dict[str, float]:
+    """How often the text has each of its characters, and each of the pieces that it has at all."""
     alphabet = text.alphabet().keys()
     statistics = CorpusStatistics(text, [*alphabet, *filter(frozenset(alphabet).issuperset, pieces)])
-    return set(compress(statistics.pieces, statistics.occurrences() > 0))
+    return {
+        piece: count for piece, count in zip(statistics.pieces, statistics.occurrences().tolist(), strict=True) if count
+    }

@@ -1,7 +1,7 @@
 """What Unigram does to one word: of all its splits into pieces, take the one whose scores have the highest sum."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar, Self
@@ -185,6 +185,12 @@ class Unigram:
             return [self.vocab[token]]
         return [token_id for token_id, _, _ in self.tokenize(token)]
 
+    def explain_split(self, word: str, show: Callable[[str], str]) -> Iterator[tuple[list[str], str]]:
+        """The three best splits of a word with their scores, for `lexigraft inspect`."""
+        from lexigraft_unigram.explanation import explain_split
+
+        return explain_split(self.nbest(word, 3), self.vocab, self._pieces.scores, word)
+
     def problems(self) -> Iterator[str]:
         if repeated := [piece for piece, at in zip(*self.vocab.rows(), strict=True) if self.vocab[piece] != at]:
             yield f"the vocabulary repeats {listed(dict.fromkeys(repeated))}; only the last id of each is ever produced"
@@ -197,7 +203,7 @@ class Unigram:
         sampling = f", alpha={self.alpha}, nbest_size={self.nbest_size}" if self.samples else ""
         return f"Unigram({len(self.vocab)} pieces, unk_id={self.unk_id}, byte_fallback={self.byte_fallback}{sampling})"
 
-    # These three import on demand, because loading a model should not load numpy.
+    # These import on demand, because loading a model should not load numpy.
 
     def extend(self, words: WordCounts, job: Extension) -> Self:
         from lexigraft_unigram.extension import new_pieces
@@ -207,14 +213,49 @@ class Unigram:
     def fold(self, words: Sequence[str], job: Folding) -> Self:
         from lexigraft_unigram.folding import folded_pieces
 
-        entries = folded_pieces(self._pieces, words)
+        # With its characters, a word is also known where it does not stand alone, as after a bracket.
+        characters = sorted(char for char in set("".join(words)) if not self._spells(char) and char not in job.reserved)
+        entries = folded_pieces(self._pieces, [*words, *characters])
         return evolve(self, vocab=self._pieces.plus(entries, range(job.first_id, job.first_id + len(entries))))
+
+    def borrow(self, tokens: Sequence[str], words: WordCounts, job: Extension) -> Self:
+        """Pieces that the words have are chosen and scored as in an extension. The others are folded in."""
+        from lexigraft_unigram.extension import new_pieces
+        from lexigraft_unigram.folding import folded_pieces
+
+        fitted = new_pieces(self._pieces, words, job, tokens) if words else []
+        pieces, ids = self._pieces.plus(fitted, job.ids), job.ids[len(fitted) :]
+        rest: dict[str, None] = {}
+        for token in tokens:
+            if len(rest) == len(ids):
+                break
+            # Its characters come with it, as in folding.
+            new = {piece: None for piece in (*token, token) if piece not in pieces.scores and piece not in rest}
+            if len(rest) + len(new) <= len(ids) and job.reserved.isdisjoint(new):
+                rest |= new
+        return evolve(self, vocab=pieces.plus(folded_pieces(pieces, list(rest)), ids))
 
     def prune(self, words: WordCounts, job: Pruning) -> Self:
         from lexigraft_unigram.pruning import least_useful
 
-        gone = least_useful(self._pieces, words, job, {self.unk_token, *BYTE_TOKENS})
+        return self._less(least_useful(self._pieces, words, job, {self.unk_token, *BYTE_TOKENS}))
+
+    def without(self, tokens: Collection[str], job: Pruning) -> Self:
+        """A piece goes if its characters can spell it, and a character outside ASCII if its bytes can."""
+        spare = set(tokens).difference(job.reserved, BYTE_TOKENS, [self.unk_token])
+        characters = {char for char in spare if len(char) == 1 and not char.isascii() and self._has_bytes(char)}
+        return self._less(characters.union(piece for piece in spare if piece[1:] and all(map(self._spells, piece))))
+
+    def _less(self, gone: set[str]) -> Self:
         return self.with_vocab({piece: piece_id for piece, piece_id in self.vocab.items() if piece not in gone})
+
+    def _spells(self, char: str) -> bool:
+        return char in self.vocab or self._has_bytes(char)
+
+    def _has_bytes(self, char: str) -> bool:
+        return (
+            self.byte_fallback and self.unk_id is not None and all(BYTE_TOKENS[b] in self.vocab for b in char.encode())
+        )
 
 
 def _no_unknown_token(text: str) -> InvalidValueError:

@@ -7,16 +7,19 @@ places to the next.
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
-from itertools import chain, islice, pairwise
+from collections.abc import Iterator
+from itertools import chain, filterfalse, islice, pairwise
 
 from lexigraft import WordCounts
 from lexigraft.plugin import Extension
-from lexigraft_wordpiece.segmentation import Segmentation, WordPieceFields
+from lexigraft_wordpiece.matching import GreedySplitter
+from lexigraft_wordpiece.segmentation import Mask, Segmentation, WordPieceFields, stranded_characters
 
 _USUAL_MAX_LENGTH = 100
 # Each round reads the whole corpus. A few are enough unless it has hardly more words than there are tokens to add.
 _ROUNDS = 50
+# Some candidates will go unused, so twice as many are learned as are wanted. Of a large number, a quarter more will do.
+_SPARE = 10_000
 
 
 class _Rules:
@@ -31,11 +34,11 @@ class _Rules:
         self._taken = job.reserved.union(model.vocab, [model.continuing_subword_prefix])
         # The rest of a kept word from each piece on, under the shortest match that would beat that piece.
         self._rests: dict[str, list[str]] = defaultdict(list)
-        kept = Segmentation(model, job.keep or {})
-        for word, pieces in kept.pieces.items():
+        splitter = GreedySplitter(model.vocab if job.keep else (), model.continuing_subword_prefix)
+        for word in job.keep or ():
             start, marker = 0, ""
-            for piece in pieces:
-                rest, missing = marker + word[start : start + self.max_length], piece not in kept.splitter.tokens
+            for piece in splitter.split(word) if len(word) <= model.max_input_chars_per_word else ():
+                rest, missing = marker + word[start : start + self.max_length], piece not in splitter.tokens
                 if missing or len(rest) > len(piece):
                     self._rests[piece if missing else rest[: len(piece) + 1]].append(rest)
                 if missing:
@@ -47,7 +50,7 @@ class _Rules:
     def allow(self, token: str) -> bool:
         if token in self._taken:
             return False
-        for end in range(1, len(token) + 1):
+        for end in range(1, len(token) + 1) if self._rests else ():
             rests = self._rests.get(token[:end], [])
             if (at := bisect_left(rests, token)) < len(rests) and rests[at].startswith(token):
                 return False
@@ -58,13 +61,11 @@ def new_tokens(model: WordPieceFields, words: WordCounts, job: Extension) -> lis
     """Up to `len(job.ids)` tokens: missing characters first, then merges from the most frequent on."""
     wanted = len(job.ids)
     corpus, rules = Segmentation(model, words), _Rules(model, job)
-    missing = [
-        (token, count) for token, count in _missing_characters(corpus, job, model.unk_token) if rules.allow(token)
-    ]
+    missing = [(token, count) for token, count in _missing_characters(model, corpus, job) if rules.allow(token)]
     characters = [token for token, _ in missing[: _share_of_characters(missing, corpus, wanted)]]
     corpus.add(characters)
     with job.progress("Extending", wanted) as advance:
-        known = corpus.known().keys()
+        known = corpus.known()
         merged: list[str] = []
         idle: list[str] = []
         candidates = _candidates(corpus, rules, job)
@@ -72,9 +73,8 @@ def new_tokens(model: WordPieceFields, words: WordCounts, job: Extension) -> lis
             if not (batch := list(islice(candidates, wanted - len(characters) - len(merged)))):
                 break
             merged = _add_safely(corpus, merged, batch, known)
-            used = {piece for pieces in corpus.known().values() for piece in pieces}
-            idle += (unused := [token for token in merged if token not in used])
-            merged = [token for token in merged if token in used]
+            idle += (unused := corpus.unused(merged))
+            merged = list(filterfalse(set(unused).__contains__, merged))
             corpus.remove(unused)
             advance(len(characters) + len(merged))
     # A small corpus runs out of merges. What was put aside then fills the places that are left.
@@ -83,19 +83,11 @@ def new_tokens(model: WordPieceFields, words: WordCounts, job: Extension) -> lis
     return characters + _add_safely(corpus, merged, rest, known)
 
 
-def _missing_characters(corpus: Segmentation, job: Extension, unk_token: str) -> list[tuple[str, int]]:
-    """One-character tokens that the model lacks, and how often the corpus needs them, the most frequent first.
-
-    Last come the characters that the model has only in the middle or at the end of a token with the prefix. A new
-    token might end just before one; once they stand alone, none can turn any known word into an unknown one.
-    """
-    splitter, prefix, protected = corpus.splitter, corpus.splitter.prefix, job.reserved | {unk_token}
-    needed = corpus.usage({word: pieces for word, pieces in corpus.pieces.items() if not splitter.knows(pieces)})
-    counts = {token: count for token, count in needed.items() if count >= job.min_frequency}
-    insides = (token[len(prefix) + 1 :] for token in splitter.tokens - protected if token.startswith(prefix))
-    counts = {prefix + char: 0 for char in set("".join(insides))} | counts
-    missing = [(token, count) for token, count in counts.items() if token not in splitter.tokens]
-    return sorted(missing, key=lambda entry: (-entry[1], entry[0]))
+def _missing_characters(model: WordPieceFields, corpus: Segmentation, job: Extension) -> list[tuple[str, int]]:
+    """One-character tokens that the model lacks, and how often the corpus needs them, the most frequent first."""
+    counts = dict.fromkeys(stranded_characters(model, job.reserved), 0)
+    counts.update((token, count) for token, count in corpus.missing().items() if count >= job.min_frequency)
+    return sorted(counts.items(), key=lambda entry: (-entry[1], entry[0]))
 
 
 def _share_of_characters(missing: list[tuple[str, int]], corpus: Segmentation, wanted: int) -> int:
@@ -106,9 +98,9 @@ def _share_of_characters(missing: list[tuple[str, int]], corpus: Segmentation, w
     share = min(len(missing), (wanted + 1) // 2)
     if share < len(missing):
         pairs: Counter[tuple[str, str]] = Counter()
-        for word, pieces in corpus.known().items():
+        for pieces, count in zip(*corpus.split_words(), strict=True):
             for pair in pairwise(pieces):
-                pairs[pair] += corpus.counts[word]
+                pairs[pair] += count
         rivals = [*sorted(pairs.values(), reverse=True), *[1] * wanted]
         while share < min(len(missing), wanted) and missing[share][1] >= rivals[wanted - share - 1]:
             share += 1
@@ -117,14 +109,13 @@ def _share_of_characters(missing: list[tuple[str, int]], corpus: Segmentation, w
 
 def _candidates(corpus: Segmentation, rules: _Rules, job: Extension) -> Iterator[str]:
     """Yield each token that may be added, once. When they run out, learn more from the words as they are then cut."""
-    learn_merges, prefix = job.registry.get("trainer", "BPE").learn_merges, corpus.splitter.prefix
+    learn_merges, prefix = job.registry.get("trainer", "BPE").learn_merges, corpus.prefix
     seen: set[str] = set()
     while True:
-        words = {word: pieces for word, pieces in corpus.known().items() if len(pieces) > 1}
+        wanted = len(job.ids) + len(seen)
         merges = learn_merges(
-            list(words.values()),
-            [corpus.counts[word] for word in words],
-            new_tokens=2 * (len(job.ids) + len(seen)),
+            *corpus.split_words(),
+            new_tokens=wanted + min(wanted, max(wanted // 4, _SPARE)),
             prefix=prefix,
             forbidden=job.reserved,
             min_frequency=job.min_frequency,
@@ -137,13 +128,12 @@ def _candidates(corpus: Segmentation, rules: _Rules, job: Extension) -> Iterator
         yield from filter(rules.allow, dict.fromkeys(fresh))
 
 
-def _add_safely(corpus: Segmentation, tokens: list[str], more: list[str], known: Collection[str]) -> list[str]:
+def _add_safely(corpus: Segmentation, tokens: list[str], more: list[str], known: Mask) -> list[str]:
     """Add `more` to the new `tokens`, and then take back any that make one of the `known` words unknown."""
     corpus.add(more)
     tokens = tokens + more
-    while stuck := {
-        piece for word in known if not corpus.splitter.knows(corpus.pieces[word]) for piece in corpus.pieces[word]
-    }:
-        corpus.remove(stuck.intersection(tokens))
+    while (lost := known & ~corpus.known()).any():
+        stuck = corpus.usage(lost)
+        corpus.remove(stuck.keys() & tokens)
         tokens = [token for token in tokens if token not in stuck]
     return tokens

@@ -1,6 +1,6 @@
 """What WordPiece does to one word, and its part of tokenizer.json."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -93,6 +93,12 @@ class WordPiece:
             return [self.vocab[piece] for piece in pieces]
         return [self.vocab[self.unk_token]] if self.unk_token in self.vocab else []
 
+    def explain_split(self, word: str, show: Callable[[str], str]) -> Iterator[tuple[list[str], str]]:
+        """The longest match at each place of a word, for `lexigraft inspect`."""
+        from lexigraft_wordpiece.explanation import explain_split
+
+        return explain_split(self._splitter, self.unk_token, self.max_input_chars_per_word, word, show)
+
     def problems(self) -> Iterator[str]:
         if self.unk_token not in self.vocab:
             remedy = "add that token, or name another as unk_token" if self.vocab else "train the model first"
@@ -114,11 +120,28 @@ class WordPiece:
                 f"cannot fold {listed(too_long)}: a word of more than {self.max_input_chars_per_word} characters is "
                 "unknown; raise the model's max_input_chars_per_word, or use with_tokens"
             )
-        missing = [word for word in dict.fromkeys(words) if word not in self.vocab]
-        return evolve(self, vocab=self.vocab.plus({word: job.first_id + at for at, word in enumerate(missing)}))
+        # A character that may also stand inside a word must not make that word unknown.
+        known = self.vocab.as_dict()
+        new = [word for word in words if word not in known]
+        inner = sorted(self.continuing_subword_prefix + char for char in job.inner.intersection("".join(new)))
+        missing = dict.fromkeys([*new, *(token for token in inner if token not in known)])
+        return evolve(self, vocab=self.vocab.plus({token: at for at, token in enumerate(missing, job.first_id)}))
+
+    def borrow(self, tokens: Sequence[str], words: WordCounts, job: Extension) -> Self:
+        from lexigraft_wordpiece.borrowing import borrowed_tokens
+
+        taken = borrowed_tokens(self, tokens, words, job)
+        return evolve(self, vocab=self.vocab.plus(dict(zip(taken, job.ids, strict=False))))
 
     def prune(self, words: WordCounts, job: Pruning) -> Self:
         from lexigraft_wordpiece.pruning import least_useful
 
-        removed = least_useful(self, words, job)
+        return self._less(least_useful(self, words, job))
+
+    def without(self, tokens: Collection[str], job: Pruning) -> Self:
+        from lexigraft_wordpiece.pruning import removable
+
+        return self._less(removable(self, tokens, job))
+
+    def _less(self, removed: set[str]) -> Self:
         return evolve(self, vocab={token: token_id for token, token_id in self.vocab.items() if token not in removed})

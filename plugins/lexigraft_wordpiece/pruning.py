@@ -1,5 +1,7 @@
 """Removing the tokens that a corpus misses least."""
 
+from collections.abc import Callable, Iterable, Sequence
+
 from lexigraft import WordCounts
 from lexigraft.plugin import Pruning
 from lexigraft_editing import rank_by_relevance
@@ -10,34 +12,55 @@ _ROUNDS = 8
 
 
 def least_useful(model: WordPieceFields, words: WordCounts, job: Pruning) -> set[str]:
-    """The tokens to remove. Removing one passes its work to others, so the losses are measured again in each round.
-
-    Most tokens lose nothing, because the corpus lacks them. Of equal losses the least relevant to such text goes first.
-    """
+    """The tokens to remove. Of those that the corpus lacks, the least relevant to such text go first."""
     prefix, ids = model.continuing_subword_prefix, model.vocab.as_dict()
-    protected = job.reserved | {model.unk_token}
-    spare = {token for token in ids if len(token.removeprefix(prefix) or token) > 1 and token not in protected}
+    # Trainers number the most frequent tokens first.
+    spare = sorted(_spare(model, ids, job), key=lambda token: (ids[token], token))
     job.require(len(spare))
-    corpus = Segmentation(model, words)
-    # Trainers number the most frequent tokens first. A space shows where a word starts.
-    learned = sorted(spare, key=lambda token: (ids[token], token))
-    texts = [token.removeprefix(prefix) if token.startswith(prefix) else f" {token}" for token in learned]
-    ranked = rank_by_relevance(texts, {f" {word}": count for word, count in corpus.counts.items()}, job.respelling)
-    places = {learned[at]: place for place, at in enumerate(ranked)}
-    removed: set[str] = set()
+    # A space shows where a word starts.
+    texts = [token.removeprefix(prefix) if token.startswith(prefix) else f" {token}" for token in spare]
+    order = rank_by_relevance(texts, {f" {word}": count for word, count in words.items()}, job.respelling)
     with job.progress("Pruning", job.remove) as advance:
-        for rounds_left in range(_ROUNDS, 0, -1):
-            if not (wanted := min(job.remove - len(removed), len(spare))):
-                break
-            usage = corpus.usage(corpus.known())
-            unused = sum(token not in usage for token in spare)
-            losses = {token: _loss(corpus.splitter, token, usage[token]) for token in spare}
-            share = min(wanted, max(unused, -(-wanted // rounds_left)))
-            batch = sorted(spare, key=lambda token: (losses[token], -places[token]))[:share]
-            corpus.remove(batch)
-            spare.difference_update(batch)
-            removed.update(batch)
-            advance(len(removed))
+        return drop_least_useful(Segmentation(model, words), [spare[at] for at in order], job.remove, advance)
+
+
+def removable(model: WordPieceFields, tokens: Iterable[str], job: Pruning) -> set[str]:
+    """Those of the tokens whose text can still be spelt, character by character, once they are gone."""
+    prefix, ids = model.continuing_subword_prefix, model.vocab.as_dict()
+
+    def has_characters(token: str) -> bool:
+        first = len(prefix) + 1 if token.startswith(prefix) else 1
+        return token[:first] in ids and all(prefix + char in ids for char in token[first:])
+
+    return set(filter(has_characters, _spare(model, tokens, job)))
+
+
+def _spare(model: WordPieceFields, tokens: Iterable[str], job: Pruning) -> list[str]:
+    prefix, protected = model.continuing_subword_prefix, job.reserved | {model.unk_token}
+    return [token for token in tokens if len(token.removeprefix(prefix) or token) > 1 and token not in protected]
+
+
+def drop_least_useful(
+    corpus: Segmentation, tokens: Sequence[str], count: int, advance: Callable[[int], object]
+) -> set[str]:
+    """Take up to `count` of the tokens out of the corpus, and return them. Of equal losses, the last goes first.
+
+    Removing a token passes its work to others, so the losses are measured again in each round.
+    """
+    splitter, left = GreedySplitter(corpus.tokens, corpus.prefix), list(reversed(tokens))
+    removed: set[str] = set()
+    for rounds_left in range(_ROUNDS, 0, -1):
+        if not (wanted := min(count - len(removed), len(left))):
+            break
+        usage = corpus.usage()
+        unused = sum(token not in usage for token in left)
+        share = min(wanted, max(unused, -(-wanted // rounds_left)))
+        batch = sorted(left, key=lambda token: _loss(splitter, token, usage.get(token, 0)))[:share]
+        corpus.remove(batch)
+        splitter.tokens.difference_update(batch)
+        removed.update(batch)
+        left = [token for token in left if token not in removed]
+        advance(len(removed))
     return removed
 
 
@@ -49,4 +72,4 @@ def _loss(splitter: GreedySplitter, token: str, uses: int) -> tuple[bool, int]:
     pieces = splitter.spell(token)
     unknown = not splitter.knows(pieces)
     splitter.tokens.add(token)
-    return unknown, uses * (len(pieces) - 1)
+    return unknown, uses * max(1, len(pieces) - 1)

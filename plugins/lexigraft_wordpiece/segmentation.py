@@ -1,11 +1,23 @@
 """A corpus's words in pieces, kept up to date while tokens come and go."""
 
+from array import array
 from collections import Counter
-from collections.abc import Collection, Mapping
-from typing import Protocol
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
-from lexigraft.plugin import Vocab
+import numpy as np
+from numpy.typing import NDArray
+
+from lexigraft import WordCounts
+from lexigraft.plugin import Vocab, native_module
 from lexigraft_wordpiece.matching import GreedySplitter
+
+if TYPE_CHECKING:
+    from lexigraft_wordpiece import _native
+
+Mask: TypeAlias = NDArray[np.bool_]
 
 
 class WordPieceFields(Protocol):
@@ -21,40 +33,119 @@ class WordPieceFields(Protocol):
     def max_input_chars_per_word(self) -> int: ...
 
 
-class Segmentation:
-    """The pieces of each counted word.
+def stranded_characters(model: WordPieceFields, reserved: frozenset[str]) -> set[str]:
+    """The tokens that the model lacks for characters which it has only within a longer token that has the prefix.
 
-    Words that are too long for the model are left out, because they stay unknown whatever tokens are added.
+    A new token might end just before such a character. Once each is a token, none can make a known word unknown.
+    """
+    prefix, tokens = model.continuing_subword_prefix, model.vocab.keys() - reserved - {model.unk_token}
+    insides = "".join(token[len(prefix) + 1 :] for token in tokens if token.startswith(prefix))
+    return {prefix + char for char in set(insides) if prefix + char not in model.vocab}
+
+
+class Segmentation:
+    """The pieces of each counted word. A `Mask` has an entry for each word.
+
+    A word that is too long for the model has no pieces, because it stays unknown whatever tokens are added.
     """
 
-    def __init__(self, model: WordPieceFields, counts: Mapping[str, int]) -> None:
-        self.splitter = GreedySplitter(model.vocab, model.continuing_subword_prefix)
-        self.counts = {word: count for word, count in counts.items() if len(word) <= model.max_input_chars_per_word}
-        self.pieces = {word: self.splitter.split(word) for word in self.counts}
+    def __init__(self, model: WordPieceFields, words: WordCounts) -> None:
+        self.prefix = model.continuing_subword_prefix
+        self.tokens: set[str] = set()
+        text, starts, counts = words.packed
+        self._counts = np.frombuffer(counts, np.uint64)
+        self._numbers: dict[str, int] = {}  # of every token that has ever been here
+        kind: type[_Segmenter | _native.Segmenter] = _Segmenter
+        if compiled := native_module("lexigraft_wordpiece"):
+            kind = compiled.Segmenter
+        self._segmenter = kind(text, starts, self.prefix, min(model.max_input_chars_per_word, len(text)))
+        self.add(model.vocab)
 
-    def known(self) -> dict[str, list[str]]:
-        """The pieces of the words that are not unknown."""
-        return {word: pieces for word, pieces in self.pieces.items() if self.splitter.knows(pieces)}
-
-    def usage(self, words: Mapping[str, list[str]]) -> Counter[str]:
-        """How often the corpus has each piece of these words."""
-        usage: Counter[str] = Counter()
-        for word, pieces in words.items():
-            count = self.counts[word]
-            for piece in pieces:
-                usage[piece] += count
-        return usage
-
-    def add(self, tokens: Collection[str]) -> None:
-        self.splitter.add(tokens)
-        # A word changes first where a new token takes the place of a shorter one, with which it must begin.
-        self._split_again({token[:end] for token in tokens for end in range(1, len(token))})
+    def add(self, tokens: Iterable[str]) -> None:
+        new, numbers = list(tokens), self._numbers
+        self.tokens.update(new)
+        self._enter(new, [numbers.setdefault(token, len(numbers)) for token in new])
 
     def remove(self, tokens: Collection[str]) -> None:
-        self.splitter.tokens.difference_update(tokens)
-        self._split_again(set(tokens))
+        self.tokens.difference_update(tokens)
+        self._enter(list(tokens), [-1] * len(tokens))
 
-    def _split_again(self, stale: set[str]) -> None:
-        for word, pieces in self.pieces.items():
-            if not stale.isdisjoint(pieces):
-                self.pieces[word] = self.splitter.split(word)
+    def _enter(self, tokens: list[str], numbers: list[int]) -> None:
+        self._segmenter.enter(tokens, numbers)
+        if tokens:
+            vars(self).pop("_cut", None)
+
+    @cached_property
+    def _cut(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        pieces, sizes = self._segmenter.cut()
+        return np.frombuffer(pieces, np.int32), np.frombuffer(sizes, np.int32)
+
+    def known(self) -> Mask:
+        """The words for which no character is missing."""
+        pieces, sizes = self._cut
+        known = np.ones(len(sizes), bool)
+        known[np.searchsorted(np.cumsum(sizes), np.flatnonzero(pieces < 0), "right")] = False
+        return known
+
+    def usage(self, words: Mask | None = None) -> dict[str, int]:
+        """How often the corpus has each token in these words, or else in the known ones."""
+        totals = self._totals(self.known() if words is None else words)
+        return {token: total for token, total in zip(self._numbers, totals.tolist(), strict=True) if total}
+
+    def unused(self, tokens: Sequence[str]) -> list[str]:
+        """Those of the tokens that no known word has."""
+        numbers = np.fromiter(map(self._numbers.__getitem__, tokens), np.int64, len(tokens))
+        return [tokens[at] for at in np.flatnonzero(self._totals(self.known())[numbers] == 0).tolist()]
+
+    def _totals(self, words: Mask) -> NDArray[np.uint64]:
+        pieces, sizes = self._cut
+        totals = np.zeros(len(self._numbers) + 1, np.uint64)  # the last is for all missing characters
+        np.add.at(totals, np.maximum(pieces, -1), np.repeat(self._counts * words, sizes))
+        return totals[:-1]
+
+    def missing(self) -> Counter[str]:
+        """How often the corpus needs each one-character token that is not here."""
+        pieces, sizes = self._cut
+        missing: Counter[str] = Counter()
+        counts = np.repeat(self._counts, sizes)[pieces < 0]
+        for code, count in zip((-1 - pieces[pieces < 0]).tolist(), counts.tolist(), strict=True):
+            missing[self.prefix * (code % 2) + chr(code // 2)] += count
+        return missing
+
+    def split_words(self) -> tuple[list[list[str]], list[int]]:
+        """The pieces and the counts of the known words that have more than one."""
+        pieces, sizes = self._cut
+        chosen = self.known() & (sizes > 1)
+        flat = np.array(list(self._numbers), object)[pieces[np.repeat(chosen, sizes)]].tolist()
+        bounds = pairwise([0, *np.cumsum(sizes[chosen]).tolist()])
+        return [flat[start:end] for start, end in bounds], self._counts[chosen].tolist()
+
+
+class _Segmenter:
+    """The Python version of native/segmenter.hpp."""
+
+    def __init__(self, text: bytes, starts: bytes, prefix: str, max_chars: int) -> None:
+        words = (text[start:end].decode() for start, end in pairwise(memoryview(starts).cast("Q")))
+        self._words = [word if len(word) <= max_chars else "" for word in words]
+        self._splitter = GreedySplitter((), prefix)
+        self._numbers: dict[str, int] = {}
+
+    def enter(self, tokens: list[str], numbers: list[int]) -> None:
+        """Give tokens their numbers. One whose number is -1 leaves."""
+        self._numbers.update(zip(tokens, numbers, strict=True))
+        self._splitter.add(tokens)
+        self._splitter.tokens.difference_update(token for token in tokens if self._numbers[token] < 0)
+
+    def cut(self) -> tuple[bytes, bytes]:
+        """As int32, the numbers of all the words' pieces, and how many each word has.
+
+        A missing character has a negative number, made of its code point and whether it is inside its word.
+        """
+        numbers, sizes = array("i"), array("i")
+        for pieces in map(self._splitter.split, self._words):
+            sizes.append(len(pieces))
+            numbers.extend(
+                self._numbers[piece] if piece in self._splitter.tokens else -1 - 2 * ord(piece[-1]) - (at > 0)
+                for at, piece in enumerate(pieces)
+            )
+        return numbers.tobytes(), sizes.tobytes()

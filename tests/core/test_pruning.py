@@ -1,30 +1,11 @@
 """What `prune` keeps and what it gives up, whatever the model."""
 
-from functools import cache
-
 import pytest
 
 import lexigraft
-from lexigraft import Tokenizer
+from editing_support import each_style, learned, tokens
 from small import TEXTS, trained
 from support import reference
-
-STYLES = ["gpt2", "llama3", "bert", "sentencepiece", "unigram"]
-each_style = pytest.mark.parametrize("style", STYLES)
-CHAT = "system user assistant: you are a helpful robot"
-
-
-@cache
-def learned(style, *texts):
-    """A tokenizer with one token for each word of the texts."""
-    if style != "unigram":
-        return lexigraft.retrain(Tokenizer.preset(style), texts * 3, vocab_size=2000)
-    untrained = Tokenizer.preset("sentencepiece")
-    return lexigraft.train(untrained, texts * 3, untrained.registry.get("trainer", "Unigram")(vocab_size=2000))
-
-
-def tokens(tok, text):
-    return tok.encode(text, add_special_tokens=False).tokens
 
 
 @each_style

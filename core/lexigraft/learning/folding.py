@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterable
 from attrs import frozen
 
 from lexigraft.base.errors import InvalidTypeError, InvalidValueError, listed, quoted
+from lexigraft.base.kernels import native_module
 from lexigraft.engine.cutting.cutter import check_text, cut
+from lexigraft.engine.cutting.native import native_cutter
 from lexigraft.learning.operations import job_for, model_that_can
+from lexigraft.learning.pruning import word_ids
 from lexigraft.protocols.jobs import Folding
 from lexigraft.tokenizer import Tokenizer
 
@@ -38,18 +41,19 @@ def fold(
     words = sorted(words) if isinstance(words, set | frozenset) else list(words)
     forms = _forms(tokenizer, words)
     targets = list(dict.fromkeys(form for spellings in forms.values() for form in spellings))
-    folded = model.fold(targets, job_for(Folding, tokenizer, first_id=tokenizer.id_limit))
+    joined = _cut(tokenizer, [f"a{char}" for char in set("".join(word for word in forms if forms[word]))])
+    inner = set("".join(pieces[0] or "" for pieces in joined if len(pieces) == 1)).intersection("".join(targets))
+    folded = model.fold(targets, job_for(Folding, tokenizer, first_id=tokenizer.id_limit, inner=frozenset(inner)))
     result = tokenizer.with_model(folded, keep_ids=True) if folded != model else tokenizer
     if report:
-        new_ids = range(tokenizer.id_limit, result.id_limit)
-        whole = {token[0] for form in targets for token in folded.tokenize(form)}
+        ids = dict(zip(targets, word_ids(folded, targets), strict=False))
+        new, whole = range(tokenizer.id_limit, result.id_limit), set(ids.values())
+        old = {form for form in targets if ids[form] not in new and [*model.tokenize(form)] == [*folded.tokenize(form)]}
         report(
             FoldReport(
-                folded=tuple(result._name(token_id) or "" for token_id in new_ids if token_id in whole),
-                intermediate=tuple(result._name(token_id) or "" for token_id in new_ids if token_id not in whole),
-                present=tuple(
-                    word for word in forms if all([*model.tokenize(f)] == [*folded.tokenize(f)] for f in forms[word])
-                ),
+                folded=tuple(result._name(token_id) or "" for token_id in new if token_id in whole),
+                intermediate=tuple(result._name(token_id) or "" for token_id in new if token_id not in whole),
+                present=tuple(word for word in forms if old.issuperset(forms[word])),
             )
         )
     return result
@@ -57,28 +61,33 @@ def fold(
 
 def _forms(tokenizer: Tokenizer, words: list[str]) -> dict[str, list[str]]:
     """For each word, what the model is given for it alone and after a space."""
-    forms: dict[str, list[str]] = {}
-    split = {}
     for index, word in enumerate(words):
         check_text(word, index)
-        alone = list(cut(tokenizer._steps, word))
+    # After other text, so that a prefix for the start of a text is not doubled.
+    spaced = _cut(tokenizer, [f"a {word.lstrip(' ')}" for word in words])
+    forms: dict[str, list[str]] = {}
+    split = []
+    for index, (word, alone, after) in enumerate(zip(words, _cut(tokenizer, words), spaced, strict=True)):
         if not alone:
             raise InvalidValueError(f"cannot fold {quoted(word)}, word {index}: the pipeline leaves nothing of it")
-        if len(alone) == 1 and alone[0].id is not None:
-            forms[word] = []
-            continue
-        # After other text, so that a prefix for the start of a text is not doubled.
-        *before, last = cut(tokenizer._steps, f"a {word.lstrip(' ')}")
-        spaced = [last.text] if len(before) == 1 and last.id is None else []
         if len(alone) == 1:
-            forms[word] = [alone[0].text, *spaced]
+            forms[word] = (
+                [] if alone[0] is None else [alone[0], after[1]] if len(after) == 2 and after[1] else [alone[0]]
+            )
         else:
-            split[word] = [piece.text for piece in alone]
-    if split:
-        word, pieces = next(iter(split.items()))
+            split.append(word)
+    if split := list(dict.fromkeys(split)):
+        word, pieces = split[0], [text for text, _ in tokenizer.pre_tokenize(split[0])]
         raise InvalidValueError(
             f"cannot fold {listed(split, 20)}: the model never sees {'it' if len(split) == 1 else 'them'} whole "
             f"({quoted(word)} is first cut into {listed(pieces)}). Fold the parts, "
             "or make it an added token (with_tokens, or `lexigraft add` without --fold)"
         )
     return forms
+
+
+def _cut(tokenizer: Tokenizer, texts: list[str]) -> list[list[str | None]]:
+    """The words of each text, with None for an added token."""
+    if native_module("lexigraft"):
+        return native_cutter(tokenizer._steps).words(texts)
+    return [[piece.text if piece.id is None else None for piece in cut(tokenizer._steps, text)] for text in texts]

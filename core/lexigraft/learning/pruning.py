@@ -14,6 +14,7 @@ from lexigraft.learning.counting.words import CountingOptions
 from lexigraft.learning.operations import job_for, model_that_can
 from lexigraft.learning.training import Texts, words_of
 from lexigraft.protocols.jobs import Pruning
+from lexigraft.protocols.stages import Model
 from lexigraft.tokenizer import Tokenizer
 
 _SPEAKERS = ("", "system", "user", "assistant", "tool", "System", "User", "Assistant", "SYSTEM", "USER", "ASSISTANT")
@@ -55,13 +56,16 @@ def prune(
     if remove == 0:
         return tokenizer
     words = words_of(tokenizer, texts, True, show_progress, counting)
-    if remove is None and tokenizer._words.samples:
-        kept.update(token[0] for word in words for token in model.tokenize(word))
-    elif remove is None:
-        kept.update(_ids(Tokenizer(model), words))
+    kept.update(word_ids(model, words) if remove is None else ())
     job = job_for(Pruning, tokenizer, remove=remove or len(model.vocab), up_to=not remove, show_progress=show_progress)
     pruned = model.prune(words, evolve(job, reserved=job.reserved.union(filter(None, map(tokenizer._name, kept)))))
     return tokenizer.with_model(pruned, keep_ids=True) if keep_ids else close_gaps(tokenizer, pruned)
+
+
+def word_ids(model: Model, words: Iterable[str]) -> list[int]:
+    """The ids of some pre-tokenized words, end to end, without sampling."""
+    bare = Tokenizer(model)
+    return [token[0] for word in words for token in model.tokenize(word)] if bare._words.samples else _ids(bare, words)
 
 
 def _ids(tokenizer: Tokenizer, texts: Iterable[str]) -> list[int]:

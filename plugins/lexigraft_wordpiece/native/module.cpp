@@ -1,5 +1,7 @@
 // The twin of WordPiece.tokenize.
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include <optional>
 #include <string>
@@ -7,6 +9,7 @@
 #include "backward.hpp"
 #include "lexigraft/trie.hpp"
 #include "lexigraft/vocab.hpp"
+#include "segmenter.hpp"
 
 namespace lexigraft {
 namespace {
@@ -110,4 +113,15 @@ NB_MODULE(_native, module) {
     for (uint32_t row = 0; row < vocab.rows(); ++row) tokens[row] = {vocab.row(row), vocab.id_of_row(row)};
     return model_kernel(std::make_unique<WordPiece>(tokens, prefix, uint32_t(unknown), max_chars));
   });
+  nb::class_<Segmenter>(module, "Segmenter")
+      .def(nb::init<nb::bytes, nb::bytes, std::string_view, size_t>())
+      .def("enter", &Segmenter::enter)
+      .def("cut", [](Segmenter& self) {
+        auto [pieces, sizes] = [&] {
+          nb::gil_scoped_release release;
+          return self.cut();
+        }();
+        auto packed = [](const std::vector<int32_t>& column) { return nb::bytes(column.data(), 4 * column.size()); };
+        return nb::make_tuple(packed(pieces), packed(sizes));
+      });
 }

@@ -1,0 +1,102 @@
+"""Taking tokens from another tokenizer, whatever its model and its spelling."""
+
+from collections.abc import Sequence
+from itertools import chain, takewhile
+from typing import Unpack
+
+from lexigraft import InvalidValueError, Tokenizer, WordCounts
+from lexigraft.plugin import (
+    CountingOptions,
+    Extension,
+    Foldable,
+    Folding,
+    Model,
+    Texts,
+    check_count,
+    checked,
+    job_for,
+    limits,
+    warn,
+    words_of,
+)
+from lexigraft_editing.protocols import Borrowing
+from lexigraft_editing.spelling import Fragment, Spelling
+
+
+@checked
+def borrow(
+    tokenizer: Tokenizer,
+    donor: Tokenizer,
+    texts: Texts | None = None,
+    new_tokens: int = 8000,
+    *,
+    show_progress: bool = False,
+    **counting: Unpack[CountingOptions],
+) -> Tokenizer:
+    """Add tokens that another tokenizer has, the most useful for a corpus first. No id moves.
+
+    The two may have different models and spell their tokens differently. A token that this tokenizer's pipeline would
+    cut is passed over, and so are the donor's added tokens.
+
+    Args:
+        donor: The tokenizer to take tokens from.
+        texts: The text that the tokens are for. Without it, they are taken in the donor's own order.
+        new_tokens: How many tokens to add, including any that the model needs on the way to the donor's.
+    """
+    from lexigraft_editing.relevance import rank_by_relevance
+
+    model = tokenizer.model
+    if not isinstance(model, Borrowing | Foldable):
+        raise InvalidValueError(f"a {type(model).__name__} model cannot take tokens: it has no `borrow` and no `fold`")
+    check_count("new_tokens", new_tokens)
+    if tokenizer.id_limit + new_tokens > limits.MAX_ID + 1:
+        raise InvalidValueError(f"new_tokens is {new_tokens}, but ids cannot pass the limit of {limits.MAX_ID}")
+    if new_tokens == 0:
+        return tokenizer
+    words = WordCounts() if texts is None else words_of(tokenizer, texts, True, show_progress, counting)
+
+    ids = range(tokenizer.id_limit, tokenizer.id_limit + new_tokens)
+    job = job_for(Extension, tokenizer, ids=ids, show_progress=show_progress)
+    spelling, known = Spelling(tokenizer), job.reserved.union(model.vocab)
+    offered = dict.fromkeys(chain.from_iterable(spelling.write(_fragments(donor))))
+    tokens = [token for token in offered if token not in known]
+    if words:
+        plain = [spelling.read(token).data.decode(errors="surrogateescape") for token in tokens]
+        sample = {spelling.read(word).data.decode(errors="surrogateescape"): count for word, count in words.items()}
+        tokens = [tokens[at] for at in rank_by_relevance(plain, sample, None)]
+    grown = model.borrow(tokens, words, job) if isinstance(model, Borrowing) else _fold(tokenizer, tokens, words, job)
+    if (taken := len(grown.vocab) - len(model.vocab)) < new_tokens:
+        warn(f"the donor gave only {taken} of the {new_tokens} new tokens; it has no more that this tokenizer can use")
+    return tokenizer.with_model(grown, keep_ids=True) if taken else tokenizer
+
+
+def _fragments(donor: Tokenizer) -> list[Fragment]:
+    """What the donor's tokens stand for, the most frequent first, as far as its ids tell."""
+    spelling, vocab = Spelling(donor), dict(donor.model.vocab.items())
+    names = {*donor.added_vocabulary.ids, getattr(donor.model, "unk_token", None)}
+    tokens = sorted((token for token in vocab if token not in names), key=vocab.__getitem__)
+    fragments = list(map(spelling.read, tokens))
+    # An entry such as "[unused0]" is a name and not text, which shows in that the donor's own pipeline cuts it.
+    fragments = [
+        fragment
+        for token, fragment, own in zip(tokens, fragments, spelling.write(fragments), strict=True)
+        if token in own
+    ]
+    # Trainers put the alphabet first, however rare its characters are.
+    alphabet = sum(1 for _ in takewhile(lambda f: len(f.data.decode(errors="replace").lstrip(" ")) < 2, fragments))
+    fragments = fragments[alphabet:] + fragments[:alphabet]
+    return [placed for fragment in fragments for placed in spelling.places(fragment)]
+
+
+def _fold(tokenizer: Tokenizer, tokens: Sequence[str], words: WordCounts, job: Extension) -> Model:
+    """For a model that cannot borrow: fold the tokens that are the most frequent as whole words, while they fit."""
+    model, waiting = tokenizer.model, sorted(tokens, key=lambda token: -words.get(token, 0))
+    size = room = len(job.ids)
+    while size := min(size, room, len(waiting)):
+        assert isinstance(model, Foldable)
+        folded = model.fold(waiting[:size], job_for(Folding, tokenizer, first_id=job.ids[-room]))
+        if (growth := len(folded.vocab) - len(model.vocab)) > room:
+            size //= 2
+        else:
+            model, room, waiting = folded, room - growth, waiting[size:]
+    return model

@@ -1,0 +1,130 @@
+"""Removing tokens by name, by script or by pattern."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+from attrs import evolve, frozen
+
+from lexigraft import InvalidValueError, Tokenizer, WordCounts
+from lexigraft.plugin import Model, PlacedTokens, Prunable, Pruning, checked, close_gaps, counted, job_for, listed, warn
+from lexigraft_editing.protocols import Removing
+from lexigraft_editing.spelling import Spelling
+
+_SHOWN = 20
+
+
+@frozen
+class RemovalReport:
+    """What `remove` did. Tokens are spelt as in the vocabulary, and are in the order of their old ids."""
+
+    __module__ = "lexigraft_editing"
+
+    removed: tuple[str, ...]
+    """The tokens that were asked for, and are gone."""
+    dependent: tuple[str, ...]
+    """The other tokens that are gone, because they were built from those."""
+    needed: tuple[str, ...]
+    """The tokens that were asked for but stay, because some text could not be spelt without them."""
+    in_use: tuple[str, ...]
+    """Those that stay because a role, the post-processor, the padding or the chat template has them."""
+
+    def _remarks(self) -> Iterator[str]:
+        for tokens, remark in (
+            (self.dependent, "also removed {} built from a removed one"),
+            (self.needed, "kept {} that text needs in order to be spelt"),
+            (self.in_use, "kept {} that a role, the post-processor, the padding or the chat template needs"),
+        ):
+            if tokens:
+                yield f"{remark.format(counted(len(tokens), 'token'))}: {listed(tokens, _SHOWN)}"
+
+    def __str__(self) -> str:
+        return "\n".join([f"removed {counted(len(self.removed), 'token')}", *self._remarks()])
+
+
+@checked
+def remove(
+    tokenizer: Tokenizer,
+    tokens: Iterable[str] = (),
+    scripts: Iterable[str] = (),
+    pattern: str | None = None,
+    keep_ids: bool = False,
+    *,
+    report: Callable[[RemovalReport], object] | None = None,
+) -> Tokenizer:
+    """Remove tokens by name, by Unicode script or by pattern. No corpus is needed.
+
+    Tokens that are built from a removed one go too, and those that text needs in order to be spelt stay. Text that used
+    no removed token keeps its tokens.
+
+    Args:
+        tokens: Tokens as the vocabulary spells them, or as text that encodes to one token.
+        scripts: Scripts such as Cyrillic or Han. A token goes if it has a character of one of them.
+        pattern: A regular expression, which is searched for in each token's text, without any mark for the start or
+            the end of a word. Added tokens are searched only if no other token matches.
+        keep_ids: Leave gaps, so that no id moves. Otherwise the remaining ids close up, in their old order.
+        report: Called with what was done. Without it, a warning names the tokens that also went, or that had to stay.
+    """
+    from lexigraft_editing.selection import select
+
+    if not (tokens or scripts or pattern):
+        raise InvalidValueError("there is nothing to remove: give tokens, scripts or a pattern")
+    chosen = select(tokenizer, tokens, scripts, pattern or None)
+    added = tokenizer.added_vocabulary.ids
+    in_use = _in_use(tokenizer, chosen)
+    wanted = chosen - in_use - {Spelling(tokenizer).space}
+    job = job_for(Pruning, tokenizer, remove=len(wanted), up_to=True)
+    model = _without(tokenizer.model, wanted, evolve(job, reserved=job.reserved - wanted))
+    result = _without_added(tokenizer, {token for token in wanted if token in added and token not in model.vocab})
+    result = result.with_model(model, keep_ids=True) if keep_ids else close_gaps(result, model)
+
+    before = tokenizer.get_vocab()
+    gone = before.keys() - result.get_vocab().keys()
+    groups = (gone & chosen, gone - chosen, chosen - gone - in_use, in_use)
+    done = RemovalReport(*(tuple(sorted(group, key=lambda token: (before[token], token))) for group in groups))
+    if report:
+        report(done)
+    elif remarks := "; ".join(done._remarks()):
+        warn(remarks)
+    return result
+
+
+def _in_use(tokenizer: Tokenizer, tokens: set[str]) -> set[str]:
+    """Those of the tokens that the tokenizer refers to."""
+    bare = tokenizer.replace(added_vocabulary=PlacedTokens())
+    used = {*tokenizer.roles.values(), *job_for(Pruning, bare, remove=0).reserved}
+    used.update(value for value in tokenizer.settings.values() if isinstance(value, str))
+    used.update(tokenizer.encode("", "", truncation=None, padding=None).tokens)
+    templates = str(tokenizer.settings.get("chat_template") or "")
+    return tokens & used.union(token for token in tokenizer.added_vocabulary.ids if token in templates)
+
+
+def _without(model: Model, tokens: set[str], job: Pruning) -> Model:
+    tokens = {token for token in tokens if token in model.vocab}
+    if not tokens:
+        return model
+    if isinstance(model, Removing):
+        return model.without(tokens, job)
+    if isinstance(model, Prunable):
+        return model.prune(WordCounts(), evolve(job, remove=len(tokens), reserved=frozenset(model.vocab) - tokens))
+    raise InvalidValueError(f"cannot remove from a {type(model).__name__} model: it has no `without` and no `prune`")
+
+
+def _without_added(tokenizer: Tokenizer, tokens: Collection[str]) -> Tokenizer:
+    """The tokenizer with fewer added tokens. Settings that list them forget them, or a loader would add them again."""
+    if not tokens:
+        return tokenizer
+    added = tokenizer.added_vocabulary
+    if not isinstance(added, PlacedTokens):
+        raise InvalidValueError(f"cannot remove {listed(sorted(tokens))}: {type(added).__name__} cannot give up tokens")
+
+    def others(entries: Mapping[str, Any]) -> dict[str, Any]:
+        return {token: value for token, value in entries.items() if token not in tokens}
+
+    settings = {
+        key: [item for item in value if not (isinstance(item, str) and item in tokens)]
+        if isinstance(value, list)
+        else value
+        for key, value in tokenizer.settings.items()
+    }
+    fewer = evolve(added, ids=others(added.ids), flags=others(added.flags), places=others(added.places))
+    return tokenizer.replace(added_vocabulary=fewer, settings=settings, former_names=others(tokenizer.former_names))
