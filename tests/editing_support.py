@@ -6,22 +6,23 @@ import pytest
 
 import lexigraft
 from lexigraft import Tokenizer
+from lexigraft_bpe import BPE
 from small import TEXTS
 from support import reference
 
 ENGLISH = TEXTS[:3]
 RUSSIAN = ["море шумит и солнце садится за море", "солнце светит над морем"]
-STYLES = ["gpt2", "llama3", "bert", "sentencepiece", "unigram"]
+STYLES = ["gpt2", "llama3", "bert", "sentencepiece", "llama2"]
 each_style = pytest.mark.parametrize("style", STYLES)
 
 
 @cache
 def learned(style, *texts):
     """A tokenizer with one token for each word of the texts."""
-    if style != "unigram":
+    if style != "llama2":
         return lexigraft.retrain(Tokenizer.preset(style), texts * 3, vocab_size=2000)
-    untrained = Tokenizer.preset("sentencepiece")
-    return lexigraft.train(untrained, texts * 3, untrained.registry.get("trainer", "Unigram")(vocab_size=2000))
+    untrained = Tokenizer.preset("sentencepiece").with_model(BPE(unk_token="<unk>", byte_fallback=True))
+    return lexigraft.retrain(untrained, texts * 3, vocab_size=2000)
 
 
 def tokens(tok, text):

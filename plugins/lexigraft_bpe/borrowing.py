@@ -13,9 +13,9 @@ from attrs import evolve
 from lexigraft import WordCounts
 from lexigraft.plugin import Extension
 from lexigraft_bpe.encoder import BpeEncoder, ModelT
-from lexigraft_bpe.learning import best_merges
+from lexigraft_bpe.learning import best_merges, index_by_frequency
 from lexigraft_bpe.merging import apply_merges
-from lexigraft_bpe.segments import count_characters, segment
+from lexigraft_bpe.segments import count_characters
 from lexigraft_bpe.spelling import BYTE_TOKENS, byte_lookalikes
 
 Recipe = dict[str, tuple[str, ...]]
@@ -75,7 +75,7 @@ def _training(
         return leads_there and barred.isdisjoint((names[left], names[right], token))
 
     merges = best_merges(
-        segment(complete, words),
+        index_by_frequency(complete, words, names),
         names,
         complete.vocab.id_limit,
         prefix=markers.prefix,

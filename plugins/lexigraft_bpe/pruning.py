@@ -68,6 +68,8 @@ def _least_useful(model: BpeEncoder, words: WordCounts, job: Pruning) -> set[int
     dependents = Counter(part for pair in parts.values() for part in pair)
     markers = model._markers
     protected = _protected(model, job)
+    if model.ignore_merges and model.unk_token:  # SentencePiece's user-defined symbols, which no merge makes
+        protected.update(token for token in model.vocab if not model.builds(token))
     spare = {id_ for token, id_ in model.vocab.items() if token not in protected and not markers.is_character(token)}
 
     # Of tokens that are used equally, as most are not at all, the least relevant to such text goes first.

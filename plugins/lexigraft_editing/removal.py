@@ -6,7 +6,20 @@ from typing import Any
 from attrs import evolve, frozen
 
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
-from lexigraft.plugin import Model, PlacedTokens, Prunable, Pruning, checked, close_gaps, counted, job_for, listed, warn
+from lexigraft.plugin import (
+    Model,
+    PlacedTokens,
+    Prunable,
+    Pruning,
+    Vocab,
+    abilities,
+    checked,
+    close_gaps,
+    counted,
+    job_for,
+    listed,
+    warn,
+)
 from lexigraft_editing.protocols import Removing
 from lexigraft_editing.spelling import Spelling
 
@@ -71,9 +84,15 @@ def remove(
     chosen = select(tokenizer, tokens, scripts, pattern or None)
     added = tokenizer.added_vocabulary.ids
     in_use = _in_use(tokenizer, chosen)
-    wanted = chosen - in_use - {Spelling(tokenizer).space}
+    spelling = Spelling(tokenizer)
+    wanted = chosen - in_use - {spelling.space}
     job = job_for(Pruning, tokenizer, remove=len(wanted), up_to=True)
     model = _without(tokenizer.model, wanted, evolve(job, reserved=job.reserved - wanted))
+    # A model may take an added token that is stored in it for the only spelling of its characters. It never gave it.
+    stored = {token for token in wanted if token in added and token in model.vocab}
+    if stored := {token for token in stored if len(spelling.read(token).data.decode(errors="replace").strip()) > 1}:
+        vocab = Vocab({token: token_id for token, token_id in model.vocab.items() if token not in stored})
+        model = model.with_vocab(vocab) if abilities.can(model, abilities.Renumbering) else evolve(model, vocab=vocab)  # type: ignore[misc]
     result = _without_added(tokenizer, {token for token in wanted if token in added and token not in model.vocab})
     result = result.with_model(model, keep_ids=True) if keep_ids else close_gaps(result, model)
 
@@ -90,10 +109,11 @@ def remove(
 
 def _in_use(tokenizer: Tokenizer, tokens: set[str]) -> set[str]:
     """Those of the tokens that the tokenizer refers to."""
-    bare = tokenizer.replace(added_vocabulary=PlacedTokens())
-    used = {*tokenizer.roles.values(), *job_for(Pruning, bare, remove=0).reserved}
-    used.update(value for value in tokenizer.settings.values() if isinstance(value, str))
-    used.update(tokenizer.encode("", "", truncation=None, padding=None).tokens)
+    used = {*tokenizer.roles.values(), *(value for value in tokenizer.settings.values() if isinstance(value, str))}
+    if padding := tokenizer.padding:
+        used.add(padding.pad_token or tokenizer.id_to_token(padding.pad_id or 0) or "")
+    if abilities.can(tokenizer.post_processor, abilities.Rebinding):
+        tokenizer.post_processor.rebind(used.add)
     templates = str(tokenizer.settings.get("chat_template") or "")
     return tokens & used.union(token for token in tokenizer.added_vocabulary.ids if token in templates)
 

@@ -13,6 +13,7 @@ from lexigraft_unigram.corpus import Corpus
 from lexigraft_unigram.corpus_statistics import CorpusStatistics
 from lexigraft_unigram.fitting import PieceSelection, Schedule, seed_count
 from lexigraft_unigram.pieces import Pieces
+from lexigraft_unigram.scores import MARGIN
 from lexigraft_unigram.seeds import (
     BYTE_LOOKALIKES,
     DEFAULT_LENGTH,
@@ -65,7 +66,7 @@ def new_pieces(
     candidates = [piece for piece in seeds if piece not in taken]
 
     # With text to keep, the lowest score must stay the lowest, because that of an unknown character follows from it.
-    schedule = Schedule(lowest_score=base.lowest if job.keep else -math.inf)
+    schedule = Schedule(lowest_score=base.lowest if job.keep else -math.inf, margin=MARGIN)
     given = base.scores_within(alphabet)
     while True:
         required = characters[: max(frequent, len(job.ids) - len(candidates))]

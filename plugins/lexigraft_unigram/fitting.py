@@ -30,6 +30,8 @@ class Schedule:
     shrinking_factor: float = 0.75
     n_sub_iterations: int = 2
     lowest_score: float = -math.inf
+    margin: float = 0.0
+    """By how much a piece is raised above a split that beats it, or that comes within half as much."""
 
 
 class PieceSelection:
@@ -67,7 +69,7 @@ class PieceSelection:
             left = max(wanted, min(int(left * schedule.shrinking_factor), in_use))
             self._keep(most_useful(self._is_optional, left, self._losses(), self._counts))
             advance(at_first - left)
-        self._settle(schedule.lowest_score)
+        self._settle(schedule)
         entries = zip(self._statistics.pieces, self._scores.tolist(), self._is_fitted.tolist(), strict=True)
         return sorted(((piece, score) for piece, score, is_fitted in entries if is_fitted), key=lambda e: (-e[1], e[0]))
 
@@ -89,17 +91,19 @@ class PieceSelection:
         """How many more tokens the corpus would take without each piece."""
         return self._counts * (self._statistics.best_alternatives(self._scores)[1] - 1)
 
-    def _settle(self, lowest_score: float) -> None:
+    def _settle(self, schedule: Schedule) -> None:
         """Raise each fitted piece's score above that of its best split into other pieces, so that it can be used.
 
         Raising one piece can make it part of a better split of a longer one, so this repeats until nothing changes.
         """
-        rivals = np.full(len(self._scores), lowest_score)
+        rivals = np.full(len(self._scores), schedule.lowest_score)
         while True:
             rivals = np.maximum(rivals, self._statistics.best_alternatives(self._scores)[0])
-            if not (beaten := self._is_fitted & (self._scores <= rivals) & np.isfinite(rivals)).any():
+            if not (
+                beaten := self._is_fitted & (self._scores <= rivals + schedule.margin / 2) & np.isfinite(rivals)
+            ).any():
                 return
-            self._scores[beaten] = list(map(just_above, rivals[beaten].tolist()))
+            self._scores[beaten] = [just_above(rival, schedule.margin) for rival in rivals[beaten].tolist()]
 
     def _keep(self, kept: Mask) -> None:
         self._statistics.keep(kept)

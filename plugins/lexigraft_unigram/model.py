@@ -77,12 +77,14 @@ class Unigram:
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:
         is_untrained = fields.strict and "vocab" not in fields
-        return fields.construct(cls, vocab=None if is_untrained else Pieces.read(fields))
+        pieces = None if is_untrained else Pieces.read(fields)
+        has_gaps = fields.get("gaps", int, 0)
+        return fields.construct(cls, vocab=pieces.without_gaps() if pieces and has_gaps else pieces)
 
     def to_fields(self) -> dict[str, Any]:
-        sampling = {"alpha": self.alpha, "nbest_size": self.nbest_size}
+        our_own = {"alpha": self.alpha, "nbest_size": self.nbest_size, "gaps": self._pieces.gaps or None}
         standard = {"unk_id": self.unk_id, "vocab": self._pieces.to_json(), "byte_fallback": self.byte_fallback}
-        return standard | {key: value for key, value in sampling.items() if value is not None}
+        return standard | {key: value for key, value in our_own.items() if value is not None}
 
     @property
     def vocab(self) -> Vocab:

@@ -15,6 +15,7 @@ from lexigraft_unigram.scores import score_value
 
 _Row = tuple[str, int, bytes, float]
 _UNKNOWN_PENALTY = 10.0
+_MAX_GAPS = 1 << 20
 
 
 @frozen(repr=False)
@@ -87,19 +88,33 @@ class Pieces:
         return [(piece, float(number)) for piece, _, number, _ in self._rows()]
 
     def to_json(self) -> list[tuple[str, float | msgspec.Raw]]:
-        """The array for a file, in which an entry's place is its id."""
+        """The array for a file, in which an entry's place is its id. An id that is not in use gets an empty piece."""
+        if self.gaps > _MAX_GAPS or (self.gaps and "" in self.vocab):
+            raise InvalidValueError(
+                f"a Unigram file lists its pieces by id, and cannot skip the {self.gaps} ids that no token has here; "
+                "fill the gaps, as extend(..., reuse_ids=True) does, or avoid them: prune without keep_ids, and pin "
+                "no token past the end"
+            )
+        gap = "", msgspec.Raw(self._lowest_number() if self.gaps else b"0")
         entries: list[tuple[str, float | msgspec.Raw]] = []
         for piece, piece_id, number, value in self._rows():
-            if piece_id != len(entries):
-                raise InvalidValueError(
-                    f"a Unigram file lists its pieces by id and cannot skip one, but no token has the id "
-                    f"{len(entries)} and {quoted(piece)} has {piece_id}; fill the gaps, as extend(..., reuse_ids=True) "
-                    "does, or avoid them: prune without keep_ids, and pin no token past the end"
-                )
+            entries += [gap] * (piece_id - len(entries))
             shortest = repr(score := float(number))
             reads_back = shortest.encode() == number or score_value(shortest) == value
             entries.append((piece, score if reads_back else msgspec.Raw(number)))
         return entries
+
+    @property
+    def gaps(self) -> int:
+        """How many ids below the largest have no piece."""
+        return self.vocab.id_limit - self.vocab.row_count
+
+    def without_gaps(self) -> Self:
+        """These pieces, but for the empty ones that `to_json` wrote."""
+        return self.from_rows([row for row in self._rows() if row[0]])
+
+    def _lowest_number(self) -> bytes:
+        return self.written.split()[list(self.values).index(self.lowest)] if self.written else b"0.0"
 
     def renumbered(self, ids: Mapping[str, int]) -> Self:
         """Return exactly the tokens of `ids`, under those ids. A token that is new gets the lowest score."""
@@ -114,7 +129,7 @@ class Pieces:
             elif piece_id < ids.get(piece, 0) and piece_id not in taken:  # the earlier row of a repeated piece
                 rows.append((piece, piece_id, number, value))
         if new := [piece for piece in ids if piece not in known]:
-            number = self.written.split()[list(self.values).index(self.lowest)] if self.written else b"0.0"
+            number = self._lowest_number()
             rows += [(piece, ids[piece], number, self.lowest) for piece in new]
         return self.from_rows(sorted(rows, key=_id_of))
 

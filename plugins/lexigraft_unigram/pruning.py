@@ -11,6 +11,7 @@ from lexigraft_unigram.corpus import Corpus
 from lexigraft_unigram.corpus_statistics import CorpusStatistics
 from lexigraft_unigram.fitting import most_useful
 from lexigraft_unigram.pieces import Pieces
+from lexigraft_unigram.scores import is_symbol
 
 # Losses are reckoned one piece at a time, so they are renewed whenever this share of the pieces in use has gone.
 _STEP = 0.1
@@ -18,7 +19,8 @@ _STEP = 0.1
 
 def least_useful(base: Pieces, words: WordCounts, job: Pruning, controls: Collection[str | None]) -> set[str]:
     """`job.remove` pieces: those that the corpus never uses, least relevant first, then those that save it least."""
-    removable = {piece for piece in base.scores if len(piece) > 1}.difference(job.reserved, controls)
+    removable = {piece for piece in base.scores if len(piece) > 1 and not is_symbol(piece, base.scores[piece])}
+    removable.difference_update(job.reserved, controls)
     job.require(len(removable))
     corpus = Corpus(words)
     given = base.scores_within({*corpus.alphabet(), *"".join(base.scores)})

@@ -9,14 +9,25 @@ import math
 DECIMALS = 6
 """Learned scores have so few decimals that every parser reads them alike."""
 
+MARGIN = 0.05
+"""By how much a piece that is added to a model beats a split of its text. Half of it is taken to be a safe lead.
+
+SentencePiece sums the scores of a whole document in single precision, so each addition may be off by 1/256.
+"""
+
 _MAX_SIGNIFICAND = (1 << 64) - 1
 _MAX_POWER = 308
 _POWERS_OF_TEN = [float(10**power) for power in range(_MAX_POWER + 1)]
 
 
-def just_above(score: float) -> float:
-    """A slightly higher score. The margin grows with a huge one, so that rounding cannot swallow it."""
-    return round(score + max(1e-5, abs(score) * 1e-9), DECIMALS)
+def just_above(score: float, margin: float) -> float:
+    """A slightly higher score. The least margin grows with a huge one, so that rounding cannot swallow it."""
+    return round(score + max(margin, 1e-5, abs(score) * 1e-9), DECIMALS)
+
+
+def is_symbol(piece: str, score: float) -> bool:
+    """Whether a piece has the score that SentencePiece gives a user-defined symbol, which no trainer would."""
+    return len(piece) > 1 and score > 0 and math.isclose(score, (len(piece.encode()) - 1) / 10, abs_tol=1e-6)
 
 
 def score_value(number: str) -> float:

@@ -10,7 +10,7 @@ from lexigraft_unigram.corpus import Corpus
 from lexigraft_unigram.corpus_statistics import CorpusStatistics
 from lexigraft_unigram.lattice import LatticeBuilder, backtrack, viterbi
 from lexigraft_unigram.pieces import Pieces
-from lexigraft_unigram.scores import just_above
+from lexigraft_unigram.scores import DECIMALS, MARGIN, just_above
 
 
 def lower_shadowing_scores(base: Pieces, new: Mapping[str, float], lowest_score: float) -> dict[str, float]:
@@ -21,7 +21,7 @@ def lower_shadowing_scores(base: Pieces, new: Mapping[str, float], lowest_score:
     scores = base.scores_within({*"".join(base.scores), *"".join(new)}) | dict(new)
     values = np.array(list(scores.values()))
     beaten = np.flatnonzero(
-        CorpusStatistics(Corpus(WordCounts()), list(scores)).best_alternatives(values)[0] > values
+        CorpusStatistics(Corpus(WordCounts()), list(scores)).best_alternatives(values)[0] > values - MARGIN / 2
     ).tolist()
     pieces, builder = list(scores), LatticeBuilder(scores, base.unknown_score)
     for old in (pieces[at] for at in beaten):
@@ -36,14 +36,20 @@ def lower_shadowing_scores(base: Pieces, new: Mapping[str, float], lowest_score:
             total, split = _best_alternative(old, nearby, base)
             # The longest is the rarest, so lowering it costs least.
             lower = [
-                (piece, max(-just_above(total - scores[old] - scores[piece]), just_above(floor)))
+                (piece, score)
                 for piece in sorted(filter(new.__contains__, split), key=len, reverse=True)
-                if just_above(floor := max(lowest_score, _best_alternative(piece, nearby, base)[0])) < scores[piece]
+                for floor in [max(lowest_score, _best_alternative(piece, nearby, base)[0])]
+                if (score := _between(floor, scores[piece] + scores[old] - total)) < scores[piece] - 1e-5
             ]
-            if total <= scores[old] or not lower:
+            if total <= scores[old] - MARGIN / 2 or not lower:
                 break
             scores.update(lower[:1])
     return {piece: scores[piece] for piece in new}
+
+
+def _between(floor: float, ceiling: float) -> float:
+    """A score that is safely below the ceiling, or halfway if there is little room, and above the floor in any case."""
+    return max(round(ceiling - min(MARGIN, (ceiling - floor) / 2), DECIMALS), just_above(floor, 0.0))
 
 
 def _best_alternative(piece: str, scores: Mapping[str, float], base: Pieces) -> tuple[float, list[str]]:

@@ -38,7 +38,7 @@ def test_any_model_takes_the_words_of_any_other(style, lender, texts):
 
 
 @each_style
-@pytest.mark.parametrize("lender", ["gpt2", "bert", "unigram"])
+@pytest.mark.parametrize("lender", ["gpt2", "bert", "sentencepiece"])
 def test_the_corpus_decides_which_come_first(style, lender):
     base, donor = learned(style, *ENGLISH, ALPHABET), learned(lender, *RUSSIAN)
     for word, other in ("шумит", "светит"), ("светит", "шумит"):

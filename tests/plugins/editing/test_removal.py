@@ -67,7 +67,7 @@ def test_a_token_stays_if_it_alone_has_a_character(model):
     assert pickle.loads(pickle.dumps(report)) == report
 
 
-@pytest.mark.parametrize("style", ["sentencepiece", "unigram"])
+@pytest.mark.parametrize("style", ["sentencepiece", "llama2"])
 def test_a_character_goes_where_bytes_can_spell_it_but_the_space_never(style):
     tok, report = removed(learned(style, *ENGLISH, *RUSSIAN), tokens=["м", "▁", "<0xD0>"])
     assert (report.removed, set(report.needed)) == (("м",), {"▁", "<0xD0>"})
@@ -75,9 +75,9 @@ def test_a_character_goes_where_bytes_can_spell_it_but_the_space_never(style):
 
 
 def test_the_start_of_a_character_counts_for_its_script():
-    base = learned("gpt2", *ENGLISH, *RUSSIAN)
-    assert "ĠÐ" in base.get_vocab()
-    assert "ĠÐ" not in remove(base, scripts=["Cyrl"]).get_vocab()
+    base = learned("gpt2", "a б в г д é è ê")
+    assert {"ĠÐ", "ĠÃ"} <= base.get_vocab().keys()
+    assert {"ĠÐ", "ĠÃ"} & removed(base, scripts=["Cyrl"])[0].get_vocab().keys() == {"ĠÃ"}
 
 
 @each_style

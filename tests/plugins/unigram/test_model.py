@@ -197,11 +197,13 @@ def test_a_repeated_piece_keeps_both_of_its_ids_when_a_token_is_stored():
     assert 'repeats "a"' in next(model.problems())
 
 
-def test_a_gap_in_the_ids_encodes_but_cannot_be_saved():
+def test_a_gap_in_the_ids_survives_a_file_unless_it_is_huge():
     tokenizer = Tokenizer(Unigram(AB, 0)).with_tokens([AddedToken("<x>", id=9)])
     assert ids(tokenizer, "ab<x>") == [3, 9]
-    with pytest.raises(InvalidValueError, match=r'no token has the id 6 and "<x>" has 9.*reuse_ids'):
-        tokenizer.to_str()
+    assert reference(tokenizer).encode("ab<x>?").ids == [3, 9, 0]
+    assert Tokenizer.from_str(tokenizer.to_str()) == tokenizer
+    with pytest.raises(InvalidValueError, match=r"cannot skip the 1999994 ids.*reuse_ids"):
+        Tokenizer(Unigram(AB, 0)).with_tokens([AddedToken("<x>", id=2_000_000)]).to_str()
 
 
 def test_a_renamed_unknown_token_stays_the_unknown_token():
