@@ -145,6 +145,5 @@ def _example(document: int, text: str, old: Tokenizer, new: Tokenizer) -> Exampl
 def _curve(old: Tokenizer, new: Tokenizer, added: list[Entry], size: int, before: int, after: int) -> tuple[Point, ...]:
     if not (added and 0 < after < before):
         return ()
-    counts = [entry.count for entry in added]
-    shares = saving_curve(old_parts(old, new, [entry.id for entry in added], counts), counts)
+    shares = saving_curve(old_parts(old, new, added), [entry.count for entry in added])
     return tuple(Point(cut, size / (before - share * (before - after))) for cut, share in shares)

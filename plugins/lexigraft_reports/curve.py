@@ -5,32 +5,33 @@ from itertools import accumulate
 from typing import Final
 
 from lexigraft import InvalidValueError, Tokenizer
+from lexigraft_reports.comparison import Entry
 from lexigraft_reports.reachability import spell
 
 _POINTS: Final = 20
 _LONGEST: Final = 32
 
 
-def old_parts(old: Tokenizer, new: Tokenizer, added: Sequence[int], counts: Sequence[int]) -> list[Sequence[int]]:
-    """For each added id, the ids that `old` gives for its text, or none if the curve can do without them.
+def old_parts(old: Tokenizer, new: Tokenizer, added: Sequence[Entry]) -> list[Sequence[int]]:
+    """For each added token, the ids that `old` gives for its text, or none if the curve can do without them.
 
     Only the tokens that occur and the tokens inside them count, which are few beside a whole new vocabulary.
     """
-    texts = _texts(new, added)
-    rank_of = {text: rank for rank, text in reversed(list(enumerate(texts)))}
+    texts = _texts(new, {entry.id: entry.token for entry in added})
+    rank_of = dict(zip(reversed(texts), reversed(range(len(texts))), strict=True))
     is_alike = type(old.model) is type(new.model) and old.respelling == new.respelling
 
-    def split(token_id: int, text: bytes) -> list[int]:
-        if is_alike and token_id not in new.added_tokens:
-            return spell(old.model, new.id_to_token(token_id) or "")
+    def split(entry: Entry, text: bytes) -> list[int]:
+        if is_alike and entry.id not in new.added_tokens:
+            return spell(old.model, entry.token)
         try:
             return list(old.encode(text.decode(errors="ignore"), add_special_tokens=False, seed=0).ids)
         except InvalidValueError:
             return []
 
-    used = {rank: split(added[rank], texts[rank]) for rank, count in enumerate(counts) if count}
-    old_ids = list({token_id for ids in used.values() for token_id in ids})
-    old_texts = dict(zip(old_ids, _texts(old, old_ids), strict=True))
+    used = {rank: split(entry, texts[rank]) for rank, entry in enumerate(added) if entry.count}
+    old_tokens = {token_id: old.id_to_token(token_id) or "" for ids in used.values() for token_id in ids}
+    old_texts = dict(zip(old_tokens, _texts(old, old_tokens), strict=True))
     inner: dict[int, Sequence[int]] = {}
     for ids in used.values():
         for start in range(len(ids) if 2 < len(ids) <= _LONGEST else 0):
@@ -42,12 +43,11 @@ def old_parts(old: Tokenizer, new: Tokenizer, added: Sequence[int], counts: Sequ
     return [used.get(rank) or inner.get(rank, ()) for rank in range(len(added))]
 
 
-def _texts(tokenizer: Tokenizer, ids: Sequence[int]) -> list[bytes]:
+def _texts(tokenizer: Tokenizer, tokens: Mapping[int, str]) -> list[bytes]:
     """What each token adds to a decoded text. It is decoded after itself, as decoders treat a first token apart."""
     if (respelling := tokenizer.respelling) is not None:
-        tokens = (tokenizer.id_to_token(token_id) or "" for token_id in ids)
-        return [respelling.to_bytes(token) or token.encode() for token in tokens]
-    once, twice = (tokenizer.decode_batch([[token_id] * times for token_id in ids], False) for times in (1, 2))
+        return [respelling.to_bytes(token) or token.encode() for token in tokens.values()]
+    once, twice = (tokenizer.decode_batch([[token_id] * times for token_id in tokens], False) for times in (1, 2))
     return [both.removeprefix(first).encode() for first, both in zip(once, twice, strict=True)]
 
 
@@ -60,7 +60,7 @@ def saving_curve(parts: Sequence[Sequence[int]], counts: Sequence[int]) -> list[
     >>> saving_curve([(1, 2), (1, 2, 3)], [1, 1])
     [(0, 0.0), (1, 0.6666666666666666), (2, 1.0)]
     """
-    ranks = {tuple(ids): rank for rank, ids in reversed(list(enumerate(parts))) if ids}
+    ranks = {tuple(parts[rank]): rank for rank in reversed(range(len(parts))) if parts[rank]}
     savings = [0] * len(parts)
     for rank, (ids, count) in enumerate(zip(parts, counts, strict=True)):
         if count and len(ids) > 1:
