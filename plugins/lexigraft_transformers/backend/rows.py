@@ -1,16 +1,23 @@
-"""The rows of a batch, as transformers reads them."""
+"""Encoding a batch into the rows that transformers reads."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, TypeVar
 
-from lexigraft import Batch
+from attrs import evolve
+
+from lexigraft import Batch, Encoding, Padding, Truncation
 from lexigraft.plugin import Span
+
+T = TypeVar("T")
+Encode = Callable[[Sequence[Any], Truncation | None, Padding | None], Batch]
 
 
 @contextmanager
-def without_collection() -> Iterator[None]:
+def _without_collection() -> Iterator[None]:
     """Lists of numbers hold no cycles, and the collector would walk all of them again and again as they are made."""
     enabled = gc.isenabled()
     gc.disable()
@@ -21,43 +28,109 @@ def without_collection() -> Iterator[None]:
             gc.enable()
 
 
+def encode_rows(
+    encode: Encode, inputs: list[Any], truncation: Truncation | None, padding: Padding | None
+) -> list["Row"]:
+    """A row for each input. Single texts that need no truncation, which most are, take the quick way."""
+    with _without_collection():
+        if not all(isinstance(text, str) for text in inputs):
+            return list(map(Row, encode(inputs, truncation, padding)))
+        texts = _WholeTexts(encode, inputs, truncation, padding)
+        too_long = [at for at, size in enumerate(texts.sizes) if truncation and size > truncation.max_length]
+        cut = dict(zip(too_long, texts.in_full(too_long), strict=True)) if too_long else {}
+        return [Row(cut[at]) if at in cut else _WholeRow(texts, at) for at in range(len(inputs))]
+
+
 class Row:
-    """An `Encoding` whose offsets come from one native pass over the whole batch, and whose lists are new each time."""
+    """An `Encoding` whose lists are new each time, since callers change them. It is pickled as the plain encoding."""
 
-    __slots__ = ("_batch", "_encoding", "_index")
+    __slots__ = ("_encoding",)
 
-    def __init__(self, batch: Batch, index: int) -> None:
-        self._batch, self._index, self._encoding = batch, index, batch[index]
+    def __init__(self, encoding: Encoding | None) -> None:
+        self._encoding = encoding
 
-    @property
-    def offsets(self) -> list[Span]:
-        start, end = self._batch.row_starts[self._index : self._index + 2]
-        with without_collection():
-            return list(zip(*self._batch.flat_offsets[start:end].T.tolist(), strict=True))
-
-    @property
-    def ids(self) -> list[int]:
-        return self._encoding.ids.copy()
-
-    @property
-    def attention_mask(self) -> list[int]:
-        return self._encoding.attention_mask.copy()
-
-    @property
-    def type_ids(self) -> list[int]:
-        return self._encoding.type_ids.copy()
+    def _full(self) -> Any:
+        return self._encoding
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(type(self._encoding), name):
+        if name.startswith("_") or not hasattr(Encoding, name):
             raise AttributeError(f"an encoding from lexigraft has no `{name}`")
-        value = getattr(self._encoding, name)
+        value = getattr(self._full(), name)
         return value.copy() if isinstance(value, list) else value
 
     def __len__(self) -> int:
-        return len(self._encoding)
+        return len(self._full())
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return next, (iter([self._encoding]),)  # it travels as the plain encoding
+        return next, (iter([self._full()]),)
 
     def __repr__(self) -> str:
-        return repr(self._encoding)
+        return repr(self._full())
+
+
+class _WholeTexts:
+    """Texts that were encoded with no truncation and no padding, which the engine does without any Python for a row."""
+
+    def __init__(
+        self, encode: Encode, texts: list[str], truncation: Truncation | None, padding: Padding | None
+    ) -> None:
+        self.batch = encode(texts, None, None)
+        self.ids, self.starts = self.batch.flat_ids.data, self.batch.row_starts.tolist()
+        self.sizes = [end - start for start, end in pairwise(self.starts)]
+        self.padding, self.length = padding, 0
+        if padding:
+            longest = min(max(self.sizes, default=0), truncation.max_length if truncation else len(self.ids))
+            length, multiple = longest if padding.length is None else padding.length, padding.pad_to_multiple_of or 1
+            self.length = -(-length // multiple) * multiple
+            padding = evolve(padding, length=self.length)
+        self.in_full = lambda rows: encode([texts[row] for row in rows], truncation, padding)
+
+    @cached_property
+    def offsets(self) -> list[Span]:
+        with _without_collection():
+            return list(zip(*self.batch.flat_offsets.T.tolist(), strict=True))
+
+
+class _WholeRow(Row):
+    """It slices the usual columns out of its batch, and encodes its text alone for any other."""
+
+    __slots__ = ("_index", "_texts")
+    n_sequences = 1
+
+    def __init__(self, texts: _WholeTexts, index: int) -> None:
+        self._encoding, self._texts, self._index = None, texts, index
+
+    def _full(self) -> Encoding:
+        if self._encoding is None:
+            self._encoding = self._texts.in_full([self._index])[0]
+        return self._encoding
+
+    def _padded(self, column: list[T], filler: T) -> list[T]:
+        if not (padding := self._texts.padding):
+            return column
+        fill = [filler] * (self._texts.length - len(column))
+        return column + fill if padding.direction == "right" else fill + column
+
+    @property
+    def ids(self) -> list[Any]:
+        texts, at = self._texts, self._index
+        ids: list[Any] = texts.ids[texts.starts[at] : texts.starts[at + 1]].tolist()
+        return self._padded(ids, texts.padding.pad_id) if texts.padding else ids
+
+    @property
+    def attention_mask(self) -> list[int]:
+        return self._padded([1] * self._texts.sizes[self._index], 0)
+
+    @property
+    def type_ids(self) -> list[int]:
+        padding = self._texts.padding
+        return self._padded(self._texts.batch[self._index].type_ids.copy(), padding.pad_type_id if padding else 0)
+
+    @property
+    def offsets(self) -> list[Span]:
+        texts, at = self._texts, self._index
+        return self._padded(texts.offsets[texts.starts[at] : texts.starts[at + 1]], (0, 0))
+
+    @property
+    def overflowing(self) -> list[Encoding]:
+        return []

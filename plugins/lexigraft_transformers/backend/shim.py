@@ -7,11 +7,11 @@ from typing import Any, Self
 import attrs
 import tokenizers
 
-from lexigraft import InvalidValueError, Padding, Tokenizer, Truncation
-from lexigraft.plugin import Slot, StrPath, flatten
+from lexigraft import Batch, InvalidValueError, Padding, Tokenizer, Truncation
+from lexigraft.plugin import Slot, StrPath, abilities, flatten
 from lexigraft_transformers.backend import components
 from lexigraft_transformers.backend.components import FLAGS, STAGES
-from lexigraft_transformers.backend.rows import Row, without_collection
+from lexigraft_transformers.backend.rows import Row, encode_rows
 
 
 class Backend:
@@ -61,10 +61,14 @@ class Backend:
     # Encoding and decoding
 
     def encode_batch(self, input: Iterable[Any], is_pretokenized: bool = False, add_special_tokens: bool = True) -> Any:
-        options = add_special_tokens, bool(self.encode_special_tokens), is_pretokenized, self._truncation, self._padding
-        with without_collection():
-            batch = self.tokenizer.encode_batch(input, None, *options)
-            return [Row(batch, index) for index in range(len(batch))]
+        tokenizer, flags = self.tokenizer, (add_special_tokens, bool(self.encode_special_tokens), is_pretokenized)
+
+        def encode(inputs: Sequence[Any], truncation: Truncation | None, padding: Padding | None) -> Batch:
+            return tokenizer.encode_batch(inputs, None, *flags, truncation, padding)
+
+        if abilities.can(tokenizer.model, abilities.Sampling) and tokenizer.model.samples:  # it must encode only once
+            return list(map(Row, encode(list(input), self._truncation, self._padding)))
+        return encode_rows(encode, list(input), self._truncation, self._padding)
 
     encode_batch_fast = encode_batch
 
