@@ -14,8 +14,6 @@ from lexigraft.base.locks import held, is_abandoned
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
-detect_encoding = json.detect_encoding
-
 
 def file_error(path: StrPath, error: OSError, action: str = "read") -> FileError:
     """An `OSError` as our own error, which names the file."""
