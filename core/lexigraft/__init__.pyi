@@ -16,6 +16,8 @@ from lexigraft.protocols.added_token import AddedToken
 from lexigraft.protocols.word_counts import WordCounts
 from lexigraft.registry.catalog import Registry, default_registry
 from lexigraft.tokenizer import Tokenizer, export, load
+from lexigraft_editing.borrowing import borrow
+from lexigraft_editing.removal import remove
 from lexigraft_readers.corpus import Corpus
 from lexigraft_reports.checking import check
 from lexigraft_reports.comparing import compare
@@ -48,6 +50,7 @@ __all__ = [
     "Tokenizer",
     "Truncation",
     "WordCounts",
+    "borrow",
     "check",
     "compare",
     "count_words",
@@ -61,6 +64,7 @@ __all__ = [
     "graft_embeddings",
     "load",
     "prune",
+    "remove",
     "rename",
     "retrain",
     "run",
