@@ -100,8 +100,8 @@ class Vocabulary:
     @cached_property
     def rows_needed(self) -> int:
         """The fewest rows that a table over this vocabulary can have: the last added tokens may have none."""
-        needed, roles = self.tokenizer.id_limit, set(self.tokenizer.roles.values())
-        while needed - 1 in self.added and self.tokens[needed - 1] not in roles:
+        needed = self.tokenizer.id_limit
+        while needed - 1 in self.added:
             needed -= 1
         return needed
 
@@ -172,6 +172,12 @@ class Correspondence:
         """The new id of each token that was kept, by its old id."""
         return dict(zip(self.kept.values(), self.kept, strict=True))
 
+    def fits(self, rows: int) -> bool:
+        """Whether a table can be the old tokenizer's. A plain token with no row that `new` lacks suggests a mix-up."""
+        old = self.old
+        rowless = range(rows, old.tokenizer.id_limit)
+        return rows >= max(old.rows_needed, 1) and all(old.added[at].special or at in self.moved for at in rowless)
+
     def renumbered(self, new: Tokenizer, final: Mapping[int, int]) -> "Correspondence":
         """The same correspondence, for a copy of the new tokenizer in which some ids are replaced by others."""
         other = Correspondence(self.old.tokenizer, new)
@@ -181,6 +187,8 @@ class Correspondence:
 
     def _spell(self, token_id: int) -> list[int]:
         token = self.new.tokens[token_id]
+        if (before := self._role_predecessors.get(token_id)) is not None:  # one old token may have had several roles
+            return [before]
         if token_id in self.new.added:
             return self.old.encode(token)
         return self.old.spell(token) if self._same_spelling else self._translate(self.new.text(token_id))
@@ -209,10 +217,17 @@ class Correspondence:
             yield from (
                 (at, at) for at in new.added if at in old.tokens and at not in self._namesakes and old.is_reserved(at)
             )
-        roles = old.tokenizer.roles
-        for role, token in new.tokenizer.roles.items():
-            if roles.get(role) in old.ids and token in new.ids:
-                yield new.ids[token], old.ids[roles[role]]
+        yield from self._role_predecessors.items()
+
+    @cached_property
+    def _role_predecessors(self) -> dict[int, int]:
+        """For a token with a role, the old token of that role, if that is gone."""
+        old, new, roles = self.old, self.new, self.old.tokenizer.roles
+        return {
+            new.ids[token]: old.ids[roles[role]]
+            for role, token in new.tokenizer.roles.items()
+            if token in new.ids and roles.get(role) in old.ids and roles[role] not in new.ids
+        }
 
     def _translate(self, data: bytes) -> list[int]:
         """The old ids for what a token of another pipeline decodes to."""

@@ -58,7 +58,7 @@ def _checked(matrix: Any, tokens: Correspondence) -> Any:
         raise InvalidValueError(f"the matrix holds {matrix.dtype}, which cannot be averaged; convert it to floats")
     if old.id_limit == 0:
         raise InvalidValueError("the old tokenizer has no tokens, so there are no rows to carry over")
-    if matrix.ndim == 0 or len(matrix) < max(tokens.old.rows_needed, 1):
+    if matrix.ndim == 0 or not tokens.fits(len(matrix)):
         raise InvalidValueError(
             f"the matrix has the shape {tuple(matrix.shape)}, and needs a row for each of the {old.id_limit} ids of "
             "the old tokenizer; the arguments are the matrix, the old tokenizer and the new one"

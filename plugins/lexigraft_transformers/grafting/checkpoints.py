@@ -86,7 +86,7 @@ class CheckpointGraft:
         if not configs.text_sizes(config) and (rows := embedding_rows(shapes)):
             (config["text_config"] if isinstance(config.get("text_config"), dict) else config)["vocab_size"] = rows
         is_own = old is None
-        old = Tokenizer.from_pretrained(self.root, registry=new.registry) if old is None else old
+        old = own_tokenizer(self.root, new.registry) if old is None else old
         generation = folders.read_json(self.root / "generation_config.json") or _implied_generation_config(config)
         try:
             self.plan = Plan(old, new, config, generation, shapes, options)

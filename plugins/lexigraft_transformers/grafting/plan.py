@@ -51,10 +51,7 @@ def vocabulary_sizes(vocabulary: Vocabulary, config: Mapping[str, Any]) -> dict[
         raise InvalidValueError("the model's config gives no vocab_size, so it does not seem to take token ids")
     fitting = [size for size in sizes.values() if size >= max(vocabulary.rows_needed, 1)]
     if not fitting:
-        raise InvalidValueError(
-            f"the model has a vocabulary of {max(sizes.values())}, and needs a row for each of the {limit} ids of "
-            "the old tokenizer; the old tokenizer must be the one that the model was trained with"
-        )
+        raise _too_few_rows(max(sizes.values()), limit)
     main = min((size for size in fitting if size >= limit), default=max(fitting))
     least = min(vocabulary.rows_needed, max(vocabulary.tokens.keys() - vocabulary.added.keys(), default=0) + 1)
     home = {key[:-1] for key, size in sizes.items() if size == main}
@@ -76,7 +73,7 @@ class Plan:
         options.check(new)
         self.sizes = vocabulary_sizes(self.tokens.old, config)
         self.size = max(self.sizes.values())
-        self._check_end_token()
+        self._check_old_tokenizer()
         self.numbering = Numbering.of(self.tokens.old, config, generation, self.size)
         self.renumbered, self._shift = self.numbering.arrange(self.tokens, self.size, options.pad_to_multiple_of)
         """The ids of `new` that the model cannot take, each with the one that it gets."""
@@ -86,18 +83,20 @@ class Plan:
         self._id_changes = self._find_id_changes()
         self.config_changes, self.generation_changes = self._find_config_changes(), self._find_generation_changes()
 
-    def _check_end_token(self) -> None:
-        """Rows beyond the old tokenizer are taken for padding, which the row that ends a text cannot be."""
-        for path in {key[:-1] for key in self.sizes}:
-            at = configs.value_at(self.config, (*path, "eos_token_id"))
-            if (
-                type(at) is int
-                and self.old.id_limit <= at < self.size
-                and at != self.tokens.new.ids.get(self.tokens.new.tokenizer.roles.get("eos", ""))
-            ):
-                raise InvalidValueError(
-                    f"the old tokenizer is not this model's: it has {self.old.id_limit} ids, and eos_token_id is {at}"
-                )
+    def _check_old_tokenizer(self) -> None:
+        """It may be shorter than the tables, or a little longer. The config's end token shows some mix-ups."""
+        limit, old = self.old.id_limit, self.tokens.old
+        stated = (configs.value_at(self.config, (*key[:-1], "eos_token_id")) for key in self.sizes)
+        ends, new = [at for at in stated if type(at) is int], self.tokens.new
+        new_end = new.ids.get(new.tokenizer.roles.get("eos", ""))
+        if beyond := [at for at in ends if limit <= at < self.size and at != new_end]:
+            raise InvalidValueError(
+                f"the old tokenizer is not this model's: it has {limit} ids, and eos_token_id is {beyond[0]}"
+            )
+        role_has_no_row = any(old.ids.get(token, 0) >= self.size for token in self.old.roles.values())
+        end_is_text = any(at in old.tokens and at not in old.added for at in ends)
+        if not self.tokens.fits(self.size) or (role_has_no_row and end_is_text):
+            raise _too_few_rows(self.size, limit)
 
     # The tensors
 
@@ -128,10 +127,14 @@ class Plan:
 
     @cached_property
     def silenced(self) -> list[int]:
-        """The ids that must not be generated: they have no token, or one that the model could not generate before."""
+        """The ids that must not be generated: they have no token, or a special one that had no row."""
         spare = self._spare_rows(self.size)
         empty = set(range(self.new_size(self.size))) - self.tokens.new.tokens.keys() - spare.keys()
-        rowless = {self.tokens.moved.get(at, -1) for at in range(self.size, self.old.id_limit)}
+        rowless = {
+            self.tokens.moved.get(at, -1)
+            for at, token in self.tokens.old.added.items()
+            if at >= self.size and token.special
+        }
         return sorted(empty | {at for at in rowless if 0 <= at < self.new_size(self.size)})
 
     @cached_property
@@ -249,10 +252,17 @@ class Plan:
         before, after = self.old.roles.get(role), self.new.roles.get(role)
         old_id = None if before is None else self.old.token_to_id(before)
         new_id = None if after is None else self.new.token_to_id(after)
-        if old_id in self.tokens.moved and role in self.old.declared_roles and role not in self.new.declared_roles:
+        if before in self.tokens.new.ids and role in self.old.declared_roles and role not in self.new.declared_roles:
             return None  # a lone tokenizer.json has lost the declared role, and the guess from its names is no decision
         return None if old_id is not None and self._move(old_id) == new_id else new_id
 
 
 def _pools_at_largest_id(section: Mapping[str, Any]) -> bool:
     return section.get("model_type") in POOLS_AT_LARGEST_ID_IF_EOS_IS_2 and section.get("eos_token_id") == 2
+
+
+def _too_few_rows(size: int, limit: int) -> InvalidValueError:
+    return InvalidValueError(
+        f"the model has a vocabulary of {size}, and needs a row for each of the {limit} ids of the old tokenizer; "
+        "the old tokenizer must be the one that the model was trained with"
+    )

@@ -51,8 +51,14 @@ class RowMap:
             exists = (places < after) & (rows < before)
             self.sources[places[exists]] = rows[exists]
         made = np.flatnonzero(self.sources < 0).tolist()
-        self.parts = {at: [part for part in tokens.parts.get(at, ()) if part < before] for at in made}
+        self.parts = {at: [part for part in self._parts_of(at) if part < before] for at in made}
         """For each of the other rows, the old rows that it is made of. With none, it is the mean of all tokens."""
+
+    def _parts_of(self, place: int) -> list[int]:
+        old = self._tokens.old
+        if (rowless := self._tokens.kept.get(place, -1)) in old.added and not old.added[rowless].special:
+            return old.cover(old.text(rowless))
+        return self._tokens.parts.get(place, [])
 
     def apply(self, rows: Any) -> Any:
         """The grafted table."""

@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import lexigraft
@@ -14,7 +15,7 @@ from lexigraft_transformers.grafting.plan import Plan
 
 
 def own_tokenizer(model: StrPath, registry: Registry) -> Tokenizer:
-    """The tokenizer in a model's folder, or in the hub's cache. It is read only to be compared, so without warnings."""
+    """The tokenizer in a model's folder, or in the hub's cache. Only its tokens matter, so it is read quietly."""
     with warnings.catch_warnings(action="ignore"):
         return Tokenizer.from_pretrained(model, registry=registry, local_files_only=not os.path.isdir(model))
 
@@ -37,27 +38,21 @@ def check_is_own(plan: Plan, own: Tokenizer, place: StrPath) -> None:
 
 def inheriting(new: Tokenizer, old: Tokenizer, tokens: Correspondence) -> Tokenizer:
     """`new` with the roles and settings of `old` that it does not state. A lone tokenizer.json has no chat template."""
-    names = {
-        old_name: tokens.new.tokens[at]
-        for old_id, at in tokens.moved.items()
-        if (old_name := tokens.old.tokens[old_id]) != tokens.new.tokens[at]
-    }
-    if names and old.settings.keys() - new.settings.keys():
-        try:
-            old_settings = lexigraft.rename(old, names).settings
-        except InvalidValueError:  # they are tokens of another pipeline that have the same role
-            old_settings = old.settings
-    else:
-        old_settings = old.settings
-    roles = {
-        role: None if token is None else tokens.new.tokens[tokens.moved[tokens.old.ids[token]]]
-        for role, token in old.declared_roles.items()
-        if role not in new.declared_roles and (tokens.old.ids.get(token or "") in tokens.moved or token is None)
-        if token is not None or role not in new.roles or new.roles[role] in tokens.old.ids
-    }
-    if not roles and old_settings.keys() <= new.settings.keys():
+    names = {tokens.old.tokens[old_id]: tokens.new.tokens[at] for at, old_id in tokens.kept.items()}
+    settings = old.settings
+    roles: dict[str, str | None] = {}
+    if settings.keys() - new.settings.keys() and (renamed := {a: b for a, b in names.items() if a != b}):
+        with suppress(InvalidValueError):  # they may be tokens of another pipeline that only have the same role
+            settings = lexigraft.rename(old, renamed).settings
+    for role, token in old.declared_roles.items():
+        guess = new.roles.get(role)
+        if token is not None and token in names and (token in tokens.new.ids or guess is None):
+            roles[role] = names[token]
+        elif token is None and (guess is None or guess in tokens.old.ids):
+            roles[role] = None
+    if roles.keys() <= new.declared_roles.keys() and settings.keys() <= new.settings.keys():
         return new
-    return new.replace(settings={**old_settings, **new.settings}, roles={**roles, **new.declared_roles})
+    return new.replace(settings={**settings, **new.settings}, roles={**roles, **new.declared_roles})
 
 
 def warn_of_other_ids(tokenizer: Tokenizer, model_type: str, place: str) -> None:

@@ -62,7 +62,7 @@ class Probe:
 
 
 def _sample(plan: Plan) -> list[int]:
-    """Ordinary tokens from all over the vocabulary, then the end and the padding. Others may call for an image."""
+    """Ordinary tokens from all over the vocabulary, then the padding and the end. Others may call for an image."""
     old, moved = plan.tokens.old, plan.tokens.moved
     named = {
         value
@@ -72,7 +72,7 @@ def _sample(plan: Plan) -> list[int]:
     }
     ordinary = sorted(at for at in moved.keys() - old.added.keys() - named if at < min(plan.sizes.values()))
     ids = [ordinary[at] for at in np.linspace(0, len(ordinary) - 1, _SAMPLE, dtype=int)] if ordinary else []
-    for role in ("eos", "pad"):
+    for role in ("pad", "eos"):
         at = old.ids.get(old.tokenizer.roles.get(role, ""), -1)
         if ids and at in moved and at < plan.size and plan.reassigned(role) is None:
             ids.append(at)

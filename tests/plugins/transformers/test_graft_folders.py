@@ -135,6 +135,14 @@ def test_a_folder_whose_tokenizer_was_overwritten_is_grafted_from_the_old_one(tm
     assert graft_checkpoint(source, old, new, tmp_path / "new").tokenizer == new
 
 
+def test_tokens_that_were_added_to_the_folder_with_no_row_get_one(tmp_path, old):
+    longer = old.with_tokens(["!#", *special("<pad>")]).with_roles(pad="<pad>")
+    graft(save(tmp_path / "old", longer), longer, tmp_path / "new")
+    rows = tensors_in(tmp_path / "new")["embed_tokens.weight"]
+    assert rows[SIZE:].tolist() == [ROWS[old.encode("!#").ids].mean(0).tolist(), ROWS.mean(0).tolist()]
+    assert document(tmp_path / "new", "generation_config")["suppress_tokens"] == [SIZE + 1]
+
+
 def test_freed_ids_are_suppressed_until_they_get_a_token_again(tmp_path, old):
     pruned = lexigraft.prune(old, TEXTS, remove=3, keep_ids=True)
     freed = sorted(set(range(SIZE)) - set(pruned.get_vocab().values()))

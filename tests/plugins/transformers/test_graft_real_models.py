@@ -71,9 +71,11 @@ def test_whisper_gives_the_same_transcript_and_times_and_decodes_new_tokens_as_t
     assert decoded["chunks"] == [{"timestamp": (0.0, 1.0), "text": text}]
 
 
+@pytest.mark.filterwarnings("ignore:.*GPT2Tokenizer")
 def test_smollm2_generates_no_id_that_pruning_freed(tmp_path):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    new = lexigraft.prune(Tokenizer.from_pretrained(name), corpus("english")[:50], remove=20_000, keep_ids=True)
+    old = Tokenizer.from_pretrained(name, pipeline="file")
+    new = lexigraft.prune(old, corpus("english")[:50], remove=20_000, keep_ids=True)
     graft(name, new, tmp_path / "new")
     model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "new", dtype="float32")
     prompt = torch.tensor([new.encode("The name of the").ids])

@@ -135,7 +135,7 @@ def test_a_checkpoint_that_cannot_be_grafted_leaves_nothing_behind(tmp_path, old
     with pytest.raises(FileError, match="it exists already"):
         graft_checkpoint(tmp_path / "old", old, old, tmp_path / "old")
     with pytest.raises(InvalidValueError, match="needs a row"):
-        graft_checkpoint(tmp_path / "old", old.with_tokens(["<more>"], place="front"), old, tmp_path / "new")
+        graft_checkpoint(tmp_path / "old", old.with_tokens(["<more>"]), old, tmp_path / "new")
     config.write_text(json.dumps({"vocab_size": 999}))
     with pytest.raises(FileError, match="no tensor has the 999 rows"):
         graft_checkpoint(tmp_path / "old", old, old, tmp_path / "new")
