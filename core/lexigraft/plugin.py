@@ -35,11 +35,9 @@ from lexigraft.learning.batches import batches, check_texts
 from lexigraft.learning.counting.counter import WordCounter
 from lexigraft.learning.counting.words import CountingOptions
 from lexigraft.learning.operations import job_for
-from lexigraft.learning.steps import Step, StepContext
 from lexigraft.learning.training import Texts, is_trained, words_of
 from lexigraft.protocols import abilities
 from lexigraft.protocols.alignment import Rewriter, apply_edits, expansion_limit
-from lexigraft.protocols.command import Command
 from lexigraft.protocols.executors import Executor, ThreadExecutor, executor_or_default
 from lexigraft.protocols.jobs import Extendable, Extension, Foldable, Folding, Prunable, Pruning, Trainer, Training
 from lexigraft.protocols.stages import (
@@ -158,5 +156,11 @@ __all__ = [  # noqa: F822
 ]
 
 
+_ON_FIRST_USE = {
+    "Command": "protocols.command",
+    "DocumentV2": "schema.v2",
+    "Step": "learning.steps",
+    "StepContext": "learning.steps",
+}
 publish(globals())
-__getattr__ = offered_names(__name__, {"DocumentV2": "schema.v2"}, __all__)
+__getattr__ = offered_names(__name__, _ON_FIRST_USE, __all__)

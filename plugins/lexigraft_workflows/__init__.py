@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from lexigraft.plugin import hookimpl, lazy_names
-from lexigraft_workflows.functions.hints import Documents, ModelName, OutputFile, OutputFolder
 
 if TYPE_CHECKING:
     from lexigraft_workflows.functions.command import command_for
+    from lexigraft_workflows.functions.hints import Documents, ModelName, OutputFile, OutputFolder
     from lexigraft_workflows.functions.step import step_for
     from lexigraft_workflows.terms import TermsReport, add_terms
 
@@ -25,7 +25,8 @@ __all__ = [
 ]
 __getattr__ = lazy_names(
     __name__,
-    {"TermsReport": "terms", "add_terms": "terms", "command_for": "functions.command", "step_for": "functions.step"},
+    {"TermsReport": "terms", "add_terms": "terms", "command_for": "functions.command", "step_for": "functions.step"}
+    | dict.fromkeys(("Documents", "ModelName", "OutputFile", "OutputFolder"), "functions.hints"),
 )
 
 

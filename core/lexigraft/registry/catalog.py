@@ -2,8 +2,10 @@
 
 import importlib
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache
 from importlib.metadata import entry_points
 from importlib.util import find_spec
+from operator import attrgetter
 from typing import Any, Final, NamedTuple
 
 import pluggy
@@ -127,11 +129,12 @@ class Registry:
     @cached
     def _plugins(self) -> "_Plugins":
         plugins = _Plugins()
+        package_of = cache(attrgetter("name"))  # asking a distribution for its name parses all of its metadata
         for entry in sorted(entry_points(group="lexigraft"), key=lambda entry: entry.value) if self._installed else ():
             try:
                 plugin = entry.load()
                 if not any(plugin is given for given in self._given):
-                    plugins.register(plugin, entry.value, entry.dist.name if entry.dist else entry.module)
+                    plugins.register(plugin, entry.value, package_of(entry.dist) if entry.dist else entry.module)
             except Exception as error:
                 plugins.failures[entry.value] = f"{type(error).__name__}: {error}"
         for plugin in self._given:
@@ -144,11 +147,17 @@ class Registry:
         return plugins
 
 
+class _Manager(pluggy.PluginManager):
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
+        """Looking at every attribute would slow the first load, and dunder names and constants are no hooks."""
+        return None if name.startswith("__") or name.isupper() else super().parse_hookimpl_opts(plugin, name)
+
+
 class _Plugins:
     """A pluggy manager, and what its plugins offer, in the order in which pluggy calls them."""
 
     def __init__(self) -> None:
-        self.manager = pluggy.PluginManager("lexigraft")
+        self.manager = _Manager("lexigraft")
         self.manager.add_hookspecs(hookspecs)
         self.offers: dict[tuple[str, str], list[Offer]] = {}
         self.failures: dict[str, str] = {}
@@ -170,8 +179,11 @@ class _Plugins:
             self.manager.check_pending()
             others = self.manager.get_plugins() - {plugin}
             # Each plugin is asked alone, so that one that fails takes no other with it.
-            for kind in (kind for kind, hook in KINDS.items() if plugin in self._implementers(hook, wrappers=False)):
-                listings = self.manager.subset_hook_caller(KINDS[kind], others)()
+            own = {caller.name for caller in self.manager.get_hookcallers(plugin) or ()}
+            for kind, hook in KINDS.items():
+                if hook not in own or plugin not in self._implementers(hook, wrappers=False):
+                    continue
+                listings = self.manager.subset_hook_caller(hook, others)()
                 self._own_offers[kind, id(plugin)] = [
                     Offer(kind, *entry, name, package) for listing in listings for entry in dict(listing).items()
                 ]
