@@ -4,10 +4,9 @@ The operations are imported when they are called, which keeps loading a tokenize
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from lexigraft import InvalidValueError
 from lexigraft.plugin import Fields, PreTokenizer, Vocab, listed, quoted
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from lexigraft.plugin import Extension, Folding, Pruning
 
 
-@frozen
 class BPE(BpeEncoder):
     """Starts from the characters of a word, and joins neighbours in the order of `merges`.
 
@@ -50,13 +48,12 @@ class BPE(BpeEncoder):
 
     def splitter(self) -> PreTokenizer | None:
         """A pre-tokenizer that cuts only where no merge can apply, so that long texts encode faster; or None."""
-        return self._splitter
-
-    @cached_property
-    def _splitter(self) -> PreTokenizer | None:
         from lexigraft_bpe.splitting import safe_cuts
 
-        return safe_cuts(self)
+        if "_splitter" not in vars(self):
+            vars(self)["_splitter"] = safe_cuts(self)
+        splitter: PreTokenizer | None = vars(self)["_splitter"]
+        return splitter
 
     def problems(self) -> Iterator[str]:
         """Describe the faults that did not stop the model from loading, such as a missing unknown token."""

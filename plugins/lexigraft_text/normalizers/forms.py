@@ -67,8 +67,10 @@ def compose(chars: Iterable[TracedChar]) -> list[TracedChar]:
     return result
 
 
+@attrs.frozen
 class _Form(Rewriter):
-    __slots__ = ()
+    """The four forms inherit what attrs generates here, since making each class anew would slow the first load."""
+
     _compatible: ClassVar[bool] = False
     _composed: ClassVar[bool] = False
 
@@ -85,7 +87,6 @@ class _Form(Rewriter):
         return _native.normal_form(unicode.table, self._compatible, self._composed)
 
 
-@attrs.frozen
 class NFD(_Form):
     r"""Canonical decomposition.
 
@@ -94,9 +95,9 @@ class NFD(_Form):
     """
 
     __module__ = "lexigraft_text.normalizers"
+    __slots__ = ()
 
 
-@attrs.frozen
 class NFKD(_Form):
     """Compatibility decomposition.
 
@@ -105,11 +106,11 @@ class NFKD(_Form):
     """
 
     __module__ = "lexigraft_text.normalizers"
+    __slots__ = ()
 
     _compatible = True
 
 
-@attrs.frozen
 class NFC(_Form):
     r"""Canonical decomposition, then composition.
 
@@ -118,11 +119,11 @@ class NFC(_Form):
     """
 
     __module__ = "lexigraft_text.normalizers"
+    __slots__ = ()
 
     _composed = True
 
 
-@attrs.frozen
 class NFKC(_Form):
     r"""Compatibility decomposition, then composition.
 
@@ -131,5 +132,6 @@ class NFKC(_Form):
     """
 
     __module__ = "lexigraft_text.normalizers"
+    __slots__ = ()
 
     _compatible = _composed = True
