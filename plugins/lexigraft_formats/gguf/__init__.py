@@ -1,0 +1,1 @@
+"""GGUF, the format of llama.cpp: its tokenizers, and a way to convert a model whose vocabulary has changed."""

@@ -1,0 +1,265 @@
+"""From a tokenizer to the metadata with which llama.cpp gives its ids."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+
+from lexigraft import Tokenizer
+from lexigraft.plugin import StrPath, listed, quoted, warn
+from lexigraft_formats.byte_level import Alphabet
+from lexigraft_formats.documents import (
+    Json,
+    fits,
+    matching_rules,
+    model_of,
+    placeholder,
+    refusal,
+    report_losses,
+    steps_of,
+    tokens_in_order,
+)
+from lexigraft_formats.gguf.metadata import PREFIX
+from lexigraft_formats.gguf.pre_tokenizers import WHOLE_TRAILING_SPACE, matching
+from lexigraft_formats.gguf.reading import ROLE_KEYS, TEMPLATE_KEY, to_tokenizer
+from lexigraft_formats.merges import (
+    building_ranks,
+    first_conflict,
+    merge_ranks,
+    merges_of_scores,
+    tie_losses,
+    unranked_options,
+)
+from lexigraft_formats.sentencepiece.pipeline import SPACE, Recognized
+from lexigraft_formats.sentencepiece.reading import BYTE_PIECES
+from lexigraft_formats.sentencepiece.schema import PieceType
+from lexigraft_formats.templates import layout_of
+
+_NAME = "GGUF"
+_LOWEST_SCORE = -3.4e38
+# GGUF has two flags for what a pipeline does to spaces, so these show whether the flags say it all.
+_COMMON_TEXT = {"spaces between words": "a  a", "line ends": "a\na", "tabs": "a\ta"}
+_RARE_TEXT = {
+    "a space at the start of a text": " a",
+    "a space at the end of a text": "a ",
+    "unknown characters around a space": "\U00020000 \U00020001",
+}
+
+
+def to_metadata(tokenizer: Tokenizer, target: StrPath, lossy: bool) -> Json:
+    """Refuse what makes llama.cpp give other ids to ordinary text, and warn of what does so only to rare text."""
+    export = _Export(tokenizer.replace(truncation=None, padding=None), target)
+    export.add_roles()
+    if export.model["type"] == "WordPiece":
+        export.add_word_piece()
+    elif tokenizer.respelling is not None:
+        export.add_byte_level_bpe()
+    else:
+        export.add_sentencepiece()
+    tokens = export.keys["tokens"]
+    if repeated := [token for token, count in Counter(tokens).items() if count > 1]:
+        raise refusal(target, _NAME, f"two tokens that are both written as {listed(repeated)}")
+    if broken := [token for token in tokens if "\0" in token]:
+        raise refusal(target, _NAME, f"the tokens {listed(broken)}")
+    report_losses(target, _NAME, export.losses, lossy)
+    if export.rare:
+        warn(f"{target}: llama.cpp may give other ids to {'; to '.join(export.rare)}")
+    return export.metadata() | _chat_templates(tokenizer.settings.get("chat_template"))
+
+
+class _Export:
+    def __init__(self, tokenizer: Tokenizer, target: StrPath) -> None:
+        self.tokenizer, self.target = tokenizer, target
+        self.model = model_of(tokenizer, ["BPE", "Unigram", "WordPiece"], target, _NAME)
+        if self.model["type"] == "BPE" and (unranked := unranked_options(self.model)):
+            raise refusal(target, _NAME, f"the model's {' and '.join(unranked)}")
+        self.normalizers, self.pre_tokenizers = steps_of(tokenizer, "normalizer"), steps_of(tokenizer, "pre_tokenizer")
+
+        found, added = tokens_in_order(tokenizer, target, _NAME), tokenizer.added_tokens
+        # An empty token, which Whisper has, is never produced, so it can be left out like an id without a token.
+        self.tokens = [token or placeholder(at) for at, token in enumerate(found)]
+        self.types = [PieceType.NORMAL if token else PieceType.UNUSED for token in found]
+        for at, token in added.items():
+            self.types[at] = PieceType.CONTROL if token.special else PieceType.USER_DEFINED
+        self.keys: Json = {"pre": "default", "tokens": self.tokens}
+
+        self.losses = matching_rules(token for token in added.values() if not token.special)
+        special_rules = matching_rules(token for token in added.values() if token.special)
+        self.rare = [f"text around special tokens, for lack of {rule}" for rule in special_rules]
+
+    def metadata(self) -> Json:
+        return {PREFIX + key: value for key, value in (self.keys | {"token_type": [*map(int, self.types)]}).items()}
+
+    def _normal_tokens(self) -> list[str]:
+        return [token for token, kind in zip(self.tokens, self.types, strict=True) if kind == PieceType.NORMAL]
+
+    def add_roles(self) -> None:
+        """llama.cpp can put one token before a text, which it calls bos, and one after it, which it calls eos."""
+        ids = {role: self.tokenizer.token_to_id(token) for role, token in self.tokenizer.roles.items()}
+        slots = layout_of(self.tokenizer, 1)
+        text_at = next((at for at, slot in enumerate(slots) if slot.sequence is not None), 0)
+        for role, around in (("bos", slots[:text_at]), ("eos", slots[text_at + 1 :])):
+            self.keys[f"add_{role}_token"] = bool(around)
+            if around:
+                ids[role] = around[0].id
+            if len(around) > 1:
+                side = "before" if role == "bos" else "after"
+                self.losses.append(f"more than one token {side} each text ({listed(slot.token for slot in around)})")
+        self.keys |= {ROLE_KEYS[role]: token_id for role, token_id in ids.items() if token_id is not None}
+
+    def _add_unknown_token(self) -> None:
+        unk = self.model.get("unk_token") if self.model.get("unk_id") is None else self.tokens[self.model["unk_id"]]
+        if unk not in self.tokens:
+            raise refusal(self.target, _NAME, "a model that has no unknown token")
+        self.keys[ROLE_KEYS["unk"]] = at = self.tokens.index(unk)
+        self.types[at] = PieceType.UNKNOWN
+
+    def add_byte_level_bpe(self) -> None:
+        if self.model["type"] != "BPE":
+            raise refusal(self.target, _NAME, f"a byte-level {self.model['type']} model")
+        ranks, ignores = merge_ranks(self.model), bool(self.model.get("ignore_merges"))
+        if not ranks:
+            raise refusal(self.target, _NAME, "a BPE model without merges")
+        if not (candidates := matching(self.pre_tokenizers)):
+            raise refusal(self.target, _NAME, self._missing_pre_tokenizer())
+        pre = min(candidates, key=lambda pre: pre.ignore_merges != ignores)
+        merges = [f"{left} {right}" for left, right in sorted(ranks, key=ranks.__getitem__)]
+        self.keys |= {"model": "gpt2", "pre": pre.name, "merges": merges, "clean_spaces": False}
+
+        self.losses += tie_losses(self.model)
+        self.losses += [f"the normalizer {step['type']}" for step in self.normalizers if step["type"] != "NFC"]
+        self.losses += ["add_prefix_space" for step in self.pre_tokenizers if step.get("add_prefix_space")]
+        alphabet = Alphabet(self.tokenizer.registry)
+        if pre.ignore_merges != ignores:
+            built = building_ranks(tokens := [token for token in self._normal_tokens() if len(token) > 1], ranks)
+            if stray := [token for token in tokens if token not in built and self._is_word(alphabet.to_bytes(token))]:
+                self.losses.append(
+                    f"ignore_merges={ignores}, which decides whether {listed(stray)} are produced: "
+                    f"llama.cpp's {pre.name} has the opposite"
+                )
+        if {"type": "NFC"} in self.normalizers:
+            self.rare.append("text that is not in Unicode's form NFC, since it does not normalize")
+        if pre.inexact_for:
+            self.rare.append(pre.inexact_for)
+        if any(WHOLE_TRAILING_SPACE in step.get("pattern", {}).get("Regex", "") for step in self.pre_tokenizers):
+            self.rare.append("white space with a line break at the end of a text")
+        every_byte = alphabet.spell(bytes([*range(0xC0), *range(0xC2, 0xF5)]))
+        if missing := [char for char in every_byte if char not in self.model["vocab"]]:
+            self.rare.append(f"text with any of the {len(missing)} bytes that have no token")
+
+    def _is_word(self, data: bytes | None) -> bool:
+        text = (data or b"").decode(errors="ignore")
+        return text.encode() == data and len(self.tokenizer.pre_tokenize(text)) == 1
+
+    def _missing_pre_tokenizer(self) -> str:
+        steps = [
+            f"Split by {next(iter(step['pattern'].values()))!r}" if step["type"] == "Split" else step["type"]
+            for step in self.pre_tokenizers
+        ]
+        what = f"the pre-tokenizer {' + '.join(steps) or 'None'}, which is not in llama.cpp's fixed list"
+        phrases = [token for token in self._normal_tokens() if re.search(r"[^\WĠĊĉč]Ġ[^\WĠĊĉč]", token)]
+        return f"tokens across words, such as {listed(phrases, 3)}, or {what}" if phrases else what
+
+    def add_sentencepiece(self) -> None:
+        pipeline = Recognized(self.normalizers, self.pre_tokenizers)
+        if not pipeline.writes_spaces:
+            raise refusal(self.target, _NAME, f"a {self.model['type']} model with neither bytes nor {SPACE} for spaces")
+        self._add_unknown_token()
+        spec = pipeline.spec
+        self.keys["add_space_prefix"] = spec.add_dummy_prefix
+        self.losses += pipeline.losses + [f"{SPACE} at the end of words"] * pipeline.as_suffix
+        if self.model.get("byte_fallback"):
+            for at in (at for at, token in enumerate(self.tokens) if token in BYTE_PIECES):
+                self.types[at] = PieceType.BYTE
+        normal = self._normal_tokens()
+        if pipeline.symbols:
+            self.rare.append(f"text around the user-defined symbols {listed(sorted(pipeline.symbols))}")
+            for at in (at for at, token in enumerate(self.tokens) if token in pipeline.symbols):
+                self.types[at] = PieceType.USER_DEFINED
+        if pipeline.cuts_at_spaces and (crossing := [token for token in normal if SPACE in token[1:]]):
+            self.losses.append(f"the cuts before {SPACE}, which keep {listed(crossing)} from being produced")
+
+        if self.model["type"] == "BPE":
+            self.keys["model"], scores = "llama", self._merge_scores(self._normal_tokens())
+            self.losses += ["the normalizer Precompiled with a BPE model"] * bool(spec.precompiled_charsmap)
+            if self.types.count(PieceType.BYTE) != len(BYTE_PIECES):
+                self.losses.append("BPE without byte_fallback, for which llama.cpp fails on an unknown character")
+        else:
+            self.keys["model"], scores = (
+                "t5",
+                {token: max(score, _LOWEST_SCORE) for token, score in self.model["vocab"]},
+            )
+            self.keys["remove_extra_whitespaces"] = spec.remove_extra_whitespaces
+            if spec.precompiled_charsmap:
+                self.keys["precompiled_charsmap"] = list(spec.precompiled_charsmap)
+            self.losses += ["byte_fallback with a Unigram model"] * bool(self.model.get("byte_fallback"))
+        lowest = min(scores.values(), default=0.0)
+        self.keys["scores"] = [float(scores.get(token, lowest)) for token in self.tokens]
+        self._compare_spaces()
+
+    def _merge_scores(self, normal: list[str]) -> dict[str, float]:
+        """llama.cpp has no list of merges here. It joins the two neighbours whose union has the best score."""
+        ranks, last = merge_ranks(self.model), len(self.model["merges"])
+        built = building_ranks(normal, ranks)
+        scores = {token: float(-built.get(token, last + at)) for at, token in enumerate(normal)}
+        implied = [(left, right) for left, right in merges_of_scores(scores) if left in scores and right in scores]
+        if conflict := first_conflict(implied, ranks):
+            self.losses.append(f"the merges around {quoted(conflict)}, which llama.cpp would build in its own way")
+        if self.model.get("ignore_merges") and (stray := [one for one in normal if len(one) > 1 and one not in built]):
+            self.losses.append(f"ignore_merges, without which {listed(stray)} are never produced")
+        return scores
+
+    def _compare_spaces(self) -> None:
+        """Read the metadata back as llama.cpp does, and see what becomes of spaces."""
+        theirs = to_tokenizer(self.metadata(), self.target, self.tokenizer.registry)
+
+        def differs(text: str) -> bool:
+            ours, other = (each.encode(text, add_special_tokens=False).ids for each in (self.tokenizer, theirs))
+            return list(ours) != list(other)
+
+        self.losses += [f"this pipeline's treatment of {what}" for what, text in _COMMON_TEXT.items() if differs(text)]
+        self.rare += [what for what, text in _RARE_TEXT.items() if differs(text)]
+        added = [token.content for token in self.tokenizer.added_tokens.values()]
+        if around := [token for token in added if differs(f"a{token}a") or differs(f"a {token} a")]:
+            self.rare.append(f"text around the added tokens {listed(around)}")
+
+    def add_word_piece(self) -> None:
+        self._add_unknown_token()
+        prefix = self.model["continuing_subword_prefix"]
+        if not prefix:
+            raise refusal(self.target, _NAME, "a WordPiece model without a continuing_subword_prefix")
+
+        def respelled(token: str, kind: PieceType) -> str:
+            if kind != PieceType.NORMAL:
+                return token
+            return token.removeprefix(prefix) if token.startswith(prefix) and token != prefix else SPACE + token
+
+        self.keys |= {"model": "bert", "tokens": list(map(respelled, self.tokens, self.types))}
+        if self.keys["add_bos_token"] and self.keys["add_eos_token"]:
+            self.keys[ROLE_KEYS["sep"]] = self.keys[ROLE_KEYS["eos"]]
+        else:
+            self.losses.append("WordPiece without a token on each side of the text, as [CLS] and [SEP] are")
+        if (steps := [step["type"] for step in self.pre_tokenizers]) != ["BertPreTokenizer"]:
+            self.losses.append(f"WordPiece with the pre-tokenizer {' + '.join(steps) or 'None'}")
+        match self.normalizers:
+            case [step] if fits(step, {"type": "BertNormalizer", "clean_text": True, "handle_chinese_chars": True}):
+                strips = step["lowercase"] if step["strip_accents"] is None else step["strip_accents"]
+                self.keys |= {"normalizer.lowercase": step["lowercase"], "normalizer.strip_accents": strips}
+                if not (step["lowercase"] and strips):
+                    self.losses.append("WordPiece that keeps capitals or accents, which only the newest llama.cpp does")
+            case others:
+                names = " + ".join(step["type"] for step in others) or "None"
+                self.losses.append(f"WordPiece with the normalizer {names}, rather than BERT's usual one")
+        self.rare.append("Korean, text with combining marks, and very long words, which it treats unlike BERT")
+        if folded := [token.content for token in self.tokenizer.added_tokens.values() if token.normalized]:
+            self.rare.append(f"the added tokens {listed(folded)} when they are written in another case")
+
+
+def _chat_templates(given: object) -> Json:
+    if isinstance(given, list | tuple):
+        given = {entry["name"]: entry["template"] for entry in given}
+    templates = given if isinstance(given, Mapping) else {"default": given}
+    named = {re.sub(r"[^A-Za-z0-9]", "_", name): text for name, text in templates.items() if text}
+    metadata = {TEMPLATE_KEY if name == "default" else f"{TEMPLATE_KEY}.{name}": named[name] for name in named}
+    if others := [name for name in named if name != "default"]:
+        metadata[f"{TEMPLATE_KEY}s"] = others
+    return metadata
