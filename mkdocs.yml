@@ -11,8 +11,13 @@ nav:
   - tutorial.md
   - How to:
       - how-to/adapt-a-model.md
-      - how-to/graft-embeddings.md
+      - how-to/change-a-vocabulary.md
+      - how-to/remove-and-borrow.md
       - how-to/add-tokens.md
+      - how-to/superwords.md
+      - how-to/judge-a-vocabulary.md
+      - how-to/graft-embeddings.md
+      - how-to/run-in-llama-cpp.md
       - how-to/train.md
       - how-to/scale.md
       - how-to/use-in-transformers.md
