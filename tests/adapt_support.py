@@ -19,8 +19,8 @@ _BART = {
     for key, value in {"layers": 1, "attention_heads": 2, "ffn_dim": 48}.items()
 }
 MODELS = {
-    "tied": ("LlamaForCausalLM", _LLAMA | {"tie_word_embeddings": True}),
-    "untied": ("LlamaForCausalLM", _LLAMA | {"tie_word_embeddings": False}),
+    "tied": ("LlamaForCausalLM", _LLAMA | {"tie_word_embeddings": True, "initializer_range": 0.1}),
+    "untied": ("LlamaForCausalLM", _LLAMA | {"tie_word_embeddings": False, "initializer_range": 0.1}),
     "scaled and capped": ("Gemma2ForCausalLM", _LLAMA | {"final_logit_softcapping": 5.0}),
     "head with a bias": ("PhiForCausalLM", _LLAMA),
     "few positions": ("GPT2LMHeadModel", {"n_embd": 32, "n_layer": 2, "n_head": 2, "n_positions": 24}),
@@ -66,7 +66,7 @@ def _base_model(name):
         rng, optimizer = random.Random(0), torch.optim.Adam(model.parameters(), lr=0.01)
         rows = [[0, *tokenizer.encode(text).ids][:32] for text in TEXTS + SEEN]
         rows = [row for row in rows if len(row) == 32] + [row * 3 for row in rows if 10 < len(row) < 32]
-        for _ in range(100):
+        for _ in range(300):
             ids = torch.tensor([row[:32] for row in rng.sample(rows, 12)])
             model(ids, labels=ids).loss.backward()
             optimizer.step()

@@ -12,7 +12,7 @@ import torch
 
 import lexigraft
 from lexigraft import Corpus, InvalidValueError, Registry, Tokenizer
-from lexigraft.plugin import MissingFileError, StrPath, counted, file_error
+from lexigraft.plugin import MissingFileError, StrPath, check_texts, counted, file_error
 from lexigraft_transformers.adaptation import loading, pages
 from lexigraft_transformers.adaptation.measuring import Measurement, compared
 from lexigraft_transformers.adaptation.report import AdaptationReport
@@ -144,6 +144,6 @@ class Adaptation:
 
 def _rereadable(texts: Iterable[str]) -> Iterable[str]:
     """The texts are read several times, so those of an iterator or a pipe are held in memory."""
-    passages.check_documents(texts)
+    check_texts(texts)
     is_stream = texts.total_bytes() is None if isinstance(texts, Corpus) else isinstance(texts, Iterator)
     return list(texts) if is_stream else texts

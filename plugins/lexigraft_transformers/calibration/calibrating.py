@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Final
 import attrs
 
 from lexigraft import InvalidValueError, Registry, Tokenizer
-from lexigraft.plugin import StrPath, check_count, checked, digest, fingerprint, warn
+from lexigraft.plugin import StrPath, check_count, checked, warn
+from lexigraft_scale import digest, fingerprint
 from lexigraft_transformers.calibration import passages
 from lexigraft_transformers.calibration.tasks import MEASURES, Task, fitted
 from lexigraft_transformers.correspondence import Correspondence
@@ -17,7 +18,7 @@ from lexigraft_transformers.grafting.models import find_tables
 if TYPE_CHECKING:
     from lexigraft_transformers.calibration.job import Calibration, Pair
 
-DEFAULT_TOKENS: Final = 64_000
+DEFAULT_TOKENS: Final = 48_000
 """About a quarter of an hour for a model of 135 million parameters on two cores."""
 
 _MOST_PASSES: Final = 3
@@ -74,7 +75,7 @@ def calibrate(
 
     Args:
         texts: Documents of the kind that the new tokens were learned from. They are read once.
-        tokens: How many tokens to train on. By default 64,000, or three passes over the texts if that is less.
+        tokens: How many tokens to train on. By default 48,000, or three passes over the texts if that is less.
         keep: Text on which the model must stay as good as it is. By default a causal model writes some itself.
         method: The name of a calibrator, or a function that takes a `Calibration` and returns the rows.
         checkpoint: A folder for the progress. The same call goes on from there, and clears it at the end.

@@ -1,7 +1,7 @@
 """Gradient descent on the new rows, arranged so that few steps go far and rare tokens gain from frequent ones."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Final, NamedTuple
 
 import torch
@@ -12,6 +12,10 @@ from lexigraft_transformers.calibration.rows import Values, widened
 
 _MOST_TRAITS: Final = 256
 _WARM_UP_STEPS: Final = 4
+_SHARED_RATE: Final = 0.1
+_TRAITS_RATE: Final = 0.4
+"""As a share of the rate of a row's own term."""
+_LIFT_RATE: Final = 0.03
 
 
 class Geometry(NamedTuple):
@@ -42,33 +46,24 @@ def traits_of(job: Calibration) -> torch.Tensor:
     return (traits / traits.norm(dim=1).mean().clamp(min=1e-12)).to(table.device)
 
 
-class Descent:
-    """Adam on corrections to some rows, with a rate that falls to zero.
+class _Corrections:
+    """A row's correction has three terms: its own, one that all new rows share, and a shared function of its traits.
 
-    A row's correction has three terms: its own, one that all new rows share, and a shared linear function of its
-    traits. The shared terms learn from every new token in a batch, so they reach tokens that were seldom met.
+    The shared terms learn from every new token in a batch, so they reach tokens that were seldom met.
     """
 
-    def __init__(
-        self, job: Calibration, start: Values, geometries: Mapping[str, Geometry], traits: torch.Tensor, rate: float
-    ) -> None:
-        self._job, self._start, self._geometries, self._traits = job, start, geometries, traits
-        self._terms: dict[str, list[torch.Tensor]] = {}
-        groups = []
+    def __init__(self, start: Values, geometries: Mapping[str, Geometry], traits: torch.Tensor) -> None:
+        self._start, self._geometries, self._traits = start, geometries, traits
+        self.terms: dict[str, list[torch.Tensor]] = {}
+        """For each table those three, and how far each row is lifted."""
         for name in geometries:
-            rows = start[name].reshape(len(traits), -1)
-            count, width = rows.shape
+            count, width = start[name].reshape(len(traits), -1).shape
             shapes = [(count, width), (1, width), (traits.shape[1], width), (count, 1)]
-            self._terms[name] = [rows.new_zeros(shape, requires_grad=True) for shape in shapes]
-            rates = [rate, 0.1, 0.4 * rate, 0.03]
-            groups += [
-                {"params": [term], "full_rate": each} for term, each in zip(self._terms[name], rates, strict=True)
-            ]
-        self._optimizer = torch.optim.Adam(groups, betas=(0.8, 0.98), eps=1e-12)
+            self.terms[name] = [start[name].new_zeros(shape, requires_grad=True) for shape in shapes]
 
     def values(self) -> Values:
         values = dict(self._start)
-        for name, (own, shared, by_trait, lifts) in self._terms.items():
+        for name, (own, shared, by_trait, lifts) in self.terms.items():
             unit, metric, lift = self._geometries[name]
             change = unit * (own + shared + self._traits.to(own) @ by_trait)
             change = change if metric is None else change @ metric.to(own)
@@ -76,40 +71,50 @@ class Descent:
             values[name] = values[name] + change.reshape(values[name].shape)
         return values
 
-    def run(
-        self, name: str, steps: int, gradients: Callable[[int, Values], Values], done: Callable[[int], None]
-    ) -> Values:
-        """Take the steps that the checkpoint does not hold yet, and return the rows.
 
-        `gradients` takes the number of a step and the rows, and must depend on nothing else.
-        """
-        for step in self._steps(name, steps):
-            values = self.values()
-            leaves = {key: rows.detach().requires_grad_(key in self._terms) for key, rows in values.items()}
-            found = gradients(step, leaves)
-            # Half precision can overflow on one batch.
-            if found and all(gradient.isfinite().all() for gradient in found.values()):
-                self._optimizer.zero_grad()
-                torch.autograd.backward([values[key] for key in found], list(found.values()))
-                for group in self._optimizer.param_groups:
-                    group["lr"] = group["full_rate"] * min((step + 1) / _WARM_UP_STEPS, 1 - step / steps)
-                self._optimizer.step()
-            done(step)
-        return {key: rows.detach() for key, rows in self.values().items()}
+def descended(
+    job: Calibration,
+    geometries: Mapping[str, Geometry],
+    traits: torch.Tensor,
+    advance: Callable[[float], None],
+    stage: str,
+    start: Values,
+    rate: float,
+    gradients: Callable[[int, Values], Values],
+    work: Sequence[float],
+) -> Values:
+    """The rows after a step of Adam for each entry of `work`, at a rate that falls to zero.
 
-    def _steps(self, name: str, steps: int) -> Iterator[int]:
-        checkpoint, first, saved = self._job.checkpoint, 0, time.monotonic()
-        terms = [term for group in self._terms.values() for term in group]
-        if checkpoint.has(name):
-            first, stored, state = checkpoint.load(name)
-            self._optimizer.load_state_dict(state)
-            for term, value in zip(terms, stored, strict=True):
-                term.detach().copy_(value)
-        for step in range(first, steps):
-            yield step
-            if step + 1 == steps or time.monotonic() - saved >= progress.SECONDS_BETWEEN_SAVES:
-                checkpoint.save(name, (step + 1, [term.detach() for term in terms], self._optimizer.state_dict()))
-                saved = time.monotonic()
+    `gradients` takes the number of a step and the rows, and must depend on nothing else. The steps that the checkpoint
+    holds under the name `stage` are not taken again.
+    """
+    corrections = _Corrections(start, geometries, traits)
+    terms = [term for group in corrections.terms.values() for term in group]
+    rates = [rate, _SHARED_RATE, _TRAITS_RATE * rate, _LIFT_RATE] * len(geometries)
+    optimizer = torch.optim.Adam([{"params": [term]} for term in terms], betas=(0.8, 0.98), eps=1e-12)
+    first, saved = 0, time.monotonic()
+    if job.checkpoint.has(stage):
+        first, stored, state = job.checkpoint.load(stage)
+        optimizer.load_state_dict(state)
+        for term, value in zip(terms, stored, strict=True):
+            term.detach().copy_(value)
+        advance(-sum(work[:first]))
+    for step in range(first, len(work)):
+        values = corrections.values()
+        found = gradients(
+            step, {name: rows.detach().requires_grad_(name in geometries) for name, rows in values.items()}
+        )
+        if found and all(gradient.isfinite().all() for gradient in found.values()):  # half precision can overflow
+            optimizer.zero_grad()
+            torch.autograd.backward([values[name] for name in found], list(found.values()))
+            for group, full_rate in zip(optimizer.param_groups, rates, strict=True):
+                group["lr"] = full_rate * min((step + 1) / _WARM_UP_STEPS, 1 - step / len(work))
+            optimizer.step()
+        advance(work[step])
+        if step + 1 == len(work) or time.monotonic() - saved >= progress.SECONDS_BETWEEN_SAVES:
+            job.checkpoint.save(stage, (step + 1, [term.detach() for term in terms], optimizer.state_dict()))
+            saved = time.monotonic()
+    return {name: rows.detach() for name, rows in corrections.values().items()}
 
 
 def gradients_of(loss: torch.Tensor, values: Values, *, clip: bool = False) -> Values:

@@ -3,7 +3,7 @@
 It has four stages.
 1. The model reads the passages as the old tokenizer cut them, and its last states are stored.
 2. Output rows are fitted on those states. With them the old model is a teacher that knows the new tokens.
-3. Input rows learn to give their parts' states in the first layers, which is cheap.
+3. Input rows learn to give their parts' states in the first few layers, and then further up, which is cheap.
 4. The whole model runs on the new tokenization, and the input rows learn from the teacher and from the text.
 A tied row serves as both, so in the last two stages it is also pulled toward the teacher's predictions.
 """
@@ -11,14 +11,15 @@ A tied row serves as both, so in the last two stages it is also pulled toward th
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from random import Random
-from typing import Final
+from typing import Final, Literal
 
 import torch
 from torch.nn import functional
 
-from lexigraft_transformers.calibration import early_layers
-from lexigraft_transformers.calibration.descent import Descent, Geometry, gradients_of, spread, summed, traits_of
+from lexigraft_transformers.calibration.descent import Geometry, descended, gradients_of, spread, summed, traits_of
+from lexigraft_transformers.calibration.early_layers import EarlyLayers
 from lexigraft_transformers.calibration.job import Calibration, Pair
 from lexigraft_transformers.calibration.output_rows import OutputRows
 from lexigraft_transformers.calibration.progress import progress
@@ -27,15 +28,16 @@ from lexigraft_transformers.calibration.running import BATCH_TOKENS, Outputs, co
 from lexigraft_transformers.calibration.teacher import Lesson, States, Teacher
 
 # Learning rates are in units of a table's spread, so that they carry over from one model to another.
-_EARLY_RATE: Final = 0.2
-_RATE: Final = 0.06
+_EARLY_STAGES: Final = ((1 / 7, 0.5, 0.2), (0.4, 1.25, 0.12))
+"""The share of the layers that run, the tokens to spend for each one of the budget, and the learning rate."""
+_RATE: Final = 0.04
 _TRUST_IN_TEACHER: Final = 0.5
-_PULL: Final = 2.0
+_EARLY_SHARE: Final = 0.25
 _EARLY_WEIGHT: Final = 0.3
-_EARLY_STEPS: Final = 100
-_EARLY_STRINGS: Final = 20
+_POOLED_WEIGHT: Final = 4
 _STORED_BATCHES: Final = 400
 """The lessons of any later batches are computed when they are needed, so memory does not grow with the budget."""
+_BATCHES_IN_A_FILE: Final = 16
 
 
 def distill(job: Calibration) -> Values:
@@ -46,88 +48,88 @@ def distill(job: Calibration) -> Values:
 class _Distillation:
     def __init__(self, job: Calibration) -> None:
         self.job, self.teacher, self.traits = job, Teacher(job), traits_of(job)
-        self.early = early_layers.EarlyLayers(job)
+        self.early = [EarlyLayers(job, depth, share * job.tokens) for depth, share, _ in _EARLY_STAGES]
         self.batches, self.order = _schedule(job)
         self.lessons: list[Lesson] = []
         self.outputs: OutputRows | None = None
-        self.is_tied = False
 
     def rows(self) -> Values:
-        job, head, values = self.job, self.teacher.head, self.job.rows.read()
+        job, values = self.job, self.job.rows.read()
         kept, stored = _grouped(job.kept, BATCH_TOKENS), self.batches[:_STORED_BATCHES]
-        early_steps = min(_EARLY_STEPS, math.ceil(job.tokens / 200)) if self.early.strings else 0
         # Work is counted in tokens that pass through the model once.
-        early_work = 2.5 * early_layers.DEPTH * 22 * _EARLY_STRINGS
-        step_work = [
-            2.6 * _tokens(batch) + 20 + (at >= len(stored)) * _tokens(batch, 1) for at, batch in enumerate(self.batches)
+        work = [
+            2.8 * _tokens(self.batches[at], "new")
+            + _tokens(self.batches[at], "old") * (at >= len(stored))
+            + _EARLY_SHARE * self.early[-1].step_work
+            for at in self.order
         ]
-        total = sum(_tokens(batch, 1) for batch in kept + stored) + early_steps * early_work
-        with progress("calibrating", total + sum(step_work[at] for at in self.order), job.show_progress) as advance:
-            lessons = self._lessons(kept + stored, advance)
-            self.lessons = lessons[len(kept) :]
-            geometries = {name: Geometry(spread(job.rows.tables[name])) for name in job.rows.inputs}
-            if head is not None and sum(len(lesson["labels"]) for lesson in self.lessons):
-                kept_states = States.of(lessons[: len(kept)]) if kept else None
-                self.outputs = OutputRows(job, head, States.of(self.lessons), kept_states)
-                self.outputs.fit(self.traits, lambda step: None)
+        total: float = sum(_tokens(batch, "old") for batch in kept + stored)
+        total += sum(work) + sum(stage.steps * stage.step_work for stage in self.early)
+        with progress("calibrating", total, job.show_progress) as advance:
+            self.lessons = self._lessons("lessons", stored, advance)
+            if self.teacher.head is not None and any(len(lesson["labels"]) for lesson in self.lessons):
+                kept_states = States.of(self._lessons("kept", kept, advance)) if kept else None
+                self.outputs = OutputRows(job, self.teacher.head, States.of(self.lessons), kept_states)
+                self.outputs.fit(self.traits)
                 values |= self.outputs.rows
-                self.is_tied = head.weight in geometries
-                if self.is_tied:
-                    geometries[head.weight] = self.outputs.geometry._replace(unit=geometries[head.weight].unit)
-                    geometries |= {head.bias: Geometry(1.0)} if head.bias else {}
-            elif job.task.kind != "encoder":
-                geometries |= {
-                    name: Geometry(spread(job.rows.tables[name])) for name in values if name not in geometries
-                }
-            early = Descent(job, values, geometries, self.traits, _EARLY_RATE)
-            values = early.run("early-layers", early_steps, self._early_gradients, lambda step: advance(early_work))
-            del early
-            whole = Descent(job, values, geometries, self.traits, _RATE)
-            return whole.run(
-                "whole-model", len(self.order), self._gradients, lambda step: advance(step_work[self.order[step]])
-            )
+            descend = partial(descended, job, self._geometries(), self.traits, advance)
+            for stage, (depth, _, rate) in zip(self.early, _EARLY_STAGES, strict=True):
+                gradients = partial(self._early_gradients, stage)
+                values = descend(f"depth-{depth:.2f}", values, rate, gradients, [stage.step_work] * stage.steps)
+            return descend("whole-model", values, _RATE, self._gradients, work)
 
-    def _lessons(self, batches: Sequence[Sequence[Pair]], advance: Callable[[float], None]) -> list[Lesson]:
+    def _lessons(self, name: str, batches: Sequence[Sequence[Pair]], advance: Callable[[float], None]) -> list[Lesson]:
         def learn(group: Sequence[Sequence[Pair]]) -> list[Lesson]:
             lessons = []
             for batch in group:
                 lessons.append(self.teacher.lesson(batch))
-                advance(_tokens(batch, 1))
+                advance(_tokens(batch, "old"))
             return lessons
 
         lessons = []
-        for at in range(0, len(batches), 16):
-            lessons += self.job.checkpoint.once(f"lessons-{at}", lambda: learn(batches[at : at + 16]), self.job.device)  # noqa: B023
+        for at in range(0, len(batches), _BATCHES_IN_A_FILE):
+            group = batches[at : at + _BATCHES_IN_A_FILE]
+            if self.job.checkpoint.has(f"{name}-{at}"):
+                advance(-sum(_tokens(batch, "old") for batch in group))
+            lessons += self.job.checkpoint.once(f"{name}-{at}", partial(learn, group), self.job.device)
         return lessons
 
-    def _pull(self, step: int, values: Values) -> tuple[float, Values]:
-        return _PULL, self.outputs.pull(step, values) if self.outputs and self.is_tied else {}
+    def _geometries(self) -> dict[str, Geometry]:
+        """The tables that learn from runs of the model. An untied head is done once it is fitted."""
+        rows, head = self.job.rows, self.teacher.head
+        if self.outputs is None or head is None:
+            return {name: Geometry(spread(table)) for name, table in rows.tables.items()}
+        geometries = {name: Geometry(spread(rows.tables[name])) for name in rows.inputs}
+        if head.weight in geometries:
+            geometries[head.weight] = self.outputs.geometry._replace(unit=geometries[head.weight].unit)
+            geometries |= {head.bias: Geometry(1.0)} if head.bias else {}
+        return geometries
 
-    def _early_gradients(self, step: int, values: Values) -> Values:
-        return summed(
-            (self.early.weights, self.early.gradients(step, _EARLY_STRINGS, values)), self._pull(step, values)
-        )
+    def _pull(self, step: int, values: Values) -> Values:
+        return {} if self.outputs is None else self.outputs.pull(step, values)
+
+    def _early_gradients(self, stage: EarlyLayers, step: int, values: Values) -> Values:
+        return summed((stage.weights, stage.gradients(step, values)), (1.0, self._pull(step, values)))
 
     def _gradients(self, step: int, values: Values) -> Values:
-        job, at = self.job, self.order[step]
-        batch = self.batches[at]
-        lesson = self.lessons[at] if at < len(self.lessons) else self.teacher.lesson(batch)
-        with job.rows.watching(values, train_head=self.outputs is None):
-            outputs = run(job.model, job.task.kind, [pair.new for pair in batch])
-        found = gradients_of(
-            self._loss(outputs, lesson), values, clip=self.outputs is not None or not len(outputs.labels)
-        )
-        early = self.early.gradients(step, _EARLY_STRINGS // 4, values)
-        return summed(
-            (1.0, found), (_EARLY_WEIGHT * self.early.weights, early), self._pull(_EARLY_STEPS + step, values)
-        )
+        job, at, early = self.job, self.order[step], self.early[-1]
+        lesson = self.lessons[at] if at < len(self.lessons) else self.teacher.lesson(self.batches[at])
+        trains_head = self.outputs is None and job.task.kind != "encoder"
+        with job.rows.watching(values, train_head=trains_head):
+            outputs = run(job.model, job.task.kind, [pair.new for pair in self.batches[at]])
+        found = gradients_of(self._loss(outputs, lesson), values, clip=not trains_head)
+        if job.task.kind == "encoder":  # its loss is on states already, and far smaller than that of the early layers
+            return found
+        # Rows that are not in the batch go on learning, and do not drift with the terms that all rows share.
+        steadying = _EARLY_WEIGHT * early.weights, early.gradients(step, values, _EARLY_SHARE)
+        return summed((1.0, found), steadying, (1.0, self._pull(step, values)))
 
     def _loss(self, outputs: Outputs, lesson: Lesson) -> torch.Tensor:
         loss = torch.zeros(())
         if outputs.states:
             loss = loss + cosine_distance(torch.cat(outputs.states), lesson["encoded"])
             pooled = torch.stack([states.mean(0) for states in outputs.states])
-            loss = loss + 4 * cosine_distance(pooled, lesson["pooled"])
+            loss = loss + _POOLED_WEIGHT * cosine_distance(pooled, lesson["pooled"])
         if not len(outputs.labels):
             return loss
         found = outputs.logits.log_softmax(1)
@@ -168,5 +170,5 @@ def _grouped(pairs: Sequence[Pair], tokens: int) -> list[list[Pair]]:
     return [[pairs[at] for at in group] for group in in_batches([pair.new.length for pair in pairs], tokens)]
 
 
-def _tokens(batch: Sequence[Pair], side: int = 0) -> int:
-    return sum(pair[side].length for pair in batch)
+def _tokens(batch: Sequence[Pair], side: Literal["new", "old"]) -> int:
+    return sum(getattr(pair, side).length for pair in batch)

@@ -5,6 +5,7 @@ together in a random order: every position teaches a row, rare tokens get as man
 costs a small part of a run of the whole model.
 """
 
+import math
 from collections import Counter
 from itertools import accumulate
 from random import Random
@@ -18,11 +19,10 @@ from lexigraft_transformers.calibration.job import Calibration
 from lexigraft_transformers.calibration.rows import Values, widened
 from lexigraft_transformers.calibration.running import inputs_for
 
-DEPTH: Final = 1 / 7
-"""The share of the model's layers that run."""
-
-_ORDERS: Final = 2
 _STRING_TOKENS: Final = 20
+_STEP_STRINGS: Final = 20
+_MOST_PASSES: Final = 30
+_PASSES_FOR_AN_ORDER: Final = 4
 _OPENING_TOKENS: Final = 2
 """Models treat their first positions in a way of their own, so a string opens with tokens of a real passage."""
 
@@ -32,17 +32,26 @@ class _Reached(Exception):
 
 
 class EarlyLayers:
-    """Strings of new tokens, and the states that they should give. It is empty if the model has no list of layers."""
+    """Strings of new tokens, and the states that they should give. A model with no list of layers gets no steps.
 
-    def __init__(self, job: Calibration) -> None:
+    `depth` is the share of the layers that run, and `tokens` the most that may be spent.
+    """
+
+    def __init__(self, job: Calibration, depth: float, tokens: float) -> None:
         self._job, self._opening = job, job.passages[0].old.inputs[:_OPENING_TOKENS]
         self._stack = job.model.get_encoder() if job.model.config.is_encoder_decoder else job.model
         lists = [module for module in self._stack.modules() if isinstance(module, torch.nn.ModuleList)]
         layers = max(lists, key=lambda module: sum(each.numel() for each in module.parameters()), default=[])
-        self._layer = layers[max(1, round(DEPTH * len(layers))) - 1] if len(layers) else None
+        self._layer = layers[max(1, round(depth * len(layers))) - 1] if len(layers) else None
         self._ids = job.rows.ids.tolist()
-        self.strings = self._strings() if self._states([self._opening]) is not None else []
+        step_tokens = _STEP_STRINGS * _STRING_TOKENS
+        tokens = min(tokens, _MOST_PASSES * max(len(self._ids), step_tokens))
+        orders = max(2, round(tokens / max(len(self._ids), _STRING_TOKENS) / _PASSES_FOR_AN_ORDER))
+        self.strings = self._strings(orders) if self._states([self._opening]) is not None else []
         """Each is a list of places among the new rows."""
+        self.steps = math.ceil(tokens / step_tokens) if self.strings else 0
+        self.step_work = 3 * depth * step_tokens
+        """In tokens that pass through the whole model once."""
         self._wanted: dict[int, torch.Tensor] = {}
         self._first_rows = job.rows.read()
         counts = Counter(token_id for pair in job.passages for token_id in pair.new.inputs)
@@ -50,15 +59,16 @@ class EarlyLayers:
         self.weights = (weights / weights.mean())[:, None]
         """How much each row matters in real text."""
         if self.strings:
-            sample = torch.cat(self._targets(list(range(min(64, len(self.strings))))))
+            sample = torch.cat(self._targets(list(range(min(32, len(self.strings))))))
             self._centre = sample.median(0).values
             self._spread = (sample - self._centre).abs().mean(0)
             self._spread += self._spread.mean() / 100 + 1e-12
 
-    def gradients(self, step: int, count: int, values: Values) -> Values:
-        """For the next `count` strings. The states are standardized, or a few huge coordinates would decide all."""
+    def gradients(self, step: int, values: Values, share: float = 1) -> Values:
+        """For the next strings, or a share of them. The states are standardized, or a few huge coordinates would decide all."""
         if not self.strings:
             return {}
+        count = round(share * _STEP_STRINGS)
         chosen = list(dict.fromkeys(at % len(self.strings) for at in range(step * count, (step + 1) * count)))
         wanted, strings = torch.cat(self._targets(chosen)), [self.strings[at] for at in chosen]
         with self._job.rows.watching(values):
@@ -69,13 +79,12 @@ class EarlyLayers:
         found, wanted = ((each - self._centre) / self._spread for each in (found, wanted))
         return gradients_of(1 - functional.cosine_similarity(found, wanted, dim=-1).mean(), values, clip=True)
 
-    def _strings(self) -> list[list[int]]:
+    def _strings(self, orders: int) -> list[list[int]]:
         job, strings = self._job, []
         room = job.task.longest - len(self._opening)
         slots = [slot for slot, parts in enumerate(job.parts) if 0 < len(parts) <= room]
         rng = Random(job.seed)
-        # With few new tokens, more orders are needed to give each several neighbours.
-        for _ in range(max(_ORDERS, 400 // (len(slots) + 10))):
+        for _ in range(orders):
             used = room
             for slot in rng.sample(slots, len(slots)):
                 used += len(job.parts[slot])

@@ -12,7 +12,7 @@ from lexigraft_transformers.grafting.architecture import quietly
 
 _MOST_PASSAGES: Final = 64
 _LENGTH: Final = 48
-_BUDGET_FOR_A_PASSAGE: Final = 1000
+_BUDGET_FOR_A_PASSAGE: Final = 500
 
 
 def own_text(job: Calibration, tasks: Sequence[Task]) -> list[Pair]:

@@ -2,9 +2,9 @@
 
 import hashlib
 import heapq
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 
-from lexigraft.plugin import InvalidTypeError, batches, check_texts
+from lexigraft.plugin import batches, check_texts
 
 PASSAGE_BYTES = 320
 """A few sentences. Longer passages cost more for each token, and meet fewer of the new tokens."""
@@ -22,18 +22,12 @@ def cut(text: str) -> Iterator[str]:
         start = end
 
 
-def check_documents(texts: object) -> None:
-    check_texts(texts)
-    if isinstance(texts, Mapping):
-        raise InvalidTypeError("a model learns from running text, so texts must be documents and not counts of words")
-
-
 def sample(texts: Iterable[str], count: int, seed: int) -> list[str]:
     """At most `count` different passages, in a random order that does not depend on the order of the texts.
 
     The texts are read once, and only the sample is held in memory.
     """
-    check_documents(texts)
+    check_texts(texts)
     heap: list[tuple[bytes, str]] = []
     held: set[str] = set()
     for _, documents in batches(texts, 1 << 20):

@@ -16,22 +16,29 @@ Result = TypeVar("Result")
 
 SECONDS_BETWEEN_SAVES: Final = 20
 _SECONDS_BETWEEN_LINES: Final = 60
+_BAR_LENGTH: Final = 1000
 
 
 @contextmanager
 def progress(label: str, total: float, enabled: bool) -> Iterator[Callable[[float], None]]:
-    """Gives a function that takes the work just done. A terminal gets a bar, and a log gets a line each minute."""
+    """Gives a function that takes the work just done, or a negative amount for work that an earlier run did.
+
+    A terminal gets a bar, and a log gets a line each minute. Both estimate the time that is left.
+    """
     done, began = 0.0, time.monotonic()
     said = began
-    with progress_bar(label, round(total), enabled=enabled) as show:
+    with progress_bar(label, _BAR_LENGTH, enabled=enabled) as show:
 
         def advance(work: float) -> None:
-            nonlocal done, said
-            done, now = min(total, done + work), time.monotonic()
-            show(round(done))
-            if enabled and done and now - said > _SECONDS_BETWEEN_LINES and sys.stderr and not sys.stderr.isatty():
-                left, said = max(1, round((now - began) * (total - done) / done / 60)), now
-                print(f"{label}: {done / total:.0%} done, about {counted(left, 'minute')} left", file=sys.stderr)
+            nonlocal done, total, said
+            done, total, now = done + max(work, 0), total + min(work, 0), time.monotonic()
+            if not done:
+                return
+            share = done / max(done, total)
+            show(round(share * _BAR_LENGTH))
+            if enabled and now - said > _SECONDS_BETWEEN_LINES and sys.stderr and not sys.stderr.isatty():
+                left, said = max(1, round((now - began) * (1 / share - 1) / 60)), now
+                print(f"{label}: {share:.0%} done, about {counted(left, 'minute')} left", file=sys.stderr)
 
         yield advance
 

@@ -200,7 +200,7 @@ def test_with_no_new_token_there_is_nothing_to_do():
     ("options", "message"),
     [
         ({"texts": "one text"}, "not one str"),
-        ({"texts": {"word": 3}}, "not counts of words"),
+        ({"texts": {"word": 3}}, "a mapping"),
         ({"texts": ["fine", b"bytes"]}, "text 1 is bytes"),
         ({"texts": []}, "new tokens occur in 0 of the 0 passages"),
         ({"texts": ["the", "sun"]}, "new tokens occur in 0 of the 2 passages"),
