@@ -59,7 +59,7 @@ class Adaptation:
             tempfile.TemporaryFile(dir=parent).close()
         except OSError as error:
             raise file_error(output, error, "write") from error
-        CheckpointGraft(self._name, None, self._old, Options())
+        CheckpointGraft(self._name, self._old, self._old, Options())
         outline = loading.outline(self._root, self._name)
         if calibrates:
             Task(outline, self._old)
@@ -87,7 +87,7 @@ class Adaptation:
     def finish(
         self, new: Tokenizer, output: StrPath, *, tokens: int | None, method: Any, device: str | None, dtype: str
     ) -> AdaptationReport:
-        graft = CheckpointGraft(self._name, None, new, Options())
+        graft = CheckpointGraft(self._name, self._old, new, Options())
         old, new = graft.plan.old, graft.tokenizer
         model, stored_dtype = loading.load(self._root, self._name, device, dtype)
         self._say(f"measuring the model as it is, on {model.device}")

@@ -65,7 +65,7 @@ class EarlyLayers:
             self._spread += self._spread.mean() / 100 + 1e-12
 
     def gradients(self, step: int, values: Values, share: float = 1) -> Values:
-        """For the next strings, or a share of them. The states are standardized, or a few huge coordinates would decide all."""
+        """For a step's strings, or a share of them. States are standardized, since a few coordinates are huge."""
         if not self.strings:
             return {}
         count = round(share * _STEP_STRINGS)
