@@ -80,7 +80,7 @@ class Walk {
  protected:
   static constexpr size_t kMaxExpansion = 64, kExpansionSlack = 1 << 16, kMaxBytes = INT32_MAX;  // as in limits.py
 
-  void run(size_t index, Piece piece) {
+  LG_INLINE void run(size_t index, const Piece& piece) {
     if (index == cutter_.steps.size()) return sink().word(piece.text);
     switch (cutter_.steps[index].kind) {
       case Step::kMatch:
@@ -105,7 +105,7 @@ class Walk {
     }
   }
 
-  static Pieces pieces_of(const Step& step, Text text, Buffer<uint32_t>& bounds) {
+  LG_INLINE static Pieces pieces_of(const Step& step, Text text, Buffer<uint32_t>& bounds) {
     bounds.clear();
     int status = step.kernel ? step.kernel->split(step.kernel->self, text.data, text.size, bounds.buffer()) : LG_DEFER;
     if (status == LG_CUTS) return {bounds.data(), bounds.size() - 1, 1};
@@ -128,7 +128,7 @@ class Walk {
   void cached_pieces(size_t next, Text text, Pieces pieces) { each_piece(next, {text}, pieces); }
   void heartbeat() {}
 
-  void each_piece(size_t next, Piece piece, Pieces pieces) {
+  LG_INLINE void each_piece(size_t next, const Piece& piece, Pieces pieces) {
     for (size_t i = 0; i < pieces.count; ++i) {
       if (i % 4096 == 4095) sink().heartbeat();
       shifted(pieces[i].start, [&] { run(next, piece.slice(pieces[i].start, pieces[i].end)); });
@@ -141,7 +141,7 @@ class Walk {
  private:
   Sink& sink() { return static_cast<Sink&>(*this); }
 
-  void match(size_t index, Piece piece) {
+  __attribute__((noinline)) void match(size_t index, const Piece& piece) {
     Buffer<Match>& matches = scratch_[index].matches;
     sink().before_match(index, piece.text);
     cutter_.steps[index].matcher->cut(piece.text, skip_special_, matches);
@@ -155,7 +155,7 @@ class Walk {
     }
   }
 
-  void rewrite(size_t index, Piece piece) {
+  __attribute__((noinline)) void rewrite(size_t index, const Piece& piece) {
     const Step& step = cutter_.steps[index];
     if ((step.scope == Step::kAtStart && piece.continued) || (step.scope == Step::kFirstOnly && !piece.lead))
       return run(index + 1, piece);
@@ -186,7 +186,7 @@ class Walk {
     }
   }
 
-  void split(size_t index, Piece piece) {
+  __attribute__((noinline)) void split(size_t index, const Piece& piece) {
     Pieces pieces = pieces_of_step(index, piece.text);
     if (index != cutter_.cached) return each_piece(index + 1, piece, pieces);
     // What opens the input may be treated differently from the same text elsewhere, so it is not looked up.

@@ -1,8 +1,6 @@
 // What encoding works with: the model, which threads share, and each thread's own buffers and caches.
 #pragma once
 
-#include <sys/mman.h>
-
 #include <array>
 #include <optional>
 #include <string>
@@ -17,16 +15,6 @@
 namespace lexigraft {
 
 inline uint64_t derive_seed(uint64_t seed, uint64_t index) { return Random(Random(seed).bits() + index).bits(); }
-
-// Fresh memory is a large part of the cost of encoding, and it comes several times faster in huge pages.
-template <class T>
-void ask_for_huge_pages([[maybe_unused]] const Buffer<T>& buffer) {
-#ifdef MADV_HUGEPAGE
-  uintptr_t start = reinterpret_cast<uintptr_t>(buffer.data()), page = start & ~uintptr_t{4095};
-  if (buffer.capacity_bytes() >= 4 << 20)
-    madvise(reinterpret_cast<void*>(page), start - page + buffer.capacity_bytes() + LG_PADDING, MADV_HUGEPAGE);
-#endif
-}
 
 // A WordEncoder of encoding/engine.py.
 struct Model {
@@ -96,7 +84,6 @@ struct WordCache {
   // Voids the slots of that level. Returns whether it emptied the cache, which voids all slots and handles.
   bool make_room(Level level) {
     if (full() || !tables[level].can_grow()) return *this = WordCache(), true;
-    if (numbers.size() > kMaxNumbers / 64) numbers.room(kMaxNumbers - numbers.size()), ask_for_huge_pages(numbers);
     return tables[level].grow(), false;
   }
 

@@ -74,6 +74,7 @@ class IdWalk : public Walk<IdWalk> {
 
   void finish() {
     if (!backlog_.pieces.empty()) run_model(), remember();
+    backlog_.handles.room(Handle::kAhead);
     size_t done = 0, first = worker_.tokens.ids.size();
     for (uint32_t end : backlog_.text_ends) {
       write(std::exchange(done, end), end);

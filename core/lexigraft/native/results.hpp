@@ -1,49 +1,15 @@
 // The flat output of a call. Tasks finish in any order and are appended in theirs.
 #pragma once
 
-#include <sys/mman.h>
-
 #include <map>
 #include <mutex>
 #include <shared_mutex>
 
+#include "column.hpp"
 #include "encoding_state.hpp"
 #include "tasks.hpp"
 
 namespace lexigraft {
-
-// An array that Python can take over without a copy.
-struct Column {
-  Buffer<uint8_t> bytes;
-  size_t expected_bytes = 0;  // a guess at its final size
-
-  template <class T>
-  T* data() const {
-    return reinterpret_cast<T*>(bytes.data());
-  }
-  template <class T>
-  size_t count() const {
-    return bytes.size() / sizeof(T);
-  }
-
-  // Where the pages are small, asking for them at once is cheaper than a fault for each.
-  template <class T>
-  void write(size_t at, const Buffer<T>& values) const {
-    if (values.empty()) return;
-#ifdef MADV_POPULATE_WRITE
-    uintptr_t start = reinterpret_cast<uintptr_t>(data<T>() + at), page = start & ~uintptr_t{4095};
-    if (values.size() > 4096)
-      madvise(reinterpret_cast<void*>(page), start - page + values.size() * sizeof(T), MADV_POPULATE_WRITE);
-    // A huge page takes long to clear. The task that enters one asks for the next, so that no other thread waits for
-    // it.
-    constexpr uintptr_t kHuge = 2 << 20;
-    uintptr_t end = start + values.size() * sizeof(T), next = (end + kHuge) & ~(kHuge - 1);
-    if (start / kHuge != end / kHuge && next < reinterpret_cast<uintptr_t>(bytes.data()) + expected_bytes)
-      madvise(reinterpret_cast<void*>(next), 4096, MADV_POPULATE_WRITE);
-#endif
-    std::copy(values.begin(), values.end(), data<T>() + at);
-  }
-};
 
 // How many tokens and words a segment gave.
 struct Yield {
@@ -84,6 +50,8 @@ class Results {
   std::vector<std::pair<size_t, std::string>> texts;
 
  private:
+  static constexpr double kGenerosity = 1.5;
+
   struct Finished {
     Tokens tokens;
     std::vector<Yield> yields;
@@ -114,10 +82,10 @@ class Results {
     size_t needed = column.bytes.size() + values.size() * sizeof(T);
     if (needed > column.bytes.capacity_bytes()) {
       // Room that is never touched costs nothing, so the guess at the whole is generous.
-      double growth = next_ == tasks_.size() ? 1 : 1.5 * double(tasks_.characters + 1000) / double(characters_ + 1000);
+      double growth =
+          next_ == tasks_.size() ? 1 : kGenerosity * double(tasks_.characters + 1000) / double(characters_ + 1000);
       std::unique_lock moving(moving_);
-      column.bytes.room(size_t(double(needed) * growth) - column.bytes.size());
-      column.expected_bytes = size_t(double(needed) * growth / 1.5), ask_for_huge_pages(column.bytes);
+      column.reserve(size_t(double(needed) * growth), size_t(double(needed) * growth / kGenerosity));
     }
     column.bytes.resize(needed);
   }

@@ -43,6 +43,10 @@ class WholeCharacters {
 
   bool empty() const { return slots_.size() == 1; }
 
+  LG_INLINE void prefetch(const uint8_t* text, size_t size) const {
+    __builtin_prefetch(&slots_[home(key(text, size))]);
+  }
+
   // The entry for the first `size` bytes, or null.
   LG_INLINE const Entry* find(const uint8_t* text, size_t size) const {
     uint64_t head = key(text, size);

@@ -174,8 +174,13 @@ class Lanes {
       size_t size = std::min(kAtOnce, count - first), kept = 0;
       for (size_t i = 0; i < size; ++i) {
         hashes[i] = Ranks::hash(lefts[first + i], rights[first + i]);
-        places[i] = ranks.filter_place(hashes[i]), bits[i] = ranks.filter_bits(hashes[i]);
+        // Pairs with a gap all read one place, which stays in the processor's cache.
+        uint32_t between_tokens = -uint32_t((lefts[first + i] != kGap) & (rights[first + i] != kGap));
+        places[i] = ranks.filter_place(hashes[i]) & between_tokens;
+        bits[i] = ranks.filter_bits(hashes[i]) | ~between_tokens;
       }
+#pragma GCC unroll 4
+      for (size_t i = 0; i < size; ++i) __builtin_prefetch(ranks.filter + places[i]);
       // With few pairs it is the waits in turn that count, not the work.
       for (size_t i = 0; count <= kFew && i < size; ++i) __builtin_prefetch(ranks.home(hashes[i]));
       each_that(

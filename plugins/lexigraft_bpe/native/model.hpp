@@ -265,6 +265,7 @@ class Encoder {
 
   // The code of the token that the symbols from `at` on are certain to become, with `at` moved past them; or kAbsent.
   LG_INLINE uint32_t take_whole_character(const WholeCharacters& whole, Text word, size_t& at, Symbol before) const {
+    whole.prefetch(word.data + at + 18, 6);  // the scripts with many characters have three bytes in each
     // From 0xE0 on, a lead byte has two more after it.
     for (size_t size = word[at + 1] >= 0xA0 ? 6 : 4; size >= 4; size -= 2) {
       size_t end = at + size, beyond = end;

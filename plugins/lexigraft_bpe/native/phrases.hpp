@@ -142,7 +142,7 @@ class PartCache {
 
   void look_up(Text text, Pieces parts) {
     text_.clear(), bounds_.clear(), bounds_.push(0), slots_.clear();
-    uint32_t* handles = handles_.room(parts.count);
+    uint32_t* handles = handles_.room(parts.count + Handle::kAhead);
     for (size_t done = 0; done < parts.count; done += WordBlock::kCapacity) {
       block_.clear(), block_.add(text, parts.slice(done, std::min(done + WordBlock::kCapacity, parts.count)));
       table_.look_up(block_, handles + done, [&](size_t at, WordTable::Slot* slot) {

@@ -56,11 +56,12 @@ using Ties = std::vector<std::pair<size_t, size_t>>;
 // The first merges, which are the most used, get the first choice of slots.
 class Ranks {
  public:
+  static constexpr size_t kLine = 64 / sizeof(Merge);
   static constexpr Merge kNone{0, Merge::kNoRank, 0, 0xFFFF, 0xFFFF};
 
   Ranks(const Vocab& vocab, const Triples& merges, const Ties& ties, size_t prefix_size, bool shared_ids)
-      : homes_(merges.size() * 8 / 5 + 1),
-        slots_(homes_ + merges.size() + 2),
+      : homes_(merges.size() * 2 / 5 + 1),
+        slots_((homes_ + 1) * kLine + merges.size()),
         filter_(power_of_two_at_least(merges.size() / 4 + 2)),
         tokens_(vocab.id_limit()),
         count_(merges.size()),
@@ -129,15 +130,18 @@ class Ranks {
 
     LG_INLINE uint32_t filter_place(uint32_t hash) const { return hash >> filter_shift; }
     static LG_INLINE uint32_t filter_bits(uint32_t hash) { return 1u << (hash & 31) | 1u << (hash >> 5 & 31); }
-    LG_INLINE const Merge* home(uint32_t hash) const { return slots + (hash * homes >> 32); }
+    LG_INLINE const Merge* home(uint32_t hash) const { return slots + (hash * homes >> 32) * kLine; }
   };
   LG_INLINE View view() const { return {filter_.data(), 32u - __builtin_ctzll(filter_.size()), homes_, slots_.data()}; }
   LG_INLINE bool may_have(uint32_t hash) const { return !(~filter_word(hash) & View::filter_bits(hash)); }
   LG_INLINE const Merge* home(uint32_t hash) const { return view().home(hash); }
 
-  // The merge with a key, from its home on, or kNone. The first step takes no branch.
+  // The merge with a key, from its home on, or kNone. Most are in the home's cache line, and that is searched with no
+  // branch. A vacant slot has the key 0, but comes after all others, so the first match counts.
   static LG_INLINE const Merge& probe(const Merge* slot, uint64_t key) {
-    for (slot += (slot->key() != key) & !slot->vacant(); !slot->vacant(); ++slot)
+    unsigned matches = 1 << (kLine - 1);
+    for (size_t at = 0; at + 1 < kLine; ++at) matches |= unsigned(slot[at].key() == key) << at;
+    for (slot += __builtin_ctz(matches); !slot->vacant(); ++slot)
       if (LG_LIKELY(slot->key() == key)) return *slot;
     return kNone;
   }

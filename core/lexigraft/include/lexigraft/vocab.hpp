@@ -56,10 +56,15 @@ class Vocab {
     for (size_t first = 0; first < count; first += kBatch) {
       uint64_t hashes[kBatch];
       size_t size = std::min(kBatch, count - first);
-      auto likely_start = [&](size_t i) { return &table_.starts[table_.slots[hashes[i] & table_.slot_mask].row]; };
       for (size_t i = 0; i < size; ++i) prefetch(hashes[i] = hash_text(word(first + i)));
-      for (size_t i = 0; i < size; ++i) __builtin_prefetch(likely_start(i));
-      for (size_t i = 0; i < size; ++i) __builtin_prefetch(table_.text + *likely_start(i));
+      // Text is compared only for a word of more than eight bytes whose slot fits. The others fetch row 0.
+      const uint32_t* starts[kBatch];
+      for (size_t i = 0; i < size; ++i) {
+        const lg_vocab_slot& slot = table_.slots[hashes[i] & table_.slot_mask];
+        bool fits = (word(first + i).size > 8) & (slot.head == load<uint64_t>(word(first + i).data));
+        __builtin_prefetch(starts[i] = &table_.starts[slot.row * fits]);
+      }
+      for (size_t i = 0; i < size; ++i) __builtin_prefetch(table_.text + *starts[i]);
       for (size_t i = 0; i < size; ++i) ids[first + i] = find(word(first + i), hashes[i]);
     }
   }

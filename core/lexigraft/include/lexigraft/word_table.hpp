@@ -70,27 +70,34 @@ class WordTable {
   };
   static constexpr size_t kMaxWordBytes = 255;
 
-  // Sets a value for each word of the block, and may write seven more. `missing(index, slot)` gives that of a word that
-  // is not here. It may `fill` the slot, which is null if there is no place for the word.
+  // Sets a value for each word of a block that is not empty, and may write seven more. `missing(index, slot)` gives
+  // that of a word that is not here. It may `fill` the slot, which is null if there is no place for the word.
   template <class Missing>
   LG_INLINE void look_up(WordBlock& block, uint32_t* values, Missing missing) {
     Leftovers left;
     try_homes(block, values, left);
-    uint32_t longs[WordBlock::kCapacity], hashes[WordBlock::kCapacity];
+    uint32_t rest[WordBlock::kCapacity], hashes[WordBlock::kCapacity];
     size_t count = 0;
     each_bit(left.longs, block.size(), [&](size_t at) {
-      __builtin_prefetch(home(hashes[count] = long_hash(block[at]))), longs[count++] = uint32_t(at);
+      const Slot* slot = home(hashes[count] = long_hash(block[at]));
+      __builtin_prefetch(slot), __builtin_prefetch(slot + 3), rest[count++] = uint32_t(at);
+    });
+    size_t longs = count;
+    each_bit(left.shorts, block.size(), [&](size_t at) {
+      __builtin_prefetch(home(hashes[count] = left.hashes[at]) + 3), rest[count++] = uint32_t(at);
     });
     auto settle = [&](size_t at, Slot* slot) {
       values[at] = slot && !slot->vacant() ? slot->value : missing(at, slot);
     };
-    each_bit(left.shorts, block.size(), [&](size_t at) { settle(at, find_short(block[at])); });
-    for (size_t i = 0; i < count; ++i) prefetch_text(hashes[i]);
-    for (size_t i = 0; i < count; ++i) settle(longs[i], find_long(block[longs[i]], hashes[i]));
+    for (size_t i = 0; i < longs; ++i) prefetch_text(hashes[i]);
+    for (size_t i = longs; i < count; ++i) settle(rest[i], find_short(block[rest[i]], hashes[i]));
+    for (size_t i = 0; i < longs; ++i) settle(rest[i], find_long(block[rest[i]], hashes[i]));
   }
 
   // The slot of a word that is not empty, or the vacant one where it would go, or null.
-  Slot* find(Text word) const { return word.size <= kShort ? find_short(word) : find_long(word, long_hash(word)); }
+  Slot* find(Text word) const {
+    return word.size <= kShort ? find_short(word, short_hash(short_key(word))) : find_long(word, long_hash(word));
+  }
 
   LG_INLINE void fill(Slot& slot, Text word, uint32_t value) {
     if (word.size <= kShort) {
@@ -127,8 +134,9 @@ class WordTable {
   static constexpr size_t kShort = 12, kProbes = 32, kFirstBits = 12, kMaxBits = 21, kMaxText = 1 << 24;
   static constexpr uint32_t kLong = 1 << 24;
 
-  // A bit for each word that is not in its home.
+  // A bit for each word that is not in its home, and the hashes of the short words.
   struct Leftovers {
+    alignas(32) uint32_t hashes[WordBlock::kCapacity];
     uint64_t shorts[WordBlock::kCapacity / 64], longs[WordBlock::kCapacity / 64];
   };
 
@@ -170,9 +178,9 @@ class WordTable {
   // The subtraction leaves room for kProbes slots from the last home on.
   LG_INLINE Slot* home(uint32_t hash) const { return &slots_[(hash >> (32 - bits_)) - (hash >> 27)]; }
 
-  LG_INLINE Slot* find_short(Text word) const {
+  LG_INLINE Slot* find_short(Text word, uint32_t hash) const {
     Slot key = short_key(word);
-    for (Slot *slot = home(short_hash(key)), *end = slot + kProbes; slot < end; ++slot)
+    for (Slot *slot = home(hash), *end = slot + kProbes; slot < end; ++slot)
       if (slot->vacant() | same_key(*slot, key)) return slot;
     return nullptr;
   }
@@ -196,17 +204,18 @@ class WordTable {
 
   // The hottest loops. They give each word the value in its home, and note the words for which that is wrong.
   void try_homes(WordBlock& block, uint32_t* values, Leftovers& left) const {
-    left = {};
+    std::fill(std::begin(left.shorts), std::end(left.shorts), 0),
+        std::fill(std::begin(left.longs), std::end(left.longs), 0);
 #if LG_X86
     if (use_avx2()) return try_homes_avx2(block, values, left);
 #endif
     Slot keys[WordBlock::kCapacity];
     for (size_t at = 0; at < block.size(); ++at) {
       keys[at] = short_key({block[at].data, std::min(block[at].size, kShort)});
-      __builtin_prefetch(home(keys[at].value = short_hash(keys[at])));
+      __builtin_prefetch(home(left.hashes[at] = short_hash(keys[at])));
     }
     for (size_t at = 0; at < block.size(); ++at) {
-      const Slot& slot = *home(keys[at].value);
+      const Slot& slot = *home(left.hashes[at]);
       bool is_long = block[at].size > kShort, is_empty = !block[at].size;
       values[at] = is_empty ? 0 : slot.value;
       left.longs[at / 64] |= uint64_t{is_long} << at % 64;
@@ -237,6 +246,9 @@ class WordTable {
     const uint8_t *text = block.text_.data(), *slots = reinterpret_cast<const uint8_t*>(slots_.data());
     size_t groups = (block.size() + 7) / 8, shift = 32 - bits_;
     std::fill_n(block.starts_ + block.size(), 8, 0), std::fill_n(block.sizes_ + block.size(), 8, 0);
+    auto prefetch = [&](size_t group) __attribute__((always_inline)) {
+      for (size_t i = 0; i < 8; ++i) __builtin_prefetch(slots + homes[8 * group + i]);
+    };
     for (size_t group = 0; group < groups; ++group) {
       Eight columns[4], hash;
       read_columns(text, block.starts_ + 8 * group, columns);
@@ -246,16 +258,13 @@ class WordTable {
         keys[group][k] = ~columns[k] & Eight(_mm256_srlv_epi32(_mm256_set1_epi32(-1), unused));
       }
       hash_parts(keys[group], hash);
+      _mm256_store_si256(reinterpret_cast<__m256i*>(left.hashes) + group, __m256i(hash));
       _mm256_store_si256(reinterpret_cast<__m256i*>(homes) + group,
                          __m256i(((hash >> uint32_t(shift)) - (hash >> 27)) << 4));
+      if (group) prefetch(group - 1);
     }
-    constexpr size_t kAhead = 6;
-    auto prefetch = [&](size_t group) {
-      for (size_t i = 0; i < 8; ++i) __builtin_prefetch(slots + homes[8 * group + i]);
-    };
-    for (size_t group = 0; group < std::min(kAhead, groups); ++group) prefetch(group);
+    prefetch(groups - 1);
     for (size_t group = 0; group < groups; ++group) {
-      if (group + kAhead < groups) prefetch(group + kAhead);
       Eight columns[4];
       read_columns(slots, homes + 8 * group, columns);
       __m256i sizes = _mm256_loadu_si256(reinterpret_cast<__m256i*>(block.sizes_) + group);
