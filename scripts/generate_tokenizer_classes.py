@@ -100,7 +100,7 @@ def templates(tokenizer: Any) -> list[str] | None:
             return token
         if token_id < UNKNOWN_ID:  # the class has the id in its code
             return f"#{token_id}"
-        token = tokenizer.backend_tokenizer.id_to_token(token_id)
+        token = str(tokenizer.backend_tokenizer.id_to_token(token_id))
         for key, language in languages(tokenizer).items():
             if language in token:
                 return "=" + token.replace(language, f"{{{key}}}")

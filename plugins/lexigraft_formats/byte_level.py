@@ -51,7 +51,7 @@ def byte_level(*, add_prefix_space: bool = False, use_regex: bool = False) -> Js
 
 
 def pattern_option() -> Any:
-    """An attrs field for a pattern or its name. A plain word is no useful pattern, so it is taken for a wrong name."""
+    """Make an attrs field for a pattern or its name. A plain word is taken for a misspelt name."""
     return options.option(
         None,
         f"a regular expression or one of {', '.join(PATTERNS)}",
@@ -74,7 +74,7 @@ def pipeline(pattern: str, source: StrPath, add_prefix_space: bool = False, *, d
 
 
 def pattern_of(steps: Sequence[Json]) -> str | None:
-    """The one pattern by which the steps of a byte-level pre-tokenizer cut text, or None if they do more."""
+    """Return the one pattern by which a byte-level pre-tokenizer cuts text, or None if it does more."""
     match steps:
         case [{"type": "ByteLevel"} as last]:
             return PATTERNS["gpt2"] if last["use_regex"] else r"[\s\S]+"
@@ -88,7 +88,7 @@ def pattern_of(steps: Sequence[Json]) -> str | None:
 
 
 def pipeline_losses(tokenizer: Tokenizer, patterns: Mapping[str, str] | None = None) -> list[str]:
-    """What a byte-level tokenizer does to text beyond cutting it by a pattern, or by one of `patterns`."""
+    """List what a byte-level tokenizer does to text besides cutting it by a pattern, or by one of `patterns`."""
     steps = steps_of(tokenizer, "pre_tokenizer")
     losses = [f"the normalizer {step['type']}" for step in steps_of(tokenizer, "normalizer")]
     pattern = pattern_of(steps)

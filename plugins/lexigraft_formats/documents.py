@@ -14,7 +14,7 @@ _PARTS = ("normalizers", "pretokenizers", "processors", "decoders")
 
 
 def assemble(source: StrPath, registry: Registry, special_tokens: Mapping[str, int], **components: object) -> Tokenizer:
-    """The tokenizer of some components. Each special token must be in the model's vocabulary, or follow it."""
+    """Build a tokenizer from components. Each special token must be in the model's vocabulary, or follow it."""
     flags = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
     in_order = sorted(special_tokens, key=special_tokens.__getitem__)
     added = [{"id": special_tokens[token], "content": token, **flags} for token in in_order]
@@ -26,7 +26,7 @@ def assemble(source: StrPath, registry: Registry, special_tokens: Mapping[str, i
 
 
 def described(tokenizer: Tokenizer, kind: str) -> Json | None:
-    """One of a tokenizer's components, in plain JSON values."""
+    """Return one of a tokenizer's components, in plain JSON values."""
     component = getattr(tokenizer, kind)
     if component is None:
         return None
@@ -35,12 +35,12 @@ def described(tokenizer: Tokenizer, kind: str) -> Json | None:
 
 
 def undecoded(component: Json) -> dict[str, msgspec.Raw]:
-    """A component as the loader takes it."""
+    """Encode the values of a component, which is how the loader takes them."""
     return {key: msgspec.Raw(msgspec.json.encode(value)) for key, value in component.items()}
 
 
 def leaves(component: Json | None) -> list[Json]:
-    """The steps of a component, with each `Sequence` replaced by its members."""
+    """Return the steps of a component, with each `Sequence` replaced by its members."""
     if component is None:
         return []
     if component["type"] != "Sequence":
@@ -53,7 +53,7 @@ def steps_of(tokenizer: Tokenizer, kind: str) -> list[Json]:
 
 
 def sequence(key: str, steps: Sequence[Json]) -> Json | None:
-    """The simplest component that runs some steps; `key` is the name that its kind gives to their list."""
+    """Build the simplest component that runs some steps. `key` is the name that its kind gives to their list."""
     return {"type": "Sequence", key: list(steps)} if len(steps) > 1 else next(iter(steps), None)
 
 
@@ -63,7 +63,7 @@ def fits(step: Json, wanted: Mapping[str, object]) -> bool:
 
 
 def model_of(tokenizer: Tokenizer, types: Collection[str], target: StrPath, format_name: str) -> Json:
-    """A tokenizer's model, which must be of one of the types that a format can hold."""
+    """Return a tokenizer's model, which must be of one of the types that a format can hold."""
     model = described(tokenizer, "model") or {}
     if model["type"] not in types:
         raise refusal(target, format_name, f"a {model['type']} model, only {' or '.join(types)}")
@@ -83,13 +83,13 @@ def report_losses(target: StrPath, format_name: str, losses: Sequence[str], loss
 
 
 def ordinary_added_tokens(tokenizer: Tokenizer) -> list[str]:
-    """The loss, if any, in a format that knows only the model's tokens and special ones."""
+    """List what is lost in a format that knows only the model's tokens and special ones."""
     tokens = [token.content for token in tokenizer.added_tokens.values() if not token.special]
     return [f"the matching of the added tokens {listed(tokens)}"] if tokens else []
 
 
 def matching_rules(tokens: Iterable[AddedToken]) -> list[str]:
-    """The losses in a format that finds a token wherever its text stands, and takes nothing else with it."""
+    """List the flags that are lost in a format that matches a token by its text alone."""
     given = list(tokens)
     flags = ("lstrip", "rstrip", "single_word")
     flagged = {flag: [token.content for token in given if getattr(token, flag)] for flag in flags}
@@ -112,7 +112,7 @@ def report_special_tokens(target: StrPath, tokenizer: Tokenizer, recognized: Col
 
 
 def tokens_in_order(tokenizer: Tokenizer, target: StrPath, format_name: str) -> list[str | None]:
-    """The token of each id, and None for an id that has none."""
+    """Return the token of each id, and None for an id that has none."""
     tokens: list[str | None] = [None] * tokenizer.id_limit
     for token, token_id in tokenizer.get_vocab().items():
         if (other := tokens[token_id]) is not None:
@@ -122,5 +122,5 @@ def tokens_in_order(tokenizer: Tokenizer, target: StrPath, format_name: str) -> 
 
 
 def placeholder(token_id: int) -> str:
-    """What fills a gap in a format whose ids are positions."""
+    """Name an id that has no token, for a format whose ids are positions."""
     return f"<unused id {token_id}>"

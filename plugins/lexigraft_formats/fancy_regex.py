@@ -14,7 +14,7 @@ _OUTSIDE_CLASSES = {"^": r"\A", "$": r"\z", "(?P<": "(?<"}
 
 
 def to_oniguruma(pattern: str, place: StrPath) -> str:
-    r"""The same pattern, where the two dialects read it differently. `place` is for errors.
+    r"""Rewrite the parts of a pattern that the two dialects read differently. `place` is for errors.
 
     >>> print(to_oniguruma(r"\p{N}{1,3}+|\s++$", "an example"))
     (?>\p{N}{1,3})|\s++\z

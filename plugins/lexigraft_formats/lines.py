@@ -4,7 +4,7 @@ from lexigraft.plugin import StrPath, read_text
 
 
 def read_lines(path: StrPath) -> list[str]:
-    """The lines without the blanks at their ends, and without blank lines at the end of the file.
+    """Read the lines of a file, without trailing blanks and without blank lines at the end of the file.
 
     Only CR and LF end a line: vocabularies have tokens such as U+2028.
     """

@@ -15,7 +15,7 @@ Merge: TypeAlias = tuple[str, str]
 
 
 def last_merge(token: str, rank: Callable[[int, int, int], float | None]) -> Merge | None:
-    """The two parts from which BPE finally makes `token`, or None if it does not. O(n log n) calls of `rank`.
+    """Find the two parts from which BPE finally makes `token`, if it does, in O(n log n) calls of `rank`.
 
     `rank(start, cut, end)` is the priority of joining `token[start:cut]` and `token[cut:end]`, lowest first.
     """
@@ -39,12 +39,12 @@ def last_merge(token: str, rank: Callable[[int, int, int], float | None]) -> Mer
 
 
 def merges_of_ranking(tokens: Sequence[str]) -> list[Merge]:
-    """The merges that act as a ranking of tokens does, best first."""
+    """Return the merges that act as a ranking of tokens does, best first."""
     return _merges_of({token: at for at, token in enumerate(tokens)})
 
 
 def merges_of_scores(scores: Mapping[str, float]) -> list[Merge]:
-    """The merges of tokens that are ranked by score, best first. Among equal scores the leftmost pair is joined first.
+    """Return the merges of scored tokens, best first. Among equal scores the leftmost pair is joined first.
 
     That grows a run of spaces before it starts another, so among equal scores the longer token is listed first.
     """
@@ -62,7 +62,7 @@ def _merges_of(ranks: Mapping[str, float]) -> list[Merge]:
 
 
 def merge_ranks(model: Json) -> dict[Merge, int]:
-    """The priority of each merge of a BPE model. Tied merges have the same one."""
+    """Return the priority of each merge of a BPE model. Tied merges have the same one."""
     ranks = list(range(len(model["merges"])))
     for start, end in model.get("tied_merges", ()):
         ranks[start:end] = [start] * (end - start)
@@ -71,12 +71,12 @@ def merge_ranks(model: Json) -> dict[Merge, int]:
 
 
 def tie_losses(model: Json) -> list[str]:
-    """The loss, if any, in a format that gives each merge a rank of its own."""
+    """List what is lost in a format that gives each merge a rank of its own."""
     return ["merges that share a rank (tied_merges)"] if model.get("tied_merges") else []
 
 
 def building_ranks(tokens: Iterable[str], ranks: Mapping[Merge, int]) -> dict[str, int]:
-    """The tokens that some merges can build, each with the priority of the merge that finishes it."""
+    """Return the tokens that some merges can build, each with the priority of the merge that finishes it."""
 
     def merge_of(token: str) -> Merge | None:
         return last_merge(token, lambda start, cut, end: ranks.get((token[start:cut], token[cut:end])))
@@ -85,7 +85,7 @@ def building_ranks(tokens: Iterable[str], ranks: Mapping[Merge, int]) -> dict[st
 
 
 def first_conflict(implied: Iterable[Merge], ranks: Mapping[Merge, int]) -> str | None:
-    """The first token that a ranking builds from other parts than a model does, or at another time."""
+    """Return the first token that a ranking builds from other parts than a model does, or at another time."""
     previous = 0
     for merge in implied:
         if ranks.get(merge, -1) < previous:
@@ -95,6 +95,6 @@ def first_conflict(implied: Iterable[Merge], ranks: Mapping[Merge, int]) -> str 
 
 
 def unranked_options(model: Json, *more: str) -> list[str]:
-    """The options of a BPE model that are set, among those that none of these formats has and some more."""
+    """List the options of a BPE model that are set and that a format lacks. `more` names further ones."""
     keys = ("continuing_subword_prefix", "end_of_word_suffix", "dropout", *more)
     return [key for key in keys if model.get(key)]

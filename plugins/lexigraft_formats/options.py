@@ -10,7 +10,7 @@ from lexigraft import InvalidValueError
 
 
 def option(default: object, meaning: str, accepts: Callable[[Any], bool], repr: bool = True) -> Any:
-    """An attrs field whose value is the default or passes a test."""
+    """Make an attrs field whose value must be the default or pass a test."""
 
     def check(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
         if value is not default and not accepts(value):

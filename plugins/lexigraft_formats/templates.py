@@ -9,7 +9,7 @@ from lexigraft_formats.documents import Json, undecoded
 
 
 def template(single: Sequence[Slot], pair: Sequence[Slot]) -> Json:
-    """The `TemplateProcessing` object with these places."""
+    """Return the `TemplateProcessing` object with these places."""
 
     def item(slot: Slot) -> Json:
         if slot.sequence is None:
@@ -64,7 +64,7 @@ def with_template(tokenizer: Tokenizer, source: StrPath, single: str, pair: str)
 
 
 def framed(tokenizer: Tokenizer, source: StrPath, bos: bool, eos: bool) -> Tokenizer:
-    """A tokenizer that puts its bos token before each input, its eos token after it, or both."""
+    """Make a tokenizer put its bos token before each input, its eos token after it, or both."""
     if not bos and not eos:
         return tokenizer
     single = f"{'bos ' * bos}A{' eos' * eos}"

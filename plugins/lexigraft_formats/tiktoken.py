@@ -139,7 +139,7 @@ def _parse_line(line: str) -> tuple[bytes, int]:
 
 
 def _read_ranks(source: StrPath) -> dict[bytes, int]:
-    """The tokens, in order of rank."""
+    """Return the tokens, in order of rank."""
     ranks: dict[bytes, int] = {}
     taken: set[int] = set()
     for number, line in enumerate(read_lines(source), 1):
@@ -165,7 +165,7 @@ def _read_ranks(source: StrPath) -> dict[bytes, int]:
 def _with_special_tokens(
     vocab: dict[str, int], tokens: Mapping[str, int] | Sequence[str], source: StrPath
 ) -> dict[str, int]:
-    """The id of each special token. Those that do not simply follow the ranks are put into `vocab`."""
+    """Return the id of each special token. Those that do not simply follow the ranks are put into `vocab`."""
     if isinstance(tokens, Mapping):
         ids = dict(tokens)
     else:

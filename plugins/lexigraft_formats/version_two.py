@@ -64,7 +64,7 @@ class _Migration:
         self._document, self._source = document, source
 
     def stage(self, kind: str) -> Json | None:
-        """A component that differs only in its patterns and its defaults."""
+        """Convert a component that differs only in its patterns and its defaults."""
         converted: Json | None = self._converted(self._read(getattr(self._document, kind), Any, kind), kind, kind, 0)
         return converted
 
@@ -103,7 +103,7 @@ class _Migration:
         return decode_json(msgspec.json.encode(value), kind, self._source, path)
 
     def _converted(self, step: Any, kind: str, path: str, depth: int) -> Any:
-        """What is malformed, or nested too deep, is left for the loader to report."""
+        """Convert a value. What is malformed, or nested too deep, is left for the loader to report."""
         if not isinstance(step, dict) or depth > limits.MAX_NESTING:
             return step
         step = _DEFAULTS.get((kind, str(step.get("type"))), {}) | step

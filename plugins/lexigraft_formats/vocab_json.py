@@ -160,7 +160,7 @@ def read_ids(path: StrPath) -> dict[str, int]:
 
 
 def _paths(given: StrPath) -> tuple[str, str]:
-    """The vocabulary's and the merges'."""
+    """Return the paths of the vocabulary and of the merges."""
     path = os.fspath(given)
     for vocab, merges in _ENDINGS:
         for ending in (vocab, merges):

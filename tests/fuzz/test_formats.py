@@ -6,7 +6,9 @@ import io
 import json
 import os
 import random
+import tempfile
 import warnings
+from pathlib import Path
 
 import pytest
 import sentencepiece
@@ -43,7 +45,9 @@ pytestmark = pytest.mark.kernel
 def sentencepiece_model(model_type, **options):
     model, rng = io.BytesIO(), random.Random(0)
     lines = (" ".join("".join(rng.choices("sunet", k=4)) for _ in range(9)) for _ in range(50))
-    options |= {"model_type": model_type, "vocab_size": 25, "normalization_rule_name": "identity", "minloglevel": 3}
+    options |= {"model_type": model_type, "vocab_size": 25, "minloglevel": 3}
+    if "normalization_rule_tsv" not in options:
+        options["normalization_rule_name"] = "identity"
     sentencepiece.SentencePieceTrainer.train(sentence_iterator=lines, model_writer=model, num_threads=1, **options)
     return model.getvalue()
 
@@ -66,6 +70,22 @@ def folder_files():
     return {"tokenizer_config.json": json.dumps(config).encode(), "vocab.txt": b"[UNK]\n[CLS]\n[SEP]\nsun\nset\n##s\n"}
 
 
+def llama_files():
+    config = {"tokenizer_class": "LlamaTokenizer", "legacy": False, "add_bos_token": True, "unk_token": "<unk>"}
+    return {"tokenizer_config.json": json.dumps(config).encode(), "tokenizer.model": sentencepiece_model("bpe")}
+
+
+def marian_files():
+    vocab = {token: at for at, token in enumerate(["</s>", "<unk>", "<pad>", ">>est<<", *"▁sunet", "▁kä"])}
+    return {"vocab.json": json.dumps(vocab).encode(), "source.spm": sentencepiece_model("unigram")}
+
+
+def model_with_rules():
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "rules.tsv").write_text("61 61\t62\nA\t20\nFB01\t66 69\n")
+        return sentencepiece_model("unigram", normalization_rule_tsv=f"{folder}/rules.tsv", user_defined_symbols=["\n"])
+
+
 # For each target: what is loaded, and the files that it reads.
 TARGETS = {
     "bpe": ("a.model", lambda: {"a.model": sentencepiece_model("bpe", user_defined_symbols=["<u>"])}),
@@ -79,6 +99,9 @@ TARGETS = {
     ),
     "merges": ("vocab.json", lambda: {"vocab.json": b'{"a":0,"b":1,"ab":2,"<s>":3}', "merges.txt": b"#version\na b\n"}),
     "folder": ("", folder_files),
+    "llama": ("", llama_files),
+    "marian": ("", marian_files),
+    "rules": ("a.model", lambda: {"a.model": model_with_rules()}),
     **{path.stem: ("a.json", lambda path=path: {"a.json": path.read_bytes()}) for path in sorted(SAMPLES.iterdir())},
 }
 

@@ -21,7 +21,14 @@ DERIVED_KEY: Final = "lexigraft_derived"
 CLASS_KEY: Final = "tokenizer_class"
 CONFIG_FILE: Final = "tokenizer_config.json"
 LEGACY_FILES: Final = ("special_tokens_map.json", "added_tokens.json")
-MODEL_FILES: Final = ("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "sentencepiece.model", "spm.model")
+MODEL_FILES: Final = (
+    "tokenizer.model",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "sentencepiece.model",
+    "spm.model",
+    "tiktoken.model",
+)
 VOCABULARY_FILES: Final = ("vocab.txt", "vocab.json", "merges.txt", *MODEL_FILES, "source.spm")
 TEMPLATE_FILE: Final = "chat_template.jinja"
 TEMPLATE_FOLDER: Final = "additional_chat_templates"
@@ -66,25 +73,25 @@ class Config:
         return cls(folder / CONFIG_FILE, values, tokenizer_class)
 
     def get(self, key: str, kind: object, default: object = None) -> Any:
-        """A key's value, checked against a type; the default also stands for null."""
+        """Return a key's value, checked against a type; the default also stands for null."""
         if self.values.get(key) is None:
             return default
         return decode_json(msgspec.json.encode(self.values[key]), kind, str(self.path), key)
 
     def roles(self) -> dict[str, AddedToken | None]:
-        """The declared ones. None declares that there is no such token."""
+        """Return the roles that the config declares. None declares that there is no such token."""
         given = {role: self.get(key, str | _Token) for role in ROLES if (key := f"{role}_token") in self.values}
         return {role: self._token(value, special=True) if value else None for role, value in given.items()}
 
     def role_token(self, role: str) -> str | None:
-        """The text of the token for a role, by the config or else by its class."""
+        """Return the text of the token for a role, by the config or else by its class."""
         declared = self.roles()
         if role not in declared:
             return self.tokenizer_class.roles.get(role)
         return token.content if (token := declared[role]) else None
 
     def other_special_tokens(self) -> list[AddedToken]:
-        """Those under names of the model's own, such as `image_token`, and those that are only listed."""
+        """Return the special tokens without a role: those under keys such as `image_token`, and listed ones."""
         found = [self.get(key, str | _Token) for key in self._token_names()]
         for key in TOKEN_GROUPS:
             group = self.get(key, list[str | _Token] | dict[str, str | _Token], ())
@@ -92,7 +99,7 @@ class Config:
         return [self._token(value, special=True) for value in found if value]
 
     def numbered_tokens(self, settled: Collection[int]) -> dict[int, AddedToken]:
-        """The added tokens whose ids are given. The older file has no say on the ids that tokenizer.json settles."""
+        """Return the added tokens whose ids are given. added_tokens.json has no say on the `settled` ids."""
         if "added_tokens_decoder" in self.values:
             entries = self.get("added_tokens_decoder", dict[int, _Token], {})
             return {token_id: self._token(entry) for token_id, entry in entries.items() if entry.content}
@@ -106,7 +113,7 @@ class Config:
         }
 
     def class_tokens(self) -> list[AddedToken]:
-        """The special tokens that the class adds of its own accord, apart from those with a role."""
+        """Return the special tokens that the class adds of its own accord, apart from those with a role."""
         known = self.tokenizer_class
         count = self.get("extra_ids", Annotated[int, msgspec.Meta(ge=0, le=limits.MAX_ID)], known.extra_ids)
         listed = any(self.values.get(key) is not None for key in TOKEN_GROUPS[:2])
@@ -115,13 +122,13 @@ class Config:
         return [self._token(token, special=True) for token in (*tokens, *sentinels)]
 
     def special_names(self) -> set[str]:
-        """The text of every token that the config or, failing that, its class calls special."""
+        """Return the text of every token that the config or, failing that, its class calls special."""
         declared = self.roles()
         defaults = {token for role, token in self.tokenizer_class.roles.items() if role not in declared}
         return defaults | {token.content for token in (*declared.values(), *self.other_special_tokens()) if token}
 
     def settings(self) -> Json:
-        """What travels with the tokenizer. Tokens are named by their text alone, which no change of ids outdates."""
+        """Return what travels with the tokenizer. Tokens are named by their text, so their ids may change."""
         kept = {key: value for key, value in self.values.items() if key not in _NOT_CARRIED and key[-5:] != "_file"}
         derived = self.get(DERIVED_KEY, dict[str, Any], {}).items()
         kept = {key: value for key, value in kept.items() if (key, value) not in derived}
@@ -154,7 +161,7 @@ class Config:
 
 
 def read_object(path: Path) -> Json:
-    """The JSON object in a file, or an empty one if there is no such file."""
+    """Return the JSON object in a file, or an empty one if there is no such file."""
     if not path.is_file():
         return {}
     data = read_utf8(path)
@@ -170,7 +177,7 @@ def read_object(path: Path) -> Json:
 
 
 def template_files(folder: Path) -> dict[str, Path]:
-    """The chat templates that have files, by name. If there is any, transformers disregards the key."""
+    """Return the chat templates that have files, by name. If there is any, transformers disregards the key."""
     named = {path.stem: path for path in sorted((folder / TEMPLATE_FOLDER).glob("*.jinja"))}
     return {name: path for name, path in ({"default": folder / TEMPLATE_FILE} | named).items() if path.is_file()}
 

@@ -21,7 +21,7 @@ _FILE_ENDINGS = (".json", ".txt", ".model", ".tiktoken")
 
 
 def download(name: str, subfolder: str, **options: Any) -> Path:
-    """The cached folder of a hub id. `name` is known not to be a local folder, and errors say so too."""
+    """Fetch a hub id and return its cached folder. Errors also say that `name` is no local folder."""
     absent = f"{name}: there is no such file or folder{_neighbour(name)}"
     if not _HUB_ID.fullmatch(name) or name.endswith(_FILE_ENDINGS):
         raise MissingFileError(absent)

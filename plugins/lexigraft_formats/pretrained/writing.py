@@ -117,7 +117,7 @@ def _config(tokenizer: Tokenizer) -> Json:
 
 
 def _current_settings(tokenizer: Tokenizer) -> Json:
-    """The settings, with those that repeat facts about the vocabulary or the pipeline brought up to date."""
+    """Return the settings, with those that repeat facts about the vocabulary or the pipeline brought up to date."""
 
     def exists(value: Any) -> bool:  # transformers would add a missing token, under a new id
         return not isinstance(value, str) or tokenizer.token_to_id(value) is not None
@@ -143,7 +143,7 @@ def _current_settings(tokenizer: Tokenizer) -> Json:
 
 
 def _input_names(tokenizer: Tokenizer) -> list[str]:
-    """Type ids are for models like BERT. Others refuse them, or add them to the embeddings."""
+    """List a model's inputs. Only models like BERT get type ids; others refuse or misuse them."""
     typed = {"cls", "sep"} <= set(tokenizer.roles) and any(slot.type_id for slot in layout_of(tokenizer, 2))
     return ["input_ids", *["token_type_ids"] * typed, "attention_mask"]
 

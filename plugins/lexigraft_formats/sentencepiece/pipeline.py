@@ -149,7 +149,7 @@ def _squeezes_spaces(step: Json) -> bool:
 
 
 def _symbols(step: Json) -> list[str]:
-    """The strings that a step isolates, if it does nothing else."""
+    """Return the strings that a step isolates, if it does nothing else."""
     pattern = step["pattern"].get("Regex", "") if fits(step, _ISOLATE) else ""
     literals = re.findall(_LITERAL, pattern)
     return [re.sub(r"\\(.)", r"\1", literal) for literal in literals] if "|".join(literals) == pattern else []

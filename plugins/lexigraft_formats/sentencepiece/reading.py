@@ -101,7 +101,7 @@ def crosses_byte_names(piece: str) -> bool:
 
 
 def symbol_score(symbol: str) -> float:
-    """The score with which a user-defined symbol competes in Unigram, whatever score the file gives it."""
+    """Return the score with which a user-defined symbol competes in Unigram, whatever score the file gives it."""
     return (len(symbol.encode()) - 1) / 10
 
 

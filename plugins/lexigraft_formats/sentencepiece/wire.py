@@ -11,7 +11,7 @@ Value = int | float | bytes
 
 
 def read_fields(data: bytes) -> Iterator[tuple[int, Value]]:
-    """The number and the value of each field of a message. Integers are signed, and fixed sizes are floats."""
+    """Return the number and the value of each field of a message. Integers are signed, and fixed sizes are floats."""
     at = 0
     while at < len(data):
         key, at = _read_varint(data, at)

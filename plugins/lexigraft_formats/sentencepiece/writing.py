@@ -76,7 +76,7 @@ def to_proto(tokenizer: Tokenizer, target: StrPath, lossy: bool) -> ModelProto:
 
 
 def _piece_types(tokenizer: Tokenizer, model: Json, pipeline: Recognized, target: StrPath) -> dict[str, PieceType]:
-    """Every piece, in order of id."""
+    """Return every piece, in order of id."""
     tokens, added = tokens_in_order(tokenizer, target, _NAME), tokenizer.added_tokens
     unk = model.get("unk_token") if model.get("unk_id") is None else tokens[model["unk_id"]]
     if unk is None or unk not in tokens:
@@ -106,7 +106,7 @@ def _piece_types(tokenizer: Tokenizer, model: Json, pipeline: Recognized, target
 
 
 def _merge_scores(model: Json, normal: Sequence[str], losses: list[str]) -> dict[str, float]:
-    """Scores under which SentencePiece merges as the model does. Where none can, a loss is appended."""
+    """Find scores under which SentencePiece merges as the model does. If there are none, append a loss."""
     ranks = merge_ranks(model)
     built = building_ranks(normal, ranks)
     last = len(model["merges"])

@@ -11,6 +11,7 @@ import pytest
 
 import lexigraft
 from lexigraft import AddedToken, LexigraftWarning, Tokenizer
+from lexigraft_text.normalizers import NFKD
 from support import FRAGMENTS, SHARED, corpus
 
 transformers = pytest.importorskip("transformers")
@@ -30,9 +31,10 @@ CLASSES = sorted(
     for name in dir(transformers)
     if name.endswith("Tokenizer") and name not in ("AutoTokenizer", "PreTrainedTokenizer")
 )
-BUILT_ON_TOKENIZERS = [
-    name for name in CLASSES if issubclass(getattr(transformers, name), transformers.TokenizersBackend)
-]
+
+
+def is_built_on_tokenizers(name):
+    return issubclass(getattr(transformers, name), transformers.TokenizersBackend)
 
 
 @cache
@@ -121,7 +123,7 @@ def check_load_and_save(folder, name, theirs):
 @pytest.mark.parametrize("name", CLASSES)
 def test_a_class_gives_our_ids_or_is_warned_of(tmp_path, name):
     cls = getattr(transformers, name)
-    if name not in BUILT_ON_TOKENIZERS:
+    if not is_built_on_tokenizers(name):
         small("bert").save(configured(tmp_path, tokenizer_class=name) / "tokenizer.json")
         with pytest.warns(LexigraftWarning, match=f"{name} .* code of its own"):
             Tokenizer.from_pretrained(tmp_path)
@@ -148,6 +150,40 @@ def test_a_class_gives_our_ids_or_is_warned_of(tmp_path, name):
         assert not on_load or re.search("template|builds a|code of its own|finds none|renumbers", on_load)
     if not built:
         pytest.skip("transformers cannot build this class from any shared file")
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        *(("BertTokenizer", "bert"), ("RobertaTokenizer", "roberta"), ("Qwen2Tokenizer", "qwen")),
+        *(("LlamaTokenizer", "mistral"), ("T5Tokenizer", "t5"), ("XLMRobertaTokenizer", "xlmr")),
+    ],
+)
+def test_after_any_change_a_save_gives_our_ids(tmp_path, name, file):
+    small(file).save(configured(tmp_path, tokenizer_class=name) / "tokenizer.json")
+    loaded, texts = Tokenizer.from_pretrained(tmp_path), corpus("estonian")[:20]
+    added = loaded.with_tokens(["Ann", AddedToken("<tool>", special=True, lstrip=True)])
+    keeping_the_class = [
+        lexigraft.extend(added, texts, new_tokens=30),
+        lexigraft.fold(added, ["dokumendiga"]),
+        lexigraft.prune(added, texts, remove=300),
+        lexigraft.rename(added, {"<tool>": "<call>"}),
+    ]
+    others = [
+        added.with_tokens([AddedToken("<far>", id=4000)]),
+        added.with_tokens(["<first>"], place="front"),
+        lexigraft.rename(added, {token: f"<{role}!>" for role, token in added.roles.items()}),
+        added.replace(normalizer=NFKD()),
+        added.replace(post_processor=None),
+    ]
+    for at, ours in enumerate([*keeping_the_class, *others]):
+        _, on_save = warned(lambda ours=ours, at=at: ours.save_pretrained(tmp_path / str(at)))
+        theirs = auto(tmp_path / str(at))
+        assert_same_ids(ours, theirs, [*probes(), texts[0], "Annual <tool> <call> <far><first> <eos!> <unk!>"])
+        # A Unigram file fills a gap in the ids with empty pieces.
+        assert ours.get_vocab() == {token: at for token, at in theirs.get_vocab().items() if token}
+        assert (type(theirs).__name__ == name) == (not on_save)
+        assert not on_save or at >= len(keeping_the_class)
 
 
 @pytest.mark.parametrize("config", [{}, {"add_prefix_space": False}, {"legacy": True}, {"split_special_tokens": True}])
@@ -228,10 +264,10 @@ def test_a_lone_sentencepiece_model_follows_its_config(tmp_path, source, file, c
     assert_same_ids(Tokenizer.from_pretrained(tmp_path), auto(tmp_path), [*probes(), "<s>Hi", "a[REF]b"])
 
 
-@pytest.mark.parametrize("name", BUILT_ON_TOKENIZERS)
+@pytest.mark.parametrize("name", CLASSES)
 def test_a_class_beside_lone_vocabulary_files_gives_our_ids_or_is_warned_of(tmp_path, name):
     cls = getattr(transformers, name)
-    file = cls.vocab_files_names.get("vocab_file", "")
+    file = cls.vocab_files_names.get("vocab_file", "") if is_built_on_tokenizers(name) else ""
     with warnings.catch_warnings(action="ignore", category=LexigraftWarning):
         if file == "vocab.txt":
             lexigraft.export(small("bert"), tmp_path / file)
@@ -243,8 +279,10 @@ def test_a_class_beside_lone_vocabulary_files_gives_our_ids_or_is_warned_of(tmp_
             shutil.copyfile(WILD / "sp_en.model", tmp_path / file)
     try:
         theirs = auto(configured(tmp_path, tokenizer_class=name, tags_dict={}))
-        assert len(theirs.backend_tokenizer.encode_batch(probes())) * len(file) * (len(theirs) > 500)
+        theirs.backend_tokenizer.encode_batch(probes())
     except Exception:
+        theirs = ()
+    if len(theirs) < 500:  # without a file that it can read, a class makes up a tiny vocabulary
         pytest.skip("transformers cannot build this class from the shared vocabulary files")
     check_load_and_save(tmp_path, name, theirs)
 

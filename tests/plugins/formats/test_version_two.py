@@ -99,9 +99,8 @@ def test_tokenizers_1_gives_our_ids_to_what_we_save_and_we_to_what_it_saves(
     cases = []
     for trained in (small_gpt2, small_bert, llama, pieces):
         extended = lexigraft.extend(trained.with_tokens(["<last>"]), foreign_texts, new_tokens=20)
-        gap = 0 if trained is pieces else 50  # a Unigram file cannot skip an id
         placed = trained.with_tokens(["<first>"], place="front")
-        placed = placed.with_tokens([AddedToken("<pin>", id=placed.id_limit + gap)]).with_tokens(["<last>"])
+        placed = placed.with_tokens([AddedToken("<pin>", id=placed.id_limit + 50)]).with_tokens(["<last>"])
         cases += [trained, extended, placed.with_roles(mask="<pin>")]
     paths = [tmp_path / f"{at}.json" for at in range(len(cases))]
     for tokenizer, path in zip(cases, paths, strict=True):
