@@ -69,7 +69,7 @@ def pre_tokenizer_steps(symbols: Sequence[str], at_spaces: bool, in_byte_names: 
     """Cut around the user-defined symbols, and perhaps before each space.
 
     As added tokens, the symbols would each be followed by a dummy prefix, which SentencePiece writes only once.
-    A cut `in_byte_names` keeps a Unigram model from taking the text "<0x41>" for the piece that stands for a byte.
+    A cut `in_byte_names` keeps a model from taking the text "<0x41>" for the piece that stands for a byte.
     """
     steps: list[Json] = []
     if symbols:

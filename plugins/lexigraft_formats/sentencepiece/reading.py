@@ -33,9 +33,10 @@ def to_tokenizer(proto: ModelProto, source: StrPath, registry: Registry) -> Toke
     # The cuts only save time, so they are made only where neither a piece nor a run of unknown text crosses them.
     found = [*_texts(proto, PieceType.NORMAL), *symbols]
     at_spaces = not is_bpe and SPACE in found and not any(SPACE in text[1:] for text in found)
-    as_suffix, in_byte_names = proto.trainer.treat_whitespace_as_suffix, proto.trainer.byte_fallback and not is_bpe
+    as_suffix = proto.trainer.treat_whitespace_as_suffix
+    in_byte_names = proto.trainer.byte_fallback and (not is_bpe or _takes_whole_words(proto))
     if in_byte_names and (crossing := [text for text in found if crosses_byte_names(text)]):
-        warn(f'{source}: because of the pieces {listed(crossing)}, text such as "<0x41>" will be taken for a byte')
+        warn(f'{source}: because of the pieces {listed(crossing)}, text such as "<0x41>" may be taken for a byte')
         in_byte_names = False
     fixed = (PieceType.CONTROL, PieceType.UNKNOWN)
     special = {piece.text: at for at, piece in enumerate(proto.pieces) if piece.type in fixed}
@@ -122,6 +123,11 @@ def _unigram(proto: ModelProto) -> Json:
     }
 
 
+def _takes_whole_words(proto: ModelProto) -> bool:
+    """Whether BPE needs `ignore_merges`, which is the only way to produce a symbol that no merge builds."""
+    return any(len(symbol) > 1 for symbol in _texts(proto, PieceType.USER_DEFINED))
+
+
 def _bpe(proto: ModelProto, source: StrPath) -> Json:
     """Build a BPE model. A character model is one without merges."""
     vocab = {piece.text: at for at, piece in enumerate(proto.pieces)}
@@ -130,12 +136,18 @@ def _bpe(proto: ModelProto, source: StrPath) -> Json:
     if orphans := [left + right for left, right in merges if left not in vocab or right not in vocab]:
         warn(f"{source}: {listed(orphans)} have a character that is not a piece, so only SentencePiece produces them")
     merges = [(left, right) for left, right in merges if left in vocab and right in vocab]
+    built = {*orphans, *(left + right for left, right in merges)}
+    if _takes_whole_words(proto) and (stray := [text for text in scores if len(text) > 1 and text not in built]):
+        warn(
+            f"{source}: no merge builds {listed(stray)}, so SentencePiece never produces them; "
+            "lexigraft does where one is a whole text, or all that stands between user-defined symbols"
+        )
     return {
         "type": "BPE",
         "unk_token": _texts(proto, PieceType.UNKNOWN)[0],
         "fuse_unk": True,
         "byte_fallback": proto.trainer.byte_fallback,
-        "ignore_merges": any(len(symbol) > 1 for symbol in _texts(proto, PieceType.USER_DEFINED)),
+        "ignore_merges": _takes_whole_words(proto),
         "vocab": vocab,
         "merges": merges,
         "tied_merges": ties_that_matter(merges, scores),

@@ -60,7 +60,7 @@ def to_proto(tokenizer: Tokenizer, target: StrPath, lossy: bool) -> ModelProto:
     if pipeline.cuts_byte_names and (crossing := [text for text in normal if crosses_byte_names(text)]):
         losses.append(f'the cut in text such as "<0x41>", which keeps {listed(crossing)} from being produced there')
     if model["type"] == "BPE":
-        scores = _merge_scores(model, normal, losses)
+        scores = _merge_scores(model, normal, pipeline, losses)
     else:
         scores = {text: max(-_LARGEST_FLOAT, min(float(score), _LARGEST_FLOAT)) for text, score in model["vocab"]}
     pieces = [Piece(text, scores[text] if kind == PieceType.NORMAL else 0.0, kind) for text, kind in types.items()]
@@ -105,7 +105,7 @@ def _piece_types(tokenizer: Tokenizer, model: Json, pipeline: Recognized, target
     return {token or placeholder(at): type_of(at, token) for at, token in enumerate(tokens)}
 
 
-def _merge_scores(model: Json, normal: Sequence[str], losses: list[str]) -> dict[str, float]:
+def _merge_scores(model: Json, normal: Sequence[str], pipeline: Recognized, losses: list[str]) -> dict[str, float]:
     """Find scores under which SentencePiece merges as the model does. If there are none, append a loss."""
     ranks = merge_ranks(model)
     built = building_ranks(normal, ranks)
@@ -115,7 +115,13 @@ def _merge_scores(model: Json, normal: Sequence[str], losses: list[str]) -> dict
     implied = [(left, right) for left, right in merges_of_scores(scores) if left in scores and right in scores]
     if conflict := first_conflict(implied, ranks):
         losses.append(f"the merges around {quoted(conflict)}, which SentencePiece would build in its own way")
-    if model.get("ignore_merges") and (stray := [text for text in normal if len(text) > 1 and text not in built]):
+    # In a model from SentencePiece the option is there for the symbols, and reading it back warns of the rest.
+    is_for_symbols = any(len(symbol) > 1 for symbol in pipeline.symbols) and not pipeline.cuts_at_spaces
+    if (
+        model.get("ignore_merges")
+        and not is_for_symbols
+        and (stray := [text for text in normal if len(text) > 1 and text not in built])
+    ):
         losses.append(f"ignore_merges, without which {listed(stray)} are never produced")
     return scores
 

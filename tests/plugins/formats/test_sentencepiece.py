@@ -181,6 +181,12 @@ def test_no_rule_touches_a_user_defined_symbol(tmp_path, texts, model_type):
         assert lexigraft.load(source).encode(text).ids == processor(source).encode(text)
 
 
+def test_a_piece_that_only_ignore_merges_would_produce_is_warned_of(tmp_path):
+    pieces = [("a", -1, 1), ("aaa", -2, 1), ("<x>", 0, 4)]
+    with pytest.warns(LexigraftWarning, match='no merge builds "aaa"'):
+        lexigraft.load(written(tmp_path / "sp.model", "bpe", pieces))
+
+
 def test_in_unigram_a_symbol_competes_by_score(tmp_path):
     pieces = [("a", -9, 1), ("b", -9, 1), ("c", -9, 1), ("abc", -1, 1), ("ab", -50, 4)]
     ours = lexigraft.load(source := written(tmp_path / "sp.model", "unigram", pieces))
