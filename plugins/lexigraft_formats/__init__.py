@@ -25,8 +25,14 @@ def lexigraft_tokenizer_formats() -> dict[str, str]:
         "sentencepiece": "lexigraft_formats.sentencepiece.format:SentencePiece",
         "vocab.txt": "lexigraft_formats.vocab_txt:VocabTxt",
         "vocab.json": "lexigraft_formats.vocab_json:VocabJson",
+        "gguf": "lexigraft_formats.gguf.format:Gguf",
         "unsupported": "lexigraft_formats.file_names:Unsupported",
     }
+
+
+@hookimpl
+def lexigraft_commands() -> dict[str, str]:
+    return {"to-gguf": "lexigraft_formats.gguf.command:ToGguf"}
 
 
 @hookimpl(trylast=True)

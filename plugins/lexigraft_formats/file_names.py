@@ -11,7 +11,7 @@ from lexigraft.plugin import StrPath
 
 _OUR_ENDINGS = (".json", ".txt", ".tiktoken", ".gguf", "vocab.bpe")
 _OTHER_ENDINGS = {
-    "a model's weights": ".safetensors .pt .pth .ckpt .bin .h5 .keras .npy .npz .onnx .ort .pb .tflite .gguf .ggml",
+    "a model's weights": ".safetensors .pt .pth .ckpt .bin .h5 .keras .npy .npz .onnx .ort .pb .tflite .ggml",
     "a pickle": ".pkl .pickle .joblib",
     "a compressed file": ".gz .bz2 .xz .zst .zip .tar .tgz .7z",
     "a table": ".csv .tsv .jsonl .ndjson .parquet .arrow .xlsx",

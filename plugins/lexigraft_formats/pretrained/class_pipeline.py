@@ -77,7 +77,7 @@ class ClassPipeline:
     def differences(self, tokenizer: Tokenizer) -> list[str]:
         """Describe what the class does differently. Each description completes a sentence that starts with "it"."""
         if not (known := self.config.tokenizer_class).known:
-            return ["tokenizes in code of its own, from files other than tokenizer.json"]
+            return ["tokenizes in code of its own"]
         found = [*self.pipeline_differences(tokenizer), *self._template_differences(tokenizer)]
         added = {token.content for token in tokenizer.added_tokens.values()}
         if missing := [token.content for token in self.config.class_tokens() if token.content not in added]:

@@ -37,7 +37,8 @@ def _read_tokenizer_file(folder: Path, shown: str, config: Config, registry: Reg
     if config.tokenizer_class.name == "LlamaTokenizer" and tokenizer.respelling is not None:
         config = attrs.evolve(config, tokenizer_class=GENERIC)  # many folders name it wrongly, as AutoTokenizer knows
     tokenizer = _configured(tokenizer, config, has_tokenizer_file=True)
-    if pipeline == "file" or not config.tokenizer_class.is_specific:
+    has_own_class = "auto_map" in config.values and not config.tokenizer_class.known
+    if pipeline == "file" or not (config.tokenizer_class.is_specific or has_own_class):
         return tokenizer
     theirs = ClassPipeline.of(tokenizer, config)
     tokenizer = theirs.with_special_tokens(tokenizer)

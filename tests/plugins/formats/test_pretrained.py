@@ -237,6 +237,12 @@ def test_a_class_whose_code_is_unknown_is_warned_of(tmp_path, small_bert):
         lexigraft.load(write(tmp_path, {"tokenizer_config.json": {"tokenizer_class": "BertJapaneseTokenizer"}}))
 
 
+def test_a_class_that_comes_with_the_folder_is_warned_of(chat_folder):
+    config = {"tokenizer_class": "OwnTokenizer", "auto_map": {"AutoTokenizer": ["own.OwnTokenizer", None]}}
+    with pytest.warns(LexigraftWarning, match="OwnTokenizer .* code of its own"):
+        Tokenizer.from_pretrained(write(chat_folder, {"tokenizer_config.json": config}))
+
+
 def test_a_config_saved_by_an_editor_or_by_python_is_read(chat_folder):
     clean, path = Tokenizer.from_pretrained(chat_folder), chat_folder / "tokenizer_config.json"
     path.write_text(path.read_text(), encoding="utf-16")
