@@ -199,7 +199,7 @@ def describe(cls: Any) -> Json:
 
 
 def main() -> None:
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    transformers.logging.set_verbosity_error()
     types = defaultdict(list)
     for model_type, name in sorted(auto.TOKENIZER_MAPPING_NAMES.items()):
         if name:
