@@ -91,7 +91,8 @@ def _log_odds(
     def totals(keys: NDArray[np.int64], weights: NDArray[np.float64]) -> list[NDArray[np.float64]]:
         """For each byte of a token, the weight that its key has among the tokens, and among the words."""
         parts = (slice(end), slice(end, None))
-        return [np.bincount(keys[part], weights[part], keys.max(initial=0) + 1)[keys[:end]] for part in parts]
+        sums = (np.bincount(keys[part], weights[part], keys.max(initial=0) + 1) for part in parts)
+        return [np.asarray(total[keys[:end]], np.float64) for total in sums]
 
     ratios, contexts = np.ones(end), np.zeros(len(data), np.int64)
     for before in range(_NGRAM):

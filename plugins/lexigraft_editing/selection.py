@@ -73,7 +73,9 @@ def _of_script(texts: dict[str, bytes], script: str) -> set[str]:
             return True
         # The start of a character counts if the first and the last character that it can become are of the script.
         start = _UNFINISHED.search(data)
-        return bool(start) and all(search((start[0] + end * 3).decode(errors="ignore")) for end in (b"\x80", b"\xbf"))
+        return start is not None and all(
+            search((start[0] + end * 3).decode(errors="ignore")) for end in (b"\x80", b"\xbf")
+        )
 
     return {token for token, data in texts.items() if has_script(data)}
 

@@ -18,7 +18,7 @@ from lexigraft_wordpiece.segmentation import Mask, Segmentation, WordPieceFields
 _USUAL_MAX_LENGTH = 100
 # Each round reads the whole corpus. A few are enough unless it has hardly more words than there are tokens to add.
 _ROUNDS = 50
-# Some candidates will go unused, so twice as many are learned as are wanted. Of a large number, a quarter more will do.
+# Some candidates will go unused, so twice as many are learned as are wanted. Of a large number, an eighth more will do.
 _SPARE = 10_000
 
 
@@ -115,7 +115,7 @@ def _candidates(corpus: Segmentation, rules: _Rules, job: Extension) -> Iterator
         wanted = len(job.ids) + len(seen)
         merges = learn_merges(
             *corpus.split_words(),
-            new_tokens=wanted + min(wanted, max(wanted // 4, _SPARE)),
+            new_tokens=wanted + min(wanted, max(wanted // 8, _SPARE)),
             prefix=prefix,
             forbidden=job.reserved,
             min_frequency=job.min_frequency,

@@ -4,7 +4,7 @@ from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 import numpy as np
@@ -94,8 +94,8 @@ class Segmentation:
 
     def unused(self, tokens: Sequence[str]) -> list[str]:
         """Those of the tokens that no known word has."""
-        numbers = np.fromiter(map(self._numbers.__getitem__, tokens), np.int64, len(tokens))
-        return [tokens[at] for at in np.flatnonzero(self._totals(self.known())[numbers] == 0).tolist()]
+        idle = set(compress(self._numbers, (self._totals(self.known()) == 0).tolist()))
+        return list(filter(idle.__contains__, tokens))
 
     def _totals(self, words: Mask) -> NDArray[np.uint64]:
         pieces, sizes = self._cut
@@ -112,11 +112,11 @@ class Segmentation:
             missing[self.prefix * (code % 2) + chr(code // 2)] += count
         return missing
 
-    def split_words(self) -> tuple[list[list[str]], list[int]]:
+    def split_words(self) -> tuple[list[tuple[str, ...]], list[int]]:
         """The pieces and the counts of the known words that have more than one."""
         pieces, sizes = self._cut
         chosen = self.known() & (sizes > 1)
-        flat = np.array(list(self._numbers), object)[pieces[np.repeat(chosen, sizes)]].tolist()
+        flat = tuple(np.array(list(self._numbers), object)[pieces[np.repeat(chosen, sizes)]].tolist())
         bounds = pairwise([0, *np.cumsum(sizes[chosen]).tolist()])
         return [flat[start:end] for start, end in bounds], self._counts[chosen].tolist()
 

@@ -4,9 +4,8 @@ import pytest
 
 import lexigraft
 from editing_support import ENGLISH, RUSSIAN, STYLES, assert_portable, each_style, learned, tokens
-from lexigraft import InvalidValueError, LexigraftWarning, Tokenizer
+from lexigraft import InvalidValueError, LexigraftWarning, Tokenizer, borrow
 from lexigraft_bpe import BPE
-from lexigraft_editing.borrowing import borrow
 from lexigraft_text.pre_tokenizers import Whitespace
 from lexigraft_text.word_level import WordLevel
 from support import corpus, pure, shared_tokenizer

@@ -7,9 +7,8 @@ import regex
 
 import lexigraft
 from editing_support import ENGLISH, RUSSIAN, assert_portable, each_style, learned, tokens
-from lexigraft import AddedToken, InvalidValueError, LexigraftWarning, Padding, Tokenizer
+from lexigraft import AddedToken, InvalidValueError, LexigraftWarning, Padding, Tokenizer, remove
 from lexigraft_bpe import BPE
-from lexigraft_editing.removal import remove
 from lexigraft_text.word_level import WordLevel
 from lexigraft_unigram import Unigram
 from lexigraft_wordpiece import WordPiece
