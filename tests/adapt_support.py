@@ -9,6 +9,7 @@ import lexigraft
 import lexigraft_transformers
 from graft_support import FOREIGN_TEXTS, TEXTS, small_gpt2, special
 from lexigraft import Tokenizer
+from lexigraft_transformers.calibration.tasks import Task
 
 SEEN, UNSEEN = FOREIGN_TEXTS[:260], FOREIGN_TEXTS[260:]
 _BERT = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 48}
@@ -49,7 +50,7 @@ def new_tokenizer(name):
 
 
 def base_model(name):
-    """A model of its own for the caller. The tied and the untied one have learned both made-up languages."""
+    """A model of its own for the caller. The tied, the untied and the encoder-decoder models have had some training."""
     return copy.deepcopy(_base_model(name))
 
 
@@ -57,6 +58,8 @@ def base_model(name):
 def _base_model(name):
     import torch
     import transformers
+
+    from lexigraft_transformers.calibration.running import run
 
     (class_name, values), tokenizer = MODELS[name], old_tokenizer(name)
     model_class = getattr(transformers, class_name)
@@ -69,6 +72,14 @@ def _base_model(name):
         for _ in range(300):
             ids = torch.tensor([row[:32] for row in rng.sample(rows, 12)])
             model(ids, labels=ids).loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+    if model.config.is_encoder_decoder:
+        rng, optimizer = random.Random(0), torch.optim.Adam(model.parameters(), lr=0.01)
+        examples = list(map(Task(model.eval(), tokenizer).example, SEEN))
+        for _ in range(120):
+            outputs = run(model, "encoder-decoder", rng.sample(examples, 6))
+            torch.nn.functional.cross_entropy(outputs.logits, outputs.labels).backward()
             optimizer.step()
             optimizer.zero_grad()
     return model.eval()

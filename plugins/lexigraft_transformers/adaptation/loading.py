@@ -44,7 +44,7 @@ def load(folder: Path, name: str, device: str | None, dtype: str) -> tuple[Any, 
     automatic = torch.float32 if stored == torch.float16 or (place.type == "cpu" and stored.itemsize < 4) else stored
     wanted = automatic if dtype == "auto" else getattr(torch, dtype)
     had_bars = logging.is_progress_bar_enabled()
-    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    logging.disable_progress_bar()
     try:
         with quietly(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)  # for a part that the checkpoint lacks, such as a pooler
@@ -53,4 +53,4 @@ def load(folder: Path, name: str, device: str | None, dtype: str) -> tuple[Any, 
         raise FileError(f"{name}: the model does not load: {error}") from error
     finally:
         if had_bars:
-            logging.enable_progress_bar()  # type: ignore[no-untyped-call]
+            logging.enable_progress_bar()

@@ -22,7 +22,9 @@ class Measurement:
     ) -> None:
         self.vocabulary = tokenizer.get_vocab_size()
         self.parameters: int = model.num_parameters()
-        self.passages = {name: list(passages) for name, passages in (like.passages if like else texts).items()}
+        self.passages: dict[str, list[str]] = {
+            name: list(passages) for name, passages in (like.passages if like else texts).items()
+        }
         self.results: dict[str, Any] = {}
         """For each corpus its bits per byte or, from an encoder, its embeddings."""
         self.samples: dict[str, str] = {}

@@ -63,8 +63,8 @@ class _Distillation:
             + _EARLY_SHARE * self.early[-1].step_work
             for at in self.order
         ]
-        total: float = sum(_tokens(batch, "old") for batch in kept + stored)
-        total += sum(work) + sum(stage.steps * stage.step_work for stage in self.early)
+        reading = sum(_tokens(batch, "old") for batch in kept + stored)
+        total = reading + sum(work) + sum(stage.steps * stage.step_work for stage in self.early)
         with progress("calibrating", total, job.show_progress) as advance:
             self.lessons = self._lessons("lessons", stored, advance)
             if self.teacher.head is not None and any(len(lesson["labels"]) for lesson in self.lessons):
@@ -160,7 +160,8 @@ def _schedule(job: Calibration) -> tuple[list[list[Pair]], list[int]]:
     # A small budget is spent in smaller batches, since the number of steps matters more than their quality.
     batches = _grouped(chosen, min(BATCH_TOKENS, job.tokens // 100))
     rng.shuffle(batches)
-    steps, order = math.ceil(len(batches) * max(1, job.tokens / tokens)), []
+    steps = math.ceil(len(batches) * max(1, job.tokens / tokens))
+    order: list[int] = []
     while len(order) < steps:
         order += rng.sample(range(len(batches)), len(batches))
     return batches, order[:steps]

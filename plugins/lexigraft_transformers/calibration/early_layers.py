@@ -41,7 +41,7 @@ class EarlyLayers:
         self._job, self._opening = job, job.passages[0].old.inputs[:_OPENING_TOKENS]
         self._stack = job.model.get_encoder() if job.model.config.is_encoder_decoder else job.model
         lists = [module for module in self._stack.modules() if isinstance(module, torch.nn.ModuleList)]
-        layers = max(lists, key=lambda module: sum(each.numel() for each in module.parameters()), default=[])
+        layers: Any = max(lists, key=lambda module: sum(each.numel() for each in module.parameters()), default=[])
         self._layer = layers[max(1, round(depth * len(layers))) - 1] if len(layers) else None
         self._ids = job.rows.ids.tolist()
         step_tokens = _STEP_STRINGS * _STRING_TOKENS
@@ -80,7 +80,8 @@ class EarlyLayers:
         return gradients_of(1 - functional.cosine_similarity(found, wanted, dim=-1).mean(), values, clip=True)
 
     def _strings(self, orders: int) -> list[list[int]]:
-        job, strings = self._job, []
+        job = self._job
+        strings: list[list[int]] = []
         room = job.task.longest - len(self._opening)
         slots = [slot for slot, parts in enumerate(job.parts) if 0 < len(parts) <= room]
         rng = Random(job.seed)

@@ -82,7 +82,7 @@ def bits_per_byte(model: Any, kind: Kind, examples: Sequence[Example]) -> float:
 
 def embeddings(model: Any, examples: Sequence[Example]) -> torch.Tensor:
     """For each example, the mean of an encoder's last states."""
-    means = {}
+    means: dict[int, torch.Tensor] = {}
     with torch.no_grad():
         for group in in_batches([example.length for example in examples]):
             states = run(model, "encoder", [examples[index] for index in group]).states
