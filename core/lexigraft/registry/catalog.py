@@ -198,13 +198,13 @@ class _Plugins:
         for kind, hook in KINDS.items():
             offers = [o for plugin in self._implementers(hook, False) for o in self._own_offers[kind, id(plugin)]]
             if wrappers := self._implementers(hook, wrappers=True):
-                origin = self._origins[id(wrappers[0])]
+                by = self._origins[id(wrappers[0])]
                 try:
                     entries = [entry for listing in getattr(self.manager.hook, hook)() for entry in listing.items()]
                 except Exception as error:
-                    self.failures[origin[0]] = f"its wrapper of {hook} failed: {type(error).__name__}: {error}"
+                    self.failures[by[0]] = f"its wrapper of {hook} failed: {type(error).__name__}: {error}"
                 else:
-                    offers = [next((o for o in offers if o[1:3] == e), Offer(kind, *e, *origin)) for e in entries]
+                    offers = [next((o for o in offers if o[1:3] == e), Offer(kind, e[0], e[1], *by)) for e in entries]
             for offer in offers:
                 self.offers.setdefault((kind, offer.name), []).append(offer)
 

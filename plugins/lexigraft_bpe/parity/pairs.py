@@ -52,7 +52,8 @@ class LanguagePairs:
 
     def merge(self, left: int, right: int, name: str) -> None:
         """Replace a pair by the next new symbol, from left to right."""
-        symbol, fresh = len(self._names), set()
+        symbol = len(self._names)
+        fresh: set[Pair] = set()
         self._names.append(name)
         for word in self._holders.pop((left, right), ()):
             self._tally(word, -1)

@@ -83,7 +83,11 @@ class _WholeTexts:
             length, multiple = longest if padding.length is None else padding.length, padding.pad_to_multiple_of or 1
             self.length = -(-length // multiple) * multiple
             padding = evolve(padding, length=self.length)
-        self.in_full = lambda rows: encode([texts[row] for row in rows], truncation, padding)
+        self._encode, self._texts, self._lengths = encode, texts, (truncation, padding)
+
+    def in_full(self, rows: list[int]) -> Batch:
+        """Some of the texts, truncated and padded as they are in the whole batch."""
+        return self._encode([self._texts[row] for row in rows], *self._lengths)
 
     @cached_property
     def offsets(self) -> list[Span]:

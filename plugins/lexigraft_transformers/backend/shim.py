@@ -111,8 +111,8 @@ class Backend:
     def enable_truncation(self, max_length: int, **options: Any) -> None:
         self._truncation = Truncation(max_length, **options)
 
-    def enable_padding(self, **options: Any) -> None:
-        self._padding = Padding(**{"pad_id": 0, "pad_token": "[PAD]"} | options)
+    def enable_padding(self, *, pad_id: int = 0, pad_token: str = "[PAD]", **options: Any) -> None:
+        self._padding = Padding(pad_id=pad_id, pad_token=pad_token, **options)
 
     def no_truncation(self) -> None:
         self._truncation = None
