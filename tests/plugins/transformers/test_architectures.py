@@ -30,11 +30,10 @@ ROPE = {"rope_type": "default", "rope_theta": 1e4}
 MROPE = {"text_config": {"rope_parameters": ROPE | {"mrope_section": [2, 3, 3], "partial_rotary_factor": 1.0}}}
 ADJUSTMENTS = {
     **dict.fromkeys(["hunyuan_v1_dense", "hunyuan_v1_moe", "ministral"], HEAD),
-    **dict.fromkeys(["bamba", "granitemoehybrid"], MAMBA),
+    "bamba": MAMBA,
     **dict.fromkeys(["glm4v", "glm46v", "glm4v_moe", "glm_ocr", "paddleocr_vl", "cosmos3_edge"], MROPE),
     **dict.fromkeys(["qwen2_vl", "qwen2_5_vl", "qwen2_5_omni_thinker"], MROPE),
     "dbrx": {"attn_config": {"rope_theta": 1e4, "clip_qkv": 8.0}, "ffn_config": {"hidden_size": 32}},
-    "dia": {"decoder_config": {"vocab_size": 1028}},
     "falcon_h1": {"mamba_d_ssm": 64, **MAMBA},
     "funnel": {"block_sizes": [1, 1], "block_repeats": [1, 1]},
     "gemma3n_text": {"num_kv_shared_layers": 0},
@@ -47,6 +46,27 @@ ADJUSTMENTS = {
 }
 # transformers saves their embeddings cut into two tensors at another row than the vocabulary ends.
 REFUSED_ON_DISK = {"Molmo2ForConditionalGeneration", "Molmo3ForConditionalGeneration"}
+# These need sound or an image to run, predict no text, or do not get tiny by the rules of `tiny_values`.
+LEFT_OUT = {
+    *("Apertus1p5ForConditionalGeneration", "BailingHybridForCausalLM", "Blip2ForConditionalGeneration"),
+    *("BlipForConditionalGeneration", "BltForCausalLM", "ChameleonForConditionalGeneration"),
+    *("CohereCompassForCausalLM", "CohereCompassForConditionalGeneration", "DeepseekOcr2ForConditionalGeneration"),
+    *("DeepseekVLHybridForConditionalGeneration", "DiaForConditionalGeneration", "DiffusionGemmaForBlockDiffusion"),
+    *("Dots3NoteForConditionalGeneration", "Emu3ForConditionalGeneration", "Ernie4_5_VLMoeForConditionalGeneration"),
+    *("FastVlmForConditionalGeneration", "Florence2ForConditionalGeneration", "FunAsrNanoForConditionalGeneration"),
+    *("Gemma3nForConditionalGeneration", "Gemma4AssistantForCausalLM", "Gemma4UnifiedAssistantForCausalLM"),
+    *("Granite4VisionForConditionalGeneration", "GraniteMoeHybridForCausalLM", "HYV4VLForConditionalGeneration"),
+    *("HunYuanVLForConditionalGeneration", "IdeficsForVisionText2Text", "InstructBlipForConditionalGeneration"),
+    *("InstructBlipVideoForConditionalGeneration", "JanusForConditionalGeneration", "Kolibri1_1ForCausalLM"),
+    *("Kosmos2ForConditionalGeneration", "KyutaiSpeechToTextForConditionalGeneration"),
+    *("MoonshineStreamingForConditionalGeneration", "MuseSparkForConditionalGeneration", "MusicgenForCausalLM"),
+    *("MusicgenMelodyForCausalLM", "Ovis2_5ForConditionalGeneration", "PI05ForConditionalGeneration"),
+    *("PI0ForConditionalGeneration", "PPFormulaNetForConditionalGeneration", "PerceptionLMForConditionalGeneration"),
+    *("Qwen4ExpForCausalLM", "Qwen4ExpForConditionalGeneration", "Step3p7ForConditionalGeneration"),
+    *("UdopForConditionalGeneration", "UnlimitedOcrForConditionalGeneration"),
+    *("VibeVoiceAsrForConditionalGeneration", "VibeVoiceForConditionalGeneration"),
+    *("VoxtralRealtimeForConditionalGeneration", "Zamba2ForCausalLM"),
+}
 
 
 @cache
@@ -90,7 +110,7 @@ def saved_model(name, tokenizer, ids, folder):
             if logits.shape[-1] == tokenizer.id_limit and logits.isfinite().all():
                 return model, logits
             reason = "its output is not over the vocabulary"
-    return pytest.skip(f"{name} cannot be made tiny from its config: {reason}")
+    return pytest.fail(f"{name} cannot be made tiny from its config: {reason}")
 
 
 def named_tokens(config, tokenizer):
@@ -103,7 +123,7 @@ def named_tokens(config, tokenizer):
     return found
 
 
-@pytest.mark.parametrize("name", CLASSES)
+@pytest.mark.parametrize("name", [name for name in CLASSES if name not in LEFT_OUT])
 def test_an_architecture_computes_the_same_logits_for_kept_tokens_and_the_mean_for_new_ones(name, tmp_path):
     old, new = tokenizers()
     ordinary = [
