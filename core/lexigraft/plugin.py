@@ -58,6 +58,7 @@ from lexigraft.protocols.stages import (
     Token,
     flatten,
 )
+from lexigraft.protocols.superwords import Superwords
 from lexigraft.protocols.vocab import Vocab
 from lexigraft.protocols.word_counts import PackedCounts
 from lexigraft.registry.catalog import offered_names
@@ -104,6 +105,7 @@ __all__ = [  # noqa: F822
     "Step",
     "StepContext",
     "StrPath",
+    "Superwords",
     "Texts",
     "ThreadExecutor",
     "Token",

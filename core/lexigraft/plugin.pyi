@@ -60,6 +60,7 @@ from lexigraft.protocols.stages import (
     Token,
     flatten,
 )
+from lexigraft.protocols.superwords import Superwords
 from lexigraft.protocols.vocab import Vocab
 from lexigraft.protocols.word_counts import PackedCounts
 from lexigraft.registry.catalog import offered_names
@@ -108,6 +109,7 @@ __all__ = [
     "Step",
     "StepContext",
     "StrPath",
+    "Superwords",
     "Texts",
     "ThreadExecutor",
     "Token",

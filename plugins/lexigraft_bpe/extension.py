@@ -17,7 +17,7 @@ from lexigraft_bpe.segments import count_characters, segment
 from lexigraft_bpe.spelling import BYTE_TOKENS, byte_lookalikes
 
 
-class _Names(dict[int, str]):
+class VocabNames(dict[int, str]):
     """The token of each symbol. Only those that take part in a merge are ever fetched from the vocabulary."""
 
     def __init__(self, vocab: Vocab) -> None:
@@ -54,7 +54,7 @@ def _new_tokens(
     gains = _missing_characters(model, words, job)
     chars = {char: symbol for symbol, char in enumerate(gains, model.vocab.id_limit)}
     complete = model.with_vocab(model.vocab.plus(chars))
-    first_symbol, names = complete.vocab.id_limit, _Names(complete.vocab)
+    first_symbol, names = complete.vocab.id_limit, VocabNames(complete.vocab)
     merges = best_merges(
         indexer(complete, words, names),
         names,
@@ -62,7 +62,7 @@ def _new_tokens(
         prefix=model._markers.prefix,
         taken=complete.vocab,
         min_frequency=job.min_frequency,
-        allows=_rule(model, job),
+        allows=merge_rule(model, job),
         keep=segment(complete, job.keep) if job.keep else None,
     )
     waiting = list(reversed(gains))
@@ -94,7 +94,7 @@ def _missing_characters(model: BpeEncoder, words: WordCounts, job: Extension) ->
     return {char: -loss for loss, char in ranked if loss}
 
 
-def _rule(model: BpeEncoder, job: Extension) -> Callable[[int, int, str], bool]:
+def merge_rule(model: BpeEncoder, job: Extension, follow_conventions: bool = True) -> Callable[[int, int, str], bool]:
     """Make a test of whether a merge may be added."""
     markers = model._markers
     stand_ins = [model.unk_token or "", *(BYTE_TOKENS if model.byte_fallback else ())]
@@ -103,7 +103,8 @@ def _rule(model: BpeEncoder, job: Extension) -> Callable[[int, int, str], bool]:
     forbidden = set(job.reserved).union(stand_ins, byte_lookalikes() if model.byte_fallback else ())
     if job.keep and model.ignore_merges and any(markers):  # a token for part of a word would catch the whole word
         forbidden.update(job.keep)
-    conventions = Conventions.of(model.merges) if SPACE in model.vocab and not job.respelling else None
+    has_conventions = follow_conventions and SPACE in model.vocab and not job.respelling
+    conventions = Conventions.of(model.merges) if has_conventions else None
     longest = job.max_token_length or (usual_length(model.merges) if conventions else None)
 
     def allows(left: int, right: int, token: str) -> bool:

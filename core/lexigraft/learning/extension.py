@@ -8,8 +8,9 @@ from lexigraft.base.arguments import checked
 from lexigraft.base.errors import InvalidValueError, check_count, warn
 from lexigraft.learning.counting.words import CountingOptions
 from lexigraft.learning.operations import job_for, model_that_can
-from lexigraft.learning.training import Texts, words_of
+from lexigraft.learning.training import Texts, superword_plan, words_of
 from lexigraft.protocols.jobs import Extension
+from lexigraft.protocols.superwords import Superwords
 from lexigraft.tokenizer import Tokenizer
 
 
@@ -23,6 +24,9 @@ def extend(
     reuse_ids: bool = False,
     min_frequency: int = 1,
     max_token_length: int | None = None,
+    superwords: int = 0,
+    max_words: int = 4,
+    span_lines: bool = False,
     show_progress: bool = False,
     **counting: Unpack[CountingOptions],
 ) -> Tokenizer:
@@ -34,6 +38,9 @@ def extend(
         reuse_ids: First fill the gaps that pruning with `keep_ids` left. Otherwise new tokens follow the last id.
         min_frequency: Learn nothing rarer than this.
         max_token_length: Learn nothing longer than this.
+        superwords: How many of the new tokens, the last ones, may span words. They only ever join old tokens.
+        max_words: The most words, separated by white space, that a superword may have.
+        span_lines: Let a superword span a line break.
     """
     model = model_that_can("extend", tokenizer)
     check_count("new_tokens", new_tokens)
@@ -42,12 +49,17 @@ def extend(
         check_count("max_token_length", max_token_length, 1)
     if tokenizer.id_limit + new_tokens > limits.MAX_ID + 1:
         raise InvalidValueError(f"new_tokens is {new_tokens}, but ids cannot pass the limit of {limits.MAX_ID}")
+    plan = superword_plan(tokenizer, texts, None, Superwords(superwords, max_words, span_lines))
+    if superwords > new_tokens:
+        raise InvalidValueError(f"superwords is {superwords}, but they are among the {new_tokens} new_tokens")
     if new_tokens == 0:
         return tokenizer
 
     taken = {*tokenizer._vocab.rows()[1], *tokenizer.added_tokens} if reuse_ids else set()
     ids = list(islice(filterfalse(taken.__contains__, count(0 if reuse_ids else tokenizer.id_limit)), new_tokens))
-    words = words_of(tokenizer, texts, True, show_progress, counting)
+    counter = tokenizer._evolve(pre_tokenizer=plan.counting_pre_tokenizer) if plan else tokenizer
+    result = tokenizer._evolve(pre_tokenizer=plan.pre_tokenizer) if plan else tokenizer
+    words = words_of(counter, texts, not plan, show_progress, counting)
     # Every word of `keep` matters however rare it is, so no memory budget applies to it.
     job = job_for(
         Extension,
@@ -55,12 +67,12 @@ def extend(
         ids=ids,
         keep=None
         if keep is None
-        else words_of(tokenizer, keep, True, show_progress, {"executor": counting.get("executor")}, "keep"),
+        else words_of(result, keep, not plan, show_progress, {"executor": counting.get("executor")}, "keep"),
         min_frequency=min_frequency,
         max_token_length=max_token_length,
         show_progress=show_progress,
     )
-    extended = model.extend(words, job)
+    extended = (plan or model).extend(words, job)
     if (learned := len(extended.vocab) - len(model.vocab)) < new_tokens:
         warn(f"the texts gave only {learned} of the {new_tokens} new tokens that were asked for; more text would help")
-    return tokenizer.with_model(extended, keep_ids=True) if learned else tokenizer
+    return result.with_model(extended, keep_ids=True) if learned else tokenizer

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias, Unpack
 
 from lexigraft.base.arguments import checked
-from lexigraft.base.errors import InvalidTypeError, InvalidValueError
+from lexigraft.base.errors import InvalidTypeError, InvalidValueError, check_count
 from lexigraft.engine.cutting.matcher import AddedTokenMatcher, Pattern
 from lexigraft.engine.vocabulary_changes import arranged, as_special, check_spelling
 from lexigraft.learning.counting.origin import check_origin
 from lexigraft.learning.counting.words import CountingOptions, gather_counts
 from lexigraft.protocols.jobs import Trainer, Training
+from lexigraft.protocols.superwords import SuperwordPlan, Superwords
 from lexigraft.protocols.word_counts import WordCounts
 from lexigraft.tokenizer import Tokenizer
 
@@ -19,10 +20,20 @@ Texts: TypeAlias = Iterable[str] | Mapping[str, int]
 
 
 @checked
-def train(tokenizer: Tokenizer, texts: Texts, trainer: Trainer, **counting: Unpack[CountingOptions]) -> Tokenizer:
+def train(
+    tokenizer: Tokenizer,
+    texts: Texts,
+    trainer: Trainer,
+    *,
+    superwords: int = 0,
+    max_words: int = 4,
+    span_lines: bool = False,
+    **counting: Unpack[CountingOptions],
+) -> Tokenizer:
     """The tokenizer with a model that `trainer` learns from the texts.
 
     The other stages and the added tokens stay. The trainer's `special_tokens` that are not yet added go to the front.
+    The last `superwords` tokens may span words, as in `extend`.
     """
     if isinstance(trainer, type) or not hasattr(trainer, "train"):
         raise InvalidTypeError(f"the trainer must be an object with the method `train`, not {trainer!r:.80}")
@@ -34,7 +45,11 @@ def train(tokenizer: Tokenizer, texts: Texts, trainer: Trainer, **counting: Unpa
     added = added.add([token for token in special if token.content in added.ids], "end", {}).add(new, "front", {})
 
     show_progress = bool(getattr(trainer, "show_progress", False))
-    words = words_of(tokenizer._evolve(added_vocabulary=added), texts, False, show_progress, counting)
+    counter = tokenizer._evolve(added_vocabulary=added)
+    if plan := superword_plan(counter, texts, trainer, Superwords(superwords, max_words, span_lines)):
+        counter = counter._evolve(pre_tokenizer=plan.counting_pre_tokenizer)
+        tokenizer, trainer = tokenizer._evolve(pre_tokenizer=plan.pre_tokenizer), plan
+    words = words_of(counter, texts, False, show_progress, counting)
     job = Training(
         model=tokenizer._model,
         reserved=frozenset(added.ids),
@@ -51,11 +66,31 @@ def retrain(tokenizer: Tokenizer, texts: Texts, **options: Any) -> Tokenizer:
 
     `vocab_size` is by default the present size, if the model is trained.
     """
-    counting: Any = {name: options.pop(name) for name in CountingOptions.__annotations__ if name in options}
+    own = [*CountingOptions.__annotations__, "superwords", "max_words", "span_lines"]
+    passed_on: Any = {name: options.pop(name) for name in own if name in options}
     if is_trained(tokenizer):
         options.setdefault("vocab_size", tokenizer.get_vocab_size())
     name = tokenizer.registry.offer_of("model", type(tokenizer.model)).name
-    return train(tokenizer, texts, tokenizer.registry.get("trainer", name)(**options), **counting)
+    return train(tokenizer, texts, tokenizer.registry.get("trainer", name)(**options), **passed_on)
+
+
+def superword_plan(
+    tokenizer: Tokenizer, texts: Texts, trainer: Trainer | None, options: Superwords
+) -> SuperwordPlan | None:
+    """How the trainer, or without one the tokenizer's model, learns the superwords; None if none are asked for."""
+    check_count("superwords", options.tokens)
+    check_count("max_words", options.max_words, 1)
+    if not options.tokens:
+        return None
+    if isinstance(texts, Mapping):
+        raise InvalidValueError("counts of words do not say which words follow each other; superwords need the texts")
+    hook = tokenizer.registry.hooks.lexigraft_superwords
+    plan: SuperwordPlan | None = hook(tokenizer=tokenizer, trainer=trainer, options=options)
+    if plan is None:
+        raise InvalidValueError(
+            f"{type(trainer or tokenizer.model).__name__} cannot learn superwords, which span words"
+        )
+    return plan
 
 
 def is_trained(tokenizer: Tokenizer) -> bool:
