@@ -3,7 +3,7 @@
 import json
 import random
 import re
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import attrs
 import pytest
@@ -87,12 +87,17 @@ def test_many_new_words_and_added_tokens_in_one_block(seed, ignore_merges, byte_
     assert tok.encode(text).ids == reference(tok).encode(text).ids
 
 
-def test_the_word_cache_stays_right_when_it_overflows():
+@pytest.mark.slow
+def test_the_word_cache_stays_right_when_it_overflows(monkeypatch):
+    monkeypatch.setenv("LEXIGRAFT_THREADS", "1")  # each thread has a cache of its own
     tok = trained("gpt2")
     words = [f" s{n:x}".translate(str.maketrans("0123456789", "ghijklmnop")) for n in range(1_400_000)]
     ids = tok.encode("".join(words) * 2).ids
     assert ids[: len(ids) // 2] == ids[len(ids) // 2 :]
     assert tok.decode(ids) == "".join(words) * 2
+    ends = tok.encode_batch(["".join(words)]).flat_offsets[:, 1].tolist()
+    sizes = {token_id: len(token) for token, token_id in tok.get_vocab().items()}
+    assert ends == list(accumulate(map(sizes.get, ids[: len(ids) // 2])))
 
 
 @attrs.frozen
@@ -237,7 +242,8 @@ def test_one_text_gets_the_options_of_its_own_call():
 
 
 @pytest.mark.slow
-def test_counts_stay_exact_when_the_table_of_pieces_overflows():
+def test_counts_stay_exact_when_the_table_of_pieces_overflows(monkeypatch):
+    monkeypatch.setenv("LEXIGRAFT_THREADS", "1")
     words = [f"{n:x}" for n in range(1_400_000)] + ["a" * 300]
     tok = Tokenizer(BPE(), pre_tokenizer=pre_tokenizers.WhitespaceSplit())
     counts = lexigraft.count_words(tok, [" ".join(words)] * 3)

@@ -25,7 +25,7 @@ class WordBlock {
   LG_INLINE void add(Text text, Pieces pieces) {
     uint32_t first = pieces[0].start, size = pieces[pieces.count - 1].end - first;
     Four offset = Four{} + (uint32_t(text_.size()) - first);
-    uint8_t* copy = text_.room(size);
+    uint8_t* copy = text_.room(size + 1);
     size <= LG_PADDING ? std::memcpy(copy, text.data + first, LG_PADDING) : std::memcpy(copy, text.data + first, size);
     text_.commit(copy + size);
     // Four at a time, which the padding of the bounds allows.
