@@ -39,7 +39,7 @@ _DEEPSEEK_LLM = (
     *(r"[\r\n]", r"\s?[\p{Lu}\p{Ll}\p{Lt}]+", "\\s?[!-/:-~\uff01-\uff0f\uff1a-\uff5e\u2018-\u201f\u3000-\u3002]+"),
     *(r"\s+\z", _CJK, r"\p{N}+"),
 )
-_CASE = "words with combining marks, or with a change of case at a letter outside ASCII"
+_CASE = "words with combining marks, as in Hindi and Thai, or with a change of case at a letter outside ASCII"
 
 PRES: Final = (
     Pre(

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 _PREFIX = "tokenizer.ggml."
+_EMBEDDINGS = "token_embd.weight"
 _UNUSED = 5
 _VOCABULARY_KEYS = ("scores", "merges", "precompiled_charsmap", "add_space_prefix", "remove_extra_whitespaces")
 
@@ -29,8 +30,9 @@ def replace_vocabulary(writer: Any, metadata: dict[str, Any]) -> None:
     written, ours = writer.kv_data[0], dict(metadata)
     if f"{_PREFIX}tokens" not in written:
         return
-    # The converter has a token for each row of the embeddings, which may be padded.
-    padding = range(len(ours[f"{_PREFIX}tokens"]), len(written[f"{_PREFIX}tokens"].value))
+    # llama.cpp wants a token for each row of the embeddings, which may be padded.
+    rows = [shard[_EMBEDDINGS].shape[0] for shard in writer.tensors if _EMBEDDINGS in shard]
+    padding = range(len(ours[f"{_PREFIX}tokens"]), rows[0] if rows else len(written[f"{_PREFIX}tokens"].value))
     ours[f"{_PREFIX}tokens"] += [f"<unused id {at}>" for at in padding]
     ours[f"{_PREFIX}token_type"] += [_UNUSED] * len(padding)
     if scores := ours.get(f"{_PREFIX}scores"):

@@ -191,6 +191,7 @@ class _Export:
             self.keys["remove_extra_whitespaces"] = spec.remove_extra_whitespaces
             if spec.precompiled_charsmap:
                 self.keys["precompiled_charsmap"] = list(spec.precompiled_charsmap)
+            self.rare.append('a run such as "-------", whose pieces have the same score in any order')
             self.losses += ["byte_fallback with a Unigram model"] * bool(self.model.get("byte_fallback"))
         lowest = min(scores.values(), default=0.0)
         self.keys["scores"] = [float(scores.get(token, lowest)) for token in self.tokens]
@@ -249,7 +250,7 @@ class _Export:
             case others:
                 names = " + ".join(step["type"] for step in others) or "None"
                 self.losses.append(f"WordPiece with the normalizer {names}, rather than BERT's usual one")
-        self.rare.append("Korean, text with combining marks, and very long words, which it treats unlike BERT")
+        self.rare.append("Korean, very long words, and scripts with combining marks, such as those of Hindi and Thai")
         if folded := [token.content for token in self.tokenizer.added_tokens.values() if token.normalized]:
             self.rare.append(f"the added tokens {listed(folded)} when they are written in another case")
 
