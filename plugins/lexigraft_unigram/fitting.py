@@ -15,6 +15,9 @@ from lexigraft_unigram.scores import DECIMALS, just_above
 
 SEEDS_PER_PIECE = 8
 MIN_SEEDS = 20_000
+# Beyond this many, half as many seeds for each piece will do. Only a large corpus has so many, and each more round that
+# it takes to drop them reads all of it, so the time would grow faster than the text.
+MANY_SEEDS = 1_000_000
 # Taken off each count, as a sparse prior: exp(digamma(count)) is close to count - 1/2.
 _DISCOUNT = 0.5
 _MIN_COUNT = 0.1
@@ -22,7 +25,7 @@ _MIN_COUNT = 0.1
 
 def seed_count(wanted: int) -> int:
     """How many candidates are worth fitting to choose `wanted` from."""
-    return max(MIN_SEEDS, SEEDS_PER_PIECE * wanted)
+    return max(MIN_SEEDS, min(SEEDS_PER_PIECE * wanted, MANY_SEEDS), SEEDS_PER_PIECE // 2 * wanted)
 
 
 @frozen(kw_only=True)

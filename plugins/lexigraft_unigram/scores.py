@@ -36,6 +36,8 @@ def score_value(number: str) -> float:
     >>> score_value("-2.5"), score_value("-2.0122928619384766")
     (-2.5, -2.012292861938477)
     """
+    if len(number) <= 15 and number.lstrip("-").replace(".", "", 1).isdigit():
+        return float(number)  # with so few digits, no step below is inexact but the last
     mantissa, _, power = number.lstrip("-").lower().partition("e")
     whole, _, fraction = mantissa.partition(".")
     significand, taken = _append_digits(0, whole)

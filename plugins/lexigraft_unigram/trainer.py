@@ -71,7 +71,7 @@ class UnigramTrainer:
     n_sub_iterations: int = field(default=2, validator=whole_number(1))
     """Steps of expectation-maximization in each round."""
     seed_size: int | None = field(default=None, validator=optional(whole_number(1)))
-    """How many candidates to start from. None takes eight for each free place, and at least 20,000."""
+    """How many candidates to start from. None takes four to eight for each free place, and at least 20,000."""
     min_frequency: int = field(default=2, validator=whole_number(0))
     """A substring that occurs less often is no candidate."""
     max_token_length: int | None = field(default=None, validator=optional(whole_number(1)))

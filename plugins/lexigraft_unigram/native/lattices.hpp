@@ -103,6 +103,7 @@ class Lattices {
 
  private:
   static constexpr double kRange = 0x1p256;
+  static constexpr size_t kAhead = 2;
 
   struct Link {
     double value;  // the probability or the score, for the pass that is running
@@ -169,6 +170,16 @@ class Lattices {
     for (Worker& worker : workers_) worker.counts.clear();
     for_each_index(corpus_.size(), workers_.size(), [&](size_t word, size_t thread) {
       if (workers_[thread].counts.empty()) workers_[thread].counts.resize(size());
+      // The longest pieces are the rarest, so with a million pieces they are seldom in the cache.
+      if (word + kAhead < corpus_.size()) {
+        Lattice soon = words_[word + kAhead];
+        for (size_t at = 0; at < soon.length; ++at)
+          __builtin_prefetch(&links_[soon.heads[at]]), __builtin_prefetch(&workers_[thread].counts[soon.heads[at]]);
+        soon = words_[word + 1];
+        for (size_t at = 0; at < soon.length; ++at)
+          if (uint32_t shorter = links_[soon.heads[at]].shorter; shorter != LG_NO_ID)
+            __builtin_prefetch(&links_[shorter]), __builtin_prefetch(&workers_[thread].counts[shorter]);
+      }
       add(workers_[thread], words_[word], corpus_.weight(word));
     });
     Counts counts(size());
