@@ -9,7 +9,7 @@ from transformers.utils import logging
 from lexigraft import FileError, InvalidValueError
 from lexigraft.plugin import quoted
 from lexigraft_transformers.grafting.architecture import quietly, skeleton
-from lexigraft_transformers.grafting.folder_checks import _class_and_config
+from lexigraft_transformers.grafting.folder_checks import class_and_config
 
 
 def device_named(name: str | None) -> torch.device:
@@ -26,7 +26,7 @@ def device_named(name: str | None) -> torch.device:
 def outline(folder: Path, name: str) -> Any:
     """The model without its weights."""
     try:
-        return skeleton(*_class_and_config(folder), {})
+        return skeleton(*class_and_config(folder), {})
     except Exception as error:  # each architecture has its own errors
         raise FileError(
             f"{name}: transformers cannot build this model from its own classes: {error}\n"
@@ -39,7 +39,7 @@ def load(folder: Path, name: str, device: str | None, dtype: str) -> tuple[Any, 
 
     Most processors are many times slower in half precision, and gradients underflow in float16.
     """
-    model_class, config = _class_and_config(folder)
+    model_class, config = class_and_config(folder)
     place, stored = device_named(device), getattr(config, "dtype", None) or torch.float32
     automatic = torch.float32 if stored == torch.float16 or (place.type == "cpu" and stored.itemsize < 4) else stored
     wanted = automatic if dtype == "auto" else getattr(torch, dtype)

@@ -28,7 +28,7 @@ def require_torch() -> None:
         )
 
 
-def _class_and_config(folder: Path) -> tuple[Any, Any]:
+def class_and_config(folder: Path) -> tuple[Any, Any]:
     """Only classes of transformers itself: a graft never runs code that came with a model."""
     import transformers
 
@@ -46,12 +46,12 @@ def check_architecture(source: Path, grafted: Path, before: Shapes, after: Shape
         report.not_checked.append(f"{subject}, which needs torch and transformers")
         return
     try:
-        old_model = skeleton(*_class_and_config(source), {})
+        old_model = skeleton(*class_and_config(source), {})
     except Exception as error:  # each architecture has its own errors
         report.not_checked.append(f"{subject}, which this transformers cannot build ({type(error).__name__})")
         return
     try:
-        new_model = skeleton(*_class_and_config(grafted), {})
+        new_model = skeleton(*class_and_config(grafted), {})
     except Exception as error:
         raise FileError(f"{source}: transformers would refuse the grafted config: {error}") from error
     try:
@@ -72,7 +72,7 @@ def check_outputs(source: Path, grafted: Path, plan: Plan, report: GraftReport) 
 
 def _load(folder: Path, failure: str) -> Any:
     try:
-        model_class, config = _class_and_config(folder)
+        model_class, config = class_and_config(folder)
         import torch
 
         with quietly(), torch.random.fork_rng(devices=[]):
