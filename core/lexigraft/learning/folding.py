@@ -10,7 +10,9 @@ from lexigraft.engine.cutting.cutter import check_text, cut
 from lexigraft.engine.cutting.native import native_cutter
 from lexigraft.learning.operations import job_for, model_that_can
 from lexigraft.learning.pruning import word_ids
+from lexigraft.learning.training import superword_plan
 from lexigraft.protocols.jobs import Folding
+from lexigraft.protocols.superwords import Superwords
 from lexigraft.tokenizer import Tokenizer
 
 
@@ -27,18 +29,30 @@ class FoldReport:
 
 
 def fold(
-    tokenizer: Tokenizer, words: Iterable[str], *, report: Callable[[FoldReport], object] | None = None
+    tokenizer: Tokenizer,
+    words: Iterable[str],
+    *,
+    phrases: bool = False,
+    report: Callable[[FoldReport], object] | None = None,
 ) -> Tokenizer:
     """The tokenizer with each word as one token of its model, alone and after a space. No id moves.
 
     Unlike an added token, a folded word is not searched for in the text: the pre-tokenizer cuts first, as it does for
     every other word. So a word that the pre-tokenizer cuts cannot be folded, and is an error. `report` is called
     with what was done.
+
+    Args:
+        phrases: Also fold what spans words. The pre-tokenizer then keeps words together, as it does for superwords.
     """
     model = model_that_can("fold", tokenizer)
     if isinstance(words, str | bytes):
         raise InvalidTypeError(f"words must be a list of words, as in [{words!r}]")
     words = sorted(words) if isinstance(words, set | frozenset) else list(words)
+    for index, word in enumerate(words):
+        check_text(word, index)
+    if phrases and any(len(pieces) > 1 for pieces in _cut(tokenizer, words)):
+        plan = superword_plan(tokenizer, words, None, Superwords(tokens=1, max_words=1, span_lines=False))
+        tokenizer = tokenizer._evolve(pre_tokenizer=plan.pre_tokenizer) if plan else tokenizer
     forms = _forms(tokenizer, words)
     targets = list(dict.fromkeys(form for spellings in forms.values() for form in spellings))
     joined = _cut(tokenizer, [f"a{char}" for char in set("".join(word for word in forms if forms[word]))])
@@ -61,15 +75,16 @@ def fold(
 
 def _forms(tokenizer: Tokenizer, words: list[str]) -> dict[str, list[str]]:
     """For each word, what the model is given for it alone and after a space."""
-    for index, word in enumerate(words):
-        check_text(word, index)
     # After other text, so that a prefix for the start of a text is not doubled.
     spaced = _cut(tokenizer, [f"a {word.lstrip(' ')}" for word in words])
+    lead = "".join(filter(None, _cut(tokenizer, ["a"])[0]))
     forms: dict[str, list[str]] = {}
     split = []
     for index, (word, alone, after) in enumerate(zip(words, _cut(tokenizer, words), spaced, strict=True)):
         if not alone:
             raise InvalidValueError(f"cannot fold {quoted(word)}, word {index}: the pipeline leaves nothing of it")
+        if len(after) == 1 and after[0] and after[0].startswith(lead):  # the pipeline keeps words together
+            after = [lead, after[0].removeprefix(lead)]
         if len(alone) == 1:
             forms[word] = (
                 [] if alone[0] is None else [alone[0], after[1]] if len(after) == 2 and after[1] else [alone[0]]
@@ -81,6 +96,7 @@ def _forms(tokenizer: Tokenizer, words: list[str]) -> dict[str, list[str]]:
         raise InvalidValueError(
             f"cannot fold {listed(split, 20)}: the model never sees {'it' if len(split) == 1 else 'them'} whole "
             f"({quoted(word)} is first cut into {listed(pieces)}). Fold the parts, "
+            "ask for phrases if the model is one that can have superwords, "
             "or make it an added token (with_tokens, or `lexigraft add` without --fold)"
         )
     return forms

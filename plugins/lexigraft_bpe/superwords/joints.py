@@ -32,7 +32,7 @@ def safe_joints(model: BpeEncoder, respelling: Respelling | None, space: str, sp
     joints = [rf"(?<![{breaks}{space}\p{{N}}{before_space}])(?={space}[^\s{space}\p{{N}}])"]
     if respelling:
         sides = [(string.ascii_letters, string.punctuation)]
-        sides += [(string.ascii_letters + string.punctuation, "\r\n")] if span_lines else []
+        sides += [(string.ascii_letters, "\r\n"), (string.punctuation, "\r\n")] if span_lines else []
         spelt = {char: respelling.normalize(char) for char in string.printable}
 
         def apart(left: str, right: str) -> bool:

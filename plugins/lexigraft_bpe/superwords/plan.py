@@ -22,7 +22,7 @@ from lexigraft_bpe.superwords.runs import EncodedRuns, words_in
 from lexigraft_bpe.trainer import BpeTrainer
 from lexigraft_text.pre_tokenizers import Regex, Split
 
-_LINE_BREAKS = "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
+_LINE_BREAKS = frozenset("\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029")
 _LINES = r"[^\r\n]+|[\r\n]+"
 
 
@@ -155,8 +155,8 @@ class Plan:
         text = (respelling.to_bytes(token) or b"").decode(errors="replace") if respelling else token
         if len(text.replace(self.pipeline.space, " ").split()) > self.options.max_words:
             return False
-        breaks_line = not self.options.span_lines and not set(text).isdisjoint(_LINE_BREAKS)
-        if breaks_line or any(char.isnumeric() and not char.isalpha() for char in text):
+        breaks_line = not self.options.span_lines and not _LINE_BREAKS.isdisjoint(text)
+        if breaks_line or any(not char.isalpha() for char in filter(str.isnumeric, text)):
             return len(self._word_cutter.pre_tokenize(text)) == 1
         return True
 

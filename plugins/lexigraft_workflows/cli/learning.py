@@ -64,6 +64,10 @@ class TrainCommand:
         )
         parser.add_argument("--min-frequency", type=at_least(0), metavar="N", help="learn nothing rarer than this")
         parser.add_argument("--max-token-length", type=at_least(1), metavar="N", help="learn nothing longer than this")
+        group = parser.add_argument_group("tokens that span words")
+        group.add_argument("--superwords", type=at_least(0), default=0, metavar="N", help="the last N tokens may")
+        group.add_argument("--max-words", type=at_least(1), default=4, metavar="N", help="in one token (default: 4)")
+        group.add_argument("--span-lines", action="store_true", help="let a token span a line break")
         arguments.add_assignments(parser, "--option", "any option of the trainer")
         arguments.add_output(parser)
         _add_counting(parser)
@@ -72,7 +76,8 @@ class TrainCommand:
         keys = ("vocab_size", "special_tokens", "min_frequency", "max_token_length")
         given = {"type": args.model} | {key: getattr(args, key) for key in keys}
         trainer = {key: value for key, value in given.items() if value is not None} | dict(args.option)
-        step = Train(trainer=trainer, **_counting(args))
+        spanning = {key: getattr(args, key) for key in ("superwords", "max_words", "span_lines")}
+        step = Train(trainer=trainer, **spanning, **_counting(args))
         arguments.take_steps(args, _tokenizer_or_preset(args), step, arguments.save_step(args))
 
 

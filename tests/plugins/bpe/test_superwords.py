@@ -221,3 +221,53 @@ def test_unseen_english_has_a_fifth_more_bytes_in_a_token():
     seen, unseen = [text for at, text in enumerate(documents) if at % 10], documents[::10]
     tokenizer = lexigraft.retrain(Tokenizer.preset("gpt2"), seen, vocab_size=32_000, superwords=8000)
     assert len("".join(unseen).encode()) / len(tokenizer.encode_batch(unseen).flat_ids) >= 4.75
+
+
+@styles
+def test_a_folded_phrase_is_one_token_inside_a_sentence(style):
+    old = base(style)
+    with pytest.raises(InvalidValueError, match="ask for phrases"):
+        lexigraft.fold(old, ["star wars episode"])
+    new = lexigraft.fold(old, ["star wars episode"], phrases=True)
+    text = "see star wars episode in the end"
+    assert len(ids(new, "star wars episode")) == 1
+    assert any(token.endswith("episode") and "star" in token for token in new.encode(text).tokens)
+    assert reference(new).encode(text).ids == new.encode(text).ids
+    assert [ids(new, text) for text in ("of the end", "x86 64")] == [
+        ids(old, text) for text in ("of the end", "x86 64")
+    ]
+
+
+@pytest.mark.kernel
+@settings(max_examples=40)
+@given(st.lists(st.text("abst#é語", min_size=1, max_size=40), max_size=8), st.sampled_from([None, "##"]), st.booleans())
+def test_python_folds_the_same(words, prefix, suffixed):
+    blank = BPE(continuing_subword_prefix=prefix, end_of_word_suffix="</w>" if suffixed else None)
+    old = lexigraft.retrain(Tokenizer(blank, pre_tokenizer=WhitespaceSplit()), ["abba stab bats tat"], vocab_size=20)
+    words = [word.replace("#", "") or "a" for word in words] if prefix else words
+    expected = lexigraft.fold(old, words).to_str()
+    with pure():
+        assert lexigraft.fold(Tokenizer.from_str(old.to_str()), words).to_str() == expected
+
+
+@pytest.mark.parametrize("style", ["gpt2", "llama3", "metaspace"])
+@pytest.mark.parametrize("name", ["out.gguf", "out.model"])
+def test_a_format_that_cannot_hold_the_pattern_refuses(style, name, tmp_path):
+    pytest.importorskip("gguf")
+    with pytest.raises(lexigraft.LexigraftError, match=r"(?i)pre.tokenizer|pattern|byte.level"):
+        lexigraft.export(extended(style), tmp_path / name)
+    assert not (tmp_path / name).exists()
+
+
+def test_the_commands_take_the_options(tmp_path):
+    from lexigraft.cli import main
+
+    text, trained, more = (str(tmp_path / name) for name in ("text.txt", "trained.json", "more.json"))
+    (tmp_path / "text.txt").write_text("of the end of the day\n" * 9)
+    options = ["--superwords", "3", "--max-words", "2"]
+    assert not main(["train", "gpt2", text, "--vocab-size", "270", *options, "-o", trained])
+    assert "Ġthe" in lexigraft.load(trained).get_vocab()
+    assert len(lexigraft.load(trained).pre_tokenize("of the day")) == 1
+    base("gpt2").save(trained)
+    assert not main(["extend", trained, text, "--new-tokens", "3", *options, "-o", more])
+    assert max(len(token.split()) for token in new_texts(base("gpt2"), lexigraft.load(more))) == 2

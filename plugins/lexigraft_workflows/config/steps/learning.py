@@ -7,7 +7,7 @@ from attrs import field, frozen
 
 import lexigraft
 from lexigraft import InvalidValueError, Tokenizer
-from lexigraft.plugin import StepContext, counted, is_trained
+from lexigraft.plugin import StepContext, counted, is_trained, whole_number
 from lexigraft_scale import parse_budget
 from lexigraft_workflows.config.problems import blame
 from lexigraft_workflows.config.sources import Counts, Mixture, check_sources, texts_or_counts, weighted_sum
@@ -66,6 +66,9 @@ class Train(_Counting):
     """Learn a new vocabulary, keeping the rest of the pipeline."""
 
     trainer: dict[str, Any] = field(factory=dict, metadata={"offers": "trainer"})
+    superwords: int = field(default=0, validator=whole_number())
+    max_words: int = field(default=4, validator=whole_number(1))
+    span_lines: bool = False
 
     def check(self, context: StepContext) -> None:
         name = self._name(context.model_class, context)
@@ -80,7 +83,8 @@ class Train(_Counting):
     def run(self, tokenizer: Tokenizer, context: StepContext) -> Tokenizer:
         trainer = self._trainer(self._name(type(tokenizer.model), context), tokenizer, context)
         texts: Any = texts_or_counts(tokenizer, self.corpus, self.counts, context, **self._options)
-        result = lexigraft.train(tokenizer, texts, trainer, executor=context.executor, **self._options)
+        options = self._options | {name: getattr(self, name) for name in ("superwords", "max_words", "span_lines")}
+        result = lexigraft.train(tokenizer, texts, trainer, executor=context.executor, **options)
         context.tell(f"train: {size_change(tokenizer, result)}")
         return result
 

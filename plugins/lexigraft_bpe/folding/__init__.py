@@ -10,26 +10,55 @@ from itertools import pairwise
 from attrs import evolve
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Folding, Token, quoted
+from lexigraft.plugin import Folding, Token, native_module, quoted
 from lexigraft_bpe.encoder import BpeEncoder, ModelT
 from lexigraft_bpe.merging import apply_merges
 from lexigraft_bpe.spelling import byte_lookalikes
 
 # Growing a word from its start makes as many beginnings as it has pieces. Beyond this, pieces are joined two by two.
 _FEW_PIECES = 16
+_WORDS_AT_ONCE = 4096
 
 
 def fold(model: ModelT, words: Sequence[str], job: Folding) -> ModelT:
-    folder = _Folder(model, job)
     # The shorter first, so that the longer can be built on them.
-    ordered = sorted(set(words), key=lambda word: (len(word), word))
-    with job.progress("Folding", len(ordered)) as advance:
-        for done, word in enumerate(ordered):
-            if word and not (model.ignore_merges and word in model.vocab):
-                folder.fold(word)
+    ordered = sorted(sorted(set(words)), key=len)
+    ordered = [word for word in ordered if word and not (model.ignore_merges and word in model.vocab)]
+    new_tokens, new_merges = _fold_natively(model, ordered, job) or _fold_in_python(model, ordered, job)
+    vocab = model.vocab.plus(new_tokens)
+    return evolve(model, vocab=vocab, merges=model.merges.plus(new_merges, vocab))
+
+
+def _fold_in_python(model: BpeEncoder, words: list[str], job: Folding) -> tuple[dict[str, int], list[int]]:
+    folder = _Folder(model, job)
+    with job.progress("Folding", len(words)) as advance:
+        for done, word in enumerate(words):
+            folder.fold(word)
             advance(done)
-    vocab = model.vocab.plus(folder.new_tokens)
-    return evolve(model, vocab=vocab, merges=model.merges.plus(folder.new_merges, vocab))
+    return folder.new_tokens, folder.new_merges
+
+
+def _fold_natively(model: BpeEncoder, words: list[str], job: Folding) -> tuple[dict[str, int], list[int]] | None:
+    """None without the kernel, and if a word cannot be folded: Python then says why."""
+    if not native_module("lexigraft_bpe.folding") or job.first_id < model.vocab.id_limit:
+        return None
+    from lexigraft_bpe.folding import _native
+
+    vocab, merges, forbidden = dict(model.vocab.as_dict()), model.merges, list(_forbidden(model, job))
+    folder = _native.Folder(vocab, merges.ids, merges.ties, *model._markers, forbidden, job.first_id)
+    with job.progress("Folding", len(words)) as advance:
+        for done in range(0, len(words), _WORDS_AT_ONCE):
+            if not folder.fold(words[done : done + _WORDS_AT_ONCE]):
+                return None
+            advance(done)
+    return {token: token_id for token_id, token in enumerate(folder.new_tokens, job.first_id)}, folder.new_merges
+
+
+def _forbidden(model: BpeEncoder, job: Folding) -> set[str]:
+    """The tokens that no word may be built from."""
+    forbidden = {token for token in job.reserved if not model.builds(token)}
+    forbidden.update([] if model.unk_token is None else [model.unk_token])
+    return forbidden | byte_lookalikes() if model.byte_fallback else forbidden
 
 
 class _Folder:
@@ -41,9 +70,7 @@ class _Folder:
         self._ids = dict(model.vocab.as_dict())
         self._names = {token_id: token for token, token_id in self._ids.items()}
         self._ranks = dict(model.merges.ranks)
-        self._forbidden = {token for token in job.reserved if not model.builds(token)} | {model.unk_token}
-        if model.byte_fallback:
-            self._forbidden.update(byte_lookalikes())
+        self._forbidden = _forbidden(model, job)
 
     def fold(self, word: str) -> None:
         pieces: list[Token] = [(self._id(char, word), 0, 0) for char in self._markers.mark(word)]
