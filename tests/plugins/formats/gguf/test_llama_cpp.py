@@ -108,7 +108,7 @@ def test_we_give_the_ids_that_llama_cpp_expects_of_its_own_files(source, name):
 
 
 @pytest.mark.hub
-@pytest.mark.filterwarnings("ignore:.*the class GPT2Tokenizer does not follow")
+@pytest.mark.filterwarnings("ignore:.*the class GPT2Tokenizer")
 def test_smollm2_pruned_extended_and_grafted_generates_in_llama_cpp(llama, source, tmp_path):
     pytest.importorskip("torch"), pytest.importorskip("transformers")
     name, texts = "HuggingFaceTB/SmolLM2-135M-Instruct", corpus("multilingual")
