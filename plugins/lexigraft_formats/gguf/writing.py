@@ -55,7 +55,7 @@ def to_metadata(tokenizer: Tokenizer, target: StrPath, lossy: bool) -> Json:
         export.add_byte_level_bpe()
     else:
         export.add_sentencepiece()
-    tokens = export.keys["tokens"]
+    tokens: list[str] = export.keys["tokens"]
     if repeated := [token for token, count in Counter(tokens).items() if count > 1]:
         raise refusal(target, _NAME, f"two tokens that are both written as {listed(repeated)}")
     if broken := [token for token in tokens if "\0" in token]:
