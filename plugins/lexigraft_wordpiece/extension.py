@@ -50,7 +50,9 @@ class _Rules:
     def allow(self, token: str) -> bool:
         if token in self._taken:
             return False
-        for end in range(1, len(token) + 1) if self._rests else ():
+        if not self._rests:
+            return True
+        for end in range(1, len(token) + 1):
             rests = self._rests.get(token[:end], [])
             if (at := bisect_left(rests, token)) < len(rests) and rests[at].startswith(token):
                 return False
@@ -121,7 +123,8 @@ def _candidates(corpus: Segmentation, rules: _Rules, job: Extension) -> Iterator
             min_frequency=job.min_frequency,
             max_token_length=rules.max_length,
         )
-        fresh = [token for left, right in merges if (token := left + right[len(prefix) :]) not in seen]
+        skip = len(prefix)
+        fresh = [token for left, right in merges if (token := left + right[skip:]) not in seen]
         if not fresh:
             return
         seen.update(fresh)

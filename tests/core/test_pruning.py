@@ -5,7 +5,7 @@ import pytest
 import lexigraft
 from editing_support import each_style, learned, tokens
 from small import TEXTS, trained
-from support import reference
+from support import corpus, reference, shared_tokenizer
 
 
 @each_style
@@ -79,3 +79,10 @@ def test_of_tokens_that_the_corpus_lacks_those_of_its_script_stay_longest(style)
 def test_a_wrong_option_is_named(options, message):
     with pytest.raises(lexigraft.InvalidValueError, match=message):
         lexigraft.prune(trained("gpt2"), TEXTS, **options)
+
+
+@pytest.mark.shared
+@pytest.mark.slow
+def test_a_multilingual_model_pruned_on_manuals_keeps_everyday_english_and_not_russian():
+    pruned = lexigraft.prune(shared_tokenizer("xlmr"), corpus("english")[::10] + corpus("estonian"), vocab_size=50_000)
+    assert {"▁sofa", "▁что"} & pruned.get_vocab().keys() == {"▁sofa"}

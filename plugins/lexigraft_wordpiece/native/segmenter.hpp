@@ -14,14 +14,14 @@ class Segmenter {
  public:
   // `text` and `starts` are those of a PackedCounts.
   Segmenter(nb::bytes text, nb::bytes starts, std::string_view prefix, size_t max_chars)
-      : text_(text), starts_(starts), max_chars_(max_chars), inside_(insert(prefix)) {}
+      : text_(text), starts_(starts), max_chars_(max_chars), inside_(insert(prefix, false)) {}
 
   // A token whose number is -1 leaves.
   void enter(const std::vector<std::string_view>& tokens, const std::vector<int32_t>& numbers) {
     if (tokens.size() != numbers.size()) throw nb::value_error("each token must have one number");
     for (size_t at = 0; at < tokens.size(); ++at) {
-      uint32_t node = insert(tokens[at]);
-      nodes_[node].number = numbers[at];
+      uint32_t node = insert(tokens[at], numbers[at] >= 0);
+      nodes_[node] = {numbers[at], true};
     }
   }
 
@@ -52,7 +52,7 @@ class Segmenter {
  private:
   struct Node {
     int32_t number = -1;
-    bool is_stale = false;  // a token at this node or below it has come or gone
+    bool is_stale = false;  // its token has gone, or one at it or below it has come
   };
   // The root is no node's child, so a child of 0 marks an empty slot.
   struct Edge {
@@ -77,13 +77,14 @@ class Segmenter {
         return slot;
   }
 
-  uint32_t insert(std::string_view token) {
+  // A token that comes may take the place of any that it starts with.
+  uint32_t insert(std::string_view token, bool comes) {
     uint32_t node = 0;
     for (uint8_t byte : token) {
       if (2 * nodes_.size() > edges_.size()) grow();
       Edge& slot = edge(node, byte);
       if (!slot.child) slot = {node, byte, uint32_t(nodes_.size())}, nodes_.emplace_back();
-      nodes_[node = slot.child].is_stale = true;
+      nodes_[node = slot.child].is_stale |= comes;
     }
     return node;
   }
