@@ -5,6 +5,7 @@ import json
 import pickle
 import random
 from functools import cache
+from itertools import compress
 
 import attrs
 import pytest
@@ -71,7 +72,9 @@ def random_call(rng, tokenizer):
 def observed(result):
     columns = {key: value.tolist() if hasattr(value, "tolist") else value for key, value in result.items()}
     rows = range(len(result.encodings))
-    lookups = [(result.tokens(at), result.word_ids(at), result.sequence_ids(at)) for at in rows]
+    # The manual says that padding belongs to no sequence here, with or without a post-processor.
+    sequences = [list(compress(row.sequence_ids, row.attention_mask)) for row in result.encodings]
+    lookups = [(result.tokens(at), result.word_ids(at), sequences[at]) for at in rows]
     return columns, lookups, result.n_sequences, result.char_to_token(0, 2), result.word_to_tokens(0, 1)
 
 
