@@ -65,7 +65,13 @@ class Adaptation:
             Task(outline, self._old)
 
     def vocabulary(
-        self, new_tokens: int, *, remove: int | None, vocab_size: int | None, keep_tokens: Iterable[str]
+        self,
+        new_tokens: int,
+        superwords: int,
+        *,
+        remove: int | None,
+        vocab_size: int | None,
+        keep_tokens: Iterable[str],
     ) -> Tokenizer:
         """The new tokenizer. It sees none of the passages that are set aside, so the report does not flatter it."""
         self._aside["corpus"] = self._set_aside(self._texts, "the texts have", _FEWEST_PASSAGES)
@@ -80,7 +86,9 @@ class Adaptation:
             self._say(f"removed {counted(self._old.get_vocab_size() - new.get_vocab_size(), 'token')}")
         if new_tokens:
             size, keep = new.get_vocab_size(), self._keep if self._has_keep else None
-            new = lexigraft.extend(new, self._training_texts(), new_tokens, keep=keep, show_progress=show)
+            new = lexigraft.extend(
+                new, self._training_texts(), new_tokens, superwords=superwords, keep=keep, show_progress=show
+            )
             self._say(f"learned {counted(new.get_vocab_size() - size, 'token')}")
         return new
 

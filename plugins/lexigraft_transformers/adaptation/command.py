@@ -20,6 +20,7 @@ def adapt(
     output: OutputFolder,
     new_tokens: int | None = None,
     *,
+    superwords: int = 0,
     keep: Documents | None = None,
     remove: int | None = None,
     vocab_size: int | None = None,
@@ -43,6 +44,7 @@ def adapt(
         model_name: a folder or a hub id, with safetensors weights
         output: a new or an empty folder
         new_tokens: how many tokens to learn (default: 2000, or none if the vocabulary is pruned)
+        superwords: how many of the new tokens may span words
         keep: text whose tokens must not change, and on which the model must stay as good
         remove: first remove this many tokens, those that the texts need least
         vocab_size: first remove as many tokens as it takes to end with this many, the new ones included
@@ -56,19 +58,20 @@ def adapt(
     registry = registry or default_registry()
     if new_tokens is None:
         new_tokens = _NEW_TOKENS if remove is None and vocab_size is None else 0
-    _check_options(output, new_tokens, remove, vocab_size, method, tokens, seed, registry)
+    _check_options(output, new_tokens, superwords, remove, vocab_size, method, tokens, seed, registry)
 
     from lexigraft_transformers.adaptation.adapting import Adaptation
 
     adaptation = Adaptation(model_name, texts, keep, seed=seed, show_progress=show_progress, registry=registry)
     adaptation.check_can_run(output, device, calibrates=bool(new_tokens) and tokens != 0)
-    new = adaptation.vocabulary(new_tokens, remove=remove, vocab_size=vocab_size, keep_tokens=keep_tokens)
+    new = adaptation.vocabulary(new_tokens, superwords, remove=remove, vocab_size=vocab_size, keep_tokens=keep_tokens)
     return adaptation.finish(new, output, tokens=tokens, method=method, device=device, dtype=dtype)
 
 
 def _check_options(
     output: Any,
     new_tokens: int | None,
+    superwords: int,
     remove: int | None,
     vocab_size: int | None,
     method: Any,
@@ -78,9 +81,16 @@ def _check_options(
 ) -> None:
     from lexigraft_transformers.calibration.calibrating import checked_options
 
-    for name, count in {"new_tokens": new_tokens, "remove": remove, "vocab_size": vocab_size}.items():
+    for name, count in {
+        "new_tokens": new_tokens,
+        "superwords": superwords,
+        "remove": remove,
+        "vocab_size": vocab_size,
+    }.items():
         if count is not None:
             check_count(name, count)
+    if new_tokens is not None and superwords > new_tokens:
+        raise InvalidValueError(f"superwords is {superwords}, but they are among the {new_tokens} new tokens")
     if remove is not None and vocab_size is not None:
         raise InvalidValueError("give remove or vocab_size, not both")
     if vocab_size is not None and vocab_size <= (new_tokens or 0):
@@ -94,7 +104,7 @@ def _check_options(
 
 
 def _check(step: Any, context: StepContext) -> None:
-    counts = (step.new_tokens, step.remove, step.vocab_size)
+    counts = (step.new_tokens, step.superwords, step.remove, step.vocab_size)
     _check_options(step.output, *counts, step.method, step.tokens, step.seed, context.registry)
 
 

@@ -24,6 +24,7 @@ DEFAULT_TOKENS: Final = 48_000
 _MOST_PASSES: Final = 3
 _HELD_OUT: Final = 24
 _KEPT: Final = 64
+_ENCODER_BYTES: Final = 80
 _LEAST_POOL: Final = 10_000
 
 
@@ -116,7 +117,8 @@ def calibration(
     from lexigraft_transformers.calibration.running import frozen
 
     sample = passages.sample(texts, max(_LEAST_POOL, (tokens or 0) // 20), seed)
-    pool = [Pair(*examples) for _, examples in fitted(sample, tasks)]
+    usable = list(fitted(sample, tasks))
+    pool = [Pair(*examples) for _, examples in usable]
     kept = [
         Pair(*examples) for _, examples in fitted(passages.sample(() if keep is None else keep, _KEPT, seed), tasks)
     ]
@@ -128,6 +130,10 @@ def calibration(
         )
     held = useful[: max(1, min(_HELD_OUT, len(useful) // 10))]
     training = [pair for at, pair in enumerate(pool) if at not in held]
+    if tasks[0].kind == "encoder":
+        # A passage has one embedding to learn from, so short ones teach more for each token.
+        pieces = [piece for at in useful[len(held) :] for piece in passages.cut(usable[at][0], _ENCODER_BYTES)]
+        training = [Pair(*examples) for _, examples in fitted(pieces, tasks)]
     if tokens is None:
         tokens = min(DEFAULT_TOKENS, _MOST_PASSES * sum(pair.new.length for pair in training))
 

@@ -35,6 +35,9 @@ _TRUST_IN_TEACHER: Final = 0.5
 _EARLY_SHARE: Final = 0.25
 _EARLY_WEIGHT: Final = 0.3
 _POOLED_WEIGHT: Final = 4
+_ENCODER_RATE: Final = 0.025
+_ENCODER_TOKEN_WEIGHT: Final = 0.1
+"""Low, since a word counts in the mean once and no longer for each part, and other states must make up for that."""
 _STORED_BATCHES: Final = 400
 """The lessons of any later batches are computed when they are needed, so memory does not grow with the budget."""
 _BATCHES_IN_A_FILE: Final = 16
@@ -76,7 +79,8 @@ class _Distillation:
             for stage, (depth, _, rate) in zip(self.early, _EARLY_STAGES, strict=True):
                 gradients = partial(self._early_gradients, stage)
                 values = descend(f"depth-{depth:.2f}", values, rate, gradients, [stage.step_work] * stage.steps)
-            return descend("whole-model", values, _RATE, self._gradients, work)
+            rate = _ENCODER_RATE if job.task.kind == "encoder" else _RATE
+            return descend("whole-model", values, rate, self._gradients, work)
 
     def _lessons(self, name: str, batches: Sequence[Sequence[Pair]], advance: Callable[[float], None]) -> list[Lesson]:
         def learn(group: Sequence[Sequence[Pair]]) -> list[Lesson]:
@@ -127,7 +131,8 @@ class _Distillation:
     def _loss(self, outputs: Outputs, lesson: Lesson) -> torch.Tensor:
         loss = torch.zeros(())
         if outputs.states:
-            loss = loss + cosine_distance(torch.cat(outputs.states), lesson["encoded"])
+            weight = _ENCODER_TOKEN_WEIGHT if self.job.task.kind == "encoder" else 1
+            loss = loss + weight * cosine_distance(torch.cat(outputs.states), lesson["encoded"])
             pooled = torch.stack([states.mean(0) for states in outputs.states])
             loss = loss + _POOLED_WEIGHT * cosine_distance(pooled, lesson["pooled"])
         if not len(outputs.labels):

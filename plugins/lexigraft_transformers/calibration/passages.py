@@ -10,12 +10,12 @@ PASSAGE_BYTES = 320
 """A few sentences. Longer passages cost more for each token, and meet fewer of the new tokens."""
 
 
-def cut(text: str) -> Iterator[str]:
+def cut(text: str, size: int = PASSAGE_BYTES) -> Iterator[str]:
     """Passages that join up to the text. Each but the first starts at a space, if the text has spaces."""
     start = 0
     while start < len(text):
-        window = text[start : start + PASSAGE_BYTES].encode(errors="replace")
-        end = start + len(window[:PASSAGE_BYTES].decode(errors="ignore"))
+        window = text[start : start + size].encode(errors="replace")
+        end = start + len(window[:size].decode(errors="ignore"))
         if end < len(text) and (space := text.rfind(" ", (start + end) // 2, end + 1)) > start:
             end = space
         yield text[start:end]

@@ -84,6 +84,14 @@ def test_the_figures_are_those_of_the_saved_model_on_text_that_nothing_learned_f
 
 
 @pytest.mark.slow
+def test_tokens_may_span_words(transformers):
+    report = adapt("base", SEEN, "adapted", 60, superwords=20)
+    tokenizer = transformers.AutoTokenizer.from_pretrained("adapted")
+    assert any(" " in tokenizer.decode([at]).strip() for at in range(330, 390))
+    assert report.calibration.after < report.calibration.before
+
+
+@pytest.mark.slow
 def test_pruning_alone_trims_a_model(transformers):
     report = adapt("base", SEEN, "trimmed", remove=30)
     assert report.vocabulary == (330, 300)
