@@ -28,36 +28,72 @@ nb::list decoded(nb::handle text_object, nb::handle starts_object) {
 // Distinct sequences of ids with their total counts, laid out as Segments.
 class Fragments {
  public:
-  void add(const uint32_t* ids, size_t size, uint64_t count) {
-    uint32_t& slot = slot_of(ids, size);
-    if (slot) {
-      if (__builtin_add_overflow(counts[slot - 1], count, &counts[slot - 1])) throw std::overflow_error("too large");
-      return;
+  struct Found {
+    const uint32_t* ids;
+    uint32_t size, hash;
+    uint64_t count;
+  };
+
+  static uint32_t hash_of(const uint32_t* ids, size_t size) {
+    return uint32_t(((uint64_t{ids[0]} << 21 ^ ids[1] ^ uint64_t{ids[size - 1]} << 42) * kScatter +
+                     (uint64_t{ids[size / 2]} << 8 ^ size)) *
+                        kScatter >>
+                    32);
+  }
+
+  // Looking ahead lets the cache misses overlap.
+  void add(const std::vector<Found>& found) {
+    while (2 * (counts.size() + found.size()) >= slots_.size()) grow();
+    for (size_t at = 0; at < found.size(); ++at) {
+      if (at + 16 < found.size()) {
+        __builtin_prefetch(&home(found[at + 16].hash));
+        const Slot& soon = home(found[at + 8].hash);
+        __builtin_prefetch(symbols.data() + soon.start), __builtin_prefetch(counts.data() + soon.number);
+      }
+      add(found[at]);
     }
-    symbols.append(ids, size), symbols.push(kEnd), counts.push(count), starts_.push_back(symbols.size());
-    slot = uint32_t(counts.size());
-    if (2 * counts.size() < slots_.size()) return;
-    slots_ = Table<uint32_t>(4 * slots_.size());
-    for (uint32_t number = 0; number < counts.size(); ++number)
-      slot_of(&symbols[starts_[number]], size_of(number)) = number + 1;
   }
 
   Buffer<uint32_t> symbols;
   Buffer<uint64_t> counts;
 
  private:
-  size_t size_of(uint32_t number) const { return starts_[number + 1] - starts_[number] - 1; }
-  uint32_t& slot_of(const uint32_t* ids, size_t size) {
-    uint64_t hash = 0;
-    for (size_t at = 0; at < size; ++at) hash = (hash + ids[at] + 1) * kScatter, hash ^= hash >> 32;
-    for (;; ++hash) {
-      uint32_t& slot = slots_[hash & (slots_.size() - 1)];
-      if (!slot || (size_of(slot - 1) == size && std::equal(ids, ids + size, &symbols[starts_[slot - 1]]))) return slot;
+  struct Slot {
+    uint32_t hash, size, start, number;
+  };
+  // Past so many slots a fragment is listed again, which does no harm and bounds the time.
+  static constexpr uint32_t kProbes = 16;
+
+  Slot& home(uint32_t hash) const { return slots_[hash & (slots_.size() - 1)]; }
+
+  void add(const Found& found) {
+    for (uint32_t probe = 0; probe < kProbes; ++probe) {
+      Slot& slot = home(found.hash + probe);
+      if (!slot.size) {
+        if (symbols.size() < UINT32_MAX)
+          slot = {found.hash, found.size, uint32_t(symbols.size()), uint32_t(counts.size())};
+        break;
+      }
+      if (slot.hash == found.hash && slot.size == found.size &&
+          std::equal(found.ids, found.ids + found.size, &symbols[slot.start])) {
+        if (__builtin_add_overflow(counts[slot.number], found.count, &counts[slot.number]))
+          throw std::overflow_error("too large");
+        return;
+      }
     }
+    symbols.append(found.ids, found.size), symbols.push(kEnd), counts.push(found.count);
   }
 
-  std::vector<size_t> starts_{0};
-  Table<uint32_t> slots_{1 << 10};  // a fragment's number plus one
+  void grow() {
+    for (const Slot& old : std::exchange(slots_, Table<Slot>(2 * slots_.size())))
+      for (uint32_t probe = 0; old.size && probe < kProbes; ++probe)
+        if (Slot& slot = home(old.hash + probe); !slot.size) {
+          slot = old;
+          break;
+        }
+  }
+
+  Table<Slot> slots_{1 << 10};
 };
 
 // A merge across some place is never more frequent than the pair that stood there at the start. So to find the merges
@@ -81,7 +117,7 @@ class PairSieve {
       uint64_t count = counts.data<uint64_t>()[run];
       pack(packed, count), pack(packed, start[run + 1] - start[run]), pack(packed, id[start[run]]);
       for (size_t at = start[run] + 1; at < start[run + 1]; ++at) {
-        uint32_t& cell = bound(id[at - 1], id[at]);
+        uint32_t& cell = bounds_[cell_of(id[at - 1], id[at])];
         cell += uint32_t(std::min<uint64_t>(count, UINT32_MAX - cell));
         pack(packed, id[at]);
       }
@@ -98,20 +134,31 @@ class PairSieve {
 
   nb::tuple fragments(uint64_t least) const {
     least = std::min<uint64_t>(least, UINT32_MAX);
+    std::vector<uint8_t> is_rare(bounds_.size());
+    std::transform(bounds_.begin(), bounds_.end(), is_rare.begin(), [&](uint32_t count) { return count < least; });
     Fragments found;
     std::vector<uint32_t> ids;
+    std::vector<Fragments::Found> stretches;
     for (const auto& batch : batches_) {
       if (PyErr_CheckSignals()) throw nb::python_error();
+      ids.resize(batch.size()), stretches.resize(batch.size());
+      uint32_t* id = ids.data();
+      Fragments::Found* out = stretches.data();
       for (const uint16_t* next = batch.data(); next < batch.data() + batch.size();) {
-        uint64_t count = unpack(next);
-        ids.resize(unpack(next));
-        for (uint32_t& id : ids) id = uint32_t(unpack(next));
-        for (size_t start = 0, end = 1; end <= ids.size(); ++end) {
-          if (end < ids.size() && bound(ids[end - 1], ids[end]) >= least) continue;
-          if (end - start > 1) found.add(&ids[start], end - start, count);
-          start = end;
+        uint64_t count = unpack(next), size = unpack(next);
+        uint32_t length = 1;
+        for (*id++ = uint32_t(unpack(next)); --size; ++id) {  // with no branch, since cuts cannot be predicted
+          *id = uint32_t(unpack(next));
+          uint32_t cuts = is_rare[cell_of(id[-1], *id)];
+          *out = {id - length, length, 0, count};
+          out += cuts & (length > 1), length = (length & (cuts - 1)) + 1;
         }
+        *out = {id - length, length, 0, count};
+        out += length > 1;
       }
+      stretches.resize(out - stretches.data());
+      for (auto& stretch : stretches) stretch.hash = Fragments::hash_of(stretch.ids, stretch.size);
+      found.add(stretches);
     }
     auto bytes = [](Text text) { return nb::bytes(text.data, text.size); };
     return nb::make_tuple(bytes(found.symbols.text()), bytes(found.counts.text()));
@@ -132,8 +179,8 @@ class PairSieve {
   }
 
   // Pairs share these cells by a hash, which can only make a count too high.
-  uint32_t& bound(uint32_t left, uint32_t right) const {
-    return bounds_[((uint64_t{left} << 25 ^ right) * kScatter >> 32) & (bounds_.size() - 1)];
+  size_t cell_of(uint32_t left, uint32_t right) const {
+    return ((uint64_t{left} << 25 ^ right) * kScatter >> 32) & (bounds_.size() - 1);
   }
 
   Table<uint32_t> bounds_;
