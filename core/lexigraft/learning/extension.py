@@ -1,7 +1,7 @@
 """Continuing to train a tokenizer."""
 
 from itertools import count, filterfalse, islice
-from typing import Unpack
+from typing import Any, Unpack
 
 from lexigraft.base import limits
 from lexigraft.base.arguments import checked
@@ -72,7 +72,7 @@ def extend(
         max_token_length=max_token_length,
         show_progress=show_progress,
     )
-    extended = (plan or model).extend(words, job)
+    extended: Any = (plan or model).extend(words, job)
     if (learned := len(extended.vocab) - len(model.vocab)) < new_tokens:
         warn(f"the texts gave only {learned} of the {new_tokens} new tokens that were asked for; more text would help")
     return result.with_model(extended, keep_ids=True) if learned else tokenizer

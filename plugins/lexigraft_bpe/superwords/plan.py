@@ -113,7 +113,8 @@ class Plan:
     ) -> BPE:
         known = model.unk_token if model.unk_token is not None and model.unk_token in model.vocab else None
         encoder = evolve(model, dropout=None, unk_token=known)
-        encoded = EncodedRuns(runs, Tokenizer(encoder, pre_tokenizer=self.pipeline.byte_level, registry=job.registry))
+        steps, registry = self.pipeline.byte_level, self.tokenizer.registry
+        encoded = EncodedRuns(runs, Tokenizer(encoder, pre_tokenizer=steps, registry=registry))
         del encoder
         may_merge, first_symbol = merge_rule(model, job, follow_conventions=False), model.vocab.id_limit
 

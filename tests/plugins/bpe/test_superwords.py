@@ -271,3 +271,12 @@ def test_the_commands_take_the_options(tmp_path):
     base("gpt2").save(trained)
     assert not main(["extend", trained, text, "--new-tokens", "3", *options, "-o", more])
     assert max(len(token.split()) for token in new_texts(base("gpt2"), lexigraft.load(more))) == 2
+
+
+@pytest.mark.slow
+def test_a_cluster_learns_the_same():
+    distributed = pytest.importorskip("distributed")
+    from lexigraft_dask import DaskExecutor
+
+    with distributed.Client(processes=False, n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
+        assert lexigraft.extend(base("gpt2"), NEW, 60, superwords=45, executor=DaskExecutor(client)) == extended("gpt2")
