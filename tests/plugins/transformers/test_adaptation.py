@@ -85,7 +85,7 @@ def test_the_figures_are_those_of_the_saved_model_on_text_that_nothing_learned_f
 
 @pytest.mark.slow
 def test_tokens_may_span_words(transformers):
-    report = adapt("base", SEEN, "adapted", 60, superwords=20)
+    report = adapt("base", [f"{text} ing the" for text in SEEN], "adapted", 60, superwords=20)
     tokenizer = transformers.AutoTokenizer.from_pretrained("adapted")
     assert any(" " in tokenizer.decode([at]).strip() for at in range(330, 390))
     assert report.calibration.after < report.calibration.before
