@@ -1,7 +1,7 @@
 """The pipeline of byte-level BPE, which tiktoken files and vocab.json leave to the reader."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, Final
 
@@ -29,6 +29,7 @@ PATTERNS: Final = {
 _JUDGED_TOKENS, _ENOUGH_EVIDENCE = 5000, 50
 _TOLERATED_SHARE = 0.002
 """A few tokens may have been put in by hand, so a pattern that cuts only so many of them still fits."""
+_ACROSS_WORDS = re.compile("[A-Za-z]Ġ[A-Za-z]")
 
 
 class Alphabet:
@@ -126,3 +127,8 @@ def fitting_pattern(tokens: Sequence[bytes], names: Sequence[str], source: StrPa
             "Ids will differ from its authors' until you give the option pattern"
         )
     return best
+
+
+def phrases_among(tokens: Iterable[str]) -> list[str]:
+    """The byte-level tokens that plainly span words: they have a space between two ASCII letters."""
+    return [token for token in tokens if _ACROSS_WORDS.search(token)]

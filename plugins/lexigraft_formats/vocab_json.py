@@ -16,6 +16,7 @@ from lexigraft_formats.byte_level import (
     byte_level,
     fitting_pattern,
     pattern_option,
+    phrases_among,
     pipeline,
     pipeline_losses,
 )
@@ -108,6 +109,8 @@ class VocabJson:
             built = building_ranks(words, ranks)
             if stray := [word for word in words if word not in built]:
                 losses.append(f"ignore_merges, without which {listed(stray)} are never produced")
+        if phrases := phrases_among(left + right for left, right in ranks):
+            losses.append(f"tokens across words, such as {listed(phrases, 3)}")
         report_losses(target, _NAME, losses, self.lossy)
         if not is_clip and (needed := pipeline_losses(tokenizer, {"gpt2": PATTERNS["gpt2"]})):
             warn(f"{target}: its readers assume GPT-2's pipeline; for the same ids they also need {', '.join(needed)}")

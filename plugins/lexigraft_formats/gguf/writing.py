@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from lexigraft import Tokenizer
 from lexigraft.plugin import StrPath, listed, quoted, warn
-from lexigraft_formats.byte_level import Alphabet
+from lexigraft_formats.byte_level import Alphabet, phrases_among
 from lexigraft_formats.documents import (
     Json,
     fits,
@@ -156,7 +156,7 @@ class _Export:
             for step in self.pre_tokenizers
         ]
         what = f"the pre-tokenizer {' + '.join(steps) or 'None'}, which is not in llama.cpp's fixed list"
-        phrases = [token for token in self._normal_tokens() if re.search(r"[^\WĠĊĉč]Ġ[^\WĠĊĉč]", token)]
+        phrases = phrases_among(self._normal_tokens())
         return f"tokens across words, such as {listed(phrases, 3)}, or {what}" if phrases else what
 
     def add_sentencepiece(self) -> None:

@@ -12,7 +12,6 @@ from typing import Final, NoReturn
 from lexigraft import LexigraftError, LexigraftWarning, PluginError, default_registry
 from lexigraft.plugin import Command, near_matches, quoted, warn
 from lexigraft_workflows.cli.streams import complain, prepare_streams, settle_output
-from lexigraft_workflows.functions.catalog import class_of, names_of
 
 _FAILED: Final = 1
 _MISUSED: Final = 2
@@ -84,6 +83,9 @@ def _dispatch(arguments: list[str]) -> int:
         case ["--version"]:
             print(f"lexigraft {version('lexigraft')}")
             return 0
+    # Importing this loads the plugins, so it waits until their warnings can be shown as ours.
+    from lexigraft_workflows.functions.catalog import class_of, names_of
+
     name, *rest = arguments
     registry = default_registry()
     if name not in names_of("command", registry):
@@ -109,6 +111,8 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def _overview() -> str:
+    from lexigraft_workflows.functions.catalog import class_of, names_of
+
     registry = default_registry()
     summaries = {}
     for name in names_of("command", registry):

@@ -251,10 +251,10 @@ def test_python_folds_the_same(words, prefix, suffixed):
 
 
 @pytest.mark.parametrize("style", ["gpt2", "llama3", "metaspace"])
-@pytest.mark.parametrize("name", ["out.gguf", "out.model"])
+@pytest.mark.parametrize("name", ["out.gguf", "out.model", "vocab.json"])
 def test_a_format_that_cannot_hold_the_pattern_refuses(style, name, tmp_path):
     pytest.importorskip("gguf")
-    with pytest.raises(lexigraft.LexigraftError, match=r"(?i)pre.tokenizer|pattern|byte.level"):
+    with pytest.raises(lexigraft.LexigraftError, match=r"(?i)pre.tokenizer|pattern|byte.(level|fallback)|across words"):
         lexigraft.export(extended(style), tmp_path / name)
     assert not (tmp_path / name).exists()
 

@@ -142,7 +142,8 @@ def test_tokens_are_followed_when_they_move_or_are_renamed(post_processor):
             ["<go>", "</s>"],
             [ours.token_to_id("<go>"), ours.token_to_id("</s>")],
         )
-    assert "<s>" not in ours.to_str()
+    assert ours.to_str().count("<s>") == 1  # as the former name of "<go>"
+    assert ours.former_names == {"<go>": ("<s>",)}
 
 
 def test_a_token_without_an_id_is_named_when_it_is_needed():

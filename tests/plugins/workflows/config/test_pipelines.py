@@ -127,7 +127,7 @@ TRAIN = {"type": "train", "corpus": "english.txt"}
     ("step", "message"),
     [
         ({"type": "extnd"}, '.type: unknown step "extnd"; did you mean "extend"?'),
-        ({"path": "x"}, ".type: this key is required; the choices are add, "),
+        ({"path": "x"}, ".type: this key is required; the choices are adapt, add, "),
         ("save", ': expected a table, not the string "save"'),
         (EXTEND | {"reuse_id": True}, '.reuse_id: unknown key; did you mean "reuse_ids"?'),
         ({"type": "extend", "corpus": "estonian.txt"}, ".new_tokens: this key is required"),
