@@ -83,4 +83,4 @@ def lexigraft_initializers() -> dict[str, str]:
 
 @hookimpl
 def lexigraft_calibrators() -> dict[str, str]:
-    return {"distill": "lexigraft_transformers.calibration.distillation:distill"}
+    return {"distill": "lexigraft_transformers.calibration.calibrating:distill"}

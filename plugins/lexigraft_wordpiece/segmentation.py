@@ -56,8 +56,10 @@ class Segmentation:
         self._counts = np.frombuffer(counts, np.uint64)
         self._numbers: dict[str, int] = {}  # of every token that has ever been here
         kind: type[_Segmenter | _native.Segmenter] = _Segmenter
-        if compiled := native_module("lexigraft_wordpiece"):
-            kind = compiled.Segmenter
+        if native_module("lexigraft_wordpiece"):
+            from lexigraft_wordpiece._native import Segmenter
+
+            kind = Segmenter
         self._segmenter = kind(text, starts, self.prefix, min(model.max_input_chars_per_word, len(text)))
         self.add(model.vocab)
 

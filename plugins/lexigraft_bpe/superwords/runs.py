@@ -19,18 +19,23 @@ _BATCH_BYTES = 1 << 19
 _PACKAGE = "lexigraft_bpe.superwords"
 
 
+def _decoded(text: bytes, places: NDArray[np.int64]) -> list[str]:
+    if not native_module(_PACKAGE):
+        return [text[start:end].decode() for start, end in pairwise(places)]
+    from lexigraft_bpe.superwords._native import decoded
+
+    return decoded(text, places.data)
+
+
 def _batches(runs: WordCounts) -> Iterator[tuple[list[str], Counts]]:
     """The runs and their counts, a few at a time: all of them as Python strings would take much memory."""
     text, starts, counts = runs.packed
     bounds, weights = np.frombuffer(starts, np.int64), np.frombuffer(counts, np.uint64)
-    first, native = 0, native_module(_PACKAGE)
+    first = 0
     while first < len(weights):
         last = int(np.searchsorted(bounds, bounds[first] + _BATCH_BYTES))
         places = bounds[first : last + 1]
-        texts = (
-            native.decoded(text, places) if native else [text[start:end].decode() for start, end in pairwise(places)]
-        )
-        yield texts, weights[first:last]
+        yield _decoded(text, places), weights[first:last]
         first = last
 
 
@@ -63,7 +68,9 @@ class EncodedRuns:
         if not native_module(_PACKAGE):
             self._whole = Segments.of((encoder.encode(run).ids for run in runs), runs.values())
             return
-        self._sieve = native_module(_PACKAGE).PairSieve(len(runs.packed.text) // 64 + 1024)
+        from lexigraft_bpe.superwords._native import PairSieve
+
+        self._sieve = PairSieve(len(runs.packed.text) // 64 + 1024)
         for texts, weights in _batches(runs):
             batch = encoder.encode_batch(texts)
             self._sieve.add(batch.flat_ids.data, batch.row_starts.data, weights.data)

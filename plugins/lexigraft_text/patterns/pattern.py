@@ -96,11 +96,12 @@ def find_spans(pattern: Pattern, text: str) -> Iterator[Span]:
 
 def native_searcher(pattern: Pattern) -> "Searcher | None":
     """The native twin of `find_spans`, which makes the kernels of `Split` and `Replace`. None without native code."""
-    if not (native := native_module("lexigraft_text.patterns")):
+    if not native_module("lexigraft_text.patterns"):
         return None
     if isinstance(pattern, str) and pattern:
-        literal: Searcher = native.Searcher(pattern)
-        return literal
+        from lexigraft_text.patterns._native import Searcher
+
+        return Searcher(pattern)
     from lexigraft_text.patterns.program import searcher_of
 
     return searcher_of(pattern.pattern if isinstance(pattern, Regex) else "")

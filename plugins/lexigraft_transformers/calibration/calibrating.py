@@ -86,6 +86,13 @@ def calibrate(
         return report
 
 
+def distill(job: "Calibration") -> Any:
+    """The default calibrator. It imports torch only when it runs, so that it can be listed without."""
+    from lexigraft_transformers.calibration import distillation
+
+    return distillation.distill(job)
+
+
 @contextmanager
 def calibration(
     model: Any,
