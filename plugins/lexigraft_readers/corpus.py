@@ -27,7 +27,7 @@ class Corpus:
         unit: Whether each line of a text file is a document, or the whole file.
         errors: Whether bad bytes are an error, become U+FFFD, or drop their document. "skip" also drops bad records.
         keep_newlines: Leave line ends in the documents, as they are, and keep blank lines.
-        encoding: By default UTF-8, or what a file's byte-order mark says.
+        encoding: By default UTF-8, UTF-16 or UTF-32, as a file's first bytes show.
         delimiter: Between the cells of a table. By default its header tells.
 
     >>> "import json" in Corpus("python:json.tool")

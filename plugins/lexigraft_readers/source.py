@@ -149,10 +149,12 @@ class Source:
         return bounds if bounds[-1] == end else [*bounds, end]
 
     def _codec(self, head: bytes) -> str:
-        """The encoding that was asked for, or else that of the byte-order mark, or else UTF-8."""
-        found = json.detect_encoding(head)  # it names a byte order only where it guesses, for want of a mark
+        """The encoding that was asked for, or else the Unicode one that the standard library sees in the first bytes."""
+        found = json.detect_encoding(head)
         if self.encoding is None:
-            return found if found in ("utf-16", "utf-32") else "utf-8"
+            # A name with a byte order is a guess from a zero byte, which UTF-8 may hold too. Real text has spaces.
+            is_guess = found.endswith(("-le", "-be")) and not any(space.encode(found) in head for space in " \n")
+            return "utf-8" if is_guess else found.removesuffix("-sig")
         named = codecs.lookup(self.encoding).name
         return (found if found.startswith(f"{named}-") else named).removesuffix("-sig")
 

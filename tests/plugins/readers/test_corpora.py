@@ -141,10 +141,18 @@ def test_a_named_encoding_wins(read):
 def test_utf8_with_nul_characters_is_read_as_it_is(read):
     assert read("a.txt", "alpha\0gamma\0") == ["alpha\0gamma\0"]
     assert read("a.txt", "a\0b\0", encoding="utf-8") == ["a\0b\0"]
+    with pytest.warns(LexigraftWarning, match="it is read as UTF-8"):
+        assert read("a.txt", "a\0b\0") == ["a\0b\0"]
 
 
 @pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be", "utf-32-le"])
-@pytest.mark.parametrize("text", ["one two", "привет\nмир\n", "नमस्ते दुनिया"])
+@pytest.mark.parametrize(("name", "text"), [("a.txt", "hé\n"), ("a.jsonl", '{"text": "hé"}'), ("a.csv", "text\nhé")])
+def test_utf16_with_no_mark_is_read_if_it_starts_with_ascii(read, name, text, codec):
+    assert read(name, text.encode(codec)) == ["hé"]
+
+
+@pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["привет\nмир\n", "नमस्ते दुनिया"])
 def test_utf16_with_no_mark_is_pointed_out_and_read_when_it_is_named(read, text, codec):
     with pytest.warns(LexigraftWarning, match=r'a\.txt: .*set encoding to "utf-16-le"'):
         read("a.txt", text.encode(codec), errors="replace")
