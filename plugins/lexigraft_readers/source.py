@@ -149,7 +149,7 @@ class Source:
         return bounds if bounds[-1] == end else [*bounds, end]
 
     def _codec(self, head: bytes) -> str:
-        """The encoding that was asked for, or else the Unicode one that the standard library sees in the first bytes."""
+        """The encoding that was asked for, or else the one that the standard library sees in the first bytes."""
         found = json.detect_encoding(head)
         if self.encoding is None:
             # A name with a byte order is a guess from a zero byte, which UTF-8 may hold too. Real text has spaces.

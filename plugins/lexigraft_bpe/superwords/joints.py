@@ -2,8 +2,7 @@
 
 import string
 from collections.abc import Collection, Iterable
-from itertools import groupby
-from os.path import commonprefix
+from itertools import groupby, takewhile
 
 from attrs import evolve
 
@@ -90,7 +89,9 @@ def any_prefix(texts: Collection[str]) -> str:
     """A pattern that matches where one of the texts starts. It branches like a trie, so a search is quick."""
     branches = []
     for _, group in groupby(sorted(texts), lambda text: text[:1]):
-        shared = commonprefix(members := list(group))  # noqa: RUF071
+        members = list(group)
+        columns = zip(members[0], members[-1], strict=False)  # sorted texts share what the first and the last do
+        shared = "".join(first for first, _ in takewhile(lambda pair: pair[0] == pair[1], columns))
         rest = [text[len(shared) :] for text in members]
         branches.append("".join(map(_escaped, shared)) + (any_prefix(rest) if all(rest) else ""))
     return f"(?:{'|'.join(branches)})"
