@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from lexigraft_transformers.calibration.job import Calibration, Pair
 
 DEFAULT_TOKENS: Final = 48_000
-"""About a quarter of an hour for a model of 135 million parameters on two cores."""
+"""About half an hour of processor time for a model of 135 million parameters."""
 
 _MOST_PASSES: Final = 3
 _HELD_OUT: Final = 24
