@@ -5,7 +5,6 @@ import json
 import pickle
 import random
 from functools import cache
-from itertools import compress
 
 import attrs
 import pytest
@@ -36,6 +35,9 @@ def is_ours(tokenizer):
 def untouched(name):
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    if tokenizer.backend_tokenizer.post_processor is None:
+        # Without one the reference loses track of sequences, as the manual says. transformers 5 sets this one itself.
+        tokenizer.backend_tokenizer.post_processor = tokenizers.processors.TemplateProcessing("$A:0", "$A:0 $B:1")
     return tokenizer
 
 
@@ -72,9 +74,7 @@ def random_call(rng, tokenizer):
 def observed(result):
     columns = {key: value.tolist() if hasattr(value, "tolist") else value for key, value in result.items()}
     rows = range(len(result.encodings))
-    # The manual says that padding belongs to no sequence here, with or without a post-processor.
-    sequences = [list(compress(row.sequence_ids, row.attention_mask)) for row in result.encodings]
-    lookups = [(result.tokens(at), result.word_ids(at), sequences[at]) for at in rows]
+    lookups = [(result.tokens(at), result.word_ids(at), result.sequence_ids(at)) for at in rows]
     return columns, lookups, result.n_sequences, result.char_to_token(0, 2), result.word_to_tokens(0, 1)
 
 
