@@ -46,6 +46,7 @@ class Encoder:
         unknown: int | None,
         keeps_unknown_text: bool,
         samples: bool,
+        carries: bool,
         trimmers: Sequence[tuple[object, Callable[[str, tuple[int, int], bool], tuple[int, int]]]],
         threads: Callable[[], int],
     ) -> None: ...

@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 from typing_extensions import Buffer
 
 def read_pieces(json: Buffer, /) -> tuple[bytes, bytes, bytes, bytes] | None: ...
-def model(vocab: object, scores: bytes, unk_id: int | None, byte_fallback: bool, alpha: float, /) -> object: ...
+def model(
+    vocab: object, scores: bytes, unk_id: int | None, byte_fallback: bool, alpha: float, carries: bool, /
+) -> object: ...
 
 class Corpus:
     def __init__(

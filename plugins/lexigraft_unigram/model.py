@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
-from attrs import evolve, field, frozen
+from attrs import evolve, field, fields, frozen
 from attrs.validators import optional
 
 from lexigraft import InvalidValueError, WordCounts
@@ -33,7 +33,8 @@ from lexigraft_unigram.lattice import (
     sample_path,
     viterbi,
 )
-from lexigraft_unigram.pieces import UNTRAINED, Pieces, as_pieces
+from lexigraft_unigram.pieces import UNKNOWN_PENALTY, UNTRAINED, Pieces, as_pieces
+from lexigraft_unigram.single_precision import single, viterbi_after
 
 BYTE_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
 
@@ -65,6 +66,8 @@ class Unigram:
     """Above 0, a split is drawn at random, with odds exp(alpha * its score)."""
     nbest_size: int | None = field(default=None, validator=optional([whole_number(0), _few]))
     """Above 0, it is drawn from only so many of the best splits."""
+    single_precision: bool = field(default=False, validator=is_flag)
+    """Whether scores are summed as SentencePiece does, and not as `tokenizers` does. That decides only near ties."""
 
     keeps_unknown_text: ClassVar[bool] = True
 
@@ -73,6 +76,13 @@ class Unigram:
             object.__setattr__(self, "unk_id", 0)
         if self.unk_id is not None and self.unk_token is None:
             raise InvalidValueError(f"unk_id is {self.unk_id}, but none of the {len(self.vocab)} pieces has that id")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(type(self))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in ({"single_precision": False} | state).items():  # the pickles of version 0.1 lack it
+            object.__setattr__(self, name, value)
 
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:
@@ -83,8 +93,17 @@ class Unigram:
 
     def to_fields(self) -> dict[str, Any]:
         our_own = {"alpha": self.alpha, "nbest_size": self.nbest_size, "gaps": self._pieces.gaps or None}
+        our_own["single_precision"] = self.single_precision or None
         standard = {"unk_id": self.unk_id, "vocab": self._pieces.to_json(), "byte_fallback": self.byte_fallback}
         return standard | {key: value for key, value in our_own.items() if value is not None}
+
+    def caveats(self) -> Iterator[str]:
+        if self.single_precision:
+            yield (
+                "this Unigram model settles ties between splits as SentencePiece does. Other libraries ignore "
+                "model.single_precision and may settle them otherwise; export a .model file for SentencePiece, or "
+                "load the .model file with single_precision=False to get their ids"
+            )
 
     @property
     def vocab(self) -> Vocab:
@@ -105,10 +124,23 @@ class Unigram:
 
     def tokenize(self, word: str) -> list[Token]:
         """The tokens of the best split."""
-        _, starts = viterbi(self._builder.lattice(word))
+        if self.single_precision:
+            return self.tokenize_after(word, 0)[0]
+        return self._best_tokens(word, viterbi(self._builder.lattice(word))[1])
+
+    @property
+    def carries(self) -> bool:
+        return self.single_precision and not self.samples
+
+    def tokenize_after(self, word: str, state: int) -> tuple[list[Token], int]:
+        """The tokens of the best split in single precision. `state` stands for the sum over the words before."""
+        state, starts = viterbi_after(self._single_builder.lattice(word), state)
+        return self._best_tokens(word, starts), state
+
+    def _best_tokens(self, word: str, starts: Sequence[int]) -> list[Token]:
         if self.unk_id is None:  # As in `tokenizers`, the best split of every prefix must do without it.
             for end, char in enumerate(word, 1):
-                if starts[end] == end - 1 and char not in self._builder.labels:
+                if starts[end] == end - 1 and char not in self._pieces.scores:
                     raise _no_unknown_token(char)
         return self._tokens(word, backtrack(starts))
 
@@ -130,6 +162,11 @@ class Unigram:
     @cached_property
     def _builder(self) -> LatticeBuilder[float]:
         return LatticeBuilder(self._pieces.scores, self._pieces.unknown_score)
+
+    @cached_property
+    def _single_builder(self) -> LatticeBuilder[float]:
+        scores = {piece: single(score) for piece, score in self._pieces.scores.items()}
+        return LatticeBuilder(scores, single(single(self._pieces.lowest) - UNKNOWN_PENALTY))
 
     def _tokens(self, word: str, path: Path) -> list[Token]:
         ids = self.vocab.as_dict()
@@ -160,7 +197,7 @@ class Unigram:
         from lexigraft_unigram import _native
 
         return _native.model(
-            self.vocab.capsule(), self._pieces.packed, self.unk_id, self.byte_fallback, self.alpha or 0.0
+            self.vocab.capsule(), self._pieces.packed, self.unk_id, self.byte_fallback, self.alpha or 0.0, self.carries
         )
 
     def with_vocab(self, vocab: Mapping[str, int]) -> Self:
@@ -240,16 +277,23 @@ class Unigram:
     def prune(self, words: WordCounts, job: Pruning) -> Self:
         from lexigraft_unigram.pruning import least_useful
 
-        return self._less(least_useful(self._pieces, words, job, {self.unk_token, *BYTE_TOKENS}))
+        return self._less(least_useful(self._pieces, words, job, {self.unk_token, *BYTE_TOKENS}), job)
 
     def without(self, tokens: Collection[str], job: Pruning) -> Self:
         """A piece goes if its characters can spell it, and a character outside ASCII if its bytes can."""
         spare = set(tokens).difference(job.reserved, BYTE_TOKENS, [self.unk_token])
         characters = {char for char in spare if len(char) == 1 and not char.isascii() and self._has_bytes(char)}
-        return self._less(characters.union(piece for piece in spare if piece[1:] and all(map(self._spells, piece))))
+        longer = (piece for piece in spare if piece[1:] and all(map(self._spells, piece)))
+        return self._less(characters.union(longer), job)
 
-    def _less(self, gone: set[str]) -> Self:
-        return self.with_vocab({piece: piece_id for piece, piece_id in self.vocab.items() if piece not in gone})
+    def _less(self, gone: set[str], job: Pruning) -> Self:
+        model = self.with_vocab({piece: piece_id for piece, piece_id in self.vocab.items() if piece not in gone})
+        if not self.single_precision:
+            return model
+        # SentencePiece scores unknown text by the lowest piece of text, so no other entry may be left below that.
+        controls = {self.unk_token, *(BYTE_TOKENS if self.byte_fallback else ())}
+        controls.update(token for token in job.reserved if not self.builds(token))
+        return evolve(model, vocab=model._pieces.raised(controls))
 
     def _spells(self, char: str) -> bool:
         return char in self.vocab or self._has_bytes(char)

@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from lexigraft.plugin import Fields, Vocab, native_module, quoted
 from lexigraft_unigram.scores import score_value
 
 _Row = tuple[str, int, bytes, float]
-_UNKNOWN_PENALTY = 10.0
+UNKNOWN_PENALTY = 10.0
 _MAX_GAPS = 1 << 20
 
 
@@ -75,7 +75,7 @@ class Pieces:
     @property
     def unknown_score(self) -> float:
         """The score of a character that is not a piece."""
-        return self.lowest - _UNKNOWN_PENALTY
+        return self.lowest - UNKNOWN_PENALTY
 
     def scores_within(self, alphabet: Iterable[str]) -> dict[str, float]:
         """The scores of these characters, known or not, and of every piece that consists only of them."""
@@ -132,6 +132,12 @@ class Pieces:
             number = self._lowest_number()
             rows += [(piece, ids[piece], number, self.lowest) for piece in new]
         return self.from_rows(sorted(rows, key=_id_of))
+
+    def raised(self, tokens: Container[str | None]) -> Self:
+        """Return these pieces, with none of `tokens` scored below all the others."""
+        rows = list(self._rows())
+        floor = min((row for row in rows if row[0] not in tokens), key=lambda row: row[3], default=None)
+        return self.from_rows([(*row[:2], *floor[2:]) if floor and row[3] < floor[3] else row for row in rows])
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         tokens, ids = self.vocab.rows()

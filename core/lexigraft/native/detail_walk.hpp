@@ -32,6 +32,7 @@ class DetailWalk : public Walk<DetailWalk, true> {
   void added(uint32_t id, Text text) {
     if (text.view() != model_.name(id).view()) out_.texts.emplace_back(out_.ids.size(), text.view());
     out_.ids.push(id), out_.spans.push({0, uint32_t(text.size)}), out_.words.push(words_++);
+    if (model_.carries) seed_ = 0;
   }
 
   void word(Text word) {
@@ -45,7 +46,7 @@ class DetailWalk : public Walk<DetailWalk, true> {
   }
 
   void cached_pieces(size_t next, Text text, Pieces pieces) {
-    if (model_.samples) return each_piece(next, {text}, pieces);
+    if (model_.varies()) return each_piece(next, {text}, pieces);
     look_up(Level::kPieces, text, pieces, [&](Text piece) { run(next, {piece}); });
   }
 
@@ -53,7 +54,7 @@ class DetailWalk : public Walk<DetailWalk, true> {
   void tokenize(Text word) {
     size_t first = out_.ids.size();
     uint64_t seed = model_.samples ? derive_seed(seed_, words_) : 0;
-    cacheable_ &= model_.tokenize(word, seed, job_.plain, out_.ids, &out_.spans);
+    cacheable_ &= model_.tokenize(word, model_.carries ? seed_ : seed, job_.plain, out_.ids, &out_.spans);
     for (size_t at = first; at < out_.ids.size(); ++at) {
       out_.words.push(words_);
       if (model_.keeps_unknown_text && out_.ids[at] == model_.unknown)
@@ -128,7 +129,7 @@ class DetailWalk : public Walk<DetailWalk, true> {
   bool cacheable_ = true;
   size_t blocks_ = 0, emptied_ = 0;
   uint32_t words_ = 0;
-  uint64_t seed_ = 0;
+  uint64_t seed_ = 0;  // the text's, or the state of a model that carries
 };
 
 }  // namespace lexigraft

@@ -22,6 +22,7 @@ void Model::tokenize_in_python(Text word, uint64_t seed, bool plain, Buffer<uint
     ids.push(uint32_t(token[0]));
     if (lg_span span; spans) cursor.seek(token[1], span.start), cursor.seek(token[2], span.end), spans->push(span);
   }
+  if (carries) ids.push(uint32_t(numbers.data<int64_t>()[numbers.count<int64_t>() - 1]));
 }
 
 namespace {
@@ -64,7 +65,7 @@ class Encoder {
   Encoder(const Encoder&) = delete;
   Encoder(nb::object cutter, nb::object splitter, nb::object kernel, nb::object python, nb::capsule vocab,
           nb::dict added, std::vector<uint32_t> special, std::optional<uint32_t> unknown, bool keeps_unknown_text,
-          bool samples, Trimmers trimmers, nb::object threads)
+          bool samples, bool carries, Trimmers trimmers, nb::object threads)
       : owners_(nb::make_tuple(cutter, splitter)),
         cutter_(nb::cast<const Cutter&>(cutter)),
         splitter_(nb::cast<const Cutter&>(splitter)),
@@ -78,7 +79,8 @@ class Encoder {
                unknown.value_or(LG_NO_ID),
                false,
                keeps_unknown_text,
-               samples},
+               samples,
+               carries},
         trimmers_(std::move(trimmers)),
         threads_(threads) {
     if (model_.kernel && !model_.kernel->tokenize) model_.kernel = nullptr;
@@ -212,8 +214,8 @@ class Encoder {
     Watch watch;
     Tasks tasks = [&] {
       nb::gil_scoped_release released;
-      // A word's seed depends on its number in the text, so a model that samples takes each text whole.
-      return Tasks(texts, cutter_, &splitter_, !model_.samples, watch);
+      // A word's seed or state depends on the words before it, so such a model takes each text whole.
+      return Tasks(texts, cutter_, &splitter_, !model_.varies(), watch);
     }();
     size_t threads = tasks.size() > 1 ? std::min(tasks.size(), nb::cast<size_t>(threads_())) : 1;
     std::vector<Lease> leases;
@@ -337,9 +339,9 @@ void bind_encoder(nb::module_& module) {
   nb::class_<Column>(module, "Column", nb::type_slots(column_slots));
   nb::class_<Encoder>(module, "Encoder")
       .def(nb::init<nb::object, nb::object, nb::object, nb::object, nb::capsule, nb::dict, std::vector<uint32_t>,
-                    std::optional<uint32_t>, bool, bool, Encoder::Trimmers, nb::object>(),
+                    std::optional<uint32_t>, bool, bool, bool, Encoder::Trimmers, nb::object>(),
            "cutter"_a, "splitter"_a, "kernel"_a.none(), "python"_a, "vocab"_a, "added"_a, "special"_a,
-           "unknown"_a.none(), "keeps_unknown_text"_a, "samples"_a, "trimmers"_a, "threads"_a)
+           "unknown"_a.none(), "keeps_unknown_text"_a, "samples"_a, "carries"_a, "trimmers"_a, "threads"_a)
       .def("encode", &Encoder::encode);
   nb::class_<TextEncoder>(module, "TextEncoder")
       .def(nb::init<nb::handle, nb::object, nb::object>())

@@ -27,7 +27,10 @@ struct Model {
   std::unordered_map<uint32_t, std::string> added;
   std::vector<bool> special;  // by id of the model; false for the unknown token
   uint32_t unknown;
-  bool unknown_is_special, keeps_unknown_text, samples;
+  bool unknown_is_special, keeps_unknown_text, samples, carries;
+
+  // Whether a word may have other tokens each time that it comes, so that no cache can hold them.
+  bool varies() const { return samples || carries; }
 
   Text name(uint32_t id) const {
     if (auto found = added.find(id); found != added.end()) return Text(found->second);
@@ -35,18 +38,23 @@ struct Model {
   }
 
   // Appends a word's tokens. Returns whether they hold with and without `plain`, as those in a cache must.
-  bool tokenize(Text word, uint64_t seed, bool plain, Buffer<uint32_t>& ids, Buffer<lg_span>* spans) const {
+  // A model that carries leaves its next state in `state`.
+  bool tokenize(Text word, uint64_t& state, bool plain, Buffer<uint32_t>& ids, Buffer<lg_span>* spans) const {
     size_t first = ids.size();
+    uint64_t seed = state;
     int status = kernel ? kernel->tokenize(kernel->self, word.data, word.size, seed, ids.buffer(),
                                            spans ? spans->buffer() : nullptr)
                         : LG_DEFER;
     if (status < LG_DEFER) raise_status(status);
+    auto take_state = [&] {
+      if (carries && ids.size() > first) state = ids[ids.size() - 1], ids.resize(ids.size() - 1);
+    };
     auto in_python = [&](bool plain) {
       ids.resize(first);
       if (spans) spans->resize(first);
-      tokenize_in_python(word, seed, plain, ids, spans);
+      tokenize_in_python(word, seed, plain, ids, spans), take_state();
     };
-    if (status == LG_DEFER) in_python(false);
+    status == LG_DEFER ? in_python(false) : take_state();
     if (!spells_special(word, ids.begin() + first, ids.end())) return true;
     if (plain) in_python(true);
     return false;

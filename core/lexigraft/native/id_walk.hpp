@@ -70,6 +70,7 @@ class IdWalk : public Walk<IdWalk> {
     for (uint32_t id : after) insert_id(id);
     look_up();
     backlog_.text_ends.push(uint32_t(backlog_.handles.size()));
+    if (model_.carries) finish();  // its ids are written at once, so this only notes how many there are
   }
 
   void finish() {
@@ -92,6 +93,7 @@ class IdWalk : public Walk<IdWalk> {
   // Only a word that did not pass the cached step comes here.
   void word(Text word) {
     if (!word.size) return;  // from a splitter that breaks the rule of kernel.h
+    if (model_.carries) return void(model_.tokenize(word, seed_, job_.plain, worker_.tokens.ids, nullptr));
     if (model_.splitter) return gather(Level::kParts, word, pieces_of(*model_.splitter, word, worker_.parts));
     uint32_t first_word = uint32_t(backlog_.words());
     queue_word(backlog_, word);
@@ -101,7 +103,7 @@ class IdWalk : public Walk<IdWalk> {
   }
 
   LG_INLINE void cached_pieces(size_t next, Text text, Pieces pieces) {
-    if (model_.samples) return each_piece(next, {text}, pieces);
+    if (model_.varies()) return each_piece(next, {text}, pieces);
     size_t done = 0;
     for (size_t at = 0; model_.splitter && at < pieces.count; ++at) {
       if (pieces[at].end - pieces[at].start <= Model::kLongWord) continue;
@@ -128,7 +130,10 @@ class IdWalk : public Walk<IdWalk> {
     backlog_.inserts.push({uint32_t(backlog_.block.size()), handle}), backlog_.block.add_empty();
     if (!backlog_.block.room() || backlog_.text.size() > kMaxQueuedBytes) look_up();
   }
-  void insert_id(uint32_t id) { insert(cache_.handle_of(id)); }
+  void insert_id(uint32_t id) {
+    if (!model_.carries) return insert(cache_.handle_of(id));
+    worker_.tokens.ids.push(id), seed_ = 0;
+  }
 
   // Turns the block into handles.
   __attribute__((noinline)) void look_up() {
@@ -176,8 +181,9 @@ class IdWalk : public Walk<IdWalk> {
     for (Backlog::NewPiece& piece : backlog_.pieces) {
       for (size_t word = piece.first_word; word < piece.end_word; ++word) {
         if (word % 1024 == 1023) heartbeat();
-        if (!model_.tokenize(text.slice(backlog_.bounds[word], backlog_.bounds[word + 1]),
-                             model_.samples ? backlog_.seeds[word] : 0, job_.plain, ids, nullptr))
+        uint64_t seed = model_.samples ? backlog_.seeds[word] : 0;
+        if (!model_.tokenize(text.slice(backlog_.bounds[word], backlog_.bounds[word + 1]), seed, job_.plain, ids,
+                             nullptr))
           forget(piece), piece.slot = nullptr;
         starts[word + 1] = uint32_t(ids.size());
       }
@@ -235,7 +241,7 @@ class IdWalk : public Walk<IdWalk> {
   Level level_ = Level::kPieces;
   size_t blocks_ = 0, text_start_ = 0;
   uint32_t words_ = 0;  // counted only for a model that samples
-  uint64_t seed_ = 0;
+  uint64_t seed_ = 0;   // the text's, or the state of a model that carries
 };
 
 }  // namespace lexigraft

@@ -84,6 +84,15 @@ class Sampling(Protocol):
     def sample(self, word: str, seed: int) -> Iterable[Token]: ...
 
 
+class Carrying(Protocol):
+    @property
+    def carries(self) -> bool:
+        """Whether a word's tokens depend on the words before it, so that `tokenize_after` replaces `tokenize`."""
+
+    def tokenize_after(self, word: str, state: int) -> tuple[Iterable[Token], int]:
+        """The tokens, and the next word's state of 32 bits. It is 0 at the start of a text and after an added token."""
+
+
 class Splitting(Protocol):
     def splitter(self) -> PreTokenizer | None:
         """Cuts that no token of a model crosses, even once extended. They let the word cache work on long pieces."""

@@ -23,6 +23,8 @@ class SentencePiece:
     """For reading: whether encoding puts the bos token before each text."""
     add_eos: bool = options.flag()
     """For reading: whether encoding puts the eos token after each text."""
+    single_precision: bool = options.flag(True)
+    """For reading: whether Unigram settles ties between splits as SentencePiece does, or else as `tokenizers` does."""
     lossy: bool = options.flag()
 
     @staticmethod
@@ -32,7 +34,8 @@ class SentencePiece:
         return says_nothing(path) and _holds_pieces(path)
 
     def read(self, source: StrPath, registry: Registry) -> Tokenizer:
-        return framed(to_tokenizer(read_proto(source), source, registry), source, self.add_bos, self.add_eos)
+        tokenizer = to_tokenizer(read_proto(source), source, registry, self.single_precision)
+        return framed(tokenizer, source, self.add_bos, self.add_eos)
 
     def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
         write_atomically(target, to_proto(tokenizer, target, self.lossy).serialize())

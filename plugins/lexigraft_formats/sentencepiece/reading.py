@@ -21,7 +21,7 @@ from lexigraft_formats.sentencepiece.ties import ties_that_matter
 BYTE_PIECES = frozenset(f"<0x{byte:02X}>" for byte in range(256))
 
 
-def to_tokenizer(proto: ModelProto, source: StrPath, registry: Registry) -> Tokenizer:
+def to_tokenizer(proto: ModelProto, source: StrPath, registry: Registry, single_precision: bool = True) -> Tokenizer:
     """Build the tokenizer of a model. It adds no token around the text, as SentencePiece by default does not."""
     if fault := _fault(proto):
         raise FileError(f"{source}: {fault}")
@@ -48,7 +48,7 @@ def to_tokenizer(proto: ModelProto, source: StrPath, registry: Registry) -> Toke
         pre_tokenizer=sequence(
             "pretokenizers", pre_tokenizer_steps(symbols if is_bpe else (), at_spaces, in_byte_names)
         ),
-        model=_bpe(proto, source) if is_bpe else _unigram(proto),
+        model=_bpe(proto, source) if is_bpe else _unigram(proto, single_precision),
         decoder=sequence("decoders", decoder_steps(proto.normalizer, proto.trainer.byte_fallback, as_suffix)),
     )
     roles = {role: token for role in ROLES if (token := getattr(proto.trainer, f"{role}_piece")) in special}
@@ -106,7 +106,7 @@ def symbol_score(symbol: str) -> float:
     return (len(symbol.encode()) - 1) / 10
 
 
-def _unigram(proto: ModelProto) -> Json:
+def _unigram(proto: ModelProto, single_precision: bool) -> Json:
     lowest = min((piece.score for piece in proto.pieces if piece.type == PieceType.NORMAL), default=0.0)
 
     def score(piece: Piece) -> float:
@@ -120,6 +120,7 @@ def _unigram(proto: ModelProto) -> Json:
         "unk_id": [piece.type for piece in proto.pieces].index(PieceType.UNKNOWN),
         "vocab": [(piece.text, score(piece)) for piece in proto.pieces],
         "byte_fallback": proto.trainer.byte_fallback,
+        "single_precision": single_precision,
     }
 
 

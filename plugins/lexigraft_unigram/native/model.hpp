@@ -1,4 +1,4 @@
-// The twin of model.py and lattice.py.
+// The twin of model.py, lattice.py and single_precision.py.
 #pragma once
 
 #include <cmath>
@@ -12,16 +12,18 @@ namespace lexigraft::unigram {
 class Model {
  public:
   // `scores` has an entry for each row. `alpha` is 0 for a model that does not sample.
-  Model(const Vocab& vocab, const double* scores, uint32_t unk_id, bool byte_fallback, double alpha)
+  Model(const Vocab& vocab, const double* scores, uint32_t unk_id, bool byte_fallback, double alpha, bool carries)
       : vocab_(vocab),
         pieces_(vocab.id_limit()),
         automaton_(keys_of(vocab), [&](uint32_t id, uint32_t shorter) { pieces_[id].shorter = shorter; }),
         unk_id_(unk_id),
-        unknown_score_((vocab.rows() ? *std::min_element(scores, scores + vocab.rows()) : 0) - kUnknownPenalty),
-        alpha_(alpha) {
+        unknown_score_(lowest(vocab, scores) - kUnknownPenalty),
+        alpha_(alpha),
+        carries_(carries) {
+    if (carries) unknown_score_ = single(single(lowest(vocab, scores)) - kUnknownPenalty);
     for (uint32_t row = 0; row < vocab.rows(); ++row) {
       Piece& piece = pieces_[vocab.id_of_row(row)];
-      piece.score = scores[row], piece.size = uint32_t(vocab.row(row).size);
+      piece.score = carries ? single(scores[row]) : scores[row], piece.size = uint32_t(vocab.row(row).size);
     }
     for (unsigned byte = 0; byte < 256; ++byte) {
       char name[16] = {};
@@ -40,6 +42,12 @@ class Model {
       cells[end].id = longest;
       __builtin_prefetch(pieces_.data() + (longest == LG_NO_ID ? 0 : longest));
     });
+    if (carries_) {
+      uint32_t state = uint32_t(seed);
+      int status = viterbi_after(word, state, cells) ? write(word, cells, ids, spans) : LG_DEFER;
+      if (status == LG_OK) ids.push(state);
+      return status;
+    }
     if (LG_UNLIKELY(alpha_))
       sample(word, seed, cells);
     else if (!viterbi(word, cells))
@@ -48,7 +56,8 @@ class Model {
   }
 
  private:
-  static constexpr double kUnknownPenalty = 10;
+  static constexpr double kUnknownPenalty = 10, kLargestScore = 1e30;
+  static constexpr float kRestartBeyond = 100000;
   static constexpr size_t kShortWord = 1024;
 
   struct Piece {
@@ -61,6 +70,11 @@ class Model {
     double sum;
     uint32_t start, id;
   };
+
+  static double lowest(const Vocab& vocab, const double* scores) {
+    return vocab.rows() ? *std::min_element(scores, scores + vocab.rows()) : 0;
+  }
+  static double single(double score) { return float(std::clamp(score, -kLargestScore, kLargestScore)); }
 
   static TrieKeys keys_of(const Vocab& vocab) {
     TrieKeys keys(vocab.rows());
@@ -90,6 +104,40 @@ class Model {
         }
       cells[end] = {best, uint32_t(end - pieces_[chosen].size), chosen};
     }
+    return possible;
+  }
+
+  // The same in single precision. Where the sum starts again from zero, the cell keeps the old sum, which is the shift.
+  bool viterbi_after(Text word, uint32_t& state, Cell* cells) const {
+    auto restarts = [](float sum) { return std::abs(sum) > kRestartBeyond; };
+    bool possible = true;
+    float last;
+    std::memcpy(&last, &state, sizeof last), cells[0].sum = last;
+    for (size_t last_char = 0, end, restarted = 0; last_char < word.size; last_char = end) {
+      end = last_char + char_size(word[last_char]);
+      uint32_t longest = cells[end].id, chosen = longest;
+      float best = -INFINITY;
+      size_t start = end;
+      auto offer = [&](size_t from, double score, uint32_t id) __attribute__((always_inline)) {
+        float before = float(cells[from].sum);
+        if (LG_UNLIKELY(std::min(start, from) <= restarted && restarted)) {
+          for (size_t at = start; at < from;)
+            if (at += char_size(word[at]); restarts(float(cells[at].sum))) best -= float(cells[at].sum);
+          if (restarts(before)) before = 0;
+        }
+        float sum = float(score) + before;
+        chosen ^= (chosen ^ id) & -uint32_t(sum > best);
+        best = sum > best ? sum : best, start = from;
+      };
+      for (uint32_t id = longest; id != LG_NO_ID; id = pieces_[id].shorter)
+        offer(end - pieces_[id].size, pieces_[id].score, id);
+      if (LG_UNLIKELY(start != last_char)) offer(last_char, unknown_score_, LG_NO_ID);
+      possible &= chosen != LG_NO_ID || unk_id_ != LG_NO_ID;
+      cells[end] = {best, uint32_t(chosen == LG_NO_ID ? last_char : end - pieces_[chosen].size), chosen};
+      last = best;
+      if (LG_UNLIKELY(restarts(best))) restarted = end, last = 0;
+    }
+    std::memcpy(&state, &last, sizeof last);
     return possible;
   }
 
@@ -150,6 +198,7 @@ class Model {
   Automaton automaton_;
   uint32_t unk_id_, byte_ids_[256];
   double unknown_score_, alpha_;
+  bool carries_;
 };
 
 }  // namespace lexigraft::unigram

@@ -78,13 +78,15 @@ NB_MODULE(_native, module) {
   module.def("read_pieces", &read_pieces);
   module.def(
       "model",
-      [](nb::capsule vocab, nb::bytes scores, std::optional<uint32_t> unk_id, bool byte_fallback, double alpha) {
+      [](nb::capsule vocab, nb::bytes scores, std::optional<uint32_t> unk_id, bool byte_fallback, double alpha,
+         bool carries) {
         Vocab table(vocab);
         if (scores.size() != table.rows() * sizeof(double)) throw nb::value_error("each piece must have one score");
         auto* values = static_cast<const double*>(scores.data());
-        return model_kernel(std::make_unique<Model>(table, values, unk_id.value_or(LG_NO_ID), byte_fallback, alpha));
+        return model_kernel(
+            std::make_unique<Model>(table, values, unk_id.value_or(LG_NO_ID), byte_fallback, alpha, carries));
       },
-      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
   bind_training(module);
 }
 

@@ -55,31 +55,12 @@ def plain_ids():
 
 @pytest.fixture(scope="session")
 def assert_sentencepiece_ids():
-    """Check a tokenizer against a .model file, and return how many texts differ only by Unigram's rounding.
-
-    SentencePiece sums scores in single precision, so it may settle a tie between two splits of a word the other way.
-    """
+    """Check that a tokenizer gives exactly the ids that SentencePiece gives with a .model file."""
     import sentencepiece
-    from sentencepiece import sentencepiece_model_pb2
 
     def check(ours, path, texts):
         theirs = sentencepiece.SentencePieceProcessor(model_file=str(path))
-        proto = sentencepiece_model_pb2.ModelProto.FromString(path.read_bytes())
-
-        def score(piece):
-            return (len(piece.piece.encode()) - 1) / 10 if piece.type == piece.USER_DEFINED else piece.score
-
-        differing = 0
-        for text, encoding in zip(texts, ours.encode_batch(texts, None, False, True), strict=True):
-            if (expected := theirs.encode(text, num_threads=1)) == encoding.ids:
-                continue
-            assert proto.trainer_spec.model_type == proto.trainer_spec.UNIGRAM, text[:200]
-            differing += 1
-            mine, other = ([proto.pieces[at] for at in ids] for ids in (encoding.ids, expected))
-            assert "".join(piece.piece for piece in mine) == "".join(piece.piece for piece in other), text[:200]
-            # A sum near 100,000 is rounded to a 128th, and the error in a short text is smaller in proportion.
-            total = sum(map(score, other))
-            assert sum(map(score, mine)) == pytest.approx(total, abs=1e-5, rel=1e-6), text[:200]
-        return differing
+        encodings = zip(texts, ours.encode_batch(texts, None, False, True), strict=True)
+        assert [text[:200] for text, encoding in encodings if theirs.encode(text, num_threads=1) != encoding.ids] == []
 
     return check

@@ -187,6 +187,36 @@ def test_a_piece_that_only_ignore_merges_would_produce_is_warned_of(tmp_path):
         lexigraft.load(written(tmp_path / "sp.model", "bpe", pieces))
 
 
+TIED = [("▁", -1.3, 1), ("x", -4.1, 1), ("-", -6.1, 1), ("--", -9.7, 1), ("z", -9.9, 1), ("zz", -777.7, 1)]
+TIED_TEXTS = [f"{start}{'x ' * size}---" for size in range(40) for start in ("", "? ")]
+
+
+def test_in_unigram_the_words_before_a_tie_settle_it_and_a_save_warns_of_that(tmp_path, assert_sentencepiece_ids):
+    ours = lexigraft.load(source := written(tmp_path / "sp.model", "unigram", TIED))
+    assert {row.tokens[-1] for row in ours.encode_batch(TIED_TEXTS)} == {"-", "--"}
+    with pytest.warns(LexigraftWarning, match="settles ties between splits as SentencePiece does"):
+        ours.save(tmp_path / "tokenizer.json")
+    for tokenizer in (ours, lexigraft.load(tmp_path / "tokenizer.json")):
+        assert_sentencepiece_ids(tokenizer, source, TIED_TEXTS)
+    # transformers hands SentencePiece the text between two special tokens, so the sum starts again there.
+    assert {row.tokens[-1] for row in ours.encode_batch([f"{text}<unk>---" for text in TIED_TEXTS])} == {
+        ours.encode("---").tokens[-1]
+    }
+    portable = lexigraft.load(source, single_precision=False)
+    portable.save(tmp_path / "portable.json")
+    assert [row.ids for row in portable.encode_batch(TIED_TEXTS)] == [
+        row.ids for row in reference(portable).encode_batch(TIED_TEXTS)
+    ]
+
+
+def test_unknown_text_scores_as_in_sentencepiece_once_the_lowest_piece_is_pruned(tmp_path, assert_sentencepiece_ids):
+    ours = lexigraft.load(written(tmp_path / "sp.model", "unigram", TIED))
+    ours = lexigraft.prune(ours.with_tokens([AddedToken("<new>", special=True)], place="front"), ["x --"], remove=1)
+    assert ours.token_to_id("zz") is None
+    lexigraft.export(ours, tmp_path / "out.model")
+    assert_sentencepiece_ids(ours, tmp_path / "out.model", TIED_TEXTS)
+
+
 def test_in_unigram_a_symbol_competes_by_score(tmp_path):
     pieces = [("a", -9, 1), ("b", -9, 1), ("c", -9, 1), ("abc", -1, 1), ("ab", -50, 4)]
     ours = lexigraft.load(source := written(tmp_path / "sp.model", "unigram", pieces))

@@ -5,6 +5,7 @@ LEXIGRAFT_FUZZ_ROUNDS sets the number of models.
 
 import io
 import os
+import pickle
 import random
 
 import pytest
@@ -13,7 +14,7 @@ from sentencepiece import sentencepiece_model_pb2
 
 import lexigraft
 from lexigraft import AddedToken, Tokenizer
-from support import reference
+from support import pure, reference
 
 ROUNDS = int(os.environ.get("LEXIGRAFT_FUZZ_ROUNDS", "40"))
 SYLLABLES = [
@@ -116,6 +117,10 @@ def random_model(rng, folder):
     if options["model_type"] == "bpe" and (step := rng.choice([0, 0, 3, 1000])):  # makes equal scores
         for piece in proto.pieces:
             piece.score //= step
+    if options["model_type"] == "unigram":
+        step, scale = rng.choice([0, 0.7, 2.1]), rng.choice([1, 1, 300])  # large sums start again from zero
+        for piece in proto.pieces:
+            piece.score = (piece.score // step * step if step else piece.score) * scale
     (folder / "sp.model").write_bytes(proto.SerializeToString())
     return folder / "sp.model"
 
@@ -132,6 +137,7 @@ def changes(tokenizer, rng):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*no merge builds")  # making scores equal can leave a piece unreachable
+@pytest.mark.filterwarnings("ignore:.*settles ties")
 @pytest.mark.parametrize("seed", range(ROUNDS))
 def test_a_random_model_keeps_sentencepieces_ids(tmp_path, assert_sentencepiece_ids, seed):
     rng = random.Random(seed)
@@ -142,8 +148,11 @@ def test_a_random_model_keeps_sentencepieces_ids(tmp_path, assert_sentencepiece_
     saved = loaded.to_str()
     ids = [encoding.ids for encoding in loaded.encode_batch(texts)]
     assert [encoding.ids for encoding in Tokenizer.from_str(saved).encode_batch(texts)] == ids
+    with pure():
+        assert [encoding.ids for encoding in pickle.loads(pickle.dumps(loaded)).encode_batch(texts)] == ids
     if "tied_merges" not in saved:
-        assert [encoding.ids for encoding in reference(loaded).encode_batch(texts)] == ids
+        portable = lexigraft.load(source, single_precision=False).encode_batch(texts)
+        assert [row.ids for row in reference(loaded).encode_batch(texts)] == [row.ids for row in portable]
 
     for changed in changes(loaded, rng):
         lexigraft.export(changed, tmp_path / "out.model")

@@ -10,6 +10,7 @@ import random
 import warnings
 from collections import Counter
 
+import attrs
 import pytest
 import tiktoken
 import tokenizers
@@ -65,7 +66,7 @@ def test_a_sentencepiece_model_has_its_ids(sample, assert_sentencepiece_ids, nam
     ours = lexigraft.load(WILD / name)
     assert [stage.name for stage in ours.explain().stages if not stage.native] == []
     edges = ["a▁", "e c", "a\x85", "[REF]a<extra_id_0> <|image|>"]
-    print(name, assert_sentencepiece_ids(ours, WILD / name, [*sample, *edges]), "texts differ by rounding")
+    assert_sentencepiece_ids(ours, WILD / name, [*sample, *edges, " ".join(sample[:30])])
 
 
 def test_equal_scores_are_loaded_saved_changed_and_exported(tmp_path, sample, assert_sentencepiece_ids):
@@ -131,8 +132,13 @@ def test_new_unigram_pieces_survive_sentencepieces_rounding(tmp_path, assert_sen
     counts = Counter(word for text in texts for word in text.split() if word.isalpha() and word.isascii())
     before = lexigraft.load(path)
     words = [word for word, _ in counts.most_common() if before.token_to_id(f"▁{word}") is None][:1000]
-    differing = []
-    for tokenizer in (before, change(before, texts, words)):
-        lexigraft.export(tokenizer, tmp_path / "out.model")
-        differing.append(assert_sentencepiece_ids(tokenizer, tmp_path / "out.model", texts))
-    assert differing[1] <= differing[0]
+    after = change(before, texts, words)
+    lexigraft.export(after, tmp_path / "out.model")
+    single, double = (after.replace(model=attrs.evolve(after.model, single_precision=flag)) for flag in (True, False))
+    assert_sentencepiece_ids(single, tmp_path / "out.model", texts)
+
+    def new_pieces(tokenizer):
+        rows = tokenizer.encode_batch(texts)
+        return Counter(token_id for row in rows for token_id in row.ids if before.id_to_token(token_id) is None)
+
+    assert new_pieces(single) == new_pieces(double) != {}

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from lexigraft import AddedToken, FileError, InvalidValueError, Tokenizer
 from lexigraft_unigram import Unigram
 from support import corpus, pure, reference, shared_tokenizer, tokenizer_path
-from unigram_support import BYTES, document, ids, model_fields, words
+from unigram_support import BYTES, METASPACE, document, ids, model_fields, words
 
 AB = [("<unk>", 0.0), ("a", -1.0), ("b", -1.5), ("ab", -2.0), ("ba", -2.75), ("aba", -3.75)]
 
@@ -48,6 +48,31 @@ def test_a_seed_draws_the_same_split_on_both_paths(fields, texts, alpha, seed):
     native = outcomes(Tokenizer(Unigram(**fields, alpha=alpha)), texts, InvalidValueError, seed=seed)
     with pure():
         assert outcomes(Tokenizer(Unigram(**fields, alpha=alpha)), texts, InvalidValueError, seed=seed) == native
+
+
+@pytest.mark.kernel
+@settings(max_examples=150)
+@given(
+    model_fields(),
+    st.lists(st.lists(words | st.just("b中"), max_size=8).map(" ".join), min_size=2, max_size=4),
+    st.sampled_from([1, 1e3, 1e4, -1e4, 1e5, 1e200]),  # large scores make the sum start again
+    st.booleans(),
+)
+def test_both_paths_carry_the_same_sum_in_single_precision(fields, texts, scale, plain):
+    vocab = [(piece, score * scale) for piece, score in [*fields["vocab"], ("b中", -0.3), ("▁", -0.7)]]
+    saved = document(fields | {"vocab": vocab, "single_precision": True}, pre_tokenizer=METASPACE)
+
+    def results():
+        tokenizer = Tokenizer.from_str(saved).with_tokens([AddedToken("b中", special=True)])
+        try:
+            batch = tokenizer.encode_batch(texts, split_special_tokens=plain)
+        except InvalidValueError as error:
+            return str(error)
+        return [row.ids for row in batch], outcomes(tokenizer, texts, (), split_special_tokens=plain)
+
+    native = results()
+    with pure():
+        assert results() == native
 
 
 numbers = st.floats(-1e300, 1e300).map(repr) | st.from_regex(

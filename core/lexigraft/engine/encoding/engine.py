@@ -11,7 +11,7 @@ from attrs import frozen
 from lexigraft.base.errors import InvalidValueError, quoted
 from lexigraft.base.sampling import derive_seed
 from lexigraft.engine.cutting.cutter import check_text, cut
-from lexigraft.protocols.abilities import HasUnknownToken, Sampling, ShowsUnknownText, Trimming, can
+from lexigraft.protocols.abilities import Carrying, HasUnknownToken, Sampling, ShowsUnknownText, Trimming, can
 from lexigraft.protocols.added_token import AddedToken
 from lexigraft.protocols.stages import Model, Span, Token
 from lexigraft.protocols.vocab import Vocab
@@ -60,6 +60,10 @@ class WordEncoder:
         return can(self.model, Sampling) and bool(self.model.samples)
 
     @cached_property
+    def carries(self) -> bool:
+        return can(self.model, Carrying) and bool(self.model.carries) and not self.samples
+
+    @cached_property
     def unknown(self) -> int | None:
         token = self.model.unk_token if can(self.model, HasUnknownToken) else None
         return None if token is None else self.vocab.get(token)
@@ -71,20 +75,27 @@ class WordEncoder:
     def name(self, token_id: int) -> str | None:
         return self.added[token_id].content if token_id in self.added else self.vocab.token(token_id)
 
-    def tokenize(self, word: str, seed: int, plain: bool) -> list[Token]:
-        """A word's tokens. If `plain`, none is special, except the unknown token for what the model cannot spell."""
+    def tokenize(self, word: str, seed: int, plain: bool) -> tuple[list[Token], int]:
+        """A word's tokens. If `plain`, none is special, except the unknown token for what the model cannot spell.
+
+        For a model that carries, `seed` is its state, and the second result the next. Otherwise that is `seed`.
+        """
         model: Any = self.model
-        tokens = list(model.sample(word, seed) if self.samples else model.tokenize(word))
+        if self.carries:
+            found, state = model.tokenize_after(word, seed)
+        else:
+            found, state = model.sample(word, seed) if self.samples else model.tokenize(word), seed
+        tokens = list(found)
         for token_id, start, end in tokens:
             if not (0 <= token_id < self.vocab.id_limit and 0 <= start <= end <= len(word)):
                 raise InvalidValueError(
                     f"{type(model).__name__} gave {(token_id, start, end)} for {quoted(word)}, "
                     "which is not an id of its vocabulary and a span of the word"
                 )
-        return self._without_special(word, seed, tokens) if plain else tokens
+        return (plain and self._without_special(word, seed, tokens)) or (tokens, state)
 
-    def _without_special(self, word: str, seed: int, tokens: list[Token]) -> list[Token]:
-        """Cut the word inside each special token, so that the model cannot make it again."""
+    def _without_special(self, word: str, seed: int, tokens: list[Token]) -> tuple[list[Token], int] | None:
+        """Cut the word inside each special token, so that the model cannot make it again. None if it has none."""
         places = []
         for token_id, start, end in tokens:
             if token_id in self.special and token_id != self.unknown:
@@ -92,17 +103,17 @@ class WordEncoder:
             elif token_id in self.special:
                 places += [at for at in range(start, end) if word.startswith(self.added[token_id].content, at, end)]
         if not places:
-            return tokens
+            return None
         if len(word) == 1:
             if self.unknown is None:
                 raise InvalidValueError(f"{quoted(word)} cannot be encoded as plain text: its only token is special")
-            return [(self.unknown, 0, 1)]
+            return [(self.unknown, 0, 1)], seed
         cuts = sorted({min(at + 1, len(word) - 1) for at in places})
-        return [
-            (token_id, start + a, start + b)
-            for start, end in pairwise([0, *cuts, len(word)])
-            for token_id, a, b in self.tokenize(word[start:end], seed, plain=True)
-        ]
+        tokens = []
+        for start, end in pairwise([0, *cuts, len(word)]):
+            part, seed = self.tokenize(word[start:end], seed, plain=True)
+            tokens += [(token_id, start + a, start + b) for token_id, a, b in part]
+        return tokens, seed
 
 
 def trimmed(trimmers: Sequence[Trimming], token: str, span: Span, first: bool) -> Span:
@@ -134,15 +145,17 @@ class PythonEngine:
 
     def _tokens(self, text: str, call: Call, index: int) -> Iterator[tuple[int, Span, int, str | None]]:
         """Each token's id, span, word, and text if that is not its name."""
-        words, plain, first = self._words, call.split_special_tokens, True
+        words, plain, first, state = self._words, call.split_special_tokens, True, 0
         verbatim = words.unknown if can(words.model, ShowsUnknownText) and words.model.keeps_unknown_text else None
         for number, piece in enumerate(cut(self._steps, text, skip_special=plain, offsets=call.details)):
             if piece.id is not None:
-                tokens = [(piece.id, 0, len(piece.text))]
+                tokens, state = [(piece.id, 0, len(piece.text))], 0
             elif words.samples:
-                tokens = words.tokenize(piece.text, derive_seed(derive_seed(call.seed, index), number), plain)
+                tokens, _ = words.tokenize(piece.text, derive_seed(derive_seed(call.seed, index), number), plain)
+            elif words.carries or len(piece.text) > _CACHED_LENGTH:
+                tokens, state = words.tokenize(piece.text, state, plain)
             else:
-                tokens = (self._cached if len(piece.text) <= _CACHED_LENGTH else words.tokenize)(piece.text, 0, plain)
+                tokens, _ = self._cached(piece.text, 0, plain)
             for token_id, start, end in tokens:
                 if not call.details:
                     yield token_id, (0, 0), number, None

@@ -23,7 +23,7 @@ class NativeEngine:
     def __init__(self, steps: Sequence[Any], words: WordEncoder, trimmers: Sequence[Trimming]) -> None:
         from lexigraft._native import Encoder
 
-        splitter = None if words.samples else model_splitter(words.model, steps)
+        splitter = None if words.samples or words.carries else model_splitter(words.model, steps)
         kernel = kernel_of(words.model)
         self.driver = Encoder(
             cutter=native_cutter(steps),
@@ -36,6 +36,7 @@ class NativeEngine:
             unknown=words.unknown,
             keeps_unknown_text=can(words.model, ShowsUnknownText) and bool(words.model.keeps_unknown_text),
             samples=words.samples,
+            carries=words.carries,
             trimmers=[(kernel_of(trimmer), trimmer.trim) for trimmer in trimmers],
             # Threads that all wait for the GIL at every new word would only slow each other.
             threads=thread_count if kernel else partial(int, 1),
@@ -48,4 +49,5 @@ class NativeEngine:
 
 
 def _tokenize(words: WordEncoder, word: str, seed: int, plain: bool) -> "array[int]":
-    return array("q", chain.from_iterable(words.tokenize(word, seed, plain)))
+    tokens, state = words.tokenize(word, seed, plain)
+    return array("q", chain(*tokens, [state] * words.carries))

@@ -66,7 +66,8 @@ typedef struct lg_kernel {
   int (*rewrite)(const void* self, const uint8_t* text, size_t size, lg_buffer* out, lg_buffer* edits);
   /* Pieces are in order, not empty, and do not overlap. */
   int (*split)(const void* self, const uint8_t* text, size_t size, lg_buffer* pieces);
-  /* One uint32 id and one lg_span per token. `seed` matters only to a model that samples. */
+  /* One uint32 id and one lg_span per token. `seed` matters only to a model that samples or carries. One that
+   * carries gets its state as the seed, and appends the next state to `ids` after the tokens. */
   int (*tokenize)(const void* self, const uint8_t* word, size_t size, uint64_t seed, lg_buffer* ids, lg_buffer* spans);
   /* Narrows a token's span, which counts characters. `position` is LG_FIRST or 0. */
   int (*trim)(const void* self, const uint8_t* token, size_t size, uint32_t position, lg_span* span);
