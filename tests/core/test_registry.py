@@ -72,6 +72,15 @@ def test_one_broken_plugin_does_not_take_the_others_down(tmp_path, monkeypatch, 
         registry.get("model", "Fragile")
 
 
+def test_the_first_copy_of_a_package_on_the_path_hides_the_others(tmp_path, monkeypatch):
+    for folder, module in ("old", "twice_old"), ("new", "twice_new"):
+        (tmp_path / folder).mkdir()
+        source = f"from lexigraft.plugin import hookimpl\nlexigraft_presets = hookimpl(lambda: {{'{folder}': 0}})"
+        install(tmp_path / folder, monkeypatch, module, source)
+        (tmp_path / folder / f"{module}-1.0.dist-info/METADATA").write_text("Version: 1.0\nName: Twice\n")
+    assert [offer.name for offer in Registry().offers("preset") if offer.package == "Twice"] == ["new"]
+
+
 def test_a_foreign_component_is_saved_with_its_package_and_a_warning(tmp_path):
     registry = Registry([plugin("loud", {"Shout": Shout})])
     tok = Tokenizer(lexigraft_bpe.BPE({"A": 0}), Shout(2), registry=registry)

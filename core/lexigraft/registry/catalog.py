@@ -1,11 +1,10 @@
 """Which class each (kind, name) stands for, as the plugins tell it."""
 
 import importlib
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, distributions
 from importlib.util import find_spec
-from operator import attrgetter
 from typing import Any, Final, NamedTuple
 
 import pluggy
@@ -129,22 +128,41 @@ class Registry:
     @cached
     def _plugins(self) -> "_Plugins":
         plugins = _Plugins()
-        package_of = cache(attrgetter("name"))  # asking a distribution for its name parses all of its metadata
-        for entry in sorted(entry_points(group="lexigraft"), key=lambda entry: entry.value) if self._installed else ():
+        declared = _declared_plugins() if self._installed or self._given else {}
+        for name, (entry, package) in sorted(declared.items()) if self._installed else ():
             try:
                 plugin = entry.load()
                 if not any(plugin is given for given in self._given):
-                    plugins.register(plugin, entry.value, package_of(entry.dist) if entry.dist else entry.module)
+                    plugins.register(plugin, name, package)
             except Exception as error:
-                plugins.failures[entry.value] = f"{type(error).__name__}: {error}"
+                plugins.failures[name] = f"{type(error).__name__}: {error}"
         for plugin in self._given:
             name = getattr(plugin, "__name__", type(plugin).__name__)
-            packages = [entry.dist.name for entry in entry_points(group="lexigraft", value=name) if entry.dist]
-            plugins.register(plugin, name, packages[0] if packages else name.partition(".")[0])
+            plugins.register(plugin, name, declared[name][1] if name in declared else name.partition(".")[0])
         plugins.gather()
         for name, why in plugins.failures.items():
             warn(f"plugin {name} is not loaded: {why}")
         return plugins
+
+
+def _declared_plugins() -> dict[str, tuple[EntryPoint, str]]:
+    """The entry point and the package of each installed plugin, by its module.
+
+    `entry_points` would parse those of every installed package, and `Distribution.name` all of a package's metadata.
+    """
+    declared: dict[str, tuple[EntryPoint, str]] = {}
+    seen = set()
+    for package in distributions():
+        if "[lexigraft]" not in (package.read_text("entry_points.txt") or ""):
+            continue
+        line = re.search(r"^Name: *(\S+)", package.read_text("METADATA") or "", re.MULTILINE)
+        name = line[1] if line else package.metadata.get("Name") or ""
+        # Of two copies of a package, the one that comes first on the path hides the other.
+        if (normalized := re.sub(r"[-_.]+", "-", name).lower()) not in seen or not name:
+            seen.add(normalized)
+            for entry in package.entry_points.select(group="lexigraft"):
+                declared.setdefault(entry.value, (entry, name or entry.module))
+    return declared
 
 
 class _Manager(pluggy.PluginManager):
@@ -161,7 +179,7 @@ class _Plugins:
         self.manager.add_hookspecs(hookspecs)
         self.offers: dict[tuple[str, str], list[Offer]] = {}
         self.failures: dict[str, str] = {}
-        self._own_offers: dict[tuple[str, int], list[Offer]] = {}
+        self._own_offers: dict[pluggy.HookImpl, list[Offer]] = {}
         self._origins: dict[int, tuple[str, str]] = {}
 
     def register(self, plugin: object, name: str, package: str) -> None:
@@ -177,16 +195,11 @@ class _Plugins:
         try:
             self.manager.register(plugin)
             self.manager.check_pending()
-            others = self.manager.get_plugins() - {plugin}
             # Each plugin is asked alone, so that one that fails takes no other with it.
-            own = {caller.name for caller in self.manager.get_hookcallers(plugin) or ()}
             for kind, hook in KINDS.items():
-                if hook not in own or plugin not in self._implementers(hook, wrappers=False):
-                    continue
-                listings = self.manager.subset_hook_caller(hook, others)()
-                self._own_offers[kind, id(plugin)] = [
-                    Offer(kind, *entry, name, package) for listing in listings for entry in dict(listing).items()
-                ]
+                for one in self._implementations(hook, wrappers=False):
+                    if one.plugin is plugin and (listing := one.function()) is not None:
+                        self._own_offers[one] = [Offer(kind, *entry, name, package) for entry in dict(listing).items()]
         except BaseException:
             if self.manager.is_registered(plugin):
                 self.manager.unregister(plugin)
@@ -196,9 +209,9 @@ class _Plugins:
     def gather(self) -> None:
         """List what is on offer once every wrapper has had its say. What a wrapper changes counts as its offer."""
         for kind, hook in KINDS.items():
-            offers = [o for plugin in self._implementers(hook, False) for o in self._own_offers[kind, id(plugin)]]
-            if wrappers := self._implementers(hook, wrappers=True):
-                by = self._origins[id(wrappers[0])]
+            offers = [o for one in self._implementations(hook, wrappers=False) for o in self._own_offers.get(one, ())]
+            if wrappers := self._implementations(hook, wrappers=True):
+                by = self._origins[id(wrappers[0].plugin)]
                 try:
                     entries = [entry for listing in getattr(self.manager.hook, hook)() for entry in listing.items()]
                 except Exception as error:
@@ -208,9 +221,9 @@ class _Plugins:
             for offer in offers:
                 self.offers.setdefault((kind, offer.name), []).append(offer)
 
-    def _implementers(self, hook: str, wrappers: bool) -> list[object]:
+    def _implementations(self, hook: str, wrappers: bool) -> list[pluggy.HookImpl]:
         implementations = reversed(getattr(self.manager.hook, hook).get_hookimpls())
-        return [one.plugin for one in implementations if bool(one.wrapper or one.hookwrapper) == wrappers]
+        return [one for one in implementations if bool(one.wrapper or one.hookwrapper) == wrappers]
 
 
 def _rebuild(given: list[object], installed: bool) -> Registry:
