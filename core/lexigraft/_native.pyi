@@ -1,9 +1,11 @@
 """The types of what native/module.cpp defines. An argument named `vocab` is the result of `Vocab.capsule()`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from typing_extensions import Buffer
+
+_F = TypeVar("_F", bound=Callable[..., object])
 
 def is_kernel(capsule: object, /) -> bool: ...
 
@@ -55,10 +57,9 @@ class Encoder:
     ) -> tuple[Buffer, Buffer, Buffer, Buffer, dict[int, str]]: ...
 
 class TextEncoder:
-    def __init__(
-        self, encoding: type, make_request: Callable[..., Any], encode_text: Callable[..., Any], /
-    ) -> None: ...
-    def encode(self, tokenizer: object, text: object, pair: object, options: tuple[object, ...], /) -> Any: ...
+    def __init__(self, encoding: type, encode_text: Callable[..., Any], /) -> None: ...
+
+def encode_method(encode: _F, /) -> _F: ...
 
 class Counter:
     memory: int

@@ -3,7 +3,7 @@
 import enum
 import operator
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Final, Literal, Protocol, Self, runtime_checkable
 
 import attrs
@@ -28,7 +28,7 @@ from lexigraft.engine.cutting.cutter import check_text, cut
 from lexigraft.engine.decoding.stream import DecodeStream
 from lexigraft.engine.encoding.batch import Batch, encode_text, listed_inputs
 from lexigraft.engine.encoding.encoding import Encoding
-from lexigraft.engine.encoding.native_engine import NativeEngine
+from lexigraft.engine.encoding.native_engine import NativeEngine, with_native_twin
 from lexigraft.engine.encoding.padding import Padding
 from lexigraft.engine.encoding.request import Request, Text
 from lexigraft.engine.encoding.truncation import Truncation
@@ -108,6 +108,7 @@ class Tokenizer(Components):
 
     # Encoding and decoding
 
+    @with_native_twin
     def encode(
         self,
         text: Text,
@@ -126,8 +127,8 @@ class Tokenizer(Components):
         text is a list of words. `truncation` and `padding` override the tokenizer's own, and None turns them off.
         `seed` makes dropout and sampling repeatable.
         """
-        options = add_special_tokens, split_special_tokens, is_pretokenized, truncation, padding, seed
-        return self._encode_text(self, text, pair, options)
+        request = self._request(add_special_tokens, split_special_tokens, is_pretokenized, truncation, padding, seed)
+        return encode_text(request, text, pair)
 
     def encode_batch(
         self,
@@ -145,12 +146,13 @@ class Tokenizer(Components):
         return Batch(request, listed_inputs(texts, pair))
 
     @cached
-    def _encode_text(self) -> Callable[..., Encoding]:
+    def _text_encoder(self) -> object:
+        """The native twin of `encode` for this tokenizer, or None."""
         if not isinstance(self._engine, NativeEngine):
-            return lambda tokenizer, text, pair, options: encode_text(tokenizer._request(*options), text, pair)
+            return None
         from lexigraft._native import TextEncoder
 
-        return TextEncoder(Encoding, Tokenizer._request, encode_text).encode
+        return TextEncoder(Encoding, encode_text)
 
     def _request(
         self,

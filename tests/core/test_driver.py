@@ -1,6 +1,9 @@
 """The native driver against its Python definition, where random pipelines do not reach."""
 
+import gc
+import inspect
 import json
+import pickle
 import random
 import re
 from itertools import accumulate, pairwise
@@ -239,6 +242,68 @@ def test_one_text_gets_the_options_of_its_own_call():
     for size in [*range(2, 14)] * 2:
         assert len(tok.encode("the sea " * 9, truncation=lexigraft.Truncation(size))) == size
         assert tok.encode("the sea") == tok.encode_batch(["the sea"])[0]
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 2**32), st.sampled_from(["gpt2", "llama3", "bert", "sentencepiece"]))
+def test_short_texts_get_the_same_ids_when_their_words_come_again(seed, style):
+    rng = random.Random(seed)
+    tok = trained(style).with_tokens(["<1>"])
+    words = ["".join(rng.choices("the sa\0é中", k=int(rng.paretovariate(0.5)) % 300 + 1)) for _ in range(900)]
+    words += [char * size + end for char in "\0a" for size in (14, 15, 16, 254, 255, 256) for end in ("", "b", "\0")]
+    texts = [" ".join(rng.choices([*words, "<1>"], k=rng.choice([0, 1, 5, 20, 150])))[:4096] for _ in range(60)] * 2
+    assert [tok.encode(text).ids for text in texts] == [row.ids for row in reference(tok).encode_batch(texts)]
+
+
+def test_short_texts_stay_right_when_their_cache_overflows():
+    tok = trained("gpt2").replace()
+    spell = str.maketrans("0123456789", "ghijklmnop")
+    texts = ["".join(f" s{n:x}" for n in range(at, at + 400)).translate(spell) for at in range(0, 600_000, 400)]
+    texts += texts[::50]
+    assert [tok.encode(text).ids for text in texts] == [row.ids for row in tok.encode_batch(texts)]
+
+
+def test_ids_far_beyond_the_others_are_listed():
+    tok = Tokenizer(BPE({"a": 0, "b": 3_000_000}), pre_tokenizer=pre_tokenizers.WhitespaceSplit())
+    assert tok.encode("ab b ab").ids == [0, 3_000_000, 3_000_000, 0, 3_000_000]
+
+
+@pytest.mark.parametrize(
+    ("args", "kwargs", "error"),
+    [
+        ((), {}, "missing 1 required positional argument: 'text'"),
+        (("a",), {"text": "b"}, "multiple values for argument 'text'"),
+        (("a",), {"add_special": False}, "unexpected keyword argument 'add_special'"),
+        (("a",) + (None,) * 8, {}, "positional arguments but 10 were given"),
+        ((b"a",), {}, "must be a str, not bytes"),
+    ],
+)
+def test_a_wrong_call_of_encode_is_explained(args, kwargs, error):
+    with pytest.raises(TypeError, match=error):
+        LETTERS.encode(*args, **kwargs)
+
+
+def test_encode_behaves_as_a_method_of_python():
+    class Loud(Tokenizer):
+        def encode(self, text):
+            return super().encode(text.lower(), **json.loads('{"pair": "b"}'))
+
+    assert Loud(LETTERS.model).encode("A").ids == Tokenizer.encode(LETTERS, "a", "b").ids == [0, 1]
+    assert list(inspect.signature(LETTERS.encode).parameters)[:2] == ["text", "pair"]
+    assert LETTERS.encode.__doc__.startswith("Encode a text")
+    assert pickle.loads(pickle.dumps(LETTERS.encode))(text="ba").ids == [1, 0]
+    # This is how cloudpickle sends a method to another process.
+    assert pickle.loads(pickle.dumps(LETTERS.encode.__func__))(LETTERS, "ba").ids == [1, 0]
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_encoding_leaves_the_cycle_collector_as_it_was(enabled):
+    try:
+        gc.enable() if enabled else gc.disable()
+        LETTERS.encode("ab")
+        assert gc.isenabled() is enabled
+    finally:
+        gc.enable()
 
 
 @pytest.mark.slow

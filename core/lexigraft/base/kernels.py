@@ -3,6 +3,7 @@
 import importlib
 import os
 from functools import cache
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -17,6 +18,11 @@ def native_module(package: str) -> Any:
     if os.environ.get("LEXIGRAFT_PURE") == "1" or _compiled("lexigraft") is None:
         return None
     return _compiled(package)
+
+
+def has_kernels() -> bool:
+    """Whether the core's compiled module is there and is not turned off. Unlike `native_module`, it never warns."""
+    return os.environ.get("LEXIGRAFT_PURE") != "1" and find_spec("lexigraft._native") is not None
 
 
 @cache

@@ -8,6 +8,8 @@
 #include "detail_walk.hpp"
 #include "id_walk.hpp"
 #include "lexigraft/json.hpp"
+#include "line_walk.hpp"
+#include "native_method.hpp"
 #include "results.hpp"
 
 namespace lexigraft {
@@ -58,6 +60,32 @@ void spans_to_characters(Text text, size_t characters, uint32_t base, lg_span* f
   for (lg_span* span = first; span < last; ++span) *span = {started[span->start + 1] - 1, started[span->end]};
 }
 
+// Keeps the cycle collector from starting. It starts when a program has made some hundreds of containers, and now and
+// then it walks all that the program has. Lists of ids hold no cycle, so they should not be what sets it off.
+class CollectorPause {
+ public:
+  CollectorPause() = default;
+  CollectorPause(const CollectorPause&) = delete;
+  ~CollectorPause() {
+    if (was_enabled_) PyGC_Enable();
+  }
+
+ private:
+  bool was_enabled_ = PyGC_Disable();
+};
+
+// `int_at(index)` gives each item, as a borrowed reference.
+template <class IntAt>
+nb::object list_of(size_t count, IntAt int_at) {
+  CollectorPause pause;
+  nb::object list = nb::steal(PyList_New(Py_ssize_t(count)));
+  if (!list) throw nb::python_error();
+  for (size_t at = 0; at < count; ++at) PyList_SET_ITEM(list.ptr(), Py_ssize_t(at), Py_NewRef(int_at(at)));
+  // The collector would walk every list that a program keeps, again and again, and find only ints.
+  PyObject_GC_UnTrack(list.ptr());
+  return list;
+}
+
 class Encoder {
  public:
   using Trimmers = std::vector<std::pair<nb::object, nb::object>>;
@@ -99,15 +127,25 @@ class Encoder {
     PythonText text(object.ptr(), -1);
     if (text.size() > kShortText) {
       std::unique_ptr<Results> results = run({text}, call);
-      return to_list(results->ids.data<uint32_t>(), results->ids.count<uint32_t>());
+      const uint32_t* ids = results->ids.data<uint32_t>();
+      return list_of(results->ids.count<uint32_t>(), [&](size_t at) { return ints_[ids[at]]; });
     }
     // Short work keeps the GIL.
     Lease lease(*this);
+    Worker& worker = *lease.worker;
     Job job{cutter_, model_, call.plain, nullptr, 0};
-    IdWalk walk(job, *lease.worker, nullptr);
-    walk.encode(call.before, text.utf8(0, text.size(), lease.worker->utf8), call.after, false, seed_of(call, 0));
-    walk.finish();
-    return to_list(lease.worker->tokens.ids.data(), lease.worker->tokens.ids.size());
+    Text utf8 = text.utf8(0, text.size(), worker.utf8);
+    if (model_.varies()) {
+      IdWalk walk(job, worker, nullptr);
+      walk.encode(call.before, utf8, call.after, false, seed_of(call, 0));
+      walk.finish();
+      return list_of(worker.tokens.ids.size(), [&](size_t at) { return ints_[worker.tokens.ids[at]]; });
+    }
+    worker.ints.clear();
+    for (uint32_t id : call.before) worker.ints.push(ints_[id]);
+    LineWalk(job, worker, ints_).walk(utf8);
+    for (uint32_t id : call.after) worker.ints.push(ints_[id]);
+    return list_of(worker.ints.size(), [ints = worker.ints.data()](size_t at) { return ints[at]; });
   }
 
   nb::tuple encode(nb::tuple objects, nb::tuple options) {
@@ -124,7 +162,7 @@ class Encoder {
   }
 
  private:
-  static constexpr size_t kShortText = 4096, kKeptScratchBytes = 4 << 20, kSharedNumbers = 1 << 18;
+  static constexpr size_t kShortText = 4096, kKeptScratchBytes = 4 << 20;
 
   // A worker on loan from the pool, which the GIL guards: there is no lock for a fork to inherit.
   struct Lease {
@@ -136,10 +174,11 @@ class Encoder {
     Lease(Lease&&) = default;
     ~Lease() {
       if (!worker) return;
-      if (worker->utf8.capacity_bytes() + worker->tokens.ids.capacity_bytes() + worker->backlog.memory() >
+      if (worker->utf8.capacity_bytes() + worker->tokens.ids.capacity_bytes() + worker->ints.capacity_bytes() +
+              worker->backlog.memory() >
           kKeptScratchBytes) {
         worker->scratch.clear(), worker->utf8 = {}, worker->parts = {}, worker->numbers = {}, worker->tokens = {};
-        worker->backlog = Backlog();
+        worker->backlog = Backlog(), worker->ints = {};
       }
       pool.push_back(std::move(worker));
     }
@@ -147,23 +186,6 @@ class Encoder {
     std::vector<std::unique_ptr<Worker>>& pool;
     std::unique_ptr<Worker> worker;
   };
-
-  // Lists share one int for each id, which spares them most of their time and memory.
-  nb::object to_list(const uint32_t* ids, size_t count) {
-    if (numbers_.empty()) numbers_.resize(std::min<size_t>(model_.vocab.id_limit(), kSharedNumbers));
-    nb::object list = nb::steal(PyList_New(Py_ssize_t(count)));
-    if (!list) throw nb::python_error();
-    for (size_t at = 0; at < count; ++at)
-      if (ids[at] < numbers_.size()) __builtin_prefetch(numbers_[ids[at]].ptr());
-    for (size_t at = 0; at < count; ++at) {
-      nb::object unshared, &number = ids[at] < numbers_.size() ? numbers_[ids[at]] : unshared;
-      if (!number && !(number = nb::steal(PyLong_FromUnsignedLong(ids[at])))) throw nb::python_error();
-      PyList_SET_ITEM(list.ptr(), Py_ssize_t(at), number.inc_ref().ptr());
-    }
-    // The cycle collector would walk every list that a program keeps, again and again, and find only ints.
-    PyObject_GC_UnTrack(list.ptr());
-    return list;
-  }
 
   uint64_t seed_of(const Call& call, size_t text) const {
     return model_.samples ? derive_seed(call.seed, call.first_index + text) : 0;
@@ -257,15 +279,17 @@ class Encoder {
   Trimmers trimmers_;
   nb::object threads_;
   std::vector<std::unique_ptr<Worker>> idle_;
-  std::vector<nb::object> numbers_;
+  SharedInts ints_{model_.vocab.id_limit()};
 };
 
-// The twin of `encode_text` in encoding/batch.py, for one tokenizer. Running any Python would take as long as encoding
-// a line. So it remembers the request that the same options gave before, and fills in the Encoding by itself.
+// The twin of Tokenizer.encode, for one tokenizer. Running any Python would take as long as encoding a line. So it
+// remembers the request that the same options gave before, and fills in the Encoding by itself.
 class TextEncoder {
  public:
-  TextEncoder(nb::handle encoding, nb::object make_request, nb::object encode_text)
-      : encoding_(nb::borrow(encoding)), make_request_(make_request), encode_text_(encode_text) {
+  static constexpr size_t kOptions = 6, kArguments = 3 + kOptions;
+
+  TextEncoder(nb::handle encoding, nb::object encode_text)
+      : encoding_(nb::borrow(encoding)), encode_text_(encode_text) {
     const char* names[] = {"ids", "texts", "_request", "_first_index", "_length"};
     for (size_t i = 0; i < slots_.size(); ++i) {
       nb::object slot = encoding.attr(names[i]);
@@ -274,24 +298,37 @@ class TextEncoder {
     }
   }
 
-  // `options` are the arguments of `make_request` after the tokenizer.
-  nb::object encode(nb::handle tokenizer, nb::handle text, nb::handle pair, nb::tuple options) {
-    std::shared_ptr<const Known> known = request_for(tokenizer, options);
+  static nb::object of(nb::handle tokenizer) {
+    static PyObject* name = PyUnicode_InternFromString("_text_encoder");
+    // Once it is made it is in the tokenizer's dict, and looking there is the quicker way.
+    nb::object dict = made(name ? PyObject_GenericGetDict(tokenizer.ptr(), nullptr) : PyErr_NoMemory());
+    nb::object found = nb::borrow(PyDict_GetItem(dict.ptr(), name));
+    if (!found) found = made(PyObject_GetAttr(tokenizer.ptr(), name));
+    static nb::handle type = nb::type<TextEncoder>();
+    return found.type().is(type) ? found : nb::none();
+  }
+
+  // The arguments are the tokenizer, the text, the pair and the options.
+  nb::object call(PyObject* const* arguments) {
+    nb::handle text = arguments[1], pair = arguments[2];
+    // The characters follow the string's header, and arrive while the Encoding is made.
+    for (size_t offset : {32, 96, 160})
+      __builtin_prefetch(reinterpret_cast<const void*>(uintptr_t(text.ptr()) + offset));
+    std::shared_ptr<const Known> known = request_for(arguments[0], arguments + 3);
     if (!known->call || !pair.is_none() || !PyUnicode_CheckExact(text.ptr()))
       return encode_text_(known->request, text, pair);
+    nb::object encoding = blank_encoding(text);
     nb::object ids = known->encoder->encode_one(text, *known->call);
-    nb::object values[] = {ids, nb::steal(PyTuple_Pack(1, text.ptr())), known->request, zero_,
-                           nb::steal(PyLong_FromSsize_t(PyList_GET_SIZE(ids.ptr())))};
-    auto* type = reinterpret_cast<PyTypeObject*>(encoding_.ptr());
-    nb::object encoding = nb::steal(values[1] && values[4] ? type->tp_alloc(type, 0) : nullptr);
-    if (!encoding) throw nb::python_error();
-    for (size_t i = 0; i < slots_.size(); ++i)
-      *reinterpret_cast<PyObject**>(reinterpret_cast<char*>(encoding.ptr()) + slots_[i]) = values[i].release().ptr();
+    slot(encoding, kLength) = made(PyLong_FromSsize_t(PyList_GET_SIZE(ids.ptr()))).release().ptr();
+    slot(encoding, kIds) = ids.release().ptr();
+    slot(encoding, kRequest) = known->request.inc_ref().ptr(), slot(encoding, kFirstIndex) = zero_.inc_ref().ptr();
     return encoding;
   }
 
  private:
   static constexpr size_t kRemembered = 8, kFlags = 3;
+
+  enum Slot { kIds, kTexts, kRequest, kFirstIndex, kLength, kSlots };
 
   struct Known {
     nb::tuple options;
@@ -300,19 +337,34 @@ class TextEncoder {
     std::optional<Call> call;  // if the encoder finishes rows by itself
   };
 
-  std::shared_ptr<const Known> request_for(nb::handle tokenizer, const nb::tuple& options) {
-    auto items = [](const nb::tuple& tuple) { return &PyTuple_GET_ITEM(tuple.ptr(), 0); };
-    PyObject **given = items(options), **end = given + options.size();
-    for (const auto& known : known_)
-      if (known->options.size() == options.size() && std::equal(given, end, items(known->options))) return known;
+  static nb::object made(PyObject* object) { return object ? nb::steal(object) : throw nb::python_error(); }
 
-    nb::object request = make_request_(tokenizer, *options), call = request.attr("whole_rows");
+  PyObject*& slot(nb::handle encoding, Slot which) const {
+    return *reinterpret_cast<PyObject**>(reinterpret_cast<char*>(encoding.ptr()) + slots_[which]);
+  }
+
+  nb::object blank_encoding(nb::handle text) const {
+    CollectorPause pause;
+    auto* type = reinterpret_cast<PyTypeObject*>(encoding_.ptr());
+    nb::object encoding = made(type->tp_alloc(type, 0)), texts = made(PyTuple_New(1));
+    PyTuple_SET_ITEM(texts.ptr(), 0, text.inc_ref().ptr());
+    slot(encoding, kTexts) = texts.release().ptr();
+    return encoding;
+  }
+
+  std::shared_ptr<const Known> request_for(nb::handle tokenizer, PyObject* const* given) {
+    for (const auto& known : known_)
+      if (std::equal(given, given + kOptions, &PyTuple_GET_ITEM(known->options.ptr(), 0))) return known;
+
+    auto options = nb::borrow<nb::tuple>(made(PyTuple_New(kOptions)));
+    for (size_t i = 0; i < kOptions; ++i) PyTuple_SET_ITEM(options.ptr(), i, Py_NewRef(given[i]));
+    nb::object request = tokenizer.attr("_request")(*options), call = request.attr("whole_rows");
     auto known =
         std::make_shared<Known>(Known{options, request, nb::cast<Encoder*>(request.attr("engine").attr("driver")), {}});
     if (!call.is_none()) known->call.emplace(nb::borrow<nb::tuple>(call));
     // Any object can be given as a flag, and its truth may change. A model that samples needs a new seed for each call.
     auto is_constant = [](PyObject* flag) { return flag == Py_None || PyBool_Check(flag); };
-    if (!known->encoder->samples() && std::all_of(given, std::min(given + kFlags, end), is_constant)) {
+    if (!known->encoder->samples() && std::all_of(given, given + kFlags, is_constant)) {
       std::shared_ptr<const Known> oldest;  // freed last, since that may run Python
       if (known_.size() == kRemembered) oldest = std::move(known_.back()), known_.pop_back();
       known_.insert(known_.begin(), known);
@@ -320,8 +372,8 @@ class TextEncoder {
     return known;
   }
 
-  nb::object encoding_, make_request_, encode_text_, zero_ = nb::int_(0);
-  std::array<Py_ssize_t, 5> slots_;  // where an Encoding has each of the values above
+  nb::object encoding_, encode_text_, zero_ = nb::int_(0);
+  std::array<Py_ssize_t, kSlots> slots_;  // their places in an Encoding
   std::vector<std::shared_ptr<const Known>> known_;
 };
 
@@ -343,9 +395,8 @@ void bind_encoder(nb::module_& module) {
            "cutter"_a, "splitter"_a, "kernel"_a.none(), "python"_a, "vocab"_a, "added"_a, "special"_a,
            "unknown"_a.none(), "keeps_unknown_text"_a, "samples"_a, "carries"_a, "trimmers"_a, "threads"_a)
       .def("encode", &Encoder::encode);
-  nb::class_<TextEncoder>(module, "TextEncoder")
-      .def(nb::init<nb::handle, nb::object, nb::object>())
-      .def("encode", &TextEncoder::encode, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg());
+  nb::class_<TextEncoder>(module, "TextEncoder").def(nb::init<nb::handle, nb::object>());
+  module.def("encode_method", &NativeMethod<TextEncoder>::wrap);
 }
 
 }  // namespace lexigraft

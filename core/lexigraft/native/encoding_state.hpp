@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "cutter.hpp"
+#include "int_cache.hpp"
 #include "lexigraft/handles.hpp"
 #include "lexigraft/parallel.hpp"
 #include "lexigraft/vocab.hpp"
@@ -119,6 +120,8 @@ struct Backlog {
   };
 
   size_t words() const { return bounds.size() - 1; }
+  Text word(size_t at) const { return text.text().slice(bounds[at], bounds[at + 1]); }
+  void clear_words() { text.clear(), seeds.clear(), bounds.clear(), bounds.push(0); }
   size_t memory() const { return block.memory() + text.capacity_bytes() + ids.capacity_bytes(); }
 
   WordBlock block;               // pieces that wait to be looked up
@@ -141,8 +144,13 @@ struct Worker {
   Buffer<uint32_t> parts, numbers;
   Tokens tokens;
   Backlog backlog;
-  std::optional<WordCache> caches[2];  // without and with details
+  std::optional<WordCache> caches[2];     // without and with details
+  Buffer<PyObject*> ints;                 // borrowed from the encoder's SharedInts, like those in the caches below
+  std::optional<IntCache> int_caches[2];  // by level
 
+  IntCache& int_cache(WordCache::Level level) {
+    return int_caches[level] ? *int_caches[level] : int_caches[level].emplace();
+  }
   WordCache& cache(bool details) { return caches[details] ? *caches[details] : caches[details].emplace(); }
 };
 

@@ -16,6 +16,23 @@ inline void queue_word(Backlog& backlog, Text word) {
   backlog.text.commit(copy + word.size), backlog.bounds.push(uint32_t(backlog.text.size()));
 }
 
+constexpr size_t kMaxBytesAtOnce = 1 << 20;
+
+// Gives the model all the words of a backlog together. False if it must take them one at a time.
+inline bool run_model_at_once(const Model& model, Backlog& backlog) {
+  const lg_kernel* kernel = model.kernel;
+  Buffer<uint32_t>& ids = backlog.ids;
+  Text text = backlog.text.text();
+  size_t words = backlog.words();
+  uint32_t* starts = backlog.starts.room(words + 1);
+  bool worth_it = words > 2 || text.size > Model::kLongWord;
+  starts[0] = 0, ids.clear(), ids.room(1);
+  return kernel && kernel->tokenize_all && worth_it && !model.samples && text.size <= kMaxBytesAtOnce &&
+         kernel->tokenize_all(kernel->self, text.data, backlog.bounds.data(), words, ids.buffer(), starts + 1) ==
+             LG_OK &&
+         !model.spells_special(text, ids.begin(), ids.end());
+}
+
 // Runs the steps after the cached one on a new piece, and queues its words.
 class NewPieceWalk : public Walk<NewPieceWalk> {
  public:
@@ -115,7 +132,7 @@ class IdWalk : public Walk<IdWalk> {
 
  private:
   // A backlog of this size still fits the processor's second-level cache.
-  static constexpr size_t kMaxHandles = 1 << 14, kMaxQueuedBytes = 1 << 15, kMaxBytesAtOnce = 1 << 20;
+  static constexpr size_t kMaxHandles = 1 << 14, kMaxQueuedBytes = 1 << 15;
 
   LG_INLINE void gather(Level level, Text text, Pieces pieces) {
     if (level != level_) look_up(), level_ = level;
@@ -165,18 +182,10 @@ class IdWalk : public Walk<IdWalk> {
   }
 
   void run_model() {
-    const lg_kernel* kernel = model_.kernel;
+    if (run_model_at_once(model_, backlog_)) return;
     Buffer<uint32_t>& ids = backlog_.ids;
     Text text = backlog_.text.text();
-    size_t words = backlog_.words();
-    uint32_t* starts = backlog_.starts.room(words + 1);
-    bool worth_it = words > 2 || text.size > Model::kLongWord;
-    starts[0] = 0, ids.clear(), ids.room(1);
-    if (kernel && kernel->tokenize_all && worth_it && !model_.samples && text.size <= kMaxBytesAtOnce &&
-        kernel->tokenize_all(kernel->self, text.data, backlog_.bounds.data(), words, ids.buffer(), starts + 1) ==
-            LG_OK &&
-        !model_.spells_special(text, ids.begin(), ids.end()))
-      return;
+    uint32_t* starts = backlog_.starts.data();
     ids.clear();
     for (Backlog::NewPiece& piece : backlog_.pieces) {
       for (size_t word = piece.first_word; word < piece.end_word; ++word) {
@@ -228,7 +237,7 @@ class IdWalk : public Walk<IdWalk> {
 
   void clear_backlog() {
     backlog_.handles.clear(), backlog_.text_ends.clear(), backlog_.pieces.clear();
-    backlog_.text.clear(), backlog_.seeds.clear(), backlog_.bounds.clear(), backlog_.bounds.push(0);
+    backlog_.clear_words();
   }
 
   const Job& job_;

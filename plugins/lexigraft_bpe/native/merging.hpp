@@ -79,6 +79,9 @@ size_t merge_by_scan(const Ranks& ranks, Symbol* symbols, size_t count) {
     made[left] = merge.made();
     return turn_of(merge, left);
   };
+  auto prefetch = [&](size_t left, size_t right)
+                      __attribute__((always_inline)) { ranks.prefetch(symbols[left].id(), symbols[right].id()); };
+  for (size_t at = 0; at + 1 < count; ++at) prefetch(at, at + 1);
   std::fill_n(turns, kSize, kNever);
   uint32_t turn = kNever;
   for (size_t at = 0; at + 1 < count; ++at) turn = std::min(turn, turns[at] = look_up(at, at + 1));
@@ -91,6 +94,7 @@ size_t merge_by_scan(const Ranks& ranks, Symbol* symbols, size_t count) {
     alive ^= uint64_t{1} << gone, later &= later - 1;
     symbols[at].code = made[at] << 8;
     // The scan of the pairs that stay runs while the two new ones are fetched.
+    prefetch(before, at), prefetch(at, later ? __builtin_ctzll(later) : at);
     turns[before] = turns[at] = turns[gone] = kNever;
     turn = least<kSize>(turns);
     if (earlier) turn = std::min(turn, turns[before] = look_up(before, at));

@@ -145,6 +145,10 @@ class Ranks {
       if (LG_LIKELY(slot->key() == key)) return *slot;
     return kNone;
   }
+  LG_INLINE void prefetch(uint32_t left, uint32_t right) const {
+    uint32_t hashed = hash(left, right);
+    __builtin_prefetch(&filter_word(hashed)), __builtin_prefetch(home(hashed));
+  }
   LG_INLINE const Merge& find(uint32_t left, uint32_t right) const {
     uint32_t hashed = hash(left, right);
     return may_have(hashed) ? probe(home(hashed), key(left, right)) : kNone;

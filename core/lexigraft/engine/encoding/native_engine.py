@@ -1,16 +1,27 @@
 """The engine on the native driver."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
-from lexigraft.base.kernels import kernel_of, thread_count
+from lexigraft.base.kernels import has_kernels, kernel_of, thread_count
 from lexigraft.engine.cutting.native import native_cutter
 from lexigraft.engine.encoding.engine import Call, Flat, WordEncoder
 from lexigraft.protocols.abilities import ShowsUnknownText, Splitting, Trimming, can
 from lexigraft.protocols.stages import PreTokenizer, Respelling
+
+F = TypeVar("F", bound=Callable[..., object])
+
+
+def with_native_twin(encode: F) -> F:
+    """Make calls of `Tokenizer.encode` go straight to the tokenizer's `_text_encoder`, if it has one."""
+    if not has_kernels():
+        return encode
+    from lexigraft._native import encode_method
+
+    return encode_method(encode)
 
 
 def model_splitter(model: object, steps: Sequence[Any]) -> PreTokenizer | None:
