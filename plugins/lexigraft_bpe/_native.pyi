@@ -1,6 +1,7 @@
 """The types of what native/module.cpp defines. An argument named `vocab` is the result of `Vocab.capsule()`."""
 
 from array import array
+from collections.abc import Callable
 
 from typing_extensions import Buffer
 
@@ -39,3 +40,14 @@ class PairIndex:
     def has(self, left: int, right: int, /) -> bool: ...
     def pop(self) -> tuple[int, int, int] | None: ...
     def merge(self) -> None: ...
+    def take_merges(
+        self,
+        names: dict[int, str],
+        count: int,
+        prefix: str,
+        taken: set[str],
+        min_frequency: int,
+        max_token_bytes: int,
+        allows: Callable[[int, int, str], bool] | None,
+        advance: Callable[[int], object],
+    ) -> bytes: ...

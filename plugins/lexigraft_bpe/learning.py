@@ -1,12 +1,13 @@
 """The loop that training and extension share: merge the most frequent pair, again and again."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, MutableMapping
+from array import array
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, MutableMapping
 from typing import Protocol, TypeAlias
 
 from lexigraft import WordCounts
 from lexigraft.plugin import limits
 from lexigraft_bpe.encoder import BpeEncoder
-from lexigraft_bpe.pairs import index_pairs
+from lexigraft_bpe.pairs import MAX_SYMBOLS, MAX_TOTAL, index_pairs
 from lexigraft_bpe.segments import Segments, segment
 
 _SURELY_SHORT = limits.MAX_TOKEN_BYTES // 4
@@ -64,3 +65,29 @@ def best_merges(
         next_symbol += 1
         yield count, left, right, token
         index.merge()
+
+
+def take_merges(
+    index: BestPairs,
+    names: dict[int, str],
+    count: int,
+    *,
+    prefix: str,
+    taken: Collection[str],
+    min_frequency: int,
+    allows: Callable[[int, int, str], bool] | None,
+    advance: Callable[[int], object],
+) -> "array[int]":
+    """The first `count` of `best_merges`, each as its two symbols and the new one. `names` starts at symbol 0."""
+    if hasattr(index, "take_merges"):  # the native index runs this loop itself
+        count, min_frequency = min(count, MAX_SYMBOLS), min(min_frequency, MAX_TOTAL)
+        longest = limits.MAX_TOKEN_BYTES
+        return array("I", index.take_merges(names, count, prefix, set(taken), min_frequency, longest, allows, advance))
+    merges = best_merges(
+        index, names, len(names), prefix=prefix, taken=taken, min_frequency=min_frequency, allows=allows
+    )
+    ids = array("I")
+    for done, (_, left, right, _) in zip(range(count), merges, strict=False):
+        ids.extend((left, right, len(names) - 1))
+        advance(done)
+    return ids

@@ -1,6 +1,5 @@
 """Learning merges from word counts."""
 
-from array import array
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
 from itertools import chain, islice, product
@@ -11,7 +10,7 @@ from attrs.validators import optional
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
 from lexigraft.plugin import Respelling, Training, Vocab, check_count, is_flag, is_text, whole_number
-from lexigraft_bpe.learning import Indexer, best_merges, index_by_frequency
+from lexigraft_bpe.learning import Indexer, best_merges, index_by_frequency, take_merges
 from lexigraft_bpe.merges import Merges
 from lexigraft_bpe.model import BPE
 from lexigraft_bpe.pairs import index_pairs
@@ -80,23 +79,19 @@ class BpeTrainer:
         # Like `tokenizers`, drop what `limit_alphabet` left out, so that its neighbours meet.
         speller = evolve(blank, vocab=Vocab.from_rows(tokens), unk_token=None, ignore_merges=False)
         names = dict(enumerate(tokens))
-        merges = best_merges(
-            indexer(speller, words, names),
-            names,
-            len(tokens),
-            prefix=markers.prefix,
-            taken=job.reserved.union(tokens, byte_lookalikes() if blank.byte_fallback else ()),
-            min_frequency=self.min_frequency,
-            allows=self._rule(markers, job.respelling, {speller.vocab[token] for token in fixed}, blank.byte_fallback),
-        )
-        ids = array("I")
+        allows = self._rule(markers, job.respelling, {speller.vocab[token] for token in fixed}, blank.byte_fallback)
         with job.progress("Learning merges", room) as advance:
-            for done, (_, left, right, token) in zip(range(room), merges, strict=False):
-                ids.extend((left, right, len(tokens)))
-                tokens.append(token)
-                if done % 256 == 0:
-                    advance(done)
-        vocab = Vocab.from_rows(tokens)
+            ids = take_merges(
+                indexer(speller, words, names),
+                names,
+                room,
+                prefix=markers.prefix,
+                taken=job.reserved.union(tokens, byte_lookalikes() if blank.byte_fallback else ()),
+                min_frequency=self.min_frequency,
+                allows=allows,
+                advance=advance,
+            )
+        vocab = Vocab.from_rows(list(names.values()))
         return evolve(blank, vocab=vocab, merges=Merges(ids, vocab, markers.prefix))
 
     def _blank(self, job: Training) -> BPE:

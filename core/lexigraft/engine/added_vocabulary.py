@@ -83,6 +83,8 @@ class PlacedTokens:
             owners[token_id] = content
 
     def arrange(self, vocab: Mapping[str, int]) -> tuple[Self, Mapping[str, int]]:
+        if not self.ids and isinstance(vocab, Vocab) and _is_numbered_from_zero(vocab):
+            return self, vocab
         final: dict[str, int] = {}
         taken: set[int] = set()
         size = len(self.ids) + sum(token not in self.ids for token in vocab)
@@ -123,6 +125,10 @@ def relabelled(added: AddedVocabulary, entries: Mapping[str, tuple[str, int]]) -
         rebuilt = rebuilt.add([evolve(token, content=name, id=token_id)], None, {})
         rebuilt = rebuilt.add([evolve(token, content=name, id=None)], added.place_of(token.content), {})
     return rebuilt
+
+
+def _is_numbered_from_zero(vocab: Vocab) -> bool:
+    return len(vocab) == vocab.row_count == vocab.id_limit and not vocab.shared_ids()
 
 
 def _separate(tokens: Sequence[str | AddedToken]) -> tuple[list[str], dict[str, AddedToken]]:

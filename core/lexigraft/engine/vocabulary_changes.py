@@ -83,7 +83,8 @@ def close_gaps(tokenizer: P, model: Model) -> P:
 def arranged(tokenizer: P, model: Model, added: AddedVocabulary) -> P:
     """A tokenizer with this model, and the added tokens in their places around it."""
     added, vocab = added.arrange(model.vocab)
-    if vocab != dict(model.vocab.items()) or Vocab.of(model.vocab).row_count != len(vocab):
+    is_same = vocab is model.vocab or vocab == dict(model.vocab.items())
+    if not is_same or Vocab.of(model.vocab).row_count != len(vocab):
         model = with_vocab(model, vocab)
     return tokenizer._with_vocabulary(model, added)
 

@@ -5,7 +5,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "pairs.hpp"
+#include "learning.hpp"
 #include "splitting.hpp"
 
 namespace lexigraft::bpe {
@@ -57,7 +57,9 @@ void bind(nb::module_& module) {
       .def(nb::init<nb::handle, nb::handle, uint32_t>())
       .def("has", &PairIndex::has)
       .def("pop", &PairIndex::pop)
-      .def("merge", &PairIndex::merge);
+      .def("merge", &PairIndex::merge)
+      .def("take_merges", &take_merges, "names"_a, "count"_a, "prefix"_a, "taken"_a, "min_frequency"_a,
+           "max_token_bytes"_a, "allows"_a.none(), "advance"_a);
 }
 
 }  // namespace
