@@ -49,7 +49,6 @@ def train(
     if plan := superword_plan(counter, texts, trainer, Superwords(superwords, max_words, span_lines)):
         counter = counter._evolve(pre_tokenizer=plan.counting_pre_tokenizer)
         tokenizer, trainer = tokenizer._evolve(pre_tokenizer=plan.pre_tokenizer), plan
-    words = words_of(counter, texts, False, show_progress, counting)
     job = Training(
         model=tokenizer._model,
         reserved=frozenset(added.ids),
@@ -57,7 +56,9 @@ def train(
         registry=tokenizer.registry,
         show_progress=show_progress,
     )
-    return arranged(tokenizer, trainer.train(words, job), added)
+    # The counts get no name here, so that a trainer can free them early.
+    model = trainer.train(words_of(counter, texts, False, show_progress, counting), job)
+    return arranged(tokenizer, model, added)
 
 
 @checked

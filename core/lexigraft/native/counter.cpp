@@ -9,6 +9,25 @@
 namespace lexigraft {
 namespace {
 
+// The buffers of a PackedCounts, checked.
+class PackedCounts {
+ public:
+  PackedCounts(nb::handle text, nb::handle starts, nb::handle counts) : text_(text), starts_(starts), counts_(counts) {
+    CountedWords words = view();
+    if (starts_.count<uint64_t>() != words.size + 1) throw nb::value_error("there must be one count for each word");
+    for (size_t i = 0; i < words.size; ++i)
+      if (words.starts[i] >= words.starts[i + 1] || words.starts[i + 1] + LG_PADDING > text_.text().size ||
+          words[i].size > INT32_MAX)
+        throw nb::value_error("starts are out of order");
+  }
+  CountedWords view() const {
+    return {text_.text().data, starts_.data<uint64_t>(), counts_.data<uint64_t>(), counts_.count<uint64_t>()};
+  }
+
+ private:
+  Borrowed text_, starts_, counts_;
+};
+
 // One thread's counts.
 struct Tally {
   RoughCounts pieces;
@@ -22,7 +41,13 @@ struct Tally {
 class CountingWalk : public Walk<CountingWalk> {
  public:
   CountingWalk(const Cutter& cutter, Tally& tally, Watch& watch, size_t thread)
-      : Walk(cutter, tally.scratch), tally_(tally), watch_(watch), thread_(thread) {}
+      : Walk(cutter, tally.scratch), tally_(tally), watch_(watch), thread_(thread) {
+    const lg_kernel* cached = cutter.cached < cutter.steps.size() ? cutter.steps[cutter.cached].kernel : nullptr;
+    pieces_repeat_ = cached && cached->flags & LG_WORDS;
+  }
+
+  // Counts the words of a text so many times. A walk that calls this must do so for all its texts.
+  void walk_counted(Text text, uint64_t amount) { amount_ = amount, is_counted_ = true, walk(text); }
 
   void added(uint32_t, Text) {}
   void word(Text word) {
@@ -31,19 +56,23 @@ class CountingWalk : public Walk<CountingWalk> {
   }
   void heartbeat() { watch_.check(thread_); }
 
-  void cached_pieces(size_t, Text text, Pieces pieces) {
+  void cached_pieces(size_t next, Text text, Pieces pieces) {
+    // Whole phrases seldom come twice, so counting them first would only store them twice.
+    if (!pieces_repeat_ && next == cutter_.steps.size()) return each_piece(next, {text}, pieces);
     WordBlock& block = tally_.block;
     for (size_t done = 0; done < pieces.count;) {
       size_t end = std::min(done + block.room(), pieces.count);
+      for (size_t at = 0; is_counted_ && at < end - done; at += kAtOnce)
+        std::fill_n(amounts_ + block.size() + at, kAtOnce, amount_);
       block.add(text, pieces.slice(std::exchange(done, end), end));
       if (block.room() && text.size <= kMaxWaitingBytes) continue;
       if (++blocks_ % 64 == 0) heartbeat();
-      tally_.pieces.add(block);
+      count_block();
     }
   }
 
   void finish_task() {
-    if (tally_.block.size()) tally_.pieces.add(tally_.block);
+    if (tally_.block.size()) count_block();
     tally_.pieces.full() ? finish_pieces() : count_waiting();
   }
 
@@ -61,14 +90,16 @@ class CountingWalk : public Walk<CountingWalk> {
   }
 
  private:
-  static constexpr size_t kMaxWaitingBytes = 1 << 20;
+  static constexpr size_t kMaxWaitingBytes = 1 << 20, kAtOnce = 16;
 
+  void count_block() { tally_.pieces.add(tally_.block, is_counted_ ? amounts_ : nullptr); }
   void count_waiting() { tally_.words.add(tally_.waiting.view()), tally_.waiting.clear(); }
 
   Tally& tally_;
   Watch& watch_;
   size_t thread_, blocks_ = 0;
-  uint64_t amount_ = 1;
+  bool pieces_repeat_, is_counted_ = false;
+  uint64_t amount_ = 1, amounts_[WordBlock::kCapacity + kAtOnce];  // the latter for the pieces of the block
 };
 
 // Not for use by two threads at once.
@@ -94,16 +125,25 @@ class Counter {
     });
   }
 
+  void add_counted(nb::handle text, nb::handle starts, nb::handle counts, size_t threads) {
+    constexpr size_t kTask = 1024;
+    PackedCounts packed(text, starts, counts);
+    CountedWords texts = packed.view();
+    size_t tasks = (texts.size + kTask - 1) / kTask;
+    nb::gil_scoped_release released;
+    Watch watch;
+    tallies_.resize(std::max(tallies_.size(), std::min(threads, tasks)));
+    parallel_for(tasks, threads, watch, [&](size_t task, size_t thread) {
+      CountingWalk walk(cutter_, tallies_[thread], watch, thread);
+      for (size_t at = task * kTask; at < std::min(texts.size, (task + 1) * kTask); ++at)
+        walk.walk_counted(texts[at], texts.counts[at]);
+      walk.finish_task();
+    });
+  }
+
   // Adds packed counts; false if a sum passes 2^63 - 1.
-  bool update(nb::handle text_object, nb::handle starts_object, nb::handle counts_object) {
-    Borrowed text(text_object), starts(starts_object), counts(counts_object);
-    size_t size = counts.count<uint64_t>();
-    const uint64_t* bounds = starts.data<uint64_t>();
-    if (starts.count<uint64_t>() != size + 1) throw nb::value_error("there must be one count for each word");
-    for (size_t i = 0; i < size; ++i)
-      if (bounds[i] >= bounds[i + 1] || bounds[i + 1] + LG_PADDING > text.text().size)
-        throw nb::value_error("starts are out of order");
-    return tallies_[0].words.add({text.text().data, bounds, counts.data<uint64_t>(), size}) <= INT64_MAX;
+  bool update(nb::handle text, nb::handle starts, nb::handle counts) {
+    return tallies_[0].words.add(PackedCounts(text, starts, counts).view()) <= INT64_MAX;
   }
 
   size_t memory() const {
@@ -146,6 +186,7 @@ void bind_counter(nb::module_& module) {
   nb::class_<Counter>(module, "Counter")
       .def(nb::init<nb::object>())
       .def("add", &Counter::add)
+      .def("add_counted", &Counter::add_counted)
       .def("update", &Counter::update)
       .def("drain", &Counter::drain)
       .def_prop_ro("memory", &Counter::memory);

@@ -42,8 +42,8 @@ class RoughCounts {
   size_t memory() const { return table_.memory() + list_.memory(); }
   bool full() const { return full_ || list_.bytes() > kMaxBytes; }
 
-  // Counts the words of a block, and empties it.
-  void add(WordBlock& block) {
+  // Counts the words of a block, and empties it. `amounts` has one for each word, or is null if all are 1.
+  void add(WordBlock& block, const uint64_t* amounts) {
     if (table_.crowded() && table_.can_grow()) table_.grow();
     if (table_.crowded()) table_ = WordTable(), full_ = true;
     uint32_t places[WordBlock::kCapacity + 8];
@@ -54,7 +54,10 @@ class RoughCounts {
     });
     uint64_t* counts = list_.counts();
     for (size_t at = 0; at < block.size(); ++at) __builtin_prefetch(counts + places[at]);
-    for (size_t at = 0; at < block.size(); ++at) ++counts[places[at]];
+    if (amounts)
+      for (size_t at = 0; at < block.size(); ++at) counts[places[at]] += amounts[at];
+    else
+      for (size_t at = 0; at < block.size(); ++at) ++counts[places[at]];
     block.clear();
   }
 
@@ -83,6 +86,17 @@ class Counts {
       reserve(list_.size() + count);
       for (size_t i = 0; i < count; ++i)
         __builtin_prefetch(&slot_at(hashes[i] = uint32_t(hash_text(words[first + i]))));
+      // A word that is here already is mostly in its first slot. What that leads to is fetched a step at a time.
+      uint32_t places[kAtOnce];
+      size_t found = 0;
+      CountedWords known = list_.view();
+      for (size_t i = 0; i < count; ++i) {
+        Slot slot = slot_at(hashes[i]);
+        places[found] = slot.number - 1, found += (slot.hash == hashes[i]) & (slot.number != 0);
+      }
+      for (size_t i = 0; i < found; ++i)
+        __builtin_prefetch(known.starts + places[i]), __builtin_prefetch(known.counts + places[i]);
+      for (size_t i = 0; i < found; ++i) __builtin_prefetch(known.text + known.starts[places[i]]);
       for (size_t i = 0; i < count; ++i) sums |= add(words[first + i], hashes[i], words.counts[first + i]);
     }
     return sums;

@@ -1,11 +1,19 @@
 """The types of what native/module.cpp defines."""
 
-from typing_extensions import Buffer
-
-def decoded(text: bytes, starts: Buffer, /) -> list[str]: ...
+from collections.abc import Sequence
 
 class PairSieve:
-    def __init__(self, cells: int, /) -> None: ...
-    def add(self, ids: Buffer, starts: Buffer, counts: Buffer, /) -> None: ...
+    def __init__(
+        self,
+        text: bytes,
+        starts: bytes,
+        counts: bytes,
+        kernel: object,
+        cuts: bytes,
+        alphabet: Sequence[str],
+        whole: object | None,
+        threads: int,
+        /,
+    ) -> None: ...
     def count_of_pair(self, rank: int, /) -> int: ...
     def fragments(self, least: int, /) -> tuple[bytes, bytes]: ...

@@ -7,6 +7,7 @@ from typing import Any, Self
 from attrs import evolve, frozen
 
 from lexigraft import InvalidValueError, Tokenizer
+from lexigraft.plugin import WordCounter
 from lexigraft_bpe.conventions import SPACE
 from lexigraft_text.pre_tokenizers import ByteLevel, Digits, Metaspace, Regex, Sequence, Split
 
@@ -44,7 +45,9 @@ class Pipeline:
         if isinstance(last, Split) and isinstance(last.pattern, Regex):
             if joined := _JOINED.search(last.pattern.pattern):
                 words, runs = evolve(last, pattern=Regex(joined[1])), steps.pop()
-            elif len(last.split(f"a{space}b")) > 1:
+            elif (
+                number_of_words(WordCounter(tokenizer.replace(normalizer=None, pre_tokenizer=last)), f"qx{space}zq") > 1
+            ):
                 words = steps.pop()
         if words and not (words.behavior == "isolated" or (words.behavior == "removed" and words.invert)):
             raise refusal("its Split must keep each match as a word")
@@ -73,6 +76,12 @@ class Pipeline:
 def sequence(*steps: Any) -> Any:
     present = [step for step in steps if step]
     return Sequence(present) if len(present) > 1 else next(iter(present), None)
+
+
+def number_of_words(counter: WordCounter, text: str) -> int:
+    """How many words an empty counter finds in a text. Unlike `pre_tokenize`, it compiles no pattern for Python."""
+    counter.add([text])
+    return sum(counter.drain().values())
 
 
 def refusal(reason: str) -> InvalidValueError:

@@ -8,7 +8,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
-from lexigraft.plugin import Extension, Superwords, Training, counted, limits, listed, warn
+from lexigraft.plugin import Extension, Respelling, Superwords, Training, WordCounter, counted, limits, listed, warn
 from lexigraft_bpe.conventions import SPACE, Conventions
 from lexigraft_bpe.extension import VocabNames, extend, merge_rule
 from lexigraft_bpe.learning import best_merges
@@ -17,8 +17,8 @@ from lexigraft_bpe.pairs import index_pairs
 from lexigraft_bpe.segments import segment
 from lexigraft_bpe.spelling import BYTE_TOKENS
 from lexigraft_bpe.superwords.joints import any_prefix, free_joints, safe_joints, unbuilt_words
-from lexigraft_bpe.superwords.pipeline import Pipeline, refusal, sequence
-from lexigraft_bpe.superwords.runs import EncodedRuns, words_in
+from lexigraft_bpe.superwords.pipeline import Pipeline, number_of_words, refusal, sequence
+from lexigraft_bpe.superwords.runs import EncodedRuns
 from lexigraft_bpe.trainer import BpeTrainer
 from lexigraft_text.pre_tokenizers import Regex, Split
 
@@ -78,7 +78,7 @@ class Plan:
     def train(self, runs: WordCounts, job: Training) -> BPE:
         assert self.trainer
         trainer, count = self.trainer, self.options.tokens
-        words = words_in(runs, self._word_cutter)
+        words = self._words_in(runs)
         first = evolve(trainer, vocab_size=max(trainer.vocab_size - count, 0))
         try:
             model = first.train(words, job)
@@ -87,6 +87,8 @@ class Plan:
                 f"with {count} of {trainer.vocab_size} tokens left for superwords: {error}"
             ) from None
         del words
+        encoded = EncodedRuns(runs, model, self._respelling)
+        del runs  # their text is larger than all that follows
         rest = Extension(
             ids=range(model.vocab.id_limit, model.vocab.id_limit + count),
             reserved=job.reserved,
@@ -96,26 +98,25 @@ class Plan:
             min_frequency=trainer.min_frequency,
             max_token_length=trainer.max_token_length,
         )
-        return self._add_superwords(model, runs, rest, trainer._rule(model._markers, job.respelling, (), False))
+        return self._add_superwords(model, encoded, rest, trainer._rule(model._markers, job.respelling, (), False))
 
     def extend(self, runs: WordCounts, job: Extension) -> BPE:
         model = self.tokenizer.model
         assert isinstance(model, BPE)
         if ordinary := job.ids[: -self.options.tokens]:
-            extended = extend(model, words_in(runs, self._word_cutter), evolve(job, ids=ordinary))
+            extended = extend(model, self._words_in(runs), evolve(job, ids=ordinary))
         else:
             extended = model
         ids = job.ids[len(extended.vocab) - len(model.vocab) :][: self.options.tokens]
-        return self._add_superwords(extended, runs, evolve(job, ids=ids))
+        return self._add_superwords(extended, EncodedRuns(runs, extended, self._respelling), evolve(job, ids=ids))
+
+    def _words_in(self, runs: WordCounts) -> WordCounts:
+        self._word_counter.add_counted(runs)
+        return self._word_counter.drain()
 
     def _add_superwords(
-        self, model: BPE, runs: WordCounts, job: Extension, rule: Callable[[int, int, str], bool] | None = None
+        self, model: BPE, encoded: EncodedRuns, job: Extension, rule: Callable[[int, int, str], bool] | None = None
     ) -> BPE:
-        known = model.unk_token if model.unk_token is not None and model.unk_token in model.vocab else None
-        encoder = evolve(model, dropout=None, unk_token=known)
-        steps, registry = self.pipeline.byte_level, self.tokenizer.registry
-        encoded = EncodedRuns(runs, Tokenizer(encoder, pre_tokenizer=steps, registry=registry))
-        del encoder
         may_merge, first_symbol = merge_rule(model, job, follow_conventions=False), model.vocab.id_limit
 
         def allows(left: int, right: int, token: str) -> bool:
@@ -131,7 +132,7 @@ class Plan:
                     VocabNames(model.vocab),
                     first_symbol,
                     prefix="",
-                    taken=model.vocab,
+                    taken=model.vocab.as_dict(),
                     min_frequency=least,
                     allows=allows,
                     keep=segment(model, job.keep) if job.keep else None,
@@ -152,17 +153,21 @@ class Plan:
 
     def _allows(self, token: str) -> bool:
         """Whether a token is within the cap on words, and holds a digit or a line break only as a word might."""
-        respelling = self.tokenizer.respelling
+        respelling = self._respelling
         text = (respelling.to_bytes(token) or b"").decode(errors="replace") if respelling else token
         if len(text.replace(self.pipeline.space, " ").split()) > self.options.max_words:
             return False
         breaks_line = not self.options.span_lines and not _LINE_BREAKS.isdisjoint(text)
         if breaks_line or any(not char.isalpha() for char in filter(str.isnumeric, text)):
-            return len(self._word_cutter.pre_tokenize(text)) == 1
+            return number_of_words(self._word_counter, text) == 1
         return True
 
     @cached_property
-    def _word_cutter(self) -> Tokenizer:
+    def _respelling(self) -> Respelling | None:
+        return self.tokenizer.respelling
+
+    @cached_property
+    def _word_counter(self) -> WordCounter:
         """Cuts a run into the words that the first stage learns from."""
         pipeline, model = self.pipeline, self.tokenizer.model
         words = pipeline.words
@@ -172,4 +177,4 @@ class Plan:
             pattern = rf"{space}?[^{space}\r\n{digit}]+|{space}+(?![^{space}])|[\r\n]+|."
             words = Split(Regex(pattern), "isolated")
         steps = sequence(words, *pipeline.digits, pipeline.byte_level)
-        return Tokenizer(BPE(), pre_tokenizer=steps, registry=self.tokenizer.registry)
+        return WordCounter(Tokenizer(BPE(), pre_tokenizer=steps, registry=self.tokenizer.registry))

@@ -1,79 +1,77 @@
-"""Counted runs of words: the counts of their words, and their tokens without the pairs that are too rare to matter."""
+"""The tokens of counted runs of words, without the pairs that are too rare to matter."""
 
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
+from attrs import evolve
 
-from lexigraft import InvalidValueError, Tokenizer, WordCounts
-from lexigraft.plugin import PackedCounts, WordCounter, native_module
+from lexigraft import InvalidValueError, WordCounts
+from lexigraft.plugin import Respelling, limits, native_module, thread_count
+from lexigraft_bpe.conventions import SPACE
+from lexigraft_bpe.model import BPE
 from lexigraft_bpe.segments import Segments
+from lexigraft_bpe.spelling import BYTE_TOKENS, absent_bytes
 
 if TYPE_CHECKING:
     from lexigraft_bpe.superwords import _native
 
-Counts: TypeAlias = NDArray[np.uint64]
-_BATCH_BYTES = 1 << 19
-_PACKAGE = "lexigraft_bpe.superwords"
+_SPACE_CODE = 0xFF  # UTF-8 has no such byte
 
 
-def _decoded(text: bytes, places: NDArray[np.int64]) -> list[str]:
-    if not native_module(_PACKAGE):
-        return [text[start:end].decode() for start, end in pairwise(places)]
-    from lexigraft_bpe.superwords._native import decoded
+def _safe_cuts(model: BPE, respelling: Respelling | None) -> bytes:
+    """Where a run may be cut without a change in its ids: 1 at `256 * byte after + byte before`.
 
-    return decoded(text, places.data)
-
-
-def _batches(runs: WordCounts) -> Iterator[tuple[list[str], Counts]]:
-    """The runs and their counts, a few at a time: all of them as Python strings would take much memory."""
-    text, starts, counts = runs.packed
-    bounds, weights = np.frombuffer(starts, np.int64), np.frombuffer(counts, np.uint64)
-    first = 0
-    while first < len(weights):
-        last = int(np.searchsorted(bounds, bounds[first] + _BATCH_BYTES))
-        places = bounds[first : last + 1]
-        yield _decoded(text, places), weights[first:last]
-        first = last
-
-
-def words_in(runs: WordCounts, cutter: Tokenizer) -> WordCounts:
-    """The counts of the words that `cutter` makes of the runs.
-
-    A counter takes no weights, so there is one for each bit of a count, which gets the runs that have that bit.
+    The byte after is `_SPACE_CODE` at the start of a ▁, which shares its first byte with much punctuation.
     """
-    counters: dict[int, WordCounter] = {}
-    for texts, weights in _batches(runs):
-        for bit in range(int(weights.max()).bit_length()):
-            if chosen := np.flatnonzero(weights >> np.uint64(bit) & np.uint64(1)).tolist():
-                if bit not in counters:
-                    counters[bit] = WordCounter(cutter)
-                counters[bit].add([texts[at] for at in chosen])
+    vocab, table = model.vocab, bytearray(256 * 256)
+    # The merges tell which characters can meet only if each token's name is the text that it stands for.
+    stand_ins = ["", model.unk_token or "", *(BYTE_TOKENS if model.byte_fallback else ())]
+    if vocab.shared_ids() or model.merges.involve(vocab[token] for token in stand_ins if token in vocab):
+        return bytes(table)
 
-    def weighted(bit: int) -> WordCounts:
-        text, starts, counts = counters.pop(bit).drain().packed
-        scaled = np.frombuffer(counts, np.uint64) << np.uint64(bit)
-        return WordCounts.from_packed(PackedCounts(text, starts, scaled.tobytes()))
+    # Beside a character that the model lacks, its neighbours may meet, or unknown tokens may fuse.
+    if respelling:
+        known = {byte for byte, char in enumerate(respelling.alphabet) if char in vocab}
+    elif model.byte_fallback and not absent_bytes(vocab):
+        known = set(range(256))
+    else:
+        known = {byte for byte in range(128) if chr(byte) in vocab} | ({_SPACE_CODE} if SPACE in vocab else set())
+    space_lead = SPACE.encode()[0]
+    after_known = bytes(byte in known for byte in range(256))
+    for after in (*range(0x80), *range(0xC0, 0x100)):
+        if (space_lead if respelling and after == _SPACE_CODE else after) in known:
+            table[256 * after : 256 * after + 256] = after_known if model.unk_token is None else bytes([1]) * 256
 
-    return WordCounts.sum(map(weighted, list(counters)))
+    for left, right in map(tuple, model.merges.boundary_counts):
+        if respelling:
+            before, after = (respelling.to_bytes(left + right) or bytes(2))[:2]
+            is_space = after == space_lead
+        else:
+            before, after, is_space = left.encode()[-1], right.encode()[0], right == SPACE
+        if is_space:
+            table[256 * _SPACE_CODE + before] = 0
+        if respelling or not is_space:
+            table[256 * after + before] = 0
+    return bytes(table)
 
 
 class EncodedRuns:
     """The ids of every run. The native version can leave out the pairs that are too rare to be merged."""
 
-    def __init__(self, runs: WordCounts, encoder: Tokenizer) -> None:
+    def __init__(self, runs: WordCounts, model: BPE, respelling: Respelling | None) -> None:
+        known = model.unk_token if model.unk_token is not None and model.unk_token in model.vocab else None
+        model = evolve(model, dropout=None, unk_token=known)
+        # A part of a run must not be taken for a whole word.
+        kernel = native_module("lexigraft_bpe.superwords") and evolve(model, ignore_merges=False).kernel()
         self._sieve: _native.PairSieve | None = None
-        if not native_module(_PACKAGE):
-            self._whole = Segments.of((encoder.encode(run).ids for run in runs), runs.values())
+        if not kernel or model.vocab.id_limit > limits.MAX_ID:  # the sieve ends each run with that id
+            spelt = map(respelling.normalize, runs) if respelling else runs
+            self._whole = Segments.of(([token[0] for token in model.tokenize(run)] for run in spelt), runs.values())
             return
         from lexigraft_bpe.superwords._native import PairSieve
 
-        self._sieve = PairSieve(len(runs.packed.text) // 64 + 1024)
-        for texts, weights in _batches(runs):
-            batch = encoder.encode_batch(texts)
-            self._sieve.add(batch.flat_ids.data, batch.row_starts.data, weights.data)
+        alphabet = list(respelling.alphabet if respelling else ())
+        whole = model.vocab.capsule() if model.ignore_merges else None
+        self._sieve = PairSieve(*runs.packed, kernel, _safe_cuts(model, respelling), alphabet, whole, thread_count())
 
     def count_of_pair(self, rank: int) -> int:
         """About how often the pair occurs that has so many more frequent ones before it; 0 if that is not known."""

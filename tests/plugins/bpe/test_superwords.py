@@ -1,6 +1,8 @@
 """Tokens that span words."""
 
 import random
+from collections import Counter
+from contextlib import nullcontext
 from functools import cache
 
 import pytest
@@ -9,8 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lexigraft
-from lexigraft import InvalidValueError, Tokenizer
+from lexigraft import InvalidValueError, Tokenizer, WordCounts
+from lexigraft.plugin import WordCounter
 from lexigraft_bpe import BPE, BpeTrainer
+from lexigraft_bpe.segments import END
+from lexigraft_bpe.superwords.runs import EncodedRuns
 from lexigraft_text import normalizers
 from lexigraft_text.pre_tokenizers import ByteLevel, Digits, Metaspace, Sequence, Whitespace, WhitespaceSplit
 from support import FRAGMENTS, corpus, pure, reference, shared_tokenizer
@@ -171,6 +176,58 @@ def test_python_learns_the_same(style):
     expected, old = extended(style).to_str(), base(style).to_str()
     with pure():
         assert lexigraft.extend(Tokenizer.from_str(old), NEW, 60, superwords=45).to_str() == expected
+
+
+counted_runs = st.dictionaries(
+    (texts | st.sampled_from(["▁of▁the", "a▁’b▁", "<0x41>", "\n" * 300, " to go" * 40])).filter(bool),
+    st.sampled_from([1, 2, 3, 70_000, 1 << 40]),
+    max_size=12,
+).map(WordCounts)
+
+
+@pytest.mark.kernel
+@settings(max_examples=30)
+@given(st.sampled_from(["gpt2", "digits", "metaspace"]), counted_runs)
+def test_a_counted_run_gives_its_words_that_many_times(style, runs):
+    expected = Counter()
+    for run, count in runs.items():
+        expected.update({word: n * count for word, n in lexigraft.count_words(base(style), [run]).items()})
+    for path in (nullcontext, pure):
+        with path():
+            counter = WordCounter(base(style))
+            counter.add_counted(runs)
+            assert dict(counter.drain()) == expected
+
+
+def fragment_counts(fragments):
+    found, ids = Counter(), []
+    for symbol, count in fragments.weighted():
+        if symbol != END:
+            ids.append(symbol)
+            continue
+        found.update({tuple(ids): count} if len(ids) > 1 else {})
+        ids = []
+    return found
+
+
+@pytest.mark.kernel
+@settings(max_examples=150)
+@given(counted_runs, st.booleans(), st.sampled_from([None, "<unk>"]), st.tuples(*[st.booleans()] * 3), st.data())
+def test_runs_have_the_same_ids_natively_whatever_the_merges_cross(runs, in_bytes, unk_token, flags, data):
+    options = dict(zip(("fuse_unk", "byte_fallback", "ignore_merges"), flags, strict=True))
+    steps = ByteLevel(add_prefix_space=False, use_regex=False) if in_bytes else None
+    seen = ["a b", *(run[: data.draw(st.integers(0, 30))] for run in runs)]
+    blank = Tokenizer(BPE(unk_token=unk_token, **options), pre_tokenizer=steps)
+    trained = lexigraft.retrain(blank, seen, vocab_size=5000, max_token_length=data.draw(st.integers(1, 6)))
+    # Some characters go missing, one run becomes a token that no merge builds, and the ids may pass 16 bits.
+    used = {part for merge in trained.model.merges for part in merge}
+    tokens = [token for token in trained.model.vocab if len(token) > 1 or token in used or ord(token) % 3]
+    tokens += [word for run in list(runs)[:1] for word, _ in trained.pre_tokenize(run)]
+    vocab = {token: at for at, token in enumerate(dict.fromkeys(tokens), data.draw(st.sampled_from([0, 65_500])))}
+    model = trained.model.with_vocab(vocab)
+    native = EncodedRuns(runs, model, trained.respelling).fragments(1)
+    with pure():
+        assert fragment_counts(EncodedRuns(runs, model, trained.respelling).fragments(1)) == fragment_counts(native)
 
 
 def test_dropping_rare_pairs_changes_no_merge():

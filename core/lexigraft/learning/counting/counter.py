@@ -36,10 +36,21 @@ class WordCounter:
             return
         for index, text in enumerate(texts, first_index):
             check_text(text, index)
-            for piece in cut(self._steps, text):
-                if piece.id is None:
-                    self._memory += 0 if piece.text in self._counts else _ENTRY_BYTES + len(piece.text)
-                    self._counts[piece.text] += 1
+            self._count(text, 1)
+
+    def add_counted(self, texts: WordCounts) -> None:
+        """Count the words of each text as often as its own count says. No sum may pass 2**63 - 1."""
+        if self._native:
+            self._native.add_counted(*texts.packed, thread_count())
+            return
+        for text, count in texts.items():
+            self._count(text, count)
+
+    def _count(self, text: str, times: int) -> None:
+        for piece in cut(self._steps, text):
+            if piece.id is None:
+                self._memory += 0 if piece.text in self._counts else _ENTRY_BYTES + len(piece.text)
+                self._counts[piece.text] += times
 
     @property
     def memory(self) -> int:

@@ -1,29 +1,20 @@
 // The faster versions of what is in runs.py.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
 #include <algorithm>
-#include <deque>
 #include <stdexcept>
 #include <vector>
 
-#include "lexigraft/buffer.hpp"
-#include "lexigraft/json.hpp"
-#include "lexigraft/table.hpp"
+#include "lexigraft/parallel.hpp"
+#include "run_encoder.hpp"
 
 namespace lexigraft::bpe {
 namespace {
 
 constexpr uint32_t kEnd = UINT32_MAX;
 constexpr uint64_t kScatter = 0x9E3779B97F4A7C15;
-
-nb::list decoded(nb::handle text_object, nb::handle starts_object) {
-  Borrowed text(text_object), starts(starts_object);
-  const uint64_t* at = starts.data<uint64_t>();
-  nb::list texts;
-  for (size_t i = 1; i < starts.count<uint64_t>(); ++i) {
-    if (at[i - 1] > at[i] || at[i] > text.count<char>()) throw nb::value_error("a run lies outside the text");
-    texts.append(nb::str(text.data<char>() + at[i - 1], at[i] - at[i - 1]));
-  }
-  return texts;
-}
 
 // Distinct sequences of ids with their total counts, laid out as Segments.
 class Fragments {
@@ -42,7 +33,7 @@ class Fragments {
   }
 
   // Looking ahead lets the cache misses overlap.
-  void add(const std::vector<Found>& found) {
+  void add(const Buffer<Found>& found) {
     while (2 * (counts.size() + found.size()) >= slots_.size()) grow();
     for (size_t at = 0; at < found.size(); ++at) {
       if (at + 16 < found.size()) {
@@ -66,6 +57,13 @@ class Fragments {
 
   Slot& home(uint32_t hash) const { return slots_[hash & (slots_.size() - 1)]; }
 
+  // Most fragments have two or three ids, which a call of memcmp would take longer to compare.
+  static bool same_ids(const Found& found, const uint32_t* ids) {
+    size_t last = found.size - 1;
+    return !((found.ids[0] ^ ids[0]) | (found.ids[1] ^ ids[1]) | (found.ids[last] ^ ids[last])) &&
+           (found.size <= 3 || std::equal(found.ids, found.ids + last, ids));
+  }
+
   void add(const Found& found) {
     for (uint32_t probe = 0; probe < kProbes; ++probe) {
       Slot& slot = home(found.hash + probe);
@@ -74,8 +72,7 @@ class Fragments {
           slot = {found.hash, found.size, uint32_t(symbols.size()), uint32_t(counts.size())};
         break;
       }
-      if (slot.hash == found.hash && slot.size == found.size &&
-          std::equal(found.ids, found.ids + found.size, &symbols[slot.start])) {
+      if (slot.hash == found.hash && slot.size == found.size && same_ids(found, &symbols[slot.start])) {
         if (__builtin_add_overflow(counts[slot.number], found.count, &counts[slot.number]))
           throw std::overflow_error("too large");
         return;
@@ -100,104 +97,160 @@ class Fragments {
 // that reach some count, the runs may be cut at every rarer pair, which leaves few and short fragments.
 class PairSieve {
  public:
-  explicit PairSieve(size_t cells) : bounds_(power_of_two_at_least(cells)) {}
-
-  void add(nb::handle ids_object, nb::handle starts_object, nb::handle counts_object) {
-    Borrowed ids(ids_object), starts(starts_object), counts(counts_object);
-    const uint64_t* start = starts.data<uint64_t>();
-    size_t runs = counts.count<uint64_t>();
-    if (starts.count<uint64_t>() != runs + 1 || !std::is_sorted(start, start + runs + 1) ||
-        start[runs] > ids.count<uint32_t>())
-      throw nb::value_error("each run must have ids and a count");
-    const uint32_t* id = ids.data<uint32_t>();
-    std::vector<uint16_t> packed;
-    packed.reserve(start[runs] + 2 * runs);
+  // Takes a PackedCounts, and then the parts of a RunModel.
+  PairSieve(nb::bytes text, nb::bytes starts, nb::bytes counts, nb::capsule kernel, nb::bytes cuts,
+            std::vector<std::string> alphabet, std::optional<nb::capsule> whole, size_t threads)
+      : counts_(counts), threads_(threads), bounds_(power_of_two_at_least(text.size() / 64 + 1024)) {
+    RunModel model{static_cast<const lg_kernel*>(kernel.data(LG_KERNEL_CAPSULE)),
+                   {static_cast<const uint8_t*>(cuts.data()), cuts.size()},
+                   std::move(alphabet),
+                   {}};
+    if (whole) model.whole.emplace(*whole);
+    auto is_flag = [](uint8_t byte) { return byte <= 1; };
+    if (!model.kernel->tokenize || cuts.size() != 1 << 16 ||
+        !std::all_of(model.cuts.data, model.cuts.data + cuts.size(), is_flag) ||
+        (model.alphabet.size() && model.alphabet.size() != 256))
+      throw nb::value_error("this is not a model for runs");
+    auto* start = static_cast<const uint64_t*>(starts.data());
+    size_t runs = counts.size() / 8;
+    if (starts.size() != 8 * runs + 8 || start[runs] + LG_PADDING > text.size())
+      throw nb::value_error("each run must have a text and a count");
     for (size_t run = 0; run < runs; ++run) {
-      if (start[run + 1] - start[run] < 2) continue;
-      uint64_t count = counts.data<uint64_t>()[run];
-      pack(packed, count), pack(packed, start[run + 1] - start[run]), pack(packed, id[start[run]]);
-      for (size_t at = start[run] + 1; at < start[run + 1]; ++at) {
-        uint32_t& cell = bounds_[cell_of(id[at - 1], id[at])];
-        cell += uint32_t(std::min<uint64_t>(count, UINT32_MAX - cell));
-        pack(packed, id[at]);
-      }
+      if (start[run] >= start[run + 1] || start[run + 1] - start[run] > INT32_MAX)
+        throw nb::value_error("starts are out of order");
+      if (!run || start[run] - start[batches_.back().first_run] > kBatchBytes) batches_.push_back({run, {}, {}});
     }
-    batches_.push_back(std::move(packed));
+
+    nb::gil_scoped_release released;
+    Watch watch;
+    std::mutex mutex;
+    std::vector<std::unique_ptr<RunEncoder>> encoders(std::max<size_t>(threads, 1));
+    parallel_for(batches_.size(), threads, watch, [&](size_t at, size_t thread) {
+      if (!encoders[thread]) encoders[thread] = std::make_unique<RunEncoder>(model);
+      Batch& batch = batches_[at];
+      size_t end = at + 1 < batches_.size() ? batches_[at + 1].first_run : runs;
+      const Buffer<uint32_t>& ids = encoders[thread]->encode(static_cast<const uint8_t*>(text.data()),
+                                                             start + batch.first_run, end - batch.first_run);
+      batch.store(ids);
+      std::lock_guard lock(mutex);
+      count_pairs(ids, counts_of(batch));
+    });
   }
 
   uint32_t count_of_pair(size_t rank) const {
     if (rank >= bounds_.size()) return 0;
-    std::vector<uint32_t> counts(bounds_.begin(), bounds_.end());
+    std::vector<uint16_t> counts(bounds_.begin(), bounds_.end());
     std::nth_element(counts.begin(), counts.begin() + rank, counts.end(), std::greater<>());
     return counts[rank];
   }
 
+  // The order of the fragments depends on the threads, but no merge depends on that order.
   nb::tuple fragments(uint64_t least) const {
-    least = std::min<uint64_t>(least, UINT32_MAX);
-    std::vector<uint8_t> is_rare(bounds_.size());
-    std::transform(bounds_.begin(), bounds_.end(), is_rare.begin(), [&](uint32_t count) { return count < least; });
+    least = std::min<uint64_t>(least, UINT16_MAX);
     Fragments found;
-    std::vector<uint32_t> ids;
-    std::vector<Fragments::Found> stretches;
-    for (const auto& batch : batches_) {
-      if (PyErr_CheckSignals()) throw nb::python_error();
-      ids.resize(batch.size()), stretches.resize(batch.size());
-      uint32_t* id = ids.data();
-      Fragments::Found* out = stretches.data();
-      for (const uint16_t* next = batch.data(); next < batch.data() + batch.size();) {
-        uint64_t count = unpack(next), size = unpack(next);
-        uint32_t length = 1;
-        for (*id++ = uint32_t(unpack(next)); --size; ++id) {  // with no branch, since cuts cannot be predicted
-          *id = uint32_t(unpack(next));
-          uint32_t cuts = is_rare[cell_of(id[-1], *id)];
-          *out = {id - length, length, 0, count};
-          out += cuts & (length > 1), length = (length & (cuts - 1)) + 1;
-        }
-        *out = {id - length, length, 0, count};
-        out += length > 1;
-      }
-      stretches.resize(out - stretches.data());
-      for (auto& stretch : stretches) stretch.hash = Fragments::hash_of(stretch.ids, stretch.size);
-      found.add(stretches);
+    {
+      nb::gil_scoped_release released;
+      Watch watch;
+      std::vector<uint64_t> is_rare(bounds_.size() / 64);
+      for (size_t cell = 0; cell < bounds_.size(); ++cell)
+        is_rare[cell / 64] |= uint64_t{bounds_[cell] < least} << cell % 64;
+      std::mutex mutex;
+      std::vector<std::pair<Buffer<uint32_t>, Buffer<Fragments::Found>>> scratch(std::max<size_t>(threads_, 1));
+      parallel_for(batches_.size(), threads_, watch, [&](size_t at, size_t thread) {
+        auto& [ids, stretches] = scratch[thread];
+        batches_[at].load(ids);
+        cut(ids, counts_of(batches_[at]), is_rare.data(), stretches);
+        std::lock_guard lock(mutex);
+        found.add(stretches);
+      });
     }
     auto bytes = [](Text text) { return nb::bytes(text.data, text.size); };
     return nb::make_tuple(bytes(found.symbols.text()), bytes(found.counts.text()));
   }
 
  private:
-  // Fifteen bits at a time, the lowest first; the sixteenth says that more follow.
-  static void pack(std::vector<uint16_t>& packed, uint64_t number) {
-    for (; number >> 15; number >>= 15) packed.push_back(uint16_t(number | 0x8000));
-    packed.push_back(uint16_t(number));
+  static constexpr size_t kBatchBytes = 1 << 16;
+
+  // The ids of some runs, each followed by kGap. A number has 24 bits, and is stored plus one, so that
+  // kGap is 0 and most vocabularies need no high part.
+  struct Batch {
+    size_t first_run;
+    std::vector<uint16_t> low;
+    std::vector<uint8_t> high;
+
+    void store(const Buffer<uint32_t>& ids) {
+      uint32_t all = 0;
+      low.resize(ids.size());
+      std::transform(ids.begin(), ids.end(), low.begin(), [&](uint32_t id) { return all |= (id + 1) & kGap, id + 1; });
+      if (!(all >> 16)) return;
+      high.resize(ids.size());
+      std::transform(ids.begin(), ids.end(), high.begin(), [](uint32_t id) { return (id + 1) >> 16; });
+    }
+    void load(Buffer<uint32_t>& ids) const {
+      ids.clear();
+      uint32_t* out = ids.room(low.size());
+      ids.commit(std::copy(low.begin(), low.end(), out));
+      for (size_t at = 0; at < high.size(); ++at) out[at] |= uint32_t{high[at]} << 16;
+      for (uint32_t& id : ids) id = (id - 1) & kGap;
+    }
+  };
+
+  const uint64_t* counts_of(const Batch& batch) const {
+    return static_cast<const uint64_t*>(counts_.data()) + batch.first_run;
   }
-  static uint64_t unpack(const uint16_t*& next) {
-    uint64_t number = 0;
-    for (int shift = 0;; shift += 15) {
-      number |= uint64_t{*next & 0x7FFFu} << shift;
-      if (!(*next++ >> 15)) return number;
+
+  // These two loops take no branch, since neither the ends of runs nor the cuts can be predicted.
+  void count_pairs(const Buffer<uint32_t>& ids, const uint64_t* count) {
+    constexpr size_t kAhead = 16;
+    uint16_t* bounds = bounds_.data();
+    size_t mask = bounds_.size() - 1;
+    for (const uint32_t *id = ids.begin(), *last = ids.end() - 1; id < last; ++id) {
+      if (size_t(last - id) > kAhead) __builtin_prefetch(bounds + (scatter(id + kAhead) & mask));
+      uint16_t& cell = bounds[scatter(id) & mask];
+      count += *id == kGap;
+      uint64_t amount = *count & -uint64_t((id[0] != kGap) & (id[1] != kGap));
+      cell = uint16_t(std::min<uint64_t>(cell + amount, UINT16_MAX));
     }
   }
 
-  // Pairs share these cells by a hash, which can only make a count too high.
-  size_t cell_of(uint32_t left, uint32_t right) const {
-    return ((uint64_t{left} << 25 ^ right) * kScatter >> 32) & (bounds_.size() - 1);
+  void cut(const Buffer<uint32_t>& ids, const uint64_t* count, const uint64_t* is_rare,
+           Buffer<Fragments::Found>& stretches) const {
+    stretches.clear();
+    Fragments::Found* out = stretches.room(ids.size() / 2 + 1);
+    size_t mask = bounds_.size() - 1;
+    uint32_t length = 1;
+    for (const uint32_t *id = ids.begin(), *last = ids.end() - 1; id < last; ++id) {
+      size_t cell = scatter(id) & mask;
+      uint32_t cuts = (is_rare[cell / 64] >> cell % 64 & 1) | (id[0] == kGap) | (id[1] == kGap);
+      count += *id == kGap;
+      *out = {id + 1 - length, length, 0, *count};
+      out += cuts & (length > 1), length = (length & (cuts - 1)) + 1;
+    }
+    stretches.commit(out);
+    for (auto& stretch : stretches) stretch.hash = Fragments::hash_of(stretch.ids, stretch.size);
   }
 
-  Table<uint32_t> bounds_;
-  std::deque<std::vector<uint16_t>> batches_;  // of each run: its count, its size and its ids
+  // Pairs share the cells of `bounds_` by this hash, which can only make a count too high.
+  static size_t scatter(const uint32_t* pair) { return (uint64_t{pair[0]} << 25 ^ pair[1]) * kScatter >> 32; }
+
+  nb::bytes counts_;
+  size_t threads_;
+  Table<uint16_t> bounds_;  // the highest value also stands for any higher count
+  std::vector<Batch> batches_;
 };
 
 }  // namespace
 }  // namespace lexigraft::bpe
 
 NB_MODULE(_native, module) {
+  namespace nb = nanobind;
   using lexigraft::bpe::PairSieve;
-  nanobind::set_leak_warnings(false);
+  nb::set_leak_warnings(false);
   lexigraft::translate_failures();
-  module.def("decoded", &lexigraft::bpe::decoded);
-  nanobind::class_<PairSieve>(module, "PairSieve")
-      .def(nanobind::init<size_t>())
-      .def("add", &PairSieve::add)
+  nb::class_<PairSieve>(module, "PairSieve")
+      .def(nb::init<nb::bytes, nb::bytes, nb::bytes, nb::capsule, nb::bytes, std::vector<std::string>,
+                    std::optional<nb::capsule>, size_t>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("count_of_pair", &PairSieve::count_of_pair)
       .def("fragments", &PairSieve::fragments);
 }
