@@ -42,12 +42,12 @@ class PairIndex:
     def merge(self) -> None: ...
     def take_merges(
         self,
-        names: dict[int, str],
+        alphabet: list[str],
         count: int,
         prefix: str,
-        taken: set[str],
+        forbidden: list[str],
         min_frequency: int,
         max_token_bytes: int,
         allows: Callable[[int, int, str], bool] | None,
         advance: Callable[[int], object],
-    ) -> bytes: ...
+    ) -> tuple[bytes, bytes, bytes]: ...

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Container, Iterator, Mapping, 
 from typing import Protocol, TypeAlias
 
 from lexigraft import WordCounts
-from lexigraft.plugin import limits
+from lexigraft.plugin import Vocab, limits
 from lexigraft_bpe.encoder import BpeEncoder
 from lexigraft_bpe.pairs import MAX_SYMBOLS, MAX_TOTAL, index_pairs
 from lexigraft_bpe.segments import Segments, segment
@@ -77,17 +77,24 @@ def take_merges(
     min_frequency: int,
     allows: Callable[[int, int, str], bool] | None,
     advance: Callable[[int], object],
-) -> "array[int]":
-    """The first `count` of `best_merges`, each as its two symbols and the new one. `names` starts at symbol 0."""
+) -> tuple["array[int]", Vocab]:
+    """The first `count` of `best_merges`, each as its two symbols and the new one, and the tokens of all the symbols.
+
+    `names` has the symbols from 0 on, and none of its tokens is made again.
+    """
+    tokens = list(names.values())
     if hasattr(index, "take_merges"):  # the native index runs this loop itself
         count, min_frequency = min(count, MAX_SYMBOLS), min(min_frequency, MAX_TOTAL)
-        longest = limits.MAX_TOKEN_BYTES
-        return array("I", index.take_merges(names, count, prefix, set(taken), min_frequency, longest, allows, advance))
+        merged, text, starts = index.take_merges(
+            tokens, count, prefix, list(taken), min_frequency, limits.MAX_TOKEN_BYTES, allows, advance
+        )
+        return array("I", merged), Vocab.from_packed(text, starts)
     merges = best_merges(
-        index, names, len(names), prefix=prefix, taken=taken, min_frequency=min_frequency, allows=allows
+        index, names, len(names), prefix=prefix, taken={*taken, *tokens}, min_frequency=min_frequency, allows=allows
     )
     ids = array("I")
-    for done, (_, left, right, _) in zip(range(count), merges, strict=False):
-        ids.extend((left, right, len(names) - 1))
+    for done, (_, left, right, token) in zip(range(count), merges, strict=False):
+        ids.extend((left, right, len(tokens)))
+        tokens.append(token)
         advance(done)
-    return ids
+    return ids, Vocab.from_rows(tokens)

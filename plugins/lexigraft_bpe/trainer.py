@@ -81,17 +81,16 @@ class BpeTrainer:
         names = dict(enumerate(tokens))
         allows = self._rule(markers, job.respelling, {speller.vocab[token] for token in fixed}, blank.byte_fallback)
         with job.progress("Learning merges", room) as advance:
-            ids = take_merges(
+            ids, vocab = take_merges(
                 indexer(speller, words, names),
                 names,
                 room,
                 prefix=markers.prefix,
-                taken=job.reserved.union(tokens, byte_lookalikes() if blank.byte_fallback else ()),
+                taken=job.reserved.union(byte_lookalikes() if blank.byte_fallback else ()),
                 min_frequency=self.min_frequency,
                 allows=allows,
                 advance=advance,
             )
-        vocab = Vocab.from_rows(list(names.values()))
         return evolve(blank, vocab=vocab, merges=Merges(ids, vocab, markers.prefix))
 
     def _blank(self, job: Training) -> BPE:

@@ -58,7 +58,7 @@ void bind(nb::module_& module) {
       .def("has", &PairIndex::has)
       .def("pop", &PairIndex::pop)
       .def("merge", &PairIndex::merge)
-      .def("take_merges", &take_merges, "names"_a, "count"_a, "prefix"_a, "taken"_a, "min_frequency"_a,
+      .def("take_merges", &take_merges, "alphabet"_a, "count"_a, "prefix"_a, "forbidden"_a, "min_frequency"_a,
            "max_token_bytes"_a, "allows"_a.none(), "advance"_a);
 }
 

@@ -39,6 +39,8 @@ class PairIndex {
       if (pair.count == top.count) {
         popped_ = top.pair, popped_size_ = std::exchange(pair.size, 0);
         __builtin_prefetch(&places_[pair.start]);
+        if (!heap_.empty())
+          __builtin_prefetch(&pairs_[heap_.top().pair]), __builtin_prefetch(&places_[heap_.top().start]);
         return std::tuple(pair.count, pair.left, pair.right);
       }
       enqueue(top.pair);
@@ -81,7 +83,8 @@ class PairIndex {
         __builtin_prefetch(&pairs_[cells_[token_before(at)].pair]);
         __builtin_prefetch(&pairs_[cells_[at + left_width].pair]);
       }
-      for (uint32_t ahead = done + kBlock; live; live &= live - 1) {
+      uint32_t ahead = done + kBlock;
+      for (; live; live &= live - 1) {
         if (ahead < size) __builtin_prefetch(&cells_[places[ahead++]]);
         uint32_t at = block[__builtin_ctzll(live)];
         if (cells_[at].pair != popped_) continue;  // in a run of one symbol, the merge before took it
@@ -92,7 +95,13 @@ class PairIndex {
         cells_[at + left_width].pair = kInside;
         cells_[at + whole_width - 1] = {kInside, at};
       }
+      for (; ahead < std::min(size, done + 2 * kBlock); ++ahead) __builtin_prefetch(&cells_[places[ahead]]);
     }
+    // Most merges have so few places that their time goes into waiting for the first. So fetch those of the likely
+    // next.
+    if (!heap_.empty())
+      for (uint32_t i = 0, size = std::min(pairs_[heap_.top().pair].size, kAhead); i < size; ++i)
+        __builtin_prefetch(&cells_[places_[heap_.top().start + i]]);
     make_lists(first_new);
     for (auto [pair, at] : fresh_) list(pair, at);
     for (uint32_t pair = first_new; pair < pair_count_; ++pair) enqueue(pair);
@@ -115,7 +124,7 @@ class PairIndex {
   };
   struct Entry {
     uint64_t count, key;
-    uint32_t pair;
+    uint32_t pair, start;
     bool operator<(const Entry& other) const {
       return (__uint128_t{count} << 64 | other.key) < (__uint128_t{other.count} << 64 | key);
     }
@@ -187,7 +196,7 @@ class PairIndex {
   // Most pairs are too rare ever to be merged, so the heap holds only those that reach `floor_`.
   LG_INLINE void enqueue(uint32_t number) {
     if (const Pair& pair = pairs_[number]; pair.count >= floor_ && pair.size)
-      heap_.push({pair.count, key(pair.left, pair.right), number});
+      heap_.push({pair.count, key(pair.left, pair.right), number, pair.start});
   }
   bool lower_floor() {
     while (heap_.empty() && floor_ > 1) {
