@@ -28,6 +28,12 @@ class PackedCounts {
   Borrowed text_, starts_, counts_;
 };
 
+// The counts of all threads. A thread never waits for them: if they stay busy, it uses its own.
+struct Total {
+  Counts words;
+  std::mutex mutex;
+};
+
 // One thread's counts.
 struct Tally {
   RoughCounts pieces;
@@ -40,8 +46,8 @@ struct Tally {
 
 class CountingWalk : public Walk<CountingWalk> {
  public:
-  CountingWalk(const Cutter& cutter, Tally& tally, Watch& watch, size_t thread)
-      : Walk(cutter, tally.scratch), tally_(tally), watch_(watch), thread_(thread) {
+  CountingWalk(const Cutter& cutter, Total& total, Tally& tally, Watch& watch, size_t thread)
+      : Walk(cutter, tally.scratch), total_(total), tally_(tally), watch_(watch), thread_(thread) {
     const lg_kernel* cached = cutter.cached < cutter.steps.size() ? cutter.steps[cutter.cached].kernel : nullptr;
     pieces_repeat_ = cached && cached->flags & LG_WORDS;
   }
@@ -51,8 +57,10 @@ class CountingWalk : public Walk<CountingWalk> {
 
   void added(uint32_t, Text) {}
   void word(Text word) {
-    if (word.size) tally_.waiting.push(word, amount_);
-    if (tally_.waiting.size() == WordBlock::kCapacity || tally_.waiting.bytes() > kMaxWaitingBytes) count_waiting();
+    if (!word.size) return;
+    tally_.waiting.push(word, amount_);
+    if (tally_.waiting.size() % WordBlock::kCapacity == 0 || tally_.waiting.bytes() > kMaxWaitingBytes)
+      count_waiting(/*may_wait=*/true);
   }
   void heartbeat() { watch_.check(thread_); }
 
@@ -73,28 +81,38 @@ class CountingWalk : public Walk<CountingWalk> {
 
   void finish_task() {
     if (tally_.block.size()) count_block();
-    tally_.pieces.full() ? finish_pieces() : count_waiting();
+    tally_.pieces.full() ? finish_pieces() : count_waiting(/*may_wait=*/true);
   }
 
   // Runs the steps after the cached one on each piece that was counted.
   void finish_pieces() {
     CountedWords pieces = tally_.pieces.list().view();
-    tally_.words.reserve(pieces.size);
+    if (std::unique_lock lock{total_.mutex, std::try_to_lock}) total_.words.reserve(pieces.size);
     for (size_t at = 1; at < pieces.size; ++at) {
       if (at % 4096 == 0) heartbeat();
       amount_ = pieces.counts[at];
       walk_from(cutter_.cached + 1, {pieces[at]});
     }
-    count_waiting();
+    count_waiting(/*may_wait=*/false);
     tally_.pieces = RoughCounts(), amount_ = 1;
   }
 
  private:
-  static constexpr size_t kMaxWaitingBytes = 1 << 20, kAtOnce = 16;
+  static constexpr size_t kMaxWaitingWords = 1 << 13, kMaxWaitingBytes = 1 << 20, kAtOnce = 16;
 
   void count_block() { tally_.pieces.add(tally_.block, is_counted_ ? amounts_ : nullptr); }
-  void count_waiting() { tally_.words.add(tally_.waiting.view()), tally_.waiting.clear(); }
+  void count_waiting(bool may_wait) {
+    WordList& waiting = tally_.waiting;
+    if (std::unique_lock lock{total_.mutex, std::try_to_lock})
+      total_.words.add(waiting.view());
+    else if (may_wait && waiting.size() < kMaxWaitingWords && waiting.bytes() <= kMaxWaitingBytes)
+      return;
+    else
+      tally_.words.add(waiting.view());
+    waiting.clear();
+  }
 
+  Total& total_;
   Tally& tally_;
   Watch& watch_;
   size_t thread_, blocks_ = 0;
@@ -116,7 +134,7 @@ class Counter {
     tallies_.resize(std::max(tallies_.size(), std::min(threads, tasks.size())));
     parallel_for(tasks.size(), threads, watch, [&](size_t task, size_t thread) {
       Tally& tally = tallies_[thread];
-      CountingWalk walk(cutter_, tally, watch, thread);
+      CountingWalk walk(cutter_, total_, tally, watch, thread);
       for (size_t at = tasks.firsts[task]; at < tasks.firsts[task + 1]; ++at) {
         const Segment& segment = tasks.segments[at];
         walk.walk(texts[segment.text].utf8(segment.start, segment.end, tally.utf8), segment.start > 0);
@@ -134,7 +152,7 @@ class Counter {
     Watch watch;
     tallies_.resize(std::max(tallies_.size(), std::min(threads, tasks)));
     parallel_for(tasks, threads, watch, [&](size_t task, size_t thread) {
-      CountingWalk walk(cutter_, tallies_[thread], watch, thread);
+      CountingWalk walk(cutter_, total_, tallies_[thread], watch, thread);
       for (size_t at = task * kTask; at < std::min(texts.size, (task + 1) * kTask); ++at)
         walk.walk_counted(texts[at], texts.counts[at]);
       walk.finish_task();
@@ -143,11 +161,11 @@ class Counter {
 
   // Adds packed counts; false if a sum passes 2^63 - 1.
   bool update(nb::handle text, nb::handle starts, nb::handle counts) {
-    return tallies_[0].words.add(PackedCounts(text, starts, counts).view()) <= INT64_MAX;
+    return total_.words.add(PackedCounts(text, starts, counts).view()) <= INT64_MAX;
   }
 
   size_t memory() const {
-    size_t bytes = 0;
+    size_t bytes = total_.words.memory();
     for (const Tally& tally : tallies_) bytes += tally.pieces.memory() + tally.words.memory();
     return bytes;
   }
@@ -155,28 +173,39 @@ class Counter {
   nb::tuple drain() {
     std::vector<Tally> tallies(1);
     tallies.swap(tallies_);
-    Counts& total = tallies[0].words;
+    Total total{std::exchange(total_.words, Counts()), {}};
     {
       nb::gil_scoped_release released;
       Watch watch;
       parallel_for(tallies.size(), tallies.size(), watch, [&](size_t task, size_t thread) {
-        CountingWalk(cutter_, tallies[task], watch, thread).finish_pieces();
+        CountingWalk(cutter_, total, tallies[task], watch, thread).finish_pieces();
       });
-      for (size_t i = 1; i < tallies.size(); ++i) total.add(tallies[i].words.list().view()), tallies[i] = Tally();
+      for (Tally& tally : tallies) total.words.add(tally.words.list().view()), tally = Tally();
     }
-    return pack(total.list());
+    return pack(total.words.list());
   }
 
  private:
+  // For memory that is about to be filled, where a fault for each small page would take longer than the copy.
+  static void prefer_huge_pages([[maybe_unused]] char* data, [[maybe_unused]] size_t size) {
+#ifdef MADV_HUGEPAGE
+    constexpr size_t kHugePage = size_t{2} << 20;
+    size_t skipped = -reinterpret_cast<uintptr_t>(data) % kHugePage;
+    if (size >= skipped + kHugePage) madvise(data + skipped, (size - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+  }
+
   static nb::tuple pack(const WordList& list) {
     CountedWords words = list.view();
     nb::bytes text(static_cast<const void*>(nullptr), list.bytes() + LG_PADDING);
+    prefer_huge_pages(PyBytes_AS_STRING(text.ptr()), list.bytes());
     std::fill_n(std::copy_n(words.text, list.bytes(), PyBytes_AS_STRING(text.ptr())), LG_PADDING, 0);
     return nb::make_tuple(text, nb::bytes(words.starts, 8 * words.size + 8), nb::bytes(words.counts, 8 * words.size));
   }
 
   nb::object owner_;
   const Cutter& cutter_;
+  Total total_;
   std::vector<Tally> tallies_;
 };
 

@@ -1,8 +1,9 @@
 """Learning in two stages: ordinary tokens from the words, and then superwords from the runs."""
 
+import re
 from collections.abc import Callable
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from attrs import evolve, frozen
@@ -23,6 +24,7 @@ from lexigraft_bpe.trainer import BpeTrainer
 from lexigraft_text.pre_tokenizers import Regex, Split
 
 _LINE_BREAKS = frozenset("\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029")
+_MAY_BE_DIGIT_OR_BREAK = re.compile("[^ -/:-~]")
 _LINES = r"[^\r\n]+|[\r\n]+"
 
 
@@ -148,8 +150,8 @@ class Plan:
 
         ids = dict(enumerate(job.ids, first_symbol))
         vocab = model.vocab.plus({token: new for new, (*_, token) in zip(job.ids, found, strict=False)})
-        triples = [(ids.get(a, a), ids.get(b, b), new) for new, (_, a, b, _) in zip(job.ids, found, strict=False)]
-        return evolve(model, vocab=vocab, merges=model.merges.plus((part for t in triples for part in t), vocab))
+        triples = ((ids.get(a, a), ids.get(b, b), new) for new, (_, a, b, _) in zip(job.ids, found, strict=False))
+        return evolve(model, vocab=vocab, merges=model.merges.plus(chain.from_iterable(triples), vocab))
 
     def _allows(self, token: str) -> bool:
         """Whether a token is within the cap on words, and holds a digit or a line break only as a word might."""
@@ -157,6 +159,8 @@ class Plan:
         text = (respelling.to_bytes(token) or b"").decode(errors="replace") if respelling else token
         if len(text.replace(self.pipeline.space, " ").split()) > self.options.max_words:
             return False
+        if not _MAY_BE_DIGIT_OR_BREAK.search(text):
+            return True
         breaks_line = not self.options.span_lines and not _LINE_BREAKS.isdisjoint(text)
         if breaks_line or any(not char.isalpha() for char in filter(str.isnumeric, text)):
             return number_of_words(self._word_counter, text) == 1

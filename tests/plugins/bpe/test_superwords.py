@@ -230,6 +230,14 @@ def test_runs_have_the_same_ids_natively_whatever_the_merges_cross(runs, in_byte
         assert fragment_counts(EncodedRuns(runs, model, trained.respelling).fragments(1)) == fragment_counts(native)
 
 
+@pytest.mark.kernel
+def test_runs_have_the_same_ids_natively_across_many_batches():
+    runs, old = WordCounts({text: at % 3 + 1 for at, text in enumerate(sample(4, 2000))}), base("gpt2")
+    native = EncodedRuns(runs, old.model, old.respelling).fragments(1)
+    with pure():
+        assert fragment_counts(EncodedRuns(runs, old.model, old.respelling).fragments(1)) == fragment_counts(native)
+
+
 def test_dropping_rare_pairs_changes_no_merge():
     """With no limit that bites, superwords are what plain extension learns under the new pre-tokenizer."""
     old, letters = base("gpt2"), [" ".join(filter(str.isalpha, text.split())) for text in sample(3, 300)]

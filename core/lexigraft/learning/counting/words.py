@@ -98,7 +98,7 @@ def gather_counts(
 def _count_here(counter: WordCounter, texts: Iterable[str], show_progress: bool) -> WordCounts:
     with progress_bar("Counting words", enabled=show_progress, unit="char") as advance:
         done = 0
-        for first_index, batch in batches(texts, max(thread_count(), 2) << 19):  # a few milliseconds for each thread
+        for first_index, batch in batches(texts, max(thread_count(), 2) << 21):  # so that threads seldom wait
             counter.add(batch, first_index)
             advance(done := done + (sum(map(len, batch)) if show_progress else 0))
     return counter.drain()
