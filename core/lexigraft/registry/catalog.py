@@ -155,8 +155,10 @@ def _declared_plugins() -> dict[str, tuple[EntryPoint, str]]:
     for package in distributions():
         if "[lexigraft]" not in (package.read_text("entry_points.txt") or ""):
             continue
-        line = re.search(r"^Name: *(\S+)", package.read_text("METADATA") or "", re.MULTILINE)
-        name = line[1] if line else package.metadata.get("Name") or ""
+        line = re.search(
+            r"^Name: *(\S+)", package.read_text("METADATA") or package.read_text("PKG-INFO") or "", re.MULTILINE
+        )
+        name = line[1] if line else ""
         # Of two copies of a package, the one that comes first on the path hides the other.
         if (normalized := re.sub(r"[-_.]+", "-", name).lower()) not in seen or not name:
             seen.add(normalized)
@@ -198,8 +200,11 @@ class _Plugins:
             # Each plugin is asked alone, so that one that fails takes no other with it.
             for kind, hook in KINDS.items():
                 for one in self._implementations(hook, wrappers=False):
-                    if one.plugin is plugin and (listing := one.function()) is not None:
-                        self._own_offers[one] = [Offer(kind, *entry, name, package) for entry in dict(listing).items()]
+                    listing: Any = one.function() if one.plugin is plugin else None
+                    if listing is not None:
+                        self._own_offers[one] = [
+                            Offer(kind, key, target, name, package) for key, target in dict(listing).items()
+                        ]
         except BaseException:
             if self.manager.is_registered(plugin):
                 self.manager.unregister(plugin)

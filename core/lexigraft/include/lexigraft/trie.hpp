@@ -104,9 +104,14 @@ class BasicTrie {
     Table<detail::TrieKey> sorted(2 * keys.size());
     for (uint32_t i = 0; i < keys.size(); ++i) sorted[i] = {0, uint32_t(keys[i].first.size), i};
     detail::TrieSlots slots;
+    uint32_t fetched = 0;
     for (std::vector<Branch> stack{{kRoot, 0, 0, uint32_t(keys.size())}}; !stack.empty();) {
       auto [node, depth, first, last] = stack.back();
       stack.pop_back();
+      // The keys of a branch lie all over memory. Once they are few, all are fetched together.
+      if (first >= fetched && last - first <= kFetchedKeys)
+        for (fetched = first; fetched < last; ++fetched)
+          __builtin_prefetch(keys[sorted[fetched].index].first.data + depth);
       auto branch = [&](uint32_t parent, const uint8_t* bytes, size_t count, uint32_t level) {
         uint32_t base = uint32_t(slots.place(bytes, count));
         grow(slots.size());
@@ -151,6 +156,8 @@ class BasicTrie {
   size_t size() const { return size_; }
 
  private:
+  static constexpr uint32_t kFetchedKeys = 1024;
+
   static uint64_t eight_bytes(Text key, size_t from) {
     if (from + 8 <= key.size) return load<uint64_t>(key.data + from);
     uint64_t bytes = 0;
