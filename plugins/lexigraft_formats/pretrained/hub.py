@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ def download(name: str, subfolder: str, **options: Any) -> Path:
     if not _HUB_ID.fullmatch(name) or name.endswith(_FILE_ENDINGS):
         raise MissingFileError(absent)
     try:
-        from huggingface_hub import errors, snapshot_download
+        from huggingface_hub import errors, hf_hub_download, snapshot_download
         from huggingface_hub.utils.tqdm import tqdm
     except ImportError:
         raise MissingFileError(f"{absent}; if it is a hub id, run: pip install 'lexigraft[hub]'") from None
@@ -40,6 +41,9 @@ def download(name: str, subfolder: str, **options: Any) -> Path:
         return Path(snapshot_download(name, allow_patterns=patterns, tqdm_class=Quiet, **options | changes))
 
     try:
+        # transformers reads the commit that serves this file. A mirror can name a newer one, which it does not hold.
+        with suppress(errors.EntryNotFoundError):
+            options["revision"] = Path(hf_hub_download(name, "config.json", **options)).parent.name
         snapshot = fetch(_FILES)
         if not (snapshot / subfolder / "tokenizer.json").is_file():
             fetch(VOCABULARY_FILES, revision=snapshot.name)  # the same commit, even if the branch has moved

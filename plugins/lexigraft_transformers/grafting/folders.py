@@ -56,7 +56,10 @@ def model_folder(model: StrPath) -> tuple[Path, list[str]]:
         "*.mlpackage/*",
     ]
     try:
-        folder = Path(hub.snapshot_download(name, ignore_patterns=unwanted))
+        commit = None
+        with suppress(hub.errors.EntryNotFoundError):  # a mirror can name a newer commit than the one that it serves
+            commit = Path(hub.hf_hub_download(name, "config.json")).parent.name
+        folder = Path(hub.snapshot_download(name, revision=commit, ignore_patterns=unwanted))
     except Exception as error:  # the HTTP library under the hub's client, and so its errors, vary with the version
         reason = str(error).strip().partition("\n")[0]
         raise MissingFileError(f"{name}: there is no such folder, and the hub did not give it: {reason}") from error

@@ -12,6 +12,7 @@ from huggingface_hub import constants
 
 import lexigraft
 from lexigraft import FileError, Tokenizer
+from lexigraft_transformers.grafting.folders import model_folder
 
 COMMITS = {"main": "a" * 40, "v1": "b" * 40}
 
@@ -39,12 +40,14 @@ class Hub(BaseHTTPRequestHandler):
         tags = {path: hashlib.sha1(data).hexdigest() for path, data in files.items()}
         if action == "revision":
             siblings = [{"rfilename": path} for path in files]
-            return 200, {}, json.dumps({"id": f"me/{model}", "sha": commit, "siblings": siblings}).encode()
+            return 200, {}, json.dumps({"id": f"me/{model}", "sha": self.server.named or commit, "siblings": siblings}).encode()
         if action == "tree":
             tree = [{"type": "file", "path": path, "size": len(files[path]), "oid": tags[path]} for path in files]
             return 200, {}, json.dumps(tree).encode()
         if model == "gated":
             return 403, {"X-Error-Code": "GatedRepo"}, b""
+        if "/".join(name) not in files:
+            return 404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit}, b""
         return 200, {"X-Repo-Commit": commit, "ETag": tags["/".join(name)]}, files["/".join(name)]
 
     def log_message(self, *_):
@@ -56,7 +59,7 @@ def hub(tmp_path, monkeypatch, small_gpt2):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
     main = {"tokenizer.json": small_gpt2.to_str().encode(), "chat_template.jinja": b"hi", "model.safetensors": b"big"}
     server.files = {COMMITS["main"]: main, COMMITS["v1"]: {"vocab.txt": b"[UNK]\nsun\n", "inner/vocab.txt": b"[UNK]\n"}}
-    server.requests = []
+    server.requests, server.named = [], None
     address = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setattr(constants, "ENDPOINT", address)
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}")
@@ -77,6 +80,14 @@ def test_only_the_tokenizers_files_are_fetched_and_quietly(hub, small_gpt2, capf
     assert lexigraft.load("me/open") == small_gpt2.replace(settings={"chat_template": "hi"})
     assert not any("safetensors" in request for request in hub.requests)
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_mirror_that_names_a_newer_commit_than_it_holds_gives_the_one_that_it_holds(hub, small_gpt2, capfd):
+    hub.named = "c" * 40
+    hub.files[COMMITS["main"]]["config.json"] = b"{}"
+    assert lexigraft.load("me/open").get_vocab() == small_gpt2.get_vocab()
+    assert capfd.readouterr() == ("", "")
+    assert (model_folder("me/open")[0] / "model.safetensors").read_bytes() == b"big"
 
 
 def test_a_revision_and_a_subfolder_choose_the_files(hub):
