@@ -57,6 +57,7 @@ from lexigraft.protocols.stages import (
     Span,
     Token,
     flatten,
+    layout_of,
 )
 from lexigraft.protocols.superwords import Superwords
 from lexigraft.protocols.vocab import Vocab
@@ -135,6 +136,7 @@ __all__ = [  # noqa: F822
     "is_text",
     "is_trained",
     "job_for",
+    "layout_of",
     "lazy_names",
     "limits",
     "listed",

@@ -59,6 +59,7 @@ from lexigraft.protocols.stages import (
     Span,
     Token,
     flatten,
+    layout_of,
 )
 from lexigraft.protocols.superwords import Superwords
 from lexigraft.protocols.vocab import Vocab
@@ -139,6 +140,7 @@ __all__ = [
     "is_text",
     "is_trained",
     "job_for",
+    "layout_of",
     "lazy_names",
     "limits",
     "listed",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from lexigraft import FileError, Tokenizer
-from lexigraft.plugin import Fields, Slot, StrPath, flatten
+from lexigraft.plugin import Fields, Slot, StrPath
 from lexigraft_formats.documents import Json, undecoded
 
 
@@ -43,14 +43,6 @@ def slots_of(tokenizer: Tokenizer, text: str) -> list[Slot]:
         return Slot(None, type_id, token or name, -1 if token_id is None else token_id)
 
     return [slot(word) for word in text.split()]
-
-
-def layout_of(tokenizer: Tokenizer, inputs: int) -> list[Slot]:
-    """Return the places that a tokenizer's post-processor gives to one input or to two, and to its own tokens."""
-    layout = [[Slot(at, at)] for at in range(inputs)]
-    for step in flatten(tokenizer.post_processor):
-        layout = step.arrange(layout, True)
-    return [slot for group in layout for slot in group]
 
 
 def with_template(tokenizer: Tokenizer, source: StrPath, single: str, pair: str) -> Tokenizer:

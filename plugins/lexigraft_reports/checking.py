@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from lexigraft import Tokenizer
-from lexigraft.plugin import StrPath, Vocab, abilities, checked, counted, flatten, listed, quoted
+from lexigraft.plugin import StrPath, Vocab, abilities, checked, counted, flatten, layout_of, listed, quoted
 from lexigraft_reports.findings import Finding, Findings, Kind
-from lexigraft_reports.inspection import layout_of
 from lexigraft_reports.reachability import unknown_token, unreachable_tokens
 from lexigraft_reports.weights import misfits
 from lexigraft_reports.words import impossible_tokens
@@ -87,7 +86,7 @@ def _plain_roles(tokenizer: Tokenizer) -> Iterator[Finding]:
 def _fixed_ids(tokenizer: Tokenizer) -> Iterator[Finding]:
     fixed: list[tuple[Kind, str, int]] = []
     for sequences in (1, 2):
-        slots = layout_of(tokenizer, sequences)
+        slots = layout_of(flatten(tokenizer.post_processor), sequences)
         fixed += [("post-processor", slot.token, slot.id) for slot in slots if slot.sequence is None]
     if (padding := tokenizer.padding) and padding.pad_token is not None and padding.pad_id is not None:
         fixed.append(("padding", padding.pad_token, padding.pad_id))

@@ -6,7 +6,7 @@ from typing import Any, Final
 import attrs
 
 from lexigraft import Tokenizer
-from lexigraft.plugin import Layout, Slot, abilities, counted, flatten, listed, nested_kind, quoted
+from lexigraft.plugin import abilities, counted, flatten, layout_of, listed, nested_kind, quoted
 from lexigraft_reports.display import in_letters, table, token_row, visible
 
 _LONGEST_VALUE: Final = 400
@@ -29,7 +29,7 @@ def _pipeline(tokenizer: Tokenizer) -> Iterator[tuple[str, str]]:
         for at, line in enumerate(_outline(getattr(tokenizer, kind))):
             yield "" if at else kind.replace("_", "-"), line
     for label, sequences in (("one text", 1), ("a pair", 2)):
-        slots = layout_of(tokenizer, sequences)
+        slots = layout_of(flatten(tokenizer.post_processor), sequences)
         if len(slots) > sequences:
             yield (
                 label,
@@ -61,14 +61,6 @@ def _brief(value: object) -> str:
         return f"<{len(value):,} {'bytes' if isinstance(value, bytes) else 'items'}>"
     shown = shown or visible(repr(str(value)[:_LONGEST_VALUE]))
     return shown if len(shown) <= _LONGEST_VALUE else shown[:_LONGEST_VALUE] + "..."
-
-
-def layout_of(tokenizer: Tokenizer, sequences: int) -> list[Slot]:
-    """What the post-processor makes of one text or of two."""
-    layout: Layout = [[Slot(at, at)] for at in range(sequences)]
-    for step in flatten(tokenizer.post_processor):
-        layout = step.arrange(layout, True)
-    return [slot for group in layout for slot in group]
 
 
 def _effects(tokenizer: Tokenizer, sample: str) -> Iterator[tuple[str, str]]:

@@ -130,3 +130,11 @@ def flatten(component: object) -> list[Any]:
     if hasattr(component, "steps"):
         return [step for part in component.steps() for step in flatten(part)]
     return [component]
+
+
+def layout_of(steps: Sequence[Any], sequences: int, add_special_tokens: bool = True) -> list[Slot]:
+    """The places that the steps of a post-processor give to one text or to two, and to their own tokens."""
+    layout: Layout = [[Slot(at, at)] for at in range(sequences)]
+    for step in steps:
+        layout = step.arrange(layout, add_special_tokens)
+    return [slot for group in layout for slot in group]

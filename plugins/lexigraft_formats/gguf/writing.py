@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from lexigraft import Tokenizer
-from lexigraft.plugin import StrPath, listed, quoted, warn
+from lexigraft.plugin import StrPath, flatten, layout_of, listed, quoted, warn
 from lexigraft_formats.byte_level import Alphabet, phrases_among
 from lexigraft_formats.documents import (
     Json,
@@ -32,7 +32,6 @@ from lexigraft_formats.merges import (
 from lexigraft_formats.sentencepiece.pipeline import SPACE, Recognized
 from lexigraft_formats.sentencepiece.reading import BYTE_PIECES
 from lexigraft_formats.sentencepiece.schema import PieceType
-from lexigraft_formats.templates import layout_of
 
 _NAME = "GGUF"
 _LOWEST_SCORE = -3.4e38
@@ -95,7 +94,7 @@ class _Export:
     def add_roles(self) -> None:
         """llama.cpp can put one token before a text, which it calls bos, and one after it, which it calls eos."""
         ids = {role: self.tokenizer.token_to_id(token) for role, token in self.tokenizer.roles.items()}
-        slots = layout_of(self.tokenizer, 1)
+        slots = layout_of(flatten(self.tokenizer.post_processor), 1)
         text_at = next((at for at, slot in enumerate(slots) if slot.sequence is not None), 0)
         for role, around in (("bos", slots[:text_at]), ("eos", slots[text_at + 1 :])):
             self.keys[f"add_{role}_token"] = bool(around)

@@ -11,12 +11,12 @@ import attrs
 import msgspec
 
 from lexigraft import AddedToken, Tokenizer
-from lexigraft.plugin import Fields, Slot, listed, quoted
+from lexigraft.plugin import Fields, Slot, flatten, layout_of, listed, quoted
 from lexigraft_formats.documents import Json, described, sequence, steps_of, undecoded
 from lexigraft_formats.pretrained.classes import Choice
 from lexigraft_formats.pretrained.config import ROLES, Config
 from lexigraft_formats.sentencepiece.pipeline import handles_only_spaces
-from lexigraft_formats.templates import layout_of, slots_of, with_template
+from lexigraft_formats.templates import slots_of, with_template
 
 _LIST_KEYS = {"normalizer": "normalizers", "pre_tokenizer": "pretokenizers", "decoder": "decoders"}
 _CUTTING = ("normalizer", "pre_tokenizer")
@@ -138,7 +138,7 @@ class ClassPipeline:
 
     def _template_differences(self, tokenizer: Tokenizer) -> Iterator[str]:
         for inputs, text in enumerate(self.templates() or (), 1):
-            theirs, ours = slots_of(tokenizer, text), layout_of(tokenizer, inputs)
+            theirs, ours = slots_of(tokenizer, text), layout_of(flatten(tokenizer.post_processor), inputs)
             if [(slot.sequence, slot.type_id, slot.id) for slot in theirs] != [
                 (slot.sequence, slot.type_id, slot.id) for slot in ours
             ]:

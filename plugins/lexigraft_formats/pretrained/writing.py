@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from lexigraft import FileError, InvalidValueError, Tokenizer
-from lexigraft.plugin import StrPath, abilities, listed, warn
+from lexigraft.plugin import StrPath, abilities, flatten, layout_of, listed, warn
 from lexigraft_formats.documents import Json, described, steps_of
 from lexigraft_formats.file_set import replace_files
 from lexigraft_formats.pretrained.class_pipeline import ClassPipeline
@@ -25,7 +25,6 @@ from lexigraft_formats.pretrained.config import (
     read_object,
     template_files,
 )
-from lexigraft_formats.templates import layout_of
 
 _BERT_OPTIONS = {
     "do_lower_case": "lowercase",
@@ -144,7 +143,9 @@ def _current_settings(tokenizer: Tokenizer) -> Json:
 
 def _input_names(tokenizer: Tokenizer) -> list[str]:
     """List a model's inputs. Only models like BERT get type ids; others refuse or misuse them."""
-    typed = {"cls", "sep"} <= set(tokenizer.roles) and any(slot.type_id for slot in layout_of(tokenizer, 2))
+    typed = {"cls", "sep"} <= set(tokenizer.roles) and any(
+        slot.type_id for slot in layout_of(flatten(tokenizer.post_processor), 2)
+    )
     return ["input_ids", *["token_type_ids"] * typed, "attention_mask"]
 
 

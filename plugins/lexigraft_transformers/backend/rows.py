@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeVar
 
+import numpy as np
 from attrs import evolve
 
 from lexigraft import Batch, Encoding, Padding, Truncation
@@ -90,9 +91,20 @@ class _WholeTexts:
         return self._encode([self._texts[row] for row in rows], *self._lengths)
 
     @cached_property
-    def offsets(self) -> list[Span]:
-        with _without_collection():
-            return list(zip(*self.batch.flat_offsets.T.tolist(), strict=True))
+    def type_id(self) -> int | None:
+        """The type of every token, if they all have the same. A row has the types of any shorter one, or more."""
+        types = set(self.batch[self.sizes.index(max(self.sizes))].type_ids)
+        return types.pop() if len(types) == 1 else None
+
+    def offsets(self, row: int) -> list[Span]:
+        bounds = self.batch.flat_offsets[self.starts[row] : self.starts[row + 1]].T
+        return list(zip(*(bounds if self._numbers is None else self._numbers[bounds]).tolist(), strict=True))
+
+    @cached_property
+    def _numbers(self) -> Any:
+        """One object for each offset, where offsets recur. To share a number takes less time than to make it anew."""
+        highest = int(self.batch.flat_offsets.max(initial=0))
+        return np.arange(highest + 1).astype(object) if highest < len(self.ids) else None
 
 
 class _WholeRow(Row):
@@ -127,13 +139,14 @@ class _WholeRow(Row):
 
     @property
     def type_ids(self) -> list[int]:
-        padding = self._texts.padding
-        return self._padded(self._texts.batch[self._index].type_ids.copy(), padding.pad_type_id if padding else 0)
+        texts, at = self._texts, self._index
+        types = texts.batch[at].type_ids.copy() if texts.type_id is None else [texts.type_id] * texts.sizes[at]
+        return self._padded(types, texts.padding.pad_type_id if texts.padding else 0)
 
     @property
     def offsets(self) -> list[Span]:
-        texts, at = self._texts, self._index
-        return self._padded(texts.offsets[texts.starts[at] : texts.starts[at + 1]], (0, 0))
+        with _without_collection():
+            return self._padded(self._texts.offsets(self._index), (0, 0))
 
     @property
     def overflowing(self) -> list[Encoding]:

@@ -8,7 +8,7 @@ import attrs
 import tokenizers
 
 from lexigraft import Batch, InvalidValueError, Padding, Tokenizer, Truncation
-from lexigraft.plugin import Slot, StrPath, abilities, flatten
+from lexigraft.plugin import StrPath, abilities, flatten, layout_of
 from lexigraft_transformers.backend import components
 from lexigraft_transformers.backend.components import FLAGS, STAGES
 from lexigraft_transformers.backend.rows import Row, encode_rows
@@ -93,10 +93,7 @@ class Backend:
         return [self.decode(ids, skip_special_tokens) for ids in sequences]
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
-        layout = [[Slot(at, at)] for at in range(1 + is_pair)]
-        for step in flatten(self.tokenizer.post_processor):
-            layout = step.arrange(layout, True)
-        return sum(slot.sequence is None for group in layout for slot in group)
+        return sum(slot.sequence is None for slot in layout_of(flatten(self.tokenizer.post_processor), 1 + is_pair))
 
     # Truncation and padding
 

@@ -1,7 +1,6 @@
 """What a method of calibration is given."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import attrs
 import torch
@@ -49,6 +48,3 @@ class Calibration:
         """The model's outputs with these rows for the new tokens. Gradients flow back to the rows."""
         with self.rows.watching(values):
             return run(self.model, self.task.kind, examples)
-
-
-Calibrator: TypeAlias = Callable[[Calibration], Values]

@@ -40,7 +40,11 @@ class Hub(BaseHTTPRequestHandler):
         tags = {path: hashlib.sha1(data).hexdigest() for path, data in files.items()}
         if action == "revision":
             siblings = [{"rfilename": path} for path in files]
-            return 200, {}, json.dumps({"id": f"me/{model}", "sha": self.server.named or commit, "siblings": siblings}).encode()
+            return (
+                200,
+                {},
+                json.dumps({"id": f"me/{model}", "sha": self.server.named or commit, "siblings": siblings}).encode(),
+            )
         if action == "tree":
             tree = [{"type": "file", "path": path, "size": len(files[path]), "oid": tags[path]} for path in files]
             return 200, {}, json.dumps(tree).encode()

@@ -11,7 +11,7 @@ from lexigraft.base.errors import InvalidTypeError
 from lexigraft.engine.encoding.engine import Call, Flat, WordEncoder
 from lexigraft.engine.encoding.padding import Padding
 from lexigraft.engine.encoding.truncation import Truncation, first_window, kept_lengths, later_windows
-from lexigraft.protocols.stages import Slot, Span
+from lexigraft.protocols.stages import Slot, Span, layout_of
 
 Text: TypeAlias = str | Sequence[str]
 """A string, or its words if the input is pre-tokenized."""
@@ -50,10 +50,7 @@ class Request:
     def slots(self, sequences: int) -> list[Slot]:
         """The layout of a row with one or two sequences."""
         if sequences not in self._layouts:
-            layout: Sequence[Sequence[Slot]] = [[Slot(index, index)] for index in range(sequences)]
-            for step in self.post_processors:
-                layout = step.arrange(layout, self.add_special_tokens)
-            self._layouts[sequences] = [slot for group in layout for slot in group]
+            self._layouts[sequences] = layout_of(self.post_processors, sequences, self.add_special_tokens)
         return self._layouts[sequences]
 
     @cached_property

@@ -54,10 +54,6 @@ class Compare:
     examples: int = 5
     report: Path | list[Path] = field(factory=list)
 
-    @property
-    def _reports(self) -> list[Path]:
-        return self.report if isinstance(self.report, list) else [self.report]
-
     def check(self, context: StepContext) -> None:
         context.will_add(())
         require_at_least(0, examples=self.examples)
@@ -67,7 +63,7 @@ class Compare:
             if self.against is not None:
                 check_named(self.against, context)
         with blame("report"):
-            for path in self._reports:
+            for path in _paths(self.report):
                 report_form(path)
                 context.will_write(path, kind="report")
 
@@ -78,7 +74,7 @@ class Compare:
             old, tokenizer, self.corpus, examples=self.examples, names=names, show_progress=context.show_progress
         )
         context.show(f"{comparison}\n")
-        for path in self._reports:
+        for path in _paths(self.report):
             comparison.save(path)
             context.tell(f"saved the comparison to {path}")
         return tokenizer
@@ -94,10 +90,6 @@ class Evaluate:
     renyi_order: float = 2.5
     report: Path | list[Path] = field(factory=list)
 
-    @property
-    def _reports(self) -> list[Path]:
-        return self.report if isinstance(self.report, list) else [self.report]
-
     def check(self, context: StepContext) -> None:
         context.will_add(())
         with blame("renyi_order"):
@@ -112,7 +104,7 @@ class Evaluate:
             for source in self.tokenizers:
                 check_named(source, context)
         with blame("report"):
-            for path in self._reports:
+            for path in _paths(self.report):
                 report_form(path, ("html", "json", "csv", "txt"))
                 context.will_write(path, kind="report")
 
@@ -127,7 +119,7 @@ class Evaluate:
             show_progress=context.show_progress,
         )
         context.show(f"{evaluation}\n")
-        for path in self._reports:
+        for path in _paths(self.report):
             evaluation.save(path)
             context.tell(f"saved the evaluation to {path}")
         return tokenizer
@@ -145,3 +137,7 @@ class Check(_Looking):
         if findings.faults or (self.strict and findings.notes):
             raise InvalidValueError(f"the check found {findings.summary()}")
         return tokenizer
+
+
+def _paths(report: Path | list[Path]) -> list[Path]:
+    return report if isinstance(report, list) else [report]
