@@ -66,8 +66,8 @@ def _warn_of_differences(shown: str, differences: list[str], config: Config, fil
     if differences:
         warn(
             f"{shown}: ids may differ from AutoTokenizer's, since the class {config.tokenizer_class.name} does not "
-            f"follow {file}: it {'; it '.join(differences)}. The file is followed here. Set the option pipeline to "
-            '"file" to confirm that, or to "class" to follow the class'
+            f"follow {file}: it {'; it '.join(differences)}. The file is followed here. To choose, load or convert the "
+            'tokenizer with the option pipeline set to "file" or to "class"'
         )
 
 

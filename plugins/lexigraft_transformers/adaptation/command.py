@@ -49,7 +49,7 @@ def adapt(
         remove: first remove this many tokens, those that the texts need least
         vocab_size: first remove as many tokens as it takes to end with this many, the new ones included
         keep_tokens: tokens that must not be removed
-        tokens: how many tokens to train on (default: 48000, or three passes over the texts if that is less)
+        tokens: how many tokens to train on (default: 48000, more for a small model, at most three passes)
         method: the calibrator that trains the new rows
         seed: decides which text is set aside, and the order of training
         device: where the model runs, such as cpu or cuda:1 (default: a CUDA GPU if there is one)

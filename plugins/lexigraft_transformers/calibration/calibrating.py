@@ -18,9 +18,10 @@ from lexigraft_transformers.grafting.models import find_tables
 if TYPE_CHECKING:
     from lexigraft_transformers.calibration.job import Calibration, Pair
 
-DEFAULT_TOKENS: Final = 48_000
-"""About half an hour of processor time for a model of 135 million parameters."""
-
+_DEFAULT_WORK: Final = 6.5e12
+"""Tokens times the weights that each one meets. It is about half an hour of one processor core."""
+_FEWEST_TOKENS: Final = 48_000
+_MOST_TOKENS: Final = 500_000
 _MOST_PASSES: Final = 3
 _HELD_OUT: Final = 24
 _KEPT: Final = 64
@@ -76,7 +77,8 @@ def calibrate(
 
     Args:
         texts: Documents of the kind that the new tokens were learned from. They are read once.
-        tokens: How many tokens to train on. By default 48,000, or three passes over the texts if that is less.
+        tokens: How many tokens to train on. The default is 48,000, and up to 500,000 for a small model, which runs
+            faster. It is never more than three passes over the texts.
         keep: Text on which the model must stay as good as it is. By default a causal model writes some itself.
         method: The name of a calibrator, or a function that takes a `Calibration` and returns the rows.
         checkpoint: A folder for the progress. The same call goes on from there, and clears it at the end.
@@ -123,7 +125,8 @@ def calibration(
     from lexigraft_transformers.calibration.rows import NewRows
     from lexigraft_transformers.calibration.running import frozen
 
-    sample = passages.sample(texts, max(_LEAST_POOL, (tokens or 0) // 20), seed)
+    budget = default_tokens(model) if tokens is None else tokens
+    sample = passages.sample(texts, max(_LEAST_POOL, budget // 30), seed)
     usable = list(fitted(sample, tasks))
     pool = [Pair(*examples) for _, examples in usable]
     kept = [
@@ -142,7 +145,7 @@ def calibration(
         pieces = [piece for at in useful[len(held) :] for piece in passages.cut(usable[at][0], _ENCODER_BYTES)]
         training = [Pair(*examples) for _, examples in fitted(pieces, tasks)]
     if tokens is None:
-        tokens = min(DEFAULT_TOKENS, _MOST_PASSES * sum(pair.new.length for pair in training))
+        tokens = min(budget, _MOST_PASSES * sum(pair.new.length for pair in training))
 
     rows = NewRows(model, new, sorted(parts))
     name = method if isinstance(method, str) else getattr(method, "__qualname__", "")
@@ -168,6 +171,15 @@ def calibration(
         warn(str(report))
     yield report
     job.checkpoint.discard()
+
+
+def default_tokens(model: Any) -> int:
+    """A small model gets more tokens, since each costs less."""
+    head = model.get_output_embeddings()
+    weights: int = model.num_parameters(exclude_embeddings=True)
+    if head is not None and head.weight is model.get_input_embeddings().weight:
+        weights += head.weight.numel()
+    return min(max(_FEWEST_TOKENS, int(_DEFAULT_WORK / max(1, weights))), _MOST_TOKENS)
 
 
 def checked_options(

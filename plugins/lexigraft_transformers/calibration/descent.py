@@ -12,7 +12,6 @@ from lexigraft_transformers.calibration.rows import Values, widened
 
 _MOST_TRAITS: Final = 256
 _WARM_UP_STEPS: Final = 4
-_SHARED_RATE: Final = 0.1
 _TRAITS_RATE: Final = 0.4
 """As a share of the rate of a row's own term."""
 _LIFT_RATE: Final = 0.03
@@ -27,6 +26,8 @@ class Geometry(NamedTuple):
     """Multiplies each step, to shorten it along the directions in which the logits would change most."""
     lift: torch.Tensor | None = None
     """The direction that raises a token's logit by about 1 in every context, for a head that has no bias."""
+    shared_rate: float = 0.1
+    """The learning rate of the term that all new rows share."""
 
 
 def spread(table: torch.Tensor) -> float:
@@ -64,7 +65,7 @@ class _Corrections:
     def values(self) -> Values:
         values = dict(self._start)
         for name, (own, shared, by_trait, lifts) in self.terms.items():
-            unit, metric, lift = self._geometries[name]
+            unit, metric, lift, _ = self._geometries[name]
             change = unit * (own + shared + self._traits.to(own) @ by_trait)
             change = change if metric is None else change @ metric.to(own)
             change = change if lift is None else change + lifts * lift.to(own)
@@ -90,7 +91,9 @@ def descended(
     """
     corrections = _Corrections(start, geometries, traits)
     terms = [term for group in corrections.terms.values() for term in group]
-    rates = [rate, _SHARED_RATE, _TRAITS_RATE * rate, _LIFT_RATE] * len(geometries)
+    rates = [
+        each for table in geometries.values() for each in (rate, table.shared_rate, _TRAITS_RATE * rate, _LIFT_RATE)
+    ]
     optimizer = torch.optim.Adam([{"params": [term]} for term in terms], betas=(0.8, 0.98), eps=1e-12)
     first, saved = 0, time.monotonic()
     if job.checkpoint.has(stage):

@@ -1,6 +1,6 @@
 """The default calibrator: the new rows learn from what the model computed with the old tokens.
 
-It has four stages.
+For a model that predicts tokens, it has four stages.
 1. The model reads the passages as the old tokenizer cut them, and its last states are stored.
 2. Output rows are fitted on those states. With them the old model is a teacher that knows the new tokens.
 3. Input rows learn to give their parts' states in the first few layers, and then further up, which is cheap.
@@ -8,23 +8,22 @@ It has four stages.
 A tied row serves as both, so in the last two stages it is also pulled toward the teacher's predictions.
 """
 
-import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from random import Random
-from typing import Final, Literal
+from typing import Final
 
 import torch
 from torch.nn import functional
 
 from lexigraft_transformers.calibration.descent import Geometry, descended, gradients_of, spread, summed, traits_of
 from lexigraft_transformers.calibration.early_layers import EarlyLayers
+from lexigraft_transformers.calibration.encoders import distance_of_states, match_embeddings
 from lexigraft_transformers.calibration.job import Calibration, Pair
 from lexigraft_transformers.calibration.output_rows import OutputRows
 from lexigraft_transformers.calibration.progress import progress
 from lexigraft_transformers.calibration.rows import Values
-from lexigraft_transformers.calibration.running import BATCH_TOKENS, Outputs, cosine_distance, in_batches, run
+from lexigraft_transformers.calibration.running import BATCH_TOKENS, Outputs, run
+from lexigraft_transformers.calibration.schedule import grouped, schedule, tokens_in
 from lexigraft_transformers.calibration.teacher import Lesson, States, Teacher
 
 # Learning rates are in units of a table's spread, so that they carry over from one model to another.
@@ -34,10 +33,6 @@ _RATE: Final = 0.04
 _TRUST_IN_TEACHER: Final = 0.5
 _EARLY_SHARE: Final = 0.25
 _EARLY_WEIGHT: Final = 0.3
-_POOLED_WEIGHT: Final = 4
-_ENCODER_RATE: Final = 0.025
-_ENCODER_TOKEN_WEIGHT: Final = 0.1
-"""Low, since a word counts in the mean once and no longer for each part, and other states must make up for that."""
 _STORED_BATCHES: Final = 400
 """The lessons of any later batches are computed when they are needed, so memory does not grow with the budget."""
 _BATCHES_IN_A_FILE: Final = 16
@@ -45,28 +40,28 @@ _BATCHES_IN_A_FILE: Final = 16
 
 def distill(job: Calibration) -> Values:
     """Train the new rows to make the model compute what it did with the old tokens."""
-    return _Distillation(job).rows()
+    return match_embeddings(job) if job.task.kind == "encoder" else _Distillation(job).rows()
 
 
 class _Distillation:
     def __init__(self, job: Calibration) -> None:
         self.job, self.teacher, self.traits = job, Teacher(job), traits_of(job)
         self.early = [EarlyLayers(job, depth, share * job.tokens) for depth, share, _ in _EARLY_STAGES]
-        self.batches, self.order = _schedule(job)
+        self.batches, self.order = schedule(job)
         self.lessons: list[Lesson] = []
         self.outputs: OutputRows | None = None
 
     def rows(self) -> Values:
         job, values = self.job, self.job.rows.read()
-        kept, stored = _grouped(job.kept, BATCH_TOKENS), self.batches[:_STORED_BATCHES]
+        kept, stored = grouped(job.kept, BATCH_TOKENS), self.batches[:_STORED_BATCHES]
         # Work is counted in tokens that pass through the model once.
         work = [
-            2.8 * _tokens(self.batches[at], "new")
-            + _tokens(self.batches[at], "old") * (at >= len(stored))
+            2.8 * tokens_in(self.batches[at], "new")
+            + tokens_in(self.batches[at], "old") * (at >= len(stored))
             + _EARLY_SHARE * self.early[-1].step_work
             for at in self.order
         ]
-        reading = sum(_tokens(batch, "old") for batch in kept + stored)
+        reading = sum(tokens_in(batch, "old") for batch in kept + stored)
         total = reading + sum(work) + sum(stage.steps * stage.step_work for stage in self.early)
         with progress("calibrating", total, job.show_progress) as advance:
             self.lessons = self._lessons("lessons", stored, advance)
@@ -79,22 +74,21 @@ class _Distillation:
             for stage, (depth, _, rate) in zip(self.early, _EARLY_STAGES, strict=True):
                 gradients = partial(self._early_gradients, stage)
                 values = descend(f"depth-{depth:.2f}", values, rate, gradients, [stage.step_work] * stage.steps)
-            rate = _ENCODER_RATE if job.task.kind == "encoder" else _RATE
-            return descend("whole-model", values, rate, self._gradients, work)
+            return descend("whole-model", values, _RATE, self._gradients, work)
 
     def _lessons(self, name: str, batches: Sequence[Sequence[Pair]], advance: Callable[[float], None]) -> list[Lesson]:
         def learn(group: Sequence[Sequence[Pair]]) -> list[Lesson]:
             lessons = []
             for batch in group:
                 lessons.append(self.teacher.lesson(batch))
-                advance(_tokens(batch, "old"))
+                advance(tokens_in(batch, "old"))
             return lessons
 
         lessons = []
         for at in range(0, len(batches), _BATCHES_IN_A_FILE):
             group = batches[at : at + _BATCHES_IN_A_FILE]
             if self.job.checkpoint.has(f"{name}-{at}"):
-                advance(-sum(_tokens(batch, "old") for batch in group))
+                advance(-sum(tokens_in(batch, "old") for batch in group))
             lessons += self.job.checkpoint.once(f"{name}-{at}", partial(learn, group), self.job.device)
         return lessons
 
@@ -118,23 +112,16 @@ class _Distillation:
     def _gradients(self, step: int, values: Values) -> Values:
         job, at, early = self.job, self.order[step], self.early[-1]
         lesson = self.lessons[at] if at < len(self.lessons) else self.teacher.lesson(self.batches[at])
-        trains_head = self.outputs is None and job.task.kind != "encoder"
+        trains_head = self.outputs is None
         with job.rows.watching(values, train_head=trains_head):
             outputs = run(job.model, job.task.kind, [pair.new for pair in self.batches[at]])
         found = gradients_of(self._loss(outputs, lesson), values, clip=not trains_head)
-        if job.task.kind == "encoder":  # its loss is on states already, and far smaller than that of the early layers
-            return found
         # Rows that are not in the batch go on learning, and do not drift with the terms that all rows share.
         steadying = _EARLY_WEIGHT * early.weights, early.gradients(step, values, _EARLY_SHARE)
         return summed((1.0, found), steadying, (1.0, self._pull(step, values)))
 
     def _loss(self, outputs: Outputs, lesson: Lesson) -> torch.Tensor:
-        loss = torch.zeros(())
-        if outputs.states:
-            weight = _ENCODER_TOKEN_WEIGHT if self.job.task.kind == "encoder" else 1
-            loss = loss + weight * cosine_distance(torch.cat(outputs.states), lesson["encoded"])
-            pooled = torch.stack([states.mean(0) for states in outputs.states])
-            loss = loss + _POOLED_WEIGHT * cosine_distance(pooled, lesson["pooled"])
+        loss = distance_of_states(outputs, lesson) if outputs.states else torch.zeros(())
         if not len(outputs.labels):
             return loss
         found = outputs.logits.log_softmax(1)
@@ -146,35 +133,3 @@ class _Distillation:
         wanted[:, rows.ids] = head.logits(lesson["states"], self.outputs.rows)
         taught = -(wanted.softmax(1) * found[lesson["known"]].clamp(min=-1e4)).sum(1).mean()
         return loss + torch.lerp(labelled, taught, _TRUST_IN_TEACHER)
-
-
-def _schedule(job: Calibration) -> tuple[list[list[Pair]], list[int]]:
-    """The batches, and the order in which they spend the budget. Passages that are rich in new tokens are preferred."""
-    rng, new_ids = Random(job.seed), set(job.rows.ids.tolist())
-    counts = Counter(token_id for pair in job.passages for token_id in pair.new.inputs if token_id in new_ids)
-
-    def rank(pair: Pair) -> float:
-        worth = sum(counts[token_id] ** -0.25 for token_id in pair.new.inputs if token_id in new_ids)
-        return rng.expovariate(1) / (worth / len(pair.new.inputs) + 1e-4) ** 2
-
-    chosen, tokens = [], 0
-    for pair in sorted(job.passages, key=rank):
-        if tokens < job.tokens:
-            chosen.append(pair)
-            tokens += pair.new.length
-    # A small budget is spent in smaller batches, since the number of steps matters more than their quality.
-    batches = _grouped(chosen, min(BATCH_TOKENS, job.tokens // 100))
-    rng.shuffle(batches)
-    steps = math.ceil(len(batches) * max(1, job.tokens / tokens))
-    order: list[int] = []
-    while len(order) < steps:
-        order += rng.sample(range(len(batches)), len(batches))
-    return batches, order[:steps]
-
-
-def _grouped(pairs: Sequence[Pair], tokens: int) -> list[list[Pair]]:
-    return [[pairs[at] for at in group] for group in in_batches([pair.new.length for pair in pairs], tokens)]
-
-
-def _tokens(batch: Sequence[Pair], side: Literal["new", "old"]) -> int:
-    return sum(getattr(pair, side).length for pair in batch)

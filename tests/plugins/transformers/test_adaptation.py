@@ -1,6 +1,9 @@
 """`lexigraft adapt` gives a folder that transformers loads, and a true report on it."""
 
 import pickle
+import signal
+import subprocess
+import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -117,13 +120,44 @@ def test_each_kind_of_model_is_saved_with_its_trained_rows(transformers, name, m
     from safetensors.torch import load_file
 
     save(name, "other", base_model(name).to(torch.bfloat16))
-    trained, plain = adapt("other", SEEN, "trained", 30), adapt("other", SEEN, "plain", 30, tokens=0)
+    trained, plain = adapt("other", SEEN, "trained", 30, tokens=3000), adapt("other", SEEN, "plain", 30, tokens=0)
     assert measure in trained.measure
     assert trained.corpus.quality.after < plain.corpus.quality.after
     saved, means = load_file("trained/model.safetensors"), load_file("plain/model.safetensors")
     tables = [key for key, tensor in saved.items() if len(tensor) == trained.vocabulary.after]
     assert [key for key in saved if not saved[key].equal(means[key])] == tables
     assert {tensor.dtype for tensor in saved.values()} == {torch.bfloat16}
+
+
+KILLED_MIDWAY = """
+import os, signal
+from lexigraft_transformers.calibration import progress
+from lexigraft_workflows.cli.program import main
+
+progress.SECONDS_BETWEEN_SAVES, save = 0, progress.Checkpoint.save
+
+def save_and_die(self, name, value):
+    save(self, name, value)
+    if name == "whole-model" and value[0] == 20:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+progress.Checkpoint.save = save_and_die
+main()
+"""
+
+
+@pytest.mark.slow
+def test_after_a_kill_the_same_command_goes_on_to_the_same_model(transformers, monkeypatch):
+    arguments = ("adapt", "base", "foreign.txt", "--new-tokens", "40", "--tokens", "1500", "-o")
+    succeed(*arguments, "whole/")
+    killed = subprocess.run([sys.executable, "-c", KILLED_MIDWAY, *arguments, "resumed/"], capture_output=True)
+    assert killed.returncode == -signal.SIGKILL, killed.stderr
+    assert not Path("resumed").exists()
+
+    monkeypatch.delattr("lexigraft_transformers.calibration.teacher.Teacher.lesson")  # its work is in the checkpoint
+    succeed(*arguments, "resumed/")
+    assert Path("resumed/model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
+    assert not list(Path().glob("*.checkpoint"))
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ from adapt_support import MODELS, SEEN, UNSEEN, base_model, bits_per_byte, graft
 from graft_support import TEXTS
 from lexigraft import FileError, InvalidValueError, LexigraftWarning
 from lexigraft.plugin import hookimpl
+from lexigraft_transformers.calibration.calibrating import default_tokens
 
 pytestmark = pytest.mark.slow
 
@@ -50,7 +51,7 @@ def test_each_kind_of_model_gains_and_only_its_new_rows_change(name):
     model, kept = grafted_model(name), old_tokenizer(name).id_limit
     before, head = weights(model), model.get_output_embeddings()
     was_tied = head is not None and head.weight is model.get_input_embeddings().weight
-    report = calibrate(model, name)
+    report = calibrate(model, name, tokens=3000 if model.config.is_encoder_decoder else 1500)
 
     assert report.after < report.before
     assert changed(before, model)
@@ -69,6 +70,20 @@ def test_an_encoder_comes_closer_to_its_old_embeddings(torch):
     before = 1 - torch.cosine_similarity(embed(model, new_tokenizer("encoder")), wanted).mean()
     calibrate(model, "encoder", tokens=4000)
     assert 1 - torch.cosine_similarity(embed(model, new_tokenizer("encoder")), wanted).mean() < before / 2
+
+
+def test_a_small_model_gets_more_tokens_by_default(torch):
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    def default(layers):
+        sizes = {"hidden_size": 576, "intermediate_size": 1536, "num_attention_heads": 9, "num_key_value_heads": 3}
+        with torch.device("meta"):
+            config = LlamaConfig(vocab_size=10_000, num_hidden_layers=layers, tie_word_embeddings=True, **sizes)
+            return default_tokens(LlamaForCausalLM(config))
+
+    assert default(1) == 500_000
+    assert 150_000 < default(10) < 165_000  # 41 million weights
+    assert default(40) == default(400) == 48_000
 
 
 def test_ids_may_have_moved():
