@@ -251,14 +251,15 @@ def test_short_texts_get_the_same_ids_when_their_words_come_again(seed, style):
     tok = trained(style).with_tokens(["<1>"])
     words = ["".join(rng.choices("the sa\0é中", k=int(rng.paretovariate(0.5)) % 300 + 1)) for _ in range(900)]
     words += [char * size + end for char in "\0a" for size in (14, 15, 16, 254, 255, 256) for end in ("", "b", "\0")]
-    texts = [" ".join(rng.choices([*words, "<1>"], k=rng.choice([0, 1, 5, 20, 150])))[:4096] for _ in range(60)] * 2
+    texts = [" ".join(rng.choices([*words, "<1>"], k=rng.choice([0, 1, 5, 20, 150])))[:512] for _ in range(200)]
+    texts = [*texts, "a,b " * 128] * 2
     assert [tok.encode(text).ids for text in texts] == [row.ids for row in reference(tok).encode_batch(texts)]
 
 
 def test_short_texts_stay_right_when_their_cache_overflows():
     tok = trained("gpt2").replace()
     spell = str.maketrans("0123456789", "ghijklmnop")
-    texts = ["".join(f" s{n:x}" for n in range(at, at + 400)).translate(spell) for at in range(0, 600_000, 400)]
+    texts = ["".join(f" s{n:x}" for n in range(at, at + 70)).translate(spell) for at in range(0, 600_000, 70)]
     texts += texts[::50]
     assert [tok.encode(text).ids for text in texts] == [row.ids for row in tok.encode_batch(texts)]
 

@@ -127,19 +127,18 @@ class Encoder {
     PythonText text(object.ptr(), -1);
     if (text.size() > kShortText) {
       std::unique_ptr<Results> results = run({text}, call);
-      const uint32_t* ids = results->ids.data<uint32_t>();
-      return list_of(results->ids.count<uint32_t>(), [&](size_t at) { return ints_[ids[at]]; });
+      return to_list(results->ids.data<uint32_t>(), results->ids.count<uint32_t>());
     }
     // Short work keeps the GIL.
     Lease lease(*this);
     Worker& worker = *lease.worker;
     Job job{cutter_, model_, call.plain, nullptr, 0};
     Text utf8 = text.utf8(0, text.size(), worker.utf8);
-    if (model_.varies()) {
+    if (text.size() > kLine || model_.varies()) {
       IdWalk walk(job, worker, nullptr);
       walk.encode(call.before, utf8, call.after, false, seed_of(call, 0));
       walk.finish();
-      return list_of(worker.tokens.ids.size(), [&](size_t at) { return ints_[worker.tokens.ids[at]]; });
+      return to_list(worker.tokens.ids.data(), worker.tokens.ids.size());
     }
     worker.ints.clear();
     for (uint32_t id : call.before) worker.ints.push(ints_[id]);
@@ -162,7 +161,9 @@ class Encoder {
   }
 
  private:
-  static constexpr size_t kShortText = 4096, kKeptScratchBytes = 4 << 20;
+  // In characters. IdWalk is the faster for a text that is longer than a line.
+  static constexpr size_t kLine = 512, kShortText = 4096;
+  static constexpr size_t kKeptScratchBytes = 4 << 20;
 
   // A worker on loan from the pool, which the GIL guards: there is no lock for a fork to inherit.
   struct Lease {
@@ -186,6 +187,11 @@ class Encoder {
     std::vector<std::unique_ptr<Worker>>& pool;
     std::unique_ptr<Worker> worker;
   };
+
+  nb::object to_list(const uint32_t* ids, size_t count) {
+    for (size_t at = 0; at < count; ++at) ints_.prefetch_int(ids[at]);
+    return list_of(count, [&](size_t at) { return ints_[ids[at]]; });
+  }
 
   uint64_t seed_of(const Call& call, size_t text) const {
     return model_.samples ? derive_seed(call.seed, call.first_index + text) : 0;

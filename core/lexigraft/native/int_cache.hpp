@@ -17,8 +17,11 @@ class SharedInts {
     for (auto [id, number] : sparse_) Py_XDECREF(number);
   }
 
-  LG_INLINE void prefetch(uint32_t id) const {
+  LG_INLINE void prefetch_pointer(uint32_t id) const {
     __builtin_prefetch(dense_.data() + std::min<size_t>(id, dense_.size()));
+  }
+  LG_INLINE void prefetch_int(uint32_t id) const {
+    if (id < dense_.size()) __builtin_prefetch(dense_[id]);
   }
 
   // The int lives as long as this object.

@@ -76,7 +76,7 @@ class LineWalk : public Walk<LineWalk> {
     }
 
     bool has_run = fresh_count && run_model_at_once(model_, backlog_);
-    for (size_t i = 0; has_run && i < backlog_.ids.size(); ++i) shared_.prefetch(backlog_.ids[i]);
+    for (size_t i = 0; has_run && i < backlog_.ids.size(); ++i) shared_.prefetch_pointer(backlog_.ids[i]);
     Buffer<PyObject*>& ints = worker_.ints;
     size_t at = 0;
     for (size_t i = 0, first_word = 0; i < fresh_count; first_word = fresh[i++].end_word, ++at) {
