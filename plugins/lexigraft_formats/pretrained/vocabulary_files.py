@@ -105,8 +105,8 @@ def _read_merges(folder: Path, config: Config, registry: Registry) -> Tokenizer:
 def _read_model(path: Path, config: Config, registry: Registry, pipeline: str | None) -> tuple[Tokenizer, list[str]]:
     """Read a SentencePiece model, as its class does if the config asks for that or if little depends on it."""
     known, proto = config.tokenizer_class, _renumbered(read_proto(path), config)
-    # A class that builds a model of `tokenizers` also settles Unigram's ties as that does.
-    tokenizer = to_tokenizer(proto, path, registry, single_precision=pipeline == "file" or not known.model)
+    # The known classes run on `tokenizers`, and settle Unigram's ties as it does.
+    tokenizer = to_tokenizer(proto, path, registry, single_precision=pipeline == "file" or not known.known)
     theirs = ClassPipeline.of(tokenizer, config)
     has_ties = bool(getattr(getattr(tokenizer.model, "merges", None), "ties", ()))
     if pipeline == "file" or not known.known:

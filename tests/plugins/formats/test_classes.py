@@ -299,5 +299,5 @@ def test_a_marian_folder_has_the_ids_of_its_source_language(tmp_path):
     ours = Tokenizer.from_pretrained(tmp_path)
     assert [encoding.ids for encoding in ours.encode_batch(texts)] == theirs(texts)["input_ids"]
     assert ours.decode([tokens.index("▁küla")]) == "küla"
-    with pytest.warns(LexigraftWarning, match="MarianTokenizer"):
+    with pytest.warns(LexigraftWarning, match="settles ties"), pytest.warns(LexigraftWarning, match="MarianTokenizer"):
         ours.save_pretrained(tmp_path / "saved")

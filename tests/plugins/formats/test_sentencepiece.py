@@ -209,6 +209,16 @@ def test_in_unigram_the_words_before_a_tie_settle_it_and_a_save_warns_of_that(tm
     ]
 
 
+def test_a_folder_settles_ties_as_transformers_does_unless_it_is_to_follow_its_file(tmp_path, assert_sentencepiece_ids):
+    source = written(tmp_path / "tokenizer.model", "unigram", TIED)
+    (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "PreTrainedTokenizerFast"}')
+    ours = lexigraft.load(tmp_path)
+    assert [row.ids for row in ours.encode_batch(TIED_TEXTS)] == [
+        row.ids for row in reference(ours).encode_batch(TIED_TEXTS)
+    ]
+    assert_sentencepiece_ids(lexigraft.load(tmp_path, pipeline="file"), source, TIED_TEXTS)
+
+
 def test_unknown_text_scores_as_in_sentencepiece_once_the_lowest_piece_is_pruned(tmp_path, assert_sentencepiece_ids):
     ours = lexigraft.load(written(tmp_path / "sp.model", "unigram", TIED))
     ours = lexigraft.prune(ours.with_tokens([AddedToken("<new>", special=True)], place="front"), ["x --"], remove=1)

@@ -137,7 +137,6 @@ def changes(tokenizer, rng):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*no merge builds")  # making scores equal can leave a piece unreachable
-@pytest.mark.filterwarnings("ignore:.*settles ties")
 @pytest.mark.parametrize("seed", range(ROUNDS))
 def test_a_random_model_keeps_sentencepieces_ids(tmp_path, assert_sentencepiece_ids, seed):
     rng = random.Random(seed)
