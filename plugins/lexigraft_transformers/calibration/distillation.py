@@ -126,10 +126,8 @@ class _Distillation:
             return loss
         found = outputs.logits.log_softmax(1)
         labelled = functional.nll_loss(found, outputs.labels)
-        if self.outputs is None or self.teacher.head is None or not len(lesson["labels"]):
+        if self.outputs is None or not len(lesson["labels"]):
             return loss + labelled
-        head, rows = self.teacher.head, self.job.rows
-        wanted = head.logits(lesson["states"], rows.tables)
-        wanted[:, rows.ids] = head.logits(lesson["states"], self.outputs.rows)
-        taught = -(wanted.softmax(1) * found[lesson["known"]].clamp(min=-1e4)).sum(1).mean()
+        wanted = self.outputs.predictions(States.of([lesson]))
+        taught = -(wanted * found[lesson["known"]].clamp(min=-1e4)).sum(1).mean()
         return loss + torch.lerp(labelled, taught, _TRUST_IN_TEACHER)

@@ -35,6 +35,10 @@ class OutputRows:
         self._firsts = {name: widened(job.rows.tables[name][firsts]) for name in (head.weight, head.bias) if name}
         counts = Counter(label for pair in job.passages for label in pair.new.labels if label != IGNORED)
         self._shares = _shares_of_first_parts(counts, job.rows.ids.tolist(), firsts).to(stored.old_total)
+        # Of each old token's probability, the logarithm of the share that new tokens do not take over.
+        left = self._shares.new_ones(len(job.rows.tables[head.weight]))
+        left.index_add_(0, torch.tensor(firsts, device=left.device), -self._shares)[job.rows.ids] = 0
+        self._left = left.clamp(min=0).log()
         sample = stored.sample(min(32_768, 2 * len(stored.labels)), generator_for(job, 0))
         self.geometry = _geometry(sample.states, head)
         is_new = job.rows.slots(sample.labels) >= 0
@@ -68,6 +72,16 @@ class OutputRows:
                 labelled = torch.lerp(labelled, -(prior * found).sum(1).mean(), _TRUST_IN_PRIOR)
             loss = loss + weight * labelled
         return gradients_of(loss, values)
+
+    def predictions(self, batch: States) -> torch.Tensor:
+        """The teacher's probability of every token.
+
+        The old model gives a first part the probability of all the words that start with it, and most of those now
+        have a token of their own. Its row is frozen, but the input rows can learn to make it less likely.
+        """
+        shares = batch.log_shares(self._head, self.rows).exp()
+        old = (self._head.logits(batch.states, self._job.rows.tables) + self._left).softmax(1)
+        return old.mul_(shares[:, :1]).index_copy_(1, self._job.rows.ids.to(old.device), shares[:, 1:])
 
     def pull(self, step: int, values: Values) -> Values:
         """The gradient that makes tied rows predict as these do.
