@@ -9,7 +9,14 @@ import pytest
 
 import lexigraft
 from promises.pickled import TEXT, things
-from public_api import MODULES
+from support import ROOT
+
+MODULES = [
+    *("lexigraft", "lexigraft.plugin", "lexigraft.testing"),
+    *(path.name for path in (ROOT / "plugins").glob("lexigraft_*")),
+    *(f"lexigraft_text.{name}" for name in ("normalizers", "pre_tokenizers", "post_processors", "decoders")),
+    "lexigraft_text.word_level",
+]
 
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).with_name("pickles").iterdir()), ids=lambda path: path.stem)
