@@ -33,7 +33,6 @@ from lexigraft.engine.cutting.cutter import check_text
 from lexigraft.engine.vocabulary_changes import close_gaps
 from lexigraft.learning.batches import batches, check_texts
 from lexigraft.learning.counting.counter import WordCounter
-from lexigraft.learning.counting.words import CountingOptions
 from lexigraft.learning.operations import job_for
 from lexigraft.learning.training import Texts, is_trained, words_of
 from lexigraft.protocols import abilities
@@ -72,7 +71,6 @@ __all__ = [  # noqa: F822
     "AddedVocabulary",
     "Command",
     "Composite",
-    "CountingOptions",
     "Decoder",
     "DocumentV2",
     "Edit",

@@ -9,7 +9,7 @@ from typing import Any, Final, Literal, Protocol, Self, runtime_checkable
 import attrs
 from attrs import fields
 
-from lexigraft.base.arguments import checked
+from lexigraft.base.arguments import checked, known_keywords
 from lexigraft.base.errors import (
     FileError,
     InvalidTypeError,
@@ -36,7 +36,20 @@ from lexigraft.engine.explanation import Explanation, explain
 from lexigraft.engine.loading import load_tokenizer
 from lexigraft.engine.saving import dump_tokenizer
 from lexigraft.protocols.added_token import AddedToken
-from lexigraft.protocols.stages import Model, Place, Span, flatten
+from lexigraft.protocols.stages import (
+    AddedVocabulary,
+    Composite,
+    Decoder,
+    Model,
+    Normalizer,
+    Place,
+    PostProcessor,
+    PreTokenizer,
+    Slot,
+    Span,
+    flatten,
+    layout_of,
+)
 from lexigraft.registry.catalog import Registry, default_registry
 from lexigraft.registry.fields import key_of
 
@@ -48,7 +61,8 @@ class _Default(enum.Enum):
         return "<the tokenizer's own>"
 
 
-_SAVED = _Default.SAVED
+_SAVED: Any = _Default.SAVED
+"""The default of an argument for which None has a meaning of its own. Users never pass it, so no type shows it."""
 DEFAULT_FORMAT: Final = "tokenizer.json"
 
 
@@ -79,10 +93,35 @@ class Tokenizer(Components):
 
     @classmethod
     @checked
-    def from_pretrained(cls, name: StrPath, *, registry: Registry | None = None, **options: Any) -> "Tokenizer":
-        """Read a pretrained model's folder or a hub id, with its roles and settings."""
+    def from_pretrained(
+        cls,
+        name: StrPath,
+        *,
+        subfolder: str | None = None,
+        revision: str | None = None,
+        token: str | bool | None = None,
+        cache_dir: StrPath | None = None,
+        local_files_only: bool = False,
+        force_download: bool = False,
+        pipeline: Literal["file", "class"] | None = None,
+        registry: Registry | None = None,
+    ) -> "Tokenizer":
+        """Read a pretrained model's folder or a hub id, with its roles and settings.
+
+        Args:
+            subfolder: Where the tokenizer is within the folder.
+            revision: A branch, a tag or a commit on the hub.
+            token: For the hub. By default, the one that the user has logged in with.
+            cache_dir: Where downloads are kept.
+            local_files_only: Download nothing.
+            force_download: Download the files even if they are in the cache.
+            pipeline: Whose pipeline to take, where the folder's tokenizer class would replace the file's.
+        """
         registry = registry or default_registry()
-        return load(name, format=_folder_format(registry), registry=registry, **options)
+        options = {"subfolder": subfolder, "revision": revision, "token": token, "cache_dir": cache_dir}
+        options |= {"local_files_only": local_files_only or None, "force_download": force_download or None}
+        given = {key: value for key, value in (options | {"pipeline": pipeline}).items() if value is not None}
+        return _build(_folder_format(registry), registry, given).read(_checked(name), registry)
 
     @classmethod
     @checked
@@ -116,8 +155,8 @@ class Tokenizer(Components):
         add_special_tokens: bool = True,
         split_special_tokens: bool | None = None,
         is_pretokenized: bool = False,
-        truncation: Truncation | Literal[False] | _Default | None = _SAVED,
-        padding: Padding | bool | _Default | None = _SAVED,
+        truncation: Truncation | Literal[False] | None = _SAVED,
+        padding: Padding | bool | None = _SAVED,
         seed: int | None = None,
     ) -> Encoding:
         """Encode a text, or a pair of them.
@@ -137,8 +176,8 @@ class Tokenizer(Components):
         add_special_tokens: bool = True,
         split_special_tokens: bool | None = None,
         is_pretokenized: bool = False,
-        truncation: Truncation | Literal[False] | _Default | None = _SAVED,
-        padding: Padding | bool | _Default | None = _SAVED,
+        truncation: Truncation | Literal[False] | None = _SAVED,
+        padding: Padding | bool | None = _SAVED,
         seed: int | None = None,
     ) -> Batch:
         """Encode many texts on all cores, with the options of `encode`. Pairs are tuples, or a second list `pair`."""
@@ -198,6 +237,7 @@ class Tokenizer(Components):
     def decode_batch(
         self, rows: Iterable[Iterable[int]], skip_special_tokens: bool = True, *, skip_unknown_ids: bool = False
     ) -> list[str]:
+        """The text of each row of ids, with the options of `decode`."""
         return self._decoding.decode_batch(rows, skip_special_tokens, skip_unknown_ids)
 
     def decode_stream(self, skip_special_tokens: bool = True, *, skip_unknown_ids: bool = False) -> DecodeStream:
@@ -207,12 +247,14 @@ class Tokenizer(Components):
     # The vocabulary
 
     def token_to_id(self, token: str) -> int | None:
+        """The id of a token, spelled as in the vocabulary, or None if there is no such token."""
         if not isinstance(token, str):
             raise InvalidTypeError(f"token_to_id: token must be a str, not {token!r:.60}")
         entry = self._entry(token)
         return entry and entry[1]
 
     def id_to_token(self, id: int) -> str | None:
+        """The token with an id, spelled as in the vocabulary, or None if no token has that id."""
         if not hasattr(id, "__index__"):
             raise InvalidTypeError(f"id_to_token: id must be a whole number, not {id!r:.60}")
         return self._name(operator.index(id))
@@ -225,6 +267,11 @@ class Tokenizer(Components):
         """The number of tokens, added ones included. If ids have gaps, `id_limit` is larger."""
         added = self.added_vocabulary.ids
         return self._vocab.row_count + len(added) - len(self._vocab.among(added))
+
+    @property
+    def is_trained(self) -> bool:
+        """Whether the model has tokens of its own, beside the unknown token that an untrained one may hold."""
+        return self.get_vocab_size() > len(self.added_vocabulary.ids) + 1
 
     # Changes
 
@@ -240,24 +287,55 @@ class Tokenizer(Components):
         """
         return (vocabulary_changes.with_ids_kept if keep_ids else vocabulary_changes.with_model)(self, model)
 
-    def with_roles(self, **roles: str | None) -> Self:
-        """Declare the token for unk, bos, eos, pad, cls, sep or mask, which becomes special. None means no token."""
-        return vocabulary_changes.with_roles(self, roles)
+    @known_keywords
+    def with_roles(
+        self,
+        *,
+        unk: str | None = _SAVED,
+        bos: str | None = _SAVED,
+        eos: str | None = _SAVED,
+        pad: str | None = _SAVED,
+        cls: str | None = _SAVED,
+        sep: str | None = _SAVED,
+        mask: str | None = _SAVED,
+    ) -> Self:
+        """Declare the token for some roles. Each of them becomes special, and None means that the role has no token."""
+        roles = {"unk": unk, "bos": bos, "eos": eos, "pad": pad, "cls": cls, "sep": sep, "mask": mask}
+        return vocabulary_changes.with_roles(self, {role: name for role, name in roles.items() if name is not _SAVED})
 
-    def replace(self, **changes: Any) -> Self:
+    @known_keywords
+    def replace(
+        self,
+        *,
+        model: Model = _SAVED,
+        normalizer: Normalizer | Composite | None = _SAVED,
+        pre_tokenizer: PreTokenizer | Composite | None = _SAVED,
+        post_processor: PostProcessor | Composite | None = _SAVED,
+        decoder: Decoder | Composite | None = _SAVED,
+        added_vocabulary: AddedVocabulary = _SAVED,
+        roles: Mapping[str, str | None] = _SAVED,
+        truncation: Truncation | None = _SAVED,
+        padding: Padding | None = _SAVED,
+        settings: Mapping[str, Any] = _SAVED,
+        former_names: Mapping[str, tuple[str, ...]] = _SAVED,
+        registry: Registry = _SAVED,
+    ) -> Self:
         """Swap any arguments of the constructor, as in `replace(normalizer=None)`."""
+        given = dict(locals())
         names = {key_of(attribute): attribute.name for attribute in fields(Components)}
-        if unknown := [name for name in changes if name not in names]:
-            raise InvalidValueError(f"a tokenizer has no {unknown[0]} to replace; {near_matches(unknown[0], names)}")
-        model = changes.pop("model", None)
+        changes = {name: given[name] for name in names if given[name] is not _SAVED and name != "model"}
         built = type(self)(**{alias: getattr(self, name) for alias, name in names.items()} | changes)
         kept = () if "added_vocabulary" in changes else ("post_processor", "padding")
         new = built._evolve(**{name: getattr(self, name) for name in kept if name not in changes})
         if self.respelling is None:
             vocabulary_changes.check_spelling(new, new.added_vocabulary.ids)
-        return new if model is None else new.with_model(model)
+        return new if model is _SAVED else new.with_model(model)
 
     # Looking inside
+
+    def layout(self, sequences: int = 1) -> list[Slot]:
+        """The places that the post-processor gives to one text or to two, and to its own tokens."""
+        return layout_of(flatten(self.post_processor), sequences)
 
     def explain(self) -> Explanation:
         """Which stage runs natively and which in Python."""

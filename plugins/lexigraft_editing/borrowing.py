@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import chain, takewhile
-from typing import Unpack
 
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
 from lexigraft.plugin import (
-    CountingOptions,
+    Executor,
     Extension,
     Foldable,
     Folding,
     Model,
+    StrPath,
     Texts,
     check_count,
     checked,
@@ -31,7 +31,9 @@ def borrow(
     new_tokens: int = 8000,
     *,
     show_progress: bool = False,
-    **counting: Unpack[CountingOptions],
+    executor: Executor | None = None,
+    memory_budget: int | str | None = None,
+    checkpoint: StrPath | None = None,
 ) -> Tokenizer:
     """Add tokens that another tokenizer has, the most useful for a corpus first. No id moves.
 
@@ -42,6 +44,10 @@ def borrow(
         donor: The tokenizer to take tokens from.
         texts: The text that the tokens are for. Without it, they are taken in the donor's own order.
         new_tokens: How many tokens to add, including any that the model needs on the way to the donor's.
+        show_progress: Show progress bars, if standard error is a terminal.
+        executor: Where to count the words. By default in this process, on all cores.
+        memory_budget: The memory for counting, in bytes or as a size such as "4GB". Past it, rare words are dropped.
+        checkpoint: A folder for the counts of finished files, from which an interrupted run goes on.
     """
     from lexigraft_editing.relevance import rank_by_relevance
 
@@ -53,7 +59,19 @@ def borrow(
         raise InvalidValueError(f"new_tokens is {new_tokens}, but ids cannot pass the limit of {limits.MAX_ID}")
     if new_tokens == 0:
         return tokenizer
-    words = WordCounts() if texts is None else words_of(tokenizer, texts, True, show_progress, counting)
+    words = (
+        WordCounts()
+        if texts is None
+        else words_of(
+            tokenizer,
+            texts,
+            model_cuts=True,
+            show_progress=show_progress,
+            executor=executor,
+            memory_budget=memory_budget,
+            checkpoint=checkpoint,
+        )
+    )
 
     ids = range(tokenizer.id_limit, tokenizer.id_limit + new_tokens)
     job = job_for(Extension, tokenizer, ids=ids, show_progress=show_progress)

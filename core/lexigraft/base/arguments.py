@@ -8,7 +8,7 @@ from functools import cache, wraps
 from types import NoneType, UnionType
 from typing import Any, Literal, ParamSpec, TypeVar
 
-from lexigraft.base.errors import InvalidTypeError
+from lexigraft.base.errors import InvalidTypeError, near_matches
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -27,15 +27,39 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
                 given = f"{_with_article(type(value))}: {value!r:.60}"
                 advice = "; lexigraft.load reads one" if wanted.startswith("a Tokenizer") else ""
                 raise InvalidTypeError(f"{function.__name__}: {name} must be {wanted}, not {given}{advice}")
+        _check_keywords(function, kwargs)
         return function(*args, **kwargs)
 
     return call
 
 
+def known_keywords(function: Callable[P, R]) -> Callable[P, R]:
+    """The part of `checked` that refuses a misspelt keyword, for a function that checks the values itself."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        _check_keywords(function, kwargs)
+        return function(*args, **kwargs)
+
+    return call
+
+
+def _check_keywords(function: Callable[..., object], given: Iterable[str]) -> None:
+    spec = _spec(function)
+    known = [*(name for name in spec.args if name not in ("self", "cls")), *spec.kwonlyargs]
+    if not spec.varkw and (unknown := [name for name in given if name not in known]):
+        raise InvalidTypeError(
+            f"{function.__name__}: unexpected keyword argument {unknown[0]!r}; {near_matches(unknown[0], known)}"
+        )
+
+
+_spec = cache(inspect.getfullargspec)
+
+
 @cache
 def _parameters(function: Callable[..., object]) -> tuple[list[str], dict[str, list[Any]]]:
     """The names that can be given by position, and the classes that each parameter takes."""
-    spec, hints = inspect.getfullargspec(function), typing.get_type_hints(function)
+    spec, hints = _spec(function), typing.get_type_hints(function)
     return spec.args, {name: _classes(hints[name]) for name in [*spec.args, *spec.kwonlyargs] if name in hints}
 
 

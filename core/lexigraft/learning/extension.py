@@ -1,14 +1,15 @@
 """Continuing to train a tokenizer."""
 
 from itertools import count, filterfalse, islice
-from typing import Any, Unpack
+from typing import Any
 
 from lexigraft.base import limits
 from lexigraft.base.arguments import checked
 from lexigraft.base.errors import InvalidValueError, check_count, warn
-from lexigraft.learning.counting.words import CountingOptions
+from lexigraft.base.files import StrPath
 from lexigraft.learning.operations import job_for, model_that_can
 from lexigraft.learning.training import Texts, superword_plan, words_of
+from lexigraft.protocols.executors import Executor
 from lexigraft.protocols.jobs import Extension
 from lexigraft.protocols.superwords import Superwords
 from lexigraft.tokenizer import Tokenizer
@@ -28,7 +29,9 @@ def extend(
     max_words: int = 4,
     span_lines: bool = False,
     show_progress: bool = False,
-    **counting: Unpack[CountingOptions],
+    executor: Executor | None = None,
+    memory_budget: int | str | None = None,
+    checkpoint: StrPath | None = None,
 ) -> Tokenizer:
     """The tokenizer with `new_tokens` more tokens, learned from the texts. No id moves.
 
@@ -41,6 +44,10 @@ def extend(
         superwords: How many of the new tokens, the last ones, may span words. They only ever join old tokens.
         max_words: The most words, separated by white space, that a superword may have.
         span_lines: Let a superword span a line break.
+        show_progress: Show progress bars, if standard error is a terminal.
+        executor: Where to count the words. By default in this process, on all cores.
+        memory_budget: The memory for counting, in bytes or as a size such as "4GB". Past it, rare words are dropped.
+        checkpoint: A folder for the counts of finished files, from which an interrupted run goes on.
     """
     model = model_that_can("extend", tokenizer)
     check_count("new_tokens", new_tokens)
@@ -59,7 +66,15 @@ def extend(
     ids = list(islice(filterfalse(taken.__contains__, count(0 if reuse_ids else tokenizer.id_limit)), new_tokens))
     counter = tokenizer._evolve(pre_tokenizer=plan.counting_pre_tokenizer) if plan else tokenizer
     result = tokenizer._evolve(pre_tokenizer=plan.pre_tokenizer) if plan else tokenizer
-    words = words_of(counter, texts, not plan, show_progress, counting)
+    words = words_of(
+        counter,
+        texts,
+        model_cuts=not plan,
+        show_progress=show_progress,
+        executor=executor,
+        memory_budget=memory_budget,
+        checkpoint=checkpoint,
+    )
     # Every word of `keep` matters however rare it is, so no memory budget applies to it.
     job = job_for(
         Extension,
@@ -67,7 +82,7 @@ def extend(
         ids=ids,
         keep=None
         if keep is None
-        else words_of(result, keep, not plan, show_progress, {"executor": counting.get("executor")}, "keep"),
+        else words_of(result, keep, name="keep", model_cuts=not plan, show_progress=show_progress, executor=executor),
         min_frequency=min_frequency,
         max_token_length=max_token_length,
         show_progress=show_progress,

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
-from typing import Unpack
 
 from attrs import evolve
 
 from lexigraft.base.arguments import checked
 from lexigraft.base.errors import InvalidTypeError, InvalidValueError, check_count, quoted
+from lexigraft.base.files import StrPath
 from lexigraft.engine.vocabulary_changes import close_gaps
-from lexigraft.learning.counting.words import CountingOptions
 from lexigraft.learning.operations import job_for, model_that_can
 from lexigraft.learning.training import Texts, words_of
+from lexigraft.protocols.executors import Executor
 from lexigraft.protocols.jobs import Pruning
 from lexigraft.protocols.stages import Model
 from lexigraft.tokenizer import Tokenizer
@@ -30,7 +30,9 @@ def prune(
     keep_tokens: Iterable[str] = (),
     keep_ids: bool = False,
     show_progress: bool = False,
-    **counting: Unpack[CountingOptions],
+    executor: Executor | None = None,
+    memory_budget: int | str | None = None,
+    checkpoint: StrPath | None = None,
 ) -> Tokenizer:
     """Remove the tokens that a corpus needs least; with no `remove` or `vocab_size`, all that it does not use.
 
@@ -42,6 +44,10 @@ def prune(
         vocab_size: How many tokens to keep, added ones included.
         keep_tokens: Tokens that must stay, as the vocabulary spells them or as text.
         keep_ids: Leave gaps, so that no id moves. Otherwise the remaining ids close up, in their old order.
+        show_progress: Show progress bars, if standard error is a terminal.
+        executor: Where to count the words. By default in this process, on all cores.
+        memory_budget: The memory for counting, in bytes or as a size such as "4GB". Past it, rare words are dropped.
+        checkpoint: A folder for the counts of finished files, from which an interrupted run goes on.
     """
     model = model_that_can("prune", tokenizer)
     if vocab_size is not None:
@@ -55,7 +61,15 @@ def prune(
     kept = {_id_of(tokenizer, token) for token in keep_tokens}.union(_ids(tokenizer, _chat_texts(tokenizer)))
     if remove == 0:
         return tokenizer
-    words = words_of(tokenizer, texts, True, show_progress, counting)
+    words = words_of(
+        tokenizer,
+        texts,
+        model_cuts=True,
+        show_progress=show_progress,
+        executor=executor,
+        memory_budget=memory_budget,
+        checkpoint=checkpoint,
+    )
     kept.update(word_ids(model, words) if remove is None else ())
     job = job_for(Pruning, tokenizer, remove=remove or len(model.vocab), up_to=not remove, show_progress=show_progress)
     pruned = model.prune(words, evolve(job, reserved=job.reserved.union(filter(None, map(tokenizer._name, kept)))))

@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias, Unpack
+from typing import TypeAlias
 
 from lexigraft.base.arguments import checked
 from lexigraft.base.errors import InvalidTypeError, InvalidValueError, check_count
+from lexigraft.base.files import StrPath
 from lexigraft.engine.cutting.matcher import AddedTokenMatcher, Pattern
 from lexigraft.engine.vocabulary_changes import arranged, as_special, check_spelling
 from lexigraft.learning.counting.origin import check_origin
-from lexigraft.learning.counting.words import CountingOptions, gather_counts
+from lexigraft.learning.counting.words import gather_counts
+from lexigraft.protocols.added_token import AddedToken
+from lexigraft.protocols.executors import Executor
 from lexigraft.protocols.jobs import Trainer, Training
 from lexigraft.protocols.superwords import SuperwordPlan, Superwords
 from lexigraft.protocols.word_counts import WordCounts
@@ -28,12 +31,22 @@ def train(
     superwords: int = 0,
     max_words: int = 4,
     span_lines: bool = False,
-    **counting: Unpack[CountingOptions],
+    executor: Executor | None = None,
+    memory_budget: int | str | None = None,
+    checkpoint: StrPath | None = None,
 ) -> Tokenizer:
     """The tokenizer with a model that `trainer` learns from the texts.
 
     The other stages and the added tokens stay. The trainer's `special_tokens` that are not yet added go to the front.
-    The last `superwords` tokens may span words, as in `extend`.
+
+    Args:
+        trainer: The trainer of the kind of model that is wanted, with its options.
+        superwords: How many of the tokens, the last ones, may span words.
+        max_words: The most words, separated by white space, that a superword may have.
+        span_lines: Let a superword span a line break.
+        executor: Where to count the words. By default in this process, on all cores.
+        memory_budget: The memory for counting, in bytes or as a size such as "4GB". Past it, rare words are dropped.
+        checkpoint: A folder for the counts of finished files, from which an interrupted run goes on.
     """
     if isinstance(trainer, type) or not hasattr(trainer, "train"):
         raise InvalidTypeError(f"the trainer must be an object with the method `train`, not {trainer!r:.80}")
@@ -57,22 +70,75 @@ def train(
         show_progress=show_progress,
     )
     # The counts get no name here, so that a trainer can free them early.
-    model = trainer.train(words_of(counter, texts, False, show_progress, counting), job)
+    model = trainer.train(
+        words_of(
+            counter,
+            texts,
+            show_progress=show_progress,
+            executor=executor,
+            memory_budget=memory_budget,
+            checkpoint=checkpoint,
+        ),
+        job,
+    )
     return arranged(tokenizer, model, added)
 
 
 @checked
-def retrain(tokenizer: Tokenizer, texts: Texts, **options: Any) -> Tokenizer:
-    """`train` with the trainer of the tokenizer's own kind of model, which takes the `options`.
+def retrain(
+    tokenizer: Tokenizer,
+    texts: Texts,
+    *,
+    vocab_size: int | None = None,
+    special_tokens: Iterable[str | AddedToken] | None = None,
+    min_frequency: int | None = None,
+    max_token_length: int | None = None,
+    superwords: int = 0,
+    max_words: int = 4,
+    span_lines: bool = False,
+    show_progress: bool | None = None,
+    executor: Executor | None = None,
+    memory_budget: int | str | None = None,
+    checkpoint: StrPath | None = None,
+    **trainer_options: object,
+) -> Tokenizer:
+    """`train` with the trainer of the tokenizer's own kind of model. An option that is None is left to the trainer.
 
-    `vocab_size` is by default the present size, if the model is trained.
+    Args:
+        vocab_size: The most tokens, added ones included. By default the present size, if the model is trained.
+        special_tokens: Tokens to put at the front. No trainer sees them in the text.
+        min_frequency: Learn nothing rarer than this.
+        max_token_length: Learn nothing longer than this.
+        superwords: How many of the tokens, the last ones, may span words.
+        max_words: The most words, separated by white space, that a superword may have.
+        span_lines: Let a superword span a line break.
+        show_progress: Show progress bars, if standard error is a terminal.
+        executor: Where to count the words. By default in this process, on all cores.
+        memory_budget: The memory for counting, in bytes or as a size such as "4GB". Past it, rare words are dropped.
+        checkpoint: A folder for the counts of finished files, from which an interrupted run goes on.
+        trainer_options: The options that only this model's trainer has.
     """
-    own = [*CountingOptions.__annotations__, "superwords", "max_words", "span_lines"]
-    passed_on: Any = {name: options.pop(name) for name in own if name in options}
-    if is_trained(tokenizer):
-        options.setdefault("vocab_size", tokenizer.get_vocab_size())
+    shared = {
+        "vocab_size": tokenizer.get_vocab_size() if vocab_size is None and tokenizer.is_trained else vocab_size,
+        "special_tokens": special_tokens,
+        "min_frequency": min_frequency,
+        "max_token_length": max_token_length,
+        "show_progress": show_progress,
+    }
+    trainer_options |= {option: value for option, value in shared.items() if value is not None}
     name = tokenizer.registry.offer_of("model", type(tokenizer.model)).name
-    return train(tokenizer, texts, tokenizer.registry.get("trainer", name)(**options), **passed_on)
+    trainer = tokenizer.registry.get("trainer", name)(**trainer_options)
+    return train(
+        tokenizer,
+        texts,
+        trainer,
+        superwords=superwords,
+        max_words=max_words,
+        span_lines=span_lines,
+        executor=executor,
+        memory_budget=memory_budget,
+        checkpoint=checkpoint,
+    )
 
 
 def superword_plan(
@@ -95,20 +161,26 @@ def superword_plan(
 
 
 def is_trained(tokenizer: Tokenizer) -> bool:
-    """An untrained model may already hold its unknown token."""
-    return tokenizer.get_vocab_size() > len(tokenizer.added_vocabulary.ids) + 1
+    return tokenizer.is_trained
 
 
 def words_of(
     tokenizer: Tokenizer,
     texts: Texts,
-    model_cuts: bool,
-    show_progress: bool,
-    counting: CountingOptions,
+    *,
     name: str = "texts",
+    model_cuts: bool = False,
+    show_progress: bool = False,
+    executor: Executor | None = None,
+    memory_budget: int | str | None = None,
+    checkpoint: StrPath | None = None,
 ) -> WordCounts:
-    """The counts that a trainer is given, which must be this tokenizer's and not empty. `name` is for errors."""
-    words = gather_counts(tokenizer, texts, model_cuts=model_cuts, show_progress=show_progress, **counting)
+    """The counts that an operation learns from: those of some texts, or counts that were given in their place.
+
+    It refuses counts of another pipeline, and texts with no words. `name` is what errors call the texts. With
+    `model_cuts`, words are also cut where no token of the model may cross. The rest is as in `count_words`.
+    """
+    words = gather_counts(tokenizer, texts, model_cuts, show_progress, executor, memory_budget, checkpoint)
     if isinstance(texts, Mapping):
         words = _without_special_tokens(tokenizer, words)
         check_origin(tokenizer, words)

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 from attrs import evolve
 
 import lexigraft
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
 from lexigraft.plugin import (
-    CountingOptions,
+    Executor,
     Extension,
     InvalidTypeError,
+    StrPath,
     Texts,
     Training,
     check_count,
@@ -38,7 +39,9 @@ def parity_bpe(
     min_frequency: int = 1,
     max_token_length: int | None = None,
     show_progress: bool = False,
-    **counting: Unpack[CountingOptions],
+    executor: Executor | None = None,
+    memory_budget: int | str | None = None,
+    checkpoint: StrPath | None = None,
 ) -> Tokenizer:
     """Train or extend a BPE tokenizer so that the language which is compressed worst chooses each merge.
 
@@ -54,6 +57,10 @@ def parity_bpe(
         alpha: That share, as a multiple of an equal one.
         min_frequency: Learn nothing that is rarer in the language that chooses it.
         max_token_length: Learn nothing longer than this.
+        show_progress: Show progress bars, if standard error is a terminal.
+        executor: Where to count the words. By default in this process, on all cores.
+        memory_budget: The memory for counting, in bytes or as a size such as "4GB". Past it, rare words are dropped.
+        checkpoint: A folder for the counts of finished files, from which an interrupted run goes on.
     """
     from lexigraft_bpe.extension import extend
     from lexigraft_bpe.model import BPE
@@ -71,7 +78,13 @@ def parity_bpe(
 
     def counted(name: str, corpora: Sequence[Texts]) -> list[WordCounts]:
         count = partial(
-            words_of, tokenizer, model_cuts=vocab_size is None, show_progress=show_progress, counting=counting
+            words_of,
+            tokenizer,
+            model_cuts=vocab_size is None,
+            show_progress=show_progress,
+            executor=executor,
+            memory_budget=memory_budget,
+            checkpoint=checkpoint,
         )
         return [count(texts, name=f"{name}[{at}]") for at, texts in enumerate(corpora)]
 

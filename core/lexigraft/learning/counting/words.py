@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TypedDict, Unpack
 
 from lexigraft.base.arguments import checked
-from lexigraft.base.errors import InvalidTypeError, InvalidValueError, near_matches, warn
+from lexigraft.base.errors import InvalidTypeError, InvalidValueError, warn
 from lexigraft.base.files import StrPath
 from lexigraft.base.kernels import thread_count
 from lexigraft.base.progress import progress_bar
@@ -14,16 +13,7 @@ from lexigraft.learning.counting.counter import WordCounter
 from lexigraft.learning.counting.origin import pipeline_of
 from lexigraft.protocols.executors import Executor, ThreadExecutor, executor_or_default
 from lexigraft.protocols.word_counts import WordCounts
-from lexigraft.registry.catalog import default_registry
 from lexigraft.tokenizer import Tokenizer
-
-
-class CountingOptions(TypedDict, total=False):
-    """The options of `count_words` that `train`, `extend` and `prune` pass on."""
-
-    executor: Executor | None
-    memory_budget: int | str | None
-    checkpoint: StrPath | None
 
 
 @checked
@@ -36,7 +26,9 @@ def count_words(
     checkpoint: StrPath | None = None,
     show_progress: bool = False,
 ) -> WordCounts:
-    """How often each word occurs, as `tokenizer` cuts the texts. Added tokens are no words.
+    """Count how often each word occurs, as the tokenizer cuts the texts.
+
+    Added tokens are no words.
 
     Args:
         texts: Any iterable of str, which is read once. Workers read the files of a `Corpus` themselves.
@@ -44,16 +36,9 @@ def count_words(
         memory_budget: Bytes, or a size such as "4GB". If the distinct words need more, the rarest are dropped; a
             warning and the result's `dropped_up_to` say so.
         checkpoint: A folder for the counts of finished files. A later call with the same folder goes on from there.
+        show_progress: Show progress bars, if standard error is a terminal.
     """
-    counts = gather_counts(
-        tokenizer,
-        texts,
-        model_cuts=False,
-        show_progress=show_progress,
-        executor=executor,
-        memory_budget=memory_budget,
-        checkpoint=checkpoint,
-    )
+    counts = gather_counts(tokenizer, texts, False, show_progress, executor, memory_budget, checkpoint)
     if not isinstance(texts, Mapping):
         counts.pipeline = pipeline_of(tokenizer)
     return counts
@@ -62,18 +47,14 @@ def count_words(
 def gather_counts(
     tokenizer: Tokenizer,
     texts: Iterable[str] | Mapping[str, int],
-    *,
     model_cuts: bool,
     show_progress: bool,
-    **options: Unpack[CountingOptions],
+    executor: Executor | None,
+    budget: int | str | None,
+    folder: StrPath | None,
 ) -> WordCounts:
     """The counts of some texts, or counts that were given in their place."""
-    known = CountingOptions.__annotations__
-    for name in options:
-        if name not in known:
-            raise InvalidTypeError(f"unexpected keyword argument {name!r}; {near_matches(name, known)}")
-    executor = executor_or_default(options.get("executor"))
-    budget, folder = options.get("memory_budget"), options.get("checkpoint")
+    executor = executor_or_default(executor)
     if folder is not None and not (isinstance(folder, str | os.PathLike) and os.fspath(folder)):
         raise InvalidTypeError(f"checkpoint is {folder!r:.60}; give the path of a folder")
     if not isinstance(texts, Mapping):
@@ -84,11 +65,11 @@ def gather_counts(
     elif isinstance(executor, ThreadExecutor) and budget is None and folder is None:
         counts = _count_here(WordCounter(tokenizer, model_cuts), texts, show_progress)
     else:
-        hooks = default_registry().hooks
+        hooks = tokenizer.registry.hooks
         given = {"executor": executor, "memory_budget": budget, "checkpoint": folder, "show_progress": show_progress}
         counts = hooks.lexigraft_count(tokenizer=tokenizer, texts=texts, cuts=model_cuts, options=given)
         if counts is None:
-            raise InvalidValueError("no installed plugin counts on an executor, in a budget or with a checkpoint")
+            raise InvalidValueError("no plugin in this registry counts on an executor, in a budget or by checkpoint")
     if counts.dropped_up_to:
         times = "once" if counts.dropped_up_to == 1 else f"up to {counts.dropped_up_to} times"
         warn(f"the memory budget dropped rare words, each seen {times}; {len(counts)} words are kept")
