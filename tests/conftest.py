@@ -1,14 +1,21 @@
 import importlib.util
 import os
 import signal
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import SHARED
+from effort import rounds
+from support import ROOT, SHARED
 
 settings.register_profile(
-    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "quick",
+    max_examples=rounds(100),
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
 
@@ -21,8 +28,17 @@ if not HAS_KERNELS:
     os.environ["LEXIGRAFT_PURE"] = "1"
 
 
+@cache
+def uses_optional_libraries(path):
+    """Whether a file's tests are skipped, or take another path, where torch and its like are not installed."""
+    return path.is_relative_to(ROOT / "tests/plugins/transformers") or "importorskip" in path.read_text("utf-8")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m reads the marks
 def pytest_collection_modifyitems(items):
     for item in items:
+        if uses_optional_libraries(item.path):
+            item.add_marker("ecosystem")
         if "dask" in item.path.parts:  # a client leaves a socket open when a test kills its scheduler
             item.add_marker(pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning"))
 

@@ -42,7 +42,11 @@ class Environment:
 @pytest.fixture(scope="module")
 def from_wheel(tmp_path_factory):
     environment = Environment(tmp_path_factory.mktemp("wheel"))
-    environment.run("pip", "wheel", "--no-deps", "--wheel-dir", "dist", ROOT)
+    if (built := os.environ.get("TOX_PACKAGE", "")).endswith(".whl"):  # which saves compiling the kernels again
+        (environment.folder / "dist").mkdir()
+        shutil.copy(built, environment.folder / "dist")
+    else:
+        environment.run("pip", "wheel", "--no-deps", "--wheel-dir", "dist", ROOT)
     environment.run("pip", "install", *environment.folder.glob("dist/*.whl"))
     return environment
 

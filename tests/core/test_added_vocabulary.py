@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 import lexigraft
+from effort import rounds
 from lexigraft import AddedToken, Padding, Tokenizer
 from lexigraft_bpe import BPE, BpeTrainer
 from lexigraft_text.post_processors import TemplateProcessing
@@ -73,7 +74,7 @@ class Changes(RuleBasedStateMachine):
 
 
 TestChanges = Changes.TestCase
-TestChanges.settings = settings(max_examples=40, stateful_step_count=12)
+TestChanges.settings = settings(max_examples=rounds(40), stateful_step_count=12)
 
 
 def test_a_token_added_before_training_shares_no_id():

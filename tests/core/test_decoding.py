@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from effort import rounds
 from lexigraft import AddedToken, InvalidValueError, Tokenizer
 from lexigraft.engine.decoding.decoding import Decoding
 from lexigraft.plugin import LiteralToken, Vocab, native_module
@@ -146,7 +147,7 @@ def test_every_kind_of_byte_sequence_reads_as_python_reads_it():
 
 
 @pytest.mark.kernel
-@settings(max_examples=300)
+@settings(max_examples=rounds(300))
 @given(st.lists(st.sampled_from(["a", "plain ASCII text, ", "é", "ÿ", "Ā", "я", "中", "\uffff", "😀"]), max_size=60))
 def test_strings_of_every_width_are_built_right(parts):
     text = "".join(parts)

@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lexigraft
+from effort import rounds
 from lexigraft import AddedToken, Tokenizer
 from lexigraft_bpe import BPE
 from lexigraft_text import normalizers, pre_tokenizers
@@ -32,7 +33,7 @@ def on_both_paths(observe, tok):
     return native
 
 
-@settings(max_examples=300)
+@settings(max_examples=rounds(300))
 @given(
     st.lists(
         st.builds(
@@ -66,7 +67,7 @@ def test_many_added_tokens_with_long_shared_prefixes():
 
 
 @pytest.mark.filterwarnings("ignore::lexigraft.LexigraftWarning")
-@settings(max_examples=25)
+@settings(max_examples=rounds(25))
 @given(pipelines(), st.randoms(use_true_random=True))
 def test_dividing_a_long_text_changes_nothing(document, rng):
     words = ["".join(rng.choices(FRAGMENTS, k=rng.randrange(1, 4))) for _ in range(50)] + ["the", "ab"] * 20
@@ -77,7 +78,7 @@ def test_dividing_a_long_text_changes_nothing(document, rng):
     assert tok.encode(text) == tok.replace(normalizer=normalizers.Sequence(steps)).encode(text)
 
 
-@settings(max_examples=40)
+@settings(max_examples=rounds(40))
 @given(st.integers(0, 2**32), st.booleans(), st.booleans(), st.sampled_from([0, 0.01, 0.5]))
 def test_many_new_words_and_added_tokens_in_one_block(seed, ignore_merges, byte_level, share_added):
     rng = random.Random(seed)
@@ -244,7 +245,7 @@ def test_one_text_gets_the_options_of_its_own_call():
         assert tok.encode("the sea") == tok.encode_batch(["the sea"])[0]
 
 
-@settings(max_examples=20)
+@settings(max_examples=rounds(20))
 @given(st.integers(0, 2**32), st.sampled_from(["gpt2", "llama3", "bert", "sentencepiece"]))
 def test_short_texts_get_the_same_ids_when_their_words_come_again(seed, style):
     rng = random.Random(seed)

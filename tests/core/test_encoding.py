@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from effort import rounds
 from lexigraft import AddedToken, LexigraftError, Padding, Tokenizer, Truncation
 from small import TEXTS, trained
 from support import pure, reference, shared_tokenizer
@@ -19,7 +20,7 @@ def columns(encoding):
     return {name: getattr(encoding, name) for name in COLUMNS}
 
 
-@settings(max_examples=300)
+@settings(max_examples=rounds(300))
 @given(
     st.lists(sentences | st.tuples(sentences, sentences), min_size=1, max_size=3),
     st.builds(

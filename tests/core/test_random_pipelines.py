@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from effort import rounds
 from lexigraft import LexigraftWarning, Tokenizer
 from pipelines import pipelines
 from support import awkward_text, pure, reference
@@ -37,7 +38,7 @@ def unless_it_panics(call, *args, **kwargs):
         return None
 
 
-@settings(max_examples=600)
+@settings(max_examples=rounds(600))
 @given(pipelines(), st.lists(awkward_text, min_size=2, max_size=4), st.booleans())
 def test_python_native_and_the_reference_agree(document, texts, special):
     texts = [*texts, " ".join(texts * 2)]

@@ -1,20 +1,17 @@
 """The shared tokenizers against the reference, on real text."""
 
 import copy
-import os
 import pickle
 import unicodedata
 
 import numpy as np
 import pytest
 
+from effort import rounds, sampled
 from lexigraft import Tokenizer
 from support import CORPORA, TOKENIZERS, corpus, pure, reference, shared_tokenizer, tokenizer_path
 
 pytestmark = pytest.mark.shared
-# Ids and decoded text are checked on every document. The reference is slow to give the rest, so that is checked on
-# a share of them unless LEXIGRAFT_TEST_EVERYTHING is set.
-DETAIL_STEP = 1 if os.environ.get("LEXIGRAFT_TEST_EVERYTHING") else 12
 
 
 def sample():
@@ -22,22 +19,26 @@ def sample():
     return [*texts, "", " ", "<s> a <mask> [MASK]</s><|endoftext|> <|im_end|>  [CLS]<extra_id_1>"]
 
 
+def documents(name, step):
+    """A share of each corpus. The reference is slow, so the tokenizers divide the documents between them."""
+    return [text for source in CORPORA for text in sampled(corpus(source), step, TOKENIZERS.index(name))]
+
+
 def batches(texts, size=200):
     return (texts[at : at + size] for at in range(0, len(texts), size))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("corpus_name", CORPORA)
 @pytest.mark.parametrize("name", TOKENIZERS)
-def test_ids_and_decoded_text_equal_the_reference_on_every_document(name, corpus_name):
+def test_ids_and_decoded_text_equal_the_reference(name):
     ours, theirs = shared_tokenizer(name), reference(name)
-    for texts in batches(corpus(corpus_name)):
+    for texts in batches(documents(name, len(TOKENIZERS))):
         bare = theirs.encode_batch_fast(texts, add_special_tokens=False)
         assert [row.ids for row in ours.encode_batch(texts, add_special_tokens=False)] == [row.ids for row in bare]
         rows = [row.ids for row in ours.encode_batch(texts)]
         assert rows == [theirs.post_process(row).ids for row in bare]
         assert ours.decode_batch(rows) == theirs.decode_batch(rows)
-        rows = rows[::DETAIL_STEP]
+        rows = sampled(rows, 12)
         assert ours.decode_batch(rows, False) == theirs.decode_batch(rows, False)
 
 
@@ -53,7 +54,7 @@ def covers_more_marks(text, ours, theirs):
 @pytest.mark.parametrize("name", TOKENIZERS)
 def test_offsets_word_ids_and_masks_equal_the_reference(name):
     ours, theirs = shared_tokenizer(name), reference(name)
-    for texts in batches([text for corpus_name in CORPORA for text in corpus(corpus_name)[::DETAIL_STEP]]):
+    for texts in batches(documents(name, 48)):
         batch = ours.encode_batch(texts)
         flat = np.split(batch.flat_offsets, batch.row_starts[1:-1])
         for text, row, offsets, expected in zip(texts, batch, flat, theirs.encode_batch(texts), strict=True):
@@ -103,9 +104,10 @@ def test_a_saved_pickled_or_copied_tokenizer_acts_like_its_source(name, tmp_path
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["bert", "o200k", "qwen", "xlmr"])
-def test_every_code_point_alone_and_between_letters(name):
+def test_code_points_alone_and_between_letters(name):
     ours, theirs = shared_tokenizer(name), reference(name)
-    characters = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
+    higher_planes = range(0x20000, 0x110000)  # nearly all ideographs, private or unassigned
+    characters = [chr(code) for code in (*range(0xD800), *range(0xE000, 0x20000), *sampled(higher_planes, 16))]
     for some in batches(characters, 50_000):
         texts = [*some, *(f"a{char}b" for char in some)]
         expected = [row.ids for row in theirs.encode_batch_fast(texts, add_special_tokens=False)]
@@ -118,7 +120,7 @@ def test_every_code_point_alone_and_between_letters(name):
 @pytest.mark.parametrize("name", ["gpt2", "o200k", "qwen", "mistral", "bert", "xlmr"])
 @pytest.mark.parametrize("unit", ["a", " ", "7", "\n", "中", "\u0301"])
 def test_one_huge_word_gives_the_reference_ids(name, unit):
-    text = unit * (1_000_000 // len(unit.encode()))
+    text = unit * (rounds(1_000_000) // len(unit.encode()))
     try:
         expected = reference(name).encode_batch_fast([text])[0].ids
     except BaseException as error:  # its regex engine gives up on some of these

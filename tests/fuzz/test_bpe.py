@@ -1,20 +1,20 @@
-"""Seeded fuzzing of the merges reader and the BPE kernels. LEXIGRAFT_FUZZ_ROUNDS sets how long it goes on."""
+"""Seeded fuzzing of the merges reader and the BPE kernels."""
 
 import json
-import os
 import random
 
 import msgspec
 import pytest
 
 from bpe_support import pure_and_native, random_counts, random_model, random_words, tokenizer_file
+from effort import rounds
 from lexigraft import LexigraftError, Tokenizer, WordCounts, default_registry
 from lexigraft.plugin import Extension, Fields, Pruning
 from lexigraft_bpe import BPE
 
 pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore::lexigraft.LexigraftWarning")]
 
-ROUNDS = int(os.environ.get("LEXIGRAFT_FUZZ_ROUNDS", "30"))
+ROUNDS = rounds(120)
 SPLINTERS = [
     *(b'"', b"[", b"]", b",", b" ", b"\n", b"\\", b"\\u", b"\\u0061", b"\\ud83d", b"\\ud83d\\ude00", b"\\n", b"null"),
     *(b"\xff", b"\xc3", b"7", b'""', b'"#version",', b'["a","a"],', b'"a a",', b"[]", b"{}", b"a" * 70),

@@ -1,4 +1,4 @@
-"""A damaged file is refused with our own error, or gives a tokenizer that works. LEXIGRAFT_FUZZ_ROUNDS adds rounds."""
+"""A damaged file is refused with our own error, or gives a tokenizer that works."""
 
 import base64
 import contextlib
@@ -14,10 +14,11 @@ import pytest
 import sentencepiece
 
 import lexigraft
+from effort import rounds
 from lexigraft import LexigraftError, LexigraftWarning
 from support import ROOT
 
-ROUNDS = int(os.environ.get("LEXIGRAFT_FUZZ_ROUNDS", "150"))
+ROUNDS = rounds(600)
 TEXT = "The sun sets<s> on aaa bab, 12 käed ﬁ\n"
 SAMPLES = ROOT / "tests" / "plugins" / "formats" / "samples"
 SPLICES = [b"\0", b"\xff" * 9, b"\x80", b"\n", b" ", b"-1", b"99999999999", b"\xed\xa0\x80", b"\x0a\x00", b"\x18\x04"]

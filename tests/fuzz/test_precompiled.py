@@ -1,16 +1,16 @@
-"""Damaged tables for Precompiled. Set LEXIGRAFT_FUZZ_ROUNDS for a longer run."""
+"""Damaged tables for Precompiled."""
 
-import os
 import random
 import struct
 
 import pytest
 
+from effort import rounds
 from lexigraft import InvalidValueError
 from lexigraft_text.normalizers import Precompiled
 from rewriting import assert_kernel_agrees, charsmap, run_kernel
 
-ROUNDS = int(os.environ.get("LEXIGRAFT_FUZZ_ROUNDS", "300"))
+ROUNDS = rounds(1200)
 RULES = {"a": "é", "b": "", "e\u0301": "ñ😀", "\r": "\n", "é": "e", "中": "文字", "😀": ":)", "\u0600a": "x"}
 CHARS = "abce\u0301\r\né中😀\u0600\x00 ÿ"
 

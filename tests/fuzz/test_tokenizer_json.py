@@ -1,18 +1,18 @@
-"""Damaged files must load and work, or be refused with our own error. LEXIGRAFT_FUZZ_ROUNDS sets the effort."""
+"""Damaged files must load and work, or be refused with our own error."""
 
 import json
-import os
 import random
 import warnings
 
 import pytest
 
+from effort import rounds
 from lexigraft import LexigraftError, LexigraftWarning, Padding, Tokenizer, Truncation
 from small import trained
 from support import pure
 
 pytestmark = pytest.mark.kernel
-ROUNDS = int(os.environ.get("LEXIGRAFT_FUZZ_ROUNDS", "300"))
+ROUNDS = rounds(1200)
 VALUES = [
     None,
     True,

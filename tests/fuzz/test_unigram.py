@@ -1,18 +1,18 @@
 """Damaged vocabularies and random text: the kernels must do what Python does, and not crash."""
 
 import json
-import os
 import random
 
 import pytest
 
+from effort import rounds
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
 from lexigraft.plugin import Extension, Pruning, Training
 from lexigraft_unigram import UnigramTrainer
 from support import FRAGMENTS, pure
 
 pytestmark = pytest.mark.kernel
-ROUNDS = int(os.environ.get("LEXIGRAFT_FUZZ_ROUNDS", "300"))
+ROUNDS = rounds(1200)
 SPLINTERS = [
     *(bytes([byte]) for byte in b'[]{},"\\-+.eE019 \n\x00\x80\xc3\xff'),
     *(b"\\u", b"\\ud83d", b"\\ude00", b"\\u0000", b"null", b"e308", b"e-400", b"9" * 20, b"0" * 30, b'["",0],'),

@@ -8,6 +8,7 @@ import tokenizers
 from hypothesis import given, settings
 
 from bpe_support import both_paths, model_and_words, numbered, pure_and_native, tokenizer_file
+from effort import rounds
 from lexigraft import FileError, InvalidValueError, Tokenizer
 from lexigraft_bpe import BPE
 from support import reference
@@ -17,7 +18,7 @@ def load(**model):
     return Tokenizer.from_str(tokenizer_file(model))
 
 
-@settings(max_examples=100)
+@settings(max_examples=rounds(100))
 @given(model_and_words())
 def test_any_model_gives_the_ids_of_the_reference(case):
     spec, words = case
@@ -29,7 +30,7 @@ def test_any_model_gives_the_ids_of_the_reference(case):
 
 
 @pytest.mark.kernel
-@settings(max_examples=100)
+@settings(max_examples=rounds(100))
 @given(model_and_words(dropout=True, shared_ids=True))
 @pytest.mark.filterwarnings("ignore::lexigraft.LexigraftWarning")
 def test_the_kernel_equals_the_definition(case):

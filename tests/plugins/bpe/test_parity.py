@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lexigraft
+from effort import rounds
 from lexigraft import InvalidValueError, Tokenizer
 from lexigraft_bpe import BPE, BpeTrainer, parity_bpe
 from lexigraft_text.pre_tokenizers import WhitespaceSplit
@@ -28,7 +29,7 @@ three_languages = st.tuples(texts_of("abc"), texts_of("bcdé"), texts_of("aя中
 
 
 @pytest.mark.kernel
-@settings(max_examples=60)
+@settings(max_examples=rounds(60))
 @given(
     languages=three_languages,
     judge=st.just({}) | st.fixed_dictionaries({"dev": three_languages}) | st.just({"ratios": [1.0, 1.3, 0.8]}),

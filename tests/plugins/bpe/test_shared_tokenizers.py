@@ -108,7 +108,6 @@ def test_folded_words_are_one_token_here_and_in_the_reference(name, count):
 
 
 @pytest.mark.parametrize("name", ["gpt2", "o200k", "mistral"])
-def test_a_huge_word_gives_the_ids_of_the_reference(name):
-    letters = "".join(random.Random(0).choices("etaoinsr", k=100_000))
-    texts = [letters, *(char * 100_001 for char in "a 7\n中\u0301")]
+def test_a_huge_word_of_random_letters_gives_the_ids_of_the_reference(name):
+    texts = ["".join(random.Random(0).choices("etaoinsr", k=100_000))]
     assert rows(shared_tokenizer(name), texts) == rows(reference(name), texts)

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 
 from bpe_support import numbered, random_model, random_words, seeded, tokenizer_file
+from effort import rounds
 from lexigraft import Tokenizer
 from lexigraft_bpe import BPE
 from support import corpus, reference, shared_tokenizer
@@ -14,7 +15,7 @@ def pieces(model, text):
 
 
 @pytest.mark.kernel
-@settings(max_examples=60)
+@settings(max_examples=rounds(60))
 @given(seeded)
 def test_cuts_change_no_id(rng):
     spec, chars = random_model(rng)

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lexigraft
+from effort import rounds
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
 from lexigraft.plugin import WordCounter
 from lexigraft_bpe import BPE, BpeTrainer
@@ -80,7 +81,7 @@ def test_an_extension_only_joins_old_tokens_and_the_reference_agrees(style):
     assert sum(" " in text.strip() for text in new_texts(old, new)[15:]) > 10
     assert not any(" " in text.strip() for text in new_texts(old, new)[:15])
 
-    @settings(max_examples=60)
+    @settings(max_examples=rounds(60))
     @given(texts)
     def check(text):
         assert [part for token_id in ids(new, text) for part in parts[token_id]] == ids(old, text)
@@ -186,7 +187,7 @@ counted_runs = st.dictionaries(
 
 
 @pytest.mark.kernel
-@settings(max_examples=30)
+@settings(max_examples=rounds(30))
 @given(st.sampled_from(["gpt2", "digits", "metaspace"]), counted_runs)
 def test_a_counted_run_gives_its_words_that_many_times(style, runs):
     expected = Counter()
@@ -211,7 +212,7 @@ def fragment_counts(fragments):
 
 
 @pytest.mark.kernel
-@settings(max_examples=150)
+@settings(max_examples=rounds(150))
 @given(counted_runs, st.booleans(), st.sampled_from([None, "<unk>"]), st.tuples(*[st.booleans()] * 3), st.data())
 def test_runs_have_the_same_ids_natively_whatever_the_merges_cross(runs, in_bytes, unk_token, flags, data):
     options = dict(zip(("fuse_unk", "byte_fallback", "ignore_merges"), flags, strict=True))
@@ -304,7 +305,7 @@ def test_a_folded_phrase_is_one_token_inside_a_sentence(style):
 
 
 @pytest.mark.kernel
-@settings(max_examples=40)
+@settings(max_examples=rounds(40))
 @given(st.lists(st.text("abst#é語", min_size=1, max_size=40), max_size=8), st.sampled_from([None, "##"]), st.booleans())
 def test_python_folds_the_same(words, prefix, suffixed):
     blank = BPE(continuing_subword_prefix=prefix, end_of_word_suffix="</w>" if suffixed else None)

@@ -5,6 +5,7 @@ from attrs import evolve
 from hypothesis import given, settings
 
 from bpe_support import both_paths, numbered, pure_and_native, random_counts, random_model, seeded
+from effort import rounds
 from lexigraft import InvalidValueError, WordCounts
 from lexigraft.plugin import Extension, Folding, Pruning
 from lexigraft_bpe import BPE
@@ -45,7 +46,7 @@ def assert_only_grew(old, new):
 
 
 @pytest.mark.kernel
-@settings(max_examples=60)
+@settings(max_examples=rounds(60))
 @given(seeded)
 def test_extension_only_appends_reachable_tokens_and_spares_what_is_kept(rng):
     spec, chars = random_model(rng)
@@ -98,7 +99,7 @@ def test_extension_joins_what_the_base_joins():
     assert set(new_tokens(old, extend(old, {"b▁": 1, "12": 1, "b,": 1, "▁b": 1}))) == {"b▁", "12", "b,"}
 
 
-@settings(max_examples=60)
+@settings(max_examples=rounds(60))
 @given(seeded)
 def test_folding_makes_one_token_of_each_word_and_undoes_none(rng):
     spec, chars = random_model(rng)
@@ -129,7 +130,7 @@ def test_folding_a_long_word_takes_few_tokens():
 
 
 @pytest.mark.kernel
-@settings(max_examples=60)
+@settings(max_examples=rounds(60))
 @given(seeded)
 def test_pruning_leaves_every_other_token_reachable(rng):
     spec, chars = random_model(rng)

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 
 import lexigraft
 from bpe_support import both_paths, numbered, pure_and_native, random_model, random_words, seeded, tokenizer_file
+from effort import rounds
 from lexigraft import FileError, Tokenizer
 
 
@@ -49,7 +50,7 @@ def test_runs_that_do_not_fit_the_merges_are_refused(ties):
 
 
 @pytest.mark.kernel
-@settings(max_examples=150)
+@settings(max_examples=rounds(150))
 @given(seeded)
 @pytest.mark.filterwarnings("ignore::lexigraft.LexigraftWarning")
 def test_the_kernel_equals_the_definition(rng):

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 
 import lexigraft
 from bpe_support import both_paths, pure_and_native, random_counts, seeded, tokenizer_file
+from effort import rounds
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
 from lexigraft.plugin import Training, limits
 from lexigraft_bpe import BPE, BpeTrainer
@@ -30,7 +31,7 @@ def assert_learns_as_the_reference(file, texts, **options):
     assert ours.get_vocab() == theirs.get_vocab()
 
 
-@settings(max_examples=60)
+@settings(max_examples=rounds(60))
 @given(seeded)
 def test_the_merges_are_those_of_the_reference(rng):
     words = random_counts(rng, rng.sample("abcdé中", rng.randint(1, 4)))
@@ -65,7 +66,7 @@ def test_real_text_gives_the_merges_of_the_reference(name):
 
 
 @pytest.mark.kernel
-@settings(max_examples=60)
+@settings(max_examples=rounds(60))
 @given(seeded)
 def test_both_paths_learn_the_same_model(rng):
     counts = random_counts(rng, rng.sample("ab#1é😀", rng.randint(1, 4)))

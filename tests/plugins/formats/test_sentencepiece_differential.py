@@ -1,10 +1,6 @@
-"""Small models over SentencePiece's options give its ids when loaded, changed, saved and exported.
-
-LEXIGRAFT_FUZZ_ROUNDS sets the number of models.
-"""
+"""Small models over SentencePiece's options give its ids when loaded, changed, saved and exported."""
 
 import io
-import os
 import pickle
 import random
 
@@ -13,10 +9,11 @@ import sentencepiece
 from sentencepiece import sentencepiece_model_pb2
 
 import lexigraft
+from effort import rounds
 from lexigraft import AddedToken, Tokenizer
 from support import pure, reference
 
-ROUNDS = int(os.environ.get("LEXIGRAFT_FUZZ_ROUNDS", "40"))
+ROUNDS = rounds(40)
 SYLLABLES = [
     "the",
     "an",

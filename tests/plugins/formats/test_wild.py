@@ -1,11 +1,10 @@
 """Each file in shared/wild gives its own library's ids on the shared corpora, and runs natively.
 
-The tests take a seeded sample of the documents. With LEXIGRAFT_TEST_EVERYTHING=1 they take all.
+The tests take a seeded sample of the documents. In their long form they take all.
 """
 
 import base64
 import json
-import os
 import random
 import warnings
 from collections import Counter
@@ -16,6 +15,7 @@ import tiktoken
 import tokenizers
 
 import lexigraft
+from effort import IS_LONG
 from lexigraft import LexigraftWarning
 from support import SHARED, corpus
 
@@ -38,7 +38,7 @@ KIMI = (
 @pytest.fixture(scope="module")
 def sample():
     names = sorted(path.name.removesuffix(".jsonl.gz") for path in (SHARED / "corpus").glob("*.jsonl.gz"))
-    if os.environ.get("LEXIGRAFT_TEST_EVERYTHING"):
+    if IS_LONG:
         return [text for name in names for text in corpus(name)]
     rng = random.Random(0)
     chinese = [text for text in corpus("multilingual") if "的" in text]

@@ -25,6 +25,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lexigraft
+from effort import rounds
 from lexigraft import Corpus, FileError, InvalidValueError, LexigraftWarning, Registry
 from lexigraft.base import limits
 from lexigraft.plugin import Reader, hookimpl
@@ -376,7 +377,7 @@ def test_bad_parquet_is_named(read):
         read("a.parquet", parquet({"text": [1]}))
 
 
-@settings(max_examples=40)
+@settings(max_examples=rounds(40))
 @given(st.lists(awkward_text.filter(str.strip), min_size=1, max_size=20), st.integers(1, 60))
 def test_ranges_of_a_file_add_up_to_it(tmp_path_factory, documents, size):
     folder = tmp_path_factory.mktemp("ranges")

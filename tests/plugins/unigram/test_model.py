@@ -10,6 +10,7 @@ import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from effort import rounds
 from lexigraft import AddedToken, FileError, InvalidValueError, Tokenizer
 from lexigraft_unigram import Unigram
 from support import corpus, pure, reference, shared_tokenizer, tokenizer_path
@@ -30,7 +31,7 @@ def outcomes(tokenizer, texts, error, **options):
 
 
 @pytest.mark.kernel
-@settings(max_examples=250)
+@settings(max_examples=rounds(250))
 @given(model_fields(), st.lists(words, min_size=3, max_size=6))
 def test_both_paths_and_the_saved_file_encode_as_the_reference_does(fields, texts):
     expected = outcomes(tokenizers.Tokenizer.from_str(document(fields)), texts, Exception)
@@ -42,7 +43,7 @@ def test_both_paths_and_the_saved_file_encode_as_the_reference_does(fields, text
 
 
 @pytest.mark.kernel
-@settings(max_examples=150)
+@settings(max_examples=rounds(150))
 @given(model_fields(), st.lists(words, min_size=3, max_size=6), st.floats(0.01, 2), st.integers(0, 2**64 - 1))
 def test_a_seed_draws_the_same_split_on_both_paths(fields, texts, alpha, seed):
     native = outcomes(Tokenizer(Unigram(**fields, alpha=alpha)), texts, InvalidValueError, seed=seed)
@@ -51,7 +52,7 @@ def test_a_seed_draws_the_same_split_on_both_paths(fields, texts, alpha, seed):
 
 
 @pytest.mark.kernel
-@settings(max_examples=150)
+@settings(max_examples=rounds(150))
 @given(
     model_fields(),
     st.lists(st.lists(words | st.just("b中"), max_size=8).map(" ".join), min_size=2, max_size=4),
@@ -81,7 +82,7 @@ numbers = st.floats(-1e300, 1e300).map(repr) | st.from_regex(
 
 
 @pytest.mark.kernel
-@settings(max_examples=250)
+@settings(max_examples=rounds(250))
 @given(numbers)
 def test_a_score_has_the_value_that_the_reference_reads_before_and_after_saving(number):
     def read_by_reference(text):

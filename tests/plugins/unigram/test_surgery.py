@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lexigraft
+from effort import rounds
 from lexigraft import InvalidValueError, LexigraftWarning, WordCounts
 from lexigraft.plugin import Extension, Folding, Pruning
 from lexigraft_unigram import Unigram, UnigramTrainer
@@ -108,7 +109,7 @@ def test_text_to_keep_encodes_as_before():
 
 
 @pytest.mark.kernel
-@settings(max_examples=200)
+@settings(max_examples=rounds(200))
 @given(model_fields(), word_counts, word_counts, st.integers(1, 12))
 def test_both_paths_extend_any_model_alike_and_keep_their_word(fields, counts, keep, count):
     model = Unigram(**fields | {"unk_id": fields["unk_id"] or 0})

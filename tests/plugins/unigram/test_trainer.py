@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lexigraft
+from effort import rounds
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
 from lexigraft.plugin import Training
 from lexigraft.testing import check_component, check_trainer
@@ -49,7 +50,7 @@ options = st.fixed_dictionaries(
 
 
 @pytest.mark.kernel
-@settings(max_examples=200)
+@settings(max_examples=rounds(200))
 @given(word_counts, options, st.sampled_from([1, 1, 2**33, 2**59]))
 def test_both_paths_learn_the_same_model(counts, options, scale):
     words, trainer = WordCounts({word: count * scale for word, count in counts.items()}), UnigramTrainer(**options)

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from effort import rounds
 from lexigraft import FileError, InvalidValueError, Tokenizer
 from lexigraft_text.pre_tokenizers import WhitespaceSplit
 from lexigraft_wordpiece import WordPiece
@@ -32,7 +33,7 @@ def encoded(tok, text):
 
 
 @pytest.mark.kernel
-@settings(max_examples=400)
+@settings(max_examples=rounds(400))
 @given(models(), st.lists(words | st.just(" "), max_size=12).map("".join))
 def test_python_the_kernel_and_the_reference_agree(model, text):
     tok = Tokenizer(model, pre_tokenizer=WhitespaceSplit())

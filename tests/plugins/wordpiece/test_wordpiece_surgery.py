@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lexigraft
+from effort import rounds
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
 from lexigraft.plugin import Extension
 from lexigraft_text.pre_tokenizers import WhitespaceSplit
@@ -82,7 +83,7 @@ def test_no_known_word_becomes_unknown_even_outside_the_corpus():
 short_words = st.text("aab#c", min_size=1, max_size=6)
 
 
-@settings(max_examples=400)
+@settings(max_examples=rounds(400))
 @given(
     st.lists(st.tuples(st.sampled_from(["", "##"]), st.text("ab#c", min_size=1, max_size=2)).map("".join)),
     st.dictionaries(short_words, st.integers(1, 5)),

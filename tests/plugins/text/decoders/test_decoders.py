@@ -7,6 +7,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from effort import rounds
 from lexigraft import AddedToken, FileError, InvalidValueError, Tokenizer
 from lexigraft.engine.decoding.decoding import Decoding
 from lexigraft.plugin import LiteralToken, Vocab
@@ -72,7 +73,7 @@ def differs_on_purpose(step, texts):
     return False
 
 
-@settings(max_examples=600)
+@settings(max_examples=rounds(600))
 @given(chains, tokens)
 def test_text_equals_the_references(decoder, texts):
     pieces = texts
@@ -83,7 +84,7 @@ def test_text_equals_the_references(decoder, texts):
 
 
 @pytest.mark.kernel
-@settings(max_examples=1000)
+@settings(max_examples=rounds(1000))
 @given(chains, tokens, st.sets(st.integers(0, 9), max_size=3), st.booleans())
 def test_kernels_equal_python(decoder, texts, added, skip):
     rows = [list(range(len(texts))), list(range(len(texts)))[::-1] * 2]
@@ -92,7 +93,7 @@ def test_kernels_equal_python(decoder, texts, added, skip):
     assert decoding_of(decoder, texts, added).decode_batch(rows, skip, False) == expected
 
 
-@settings(max_examples=1500)
+@settings(max_examples=rounds(1500))
 @given(chains, tokens, st.sets(st.integers(0, 9), max_size=3), st.booleans())
 def test_a_stream_joins_to_the_whole_text(decoder, texts, added, skip):
     decoding, ids = decoding_of(decoder, texts, added), [at // 2 for at in range(len(texts))] + [*range(len(texts))]
@@ -136,7 +137,7 @@ def test_a_literal_token_is_not_read_as_bytes_after_other_steps():
     assert Sequence([*before, ByteFallback(), ByteLevel()]).decode([LiteralToken("čø")]) == ["čø"]
 
 
-@settings(max_examples=50)
+@settings(max_examples=rounds(50))
 @given(chains)
 def test_decoders_survive_saving_and_pickling(decoder):
     saved = Tokenizer(WordLevel(), decoder=decoder).to_str()

@@ -9,6 +9,7 @@ import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from effort import rounds
 from lexigraft import InvalidValueError
 from lexigraft.plugin import limits
 from lexigraft_text.patterns import Regex, find_spans
@@ -78,7 +79,7 @@ patterns = st.recursive(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=rounds(300))
 @given(patterns, st.text("aabsA1 \né", max_size=12))
 def test_random_patterns_match_as_in_the_reference(pattern, text):
     assert marked(Regex(pattern), text) == marked_by_reference(pattern, text)

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lexigraft
+from effort import rounds
 from lexigraft_bpe import BPE
 from lexigraft_text.patterns.families import CL100K
 from lexigraft_text.pre_tokenizers import ByteLevel, Digits, Regex, Sequence, Split
@@ -40,7 +41,7 @@ def chain(request):
 
 
 @pytest.mark.kernel
-@settings(max_examples=50)
+@settings(max_examples=rounds(50))
 @given(st.lists(awkward_text | st.sampled_from(["1234567", " two words", "中文 "]), max_size=4).map("".join))
 def test_a_chain_of_splits_is_native_and_gives_the_references_words(chain, text):
     ours, theirs = (tokenizer.encode(text) for tokenizer in chain)

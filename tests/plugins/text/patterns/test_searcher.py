@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from effort import rounds
 from lexigraft import InvalidValueError, Tokenizer
 from lexigraft.plugin import limits
 from lexigraft_bpe import BPE
@@ -54,7 +55,7 @@ class General(Split):
 generators = st.integers(0, 1 << 32).map(random.Random)
 
 
-@settings(max_examples=400)
+@settings(max_examples=rounds(400))
 @given(generators, st.sampled_from(list(SAVED_NAMES)), st.booleans())
 def test_random_patterns_cut_alike(native, generator, behavior, invert):
     step = General(Regex(random_pattern(generator)), behavior, invert)
@@ -64,7 +65,7 @@ def test_random_patterns_cut_alike(native, generator, behavior, invert):
         assert split(text) == step.split(text), (step, text)
 
 
-@settings(max_examples=40)
+@settings(max_examples=rounds(40))
 @given(generators)
 def test_a_long_list_of_words_keeps_its_order_of_preference(native, generator):
     words = ["".join(generator.choices("aaaabbb 1é中😀cdef", k=generator.randint(1, 4))) for _ in range(80)]
@@ -74,7 +75,7 @@ def test_a_long_list_of_words_keeps_its_order_of_preference(native, generator):
     assert native(step)(text) == step.split(text)
 
 
-@settings(max_examples=60)
+@settings(max_examples=rounds(60))
 @given(generators, st.sampled_from([r"\1", r"(?i:\1)+", r"(?<=\1.)", r"\1|\Ga"]))
 def test_back_references_match_alike(native, generator, ending):
     step = General(Regex(f"({random_pattern(generator, 1)}a?.){random_pattern(generator, 0)}{ending}"), "isolated")
@@ -121,7 +122,7 @@ def test_the_word_cache_goes_behind_a_pattern_that_cuts_words_in_any_script(nati
 CHARACTERS = BPE({c: i for i, c in enumerate("ab 1\n\ré中😀_")}, [])
 
 
-@settings(max_examples=150)
+@settings(max_examples=rounds(150))
 @given(generators, st.sampled_from(["", "_", "中_"]))
 def test_random_patterns_replace_alike(generator, content):
     pattern, texts = Regex(random_pattern(generator, 2)), [random_text(generator) for _ in range(4)]

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from effort import rounds
 from lexigraft import FileError, InvalidValueError, Tokenizer
 from lexigraft_text import pre_tokenizers
 from lexigraft_text.pre_tokenizers import (
@@ -47,7 +48,7 @@ def load(pre_tokenizer):
 BASE = load(None).with_tokens(["<#>"])
 
 
-@settings(max_examples=200)
+@settings(max_examples=rounds(200))
 @given(composites, awkward_text)
 def test_a_composite_gives_the_references_words(pre_tokenizer, text):
     ours = load(None).replace(pre_tokenizer=pre_tokenizer)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from effort import rounds
 from lexigraft import default_registry
 from lexigraft.plugin import describe
 from lexigraft_text.patterns.families import CL100K
@@ -54,14 +55,14 @@ def in_reference(step):
     return lambda text: [span for _, span in theirs.pre_tokenize_str(text)]
 
 
-@settings(max_examples=400)
+@settings(max_examples=rounds(400))
 @given(st.sampled_from([*NATIVE, UnicodeScripts()]) | splits(CLASS_PATTERNS + OTHER_PATTERNS), texts)
 def test_the_definition_matches_the_reference(step, text):
     assert step.split(text) == in_reference(step)(text)
 
 
 @pytest.mark.kernel
-@settings(max_examples=400)
+@settings(max_examples=rounds(400))
 @given(st.sampled_from([*NATIVE, Metaspace().steps()[1]]) | splits(CLASS_PATTERNS), texts)
 def test_the_kernel_matches_the_definition(native, step, text):
     assert native(step)(text) == step.split(text)
