@@ -14,11 +14,6 @@ from lexigraft.engine.encoding.encoding import Encoding
 from lexigraft.engine.encoding.padding import Padding
 from lexigraft.engine.encoding.truncation import Truncation
 from lexigraft.learning.counting.words import count_words
-from lexigraft.learning.extension import extend
-from lexigraft.learning.folding import FoldReport, fold
-from lexigraft.learning.pruning import prune
-from lexigraft.learning.renaming import rename
-from lexigraft.learning.training import retrain, train
 from lexigraft.protocols.added_token import AddedToken
 from lexigraft.protocols.word_counts import WordCounts
 from lexigraft.registry.catalog import Registry, default_registry, offered_names

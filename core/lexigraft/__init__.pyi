@@ -7,17 +7,17 @@ from lexigraft.engine.encoding.encoding import Encoding
 from lexigraft.engine.encoding.padding import Padding
 from lexigraft.engine.encoding.truncation import Truncation
 from lexigraft.learning.counting.words import count_words
-from lexigraft.learning.extension import extend
-from lexigraft.learning.folding import FoldReport, fold
-from lexigraft.learning.pruning import prune
-from lexigraft.learning.renaming import rename
-from lexigraft.learning.training import retrain, train
 from lexigraft.protocols.added_token import AddedToken
 from lexigraft.protocols.word_counts import WordCounts
 from lexigraft.registry.catalog import Registry, default_registry
 from lexigraft.tokenizer import Tokenizer, export, load
 from lexigraft_editing.borrowing import borrow
+from lexigraft_editing.extension import extend
+from lexigraft_editing.folding import FoldReport, fold
+from lexigraft_editing.pruning import prune
 from lexigraft_editing.removal import remove
+from lexigraft_editing.renaming import rename
+from lexigraft_editing.training import retrain, train
 from lexigraft_readers.corpus import Corpus
 from lexigraft_reports.checking import check
 from lexigraft_reports.comparing import compare

@@ -30,12 +30,12 @@ from lexigraft.base.sampling import Random
 from lexigraft.base.validators import is_flag, is_text, must_be, whole_number
 from lexigraft.engine.added_vocabulary import PlacedTokens
 from lexigraft.engine.cutting.cutter import check_text
-from lexigraft.engine.vocabulary_changes import close_gaps
+from lexigraft.engine.vocabulary_changes import close_gaps, relabel
 from lexigraft.learning.batches import batches, check_texts
 from lexigraft.learning.counting.counter import WordCounter
 from lexigraft.learning.operations import job_for
 from lexigraft.learning.steps import Step, StepContext
-from lexigraft.learning.training import Texts, is_trained, words_of
+from lexigraft.learning.training import Texts, is_trained, train_model, words_of
 from lexigraft.protocols import abilities
 from lexigraft.protocols.alignment import Rewriter, apply_edits, expansion_limit
 from lexigraft.protocols.command import Command
@@ -60,7 +60,6 @@ from lexigraft.protocols.stages import (
     flatten,
     layout_of,
 )
-from lexigraft.protocols.superwords import Superwords
 from lexigraft.protocols.vocab import Vocab
 from lexigraft.protocols.word_counts import PackedCounts
 from lexigraft.registry.catalog import offered_names
@@ -108,7 +107,6 @@ __all__ = [
     "Step",
     "StepContext",
     "StrPath",
-    "Superwords",
     "Texts",
     "ThreadExecutor",
     "Token",
@@ -154,7 +152,9 @@ __all__ = [
     "read_bytes",
     "read_text",
     "read_utf8",
+    "relabel",
     "thread_count",
+    "train_model",
     "warn",
     "whole_number",
     "words_of",

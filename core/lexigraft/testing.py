@@ -15,13 +15,10 @@ from unittest import mock
 import msgspec
 from attrs import evolve, frozen
 
+import lexigraft
 from lexigraft.base.errors import InvalidTypeError, LexigraftError, listed, quoted
 from lexigraft.engine.encoding.encoding import Encoding
-from lexigraft.learning.extension import extend
-from lexigraft.learning.folding import fold
-from lexigraft.learning.pruning import prune
-from lexigraft.learning.renaming import rename
-from lexigraft.learning.training import train
+from lexigraft.engine.vocabulary_changes import relabel
 from lexigraft.protocols.added_token import AddedToken
 from lexigraft.protocols.alignment import apply_edits, expansion_limit
 from lexigraft.protocols.jobs import Trainer
@@ -128,16 +125,27 @@ def check_trainer(trainer: Trainer, tokenizer: Tokenizer, texts: Iterable[str] =
     texts = list(texts)
     tokenizer = tokenizer.with_tokens([AddedToken("<|kept|>", special=True)])
     with _rule("it trains"):
-        trained = train(tokenizer, texts, trainer)
+        trained = lexigraft.train(tokenizer, texts, trainer)
         saved, size = trained.to_str(), trained.get_vocab_size()
     with _rule("vocab_size is a ceiling that counts the added tokens"):
         _require(size <= (getattr(trainer, "vocab_size", None) or size), f"there are {size} tokens")
+    with _rule("a byte-level vocabulary keeps every byte, also those that the texts lack"):
+        alphabet = tokenizer.respelling.alphabet if tokenizer.respelling else ()
+        vocab = trained.model.vocab
+        # A model that takes each word whole has no use for single bytes.
+        spells = len(trained.spelling.split(_NEW_WORD)) > 1
+        lost = [char for char in alphabet if char not in vocab] if spells else []
+        _require(not lost, f"it lacks {listed(lost)}; keep all of job.respelling.alphabet")
     with _rule("training is repeatable"):
         _require(
-            train(tokenizer, texts[::-1], trainer).to_str() == saved, "the same texts in reverse give another file"
+            lexigraft.train(tokenizer, texts[::-1], trainer).to_str() == saved,
+            "the same texts in reverse give another file",
         )
         with _python_only():
-            _require(train(tokenizer.replace(), texts, trainer).to_str() == saved, "the Python path gives another file")
+            _require(
+                lexigraft.train(tokenizer.replace(), texts, trainer).to_str() == saved,
+                "the Python path gives another file",
+            )
     check_tokenizer(trained, texts)
     _check_renumbering(trained, texts)
 
@@ -149,9 +157,9 @@ def check_operations(tokenizer: Tokenizer, texts: Iterable[str] = SAMPLES) -> No
     """
     texts, before = list(texts), tokenizer.get_vocab().items()
     operations: dict[str, Callable[[Tokenizer], Tokenizer]] = {
-        "extend": lambda start: extend(start, [*texts, *[f"{_NEW_WORD} {_NEW_WORD}"] * 9], 3),
-        "fold": lambda start: fold(start, [_NEW_WORD]),
-        "prune": lambda start: prune(start, texts, 1, keep_ids=True),
+        "extend": lambda start: lexigraft.extend(start, [*texts, *[f"{_NEW_WORD} {_NEW_WORD}"] * 9], 3),
+        "fold": lambda start: lexigraft.fold(start, [_NEW_WORD]),
+        "prune": lambda start: lexigraft.prune(start, texts, 1, keep_ids=True),
     }
     for verb in filter(partial(hasattr, tokenizer.model), operations):
         with _rule(f"{verb} moves no id, and does its work"):
@@ -164,7 +172,7 @@ def check_operations(tokenizer: Tokenizer, texts: Iterable[str] = SAMPLES) -> No
             _require(verb != "fold" or len(tokens) == 1, f"the folded word gives {tokens}")
         with _rule(f"{verb} is repeatable"), _python_only():
             _require(operations[verb](tokenizer.replace()) == result, "the Python path gives another tokenizer")
-        check_tokenizer(prune(tokenizer, texts, 1) if verb == "prune" else result, texts)
+        check_tokenizer(lexigraft.prune(tokenizer, texts, 1) if verb == "prune" else result, texts)
 
 
 def check_added_vocabulary(added: AddedVocabulary, tokenizer: Tokenizer, texts: Iterable[str] = SAMPLES) -> None:
@@ -173,9 +181,10 @@ def check_added_vocabulary(added: AddedVocabulary, tokenizer: Tokenizer, texts: 
     tokenizer = tokenizer.replace(added_vocabulary=added.add(own, None, tokenizer.model.vocab))
     operations: dict[str, Callable[[Tokenizer], Tokenizer]] = {
         "with_tokens": lambda start: start.with_tokens([AddedToken("<|old|>", special=True), "<|plain|>"]),
-        "rename": lambda start: rename(start, {"<|old|>": "<|new|>"}),
-        "extend": lambda start: extend(start, [*texts, _NEW_WORD], 1),
-        "prune": lambda start: prune(start, texts, 2),
+        "renaming": lambda start: relabel(start, {"<|old|>": "<|new|>"}),
+        "removing": lambda start: relabel(start.with_tokens(["<|gone|>"]), {"<|gone|>": None}),
+        "extend": lambda start: lexigraft.extend(start, [*texts, _NEW_WORD], 1),
+        "prune": lambda start: lexigraft.prune(start, texts, 2),
         "with_model": lambda start: start.with_model(start.model),
         "saving": lambda start: Tokenizer.from_str(start.to_str(), registry=start.registry),
     }

@@ -1,23 +1,30 @@
 """Byte-pair encoding: the model, its trainer, and extending, folding and pruning it."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from lexigraft.plugin import hookimpl, lazy_names
 
 if TYPE_CHECKING:
-    from lexigraft.plugin import Superwords
     from lexigraft_bpe.model import BPE
     from lexigraft_bpe.parity.operation import parity_bpe
+    from lexigraft_bpe.superwords.plan import SuperwordPlan
     from lexigraft_bpe.trainer import BpeTrainer
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = ("lexigraft_editing", "lexigraft_text")
+LEXIGRAFT_REQUIRES = ("lexigraft_text",)
 
-__all__ = ["BPE", "BpeTrainer", "parity_bpe"]
+__all__ = ["BPE", "BpeTrainer", "SuperwordPlan", "parity_bpe"]
 # A pickled model holds a `Merges`, and finds that class here.
 __getattr__ = lazy_names(
-    __name__, {"BPE": "model", "BpeTrainer": "trainer", "Merges": "merges", "parity_bpe": "parity.operation"}
+    __name__,
+    {
+        "BPE": "model",
+        "BpeTrainer": "trainer",
+        "Merges": "merges",
+        "SuperwordPlan": "superwords.plan",
+        "parity_bpe": "parity.operation",
+    },
 )
 
 
@@ -39,13 +46,3 @@ def lexigraft_infer_type(kind: str, keys: Collection[str]) -> str | None:
 @hookimpl
 def lexigraft_operations() -> dict[str, str]:
     return {"parity": "lexigraft_bpe:parity_bpe"}
-
-
-@hookimpl
-def lexigraft_superwords(tokenizer: Any, trainer: Any, options: "Superwords") -> object:
-    from lexigraft_bpe.model import BPE
-    from lexigraft_bpe.superwords.plan import plan_for
-    from lexigraft_bpe.trainer import BpeTrainer
-
-    is_ours = isinstance(trainer, BpeTrainer) if trainer else isinstance(tokenizer.model, BPE)
-    return plan_for(tokenizer, trainer, options) if is_ours else None

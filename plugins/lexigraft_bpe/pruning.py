@@ -16,7 +16,7 @@ from lexigraft_bpe.encoder import BpeEncoder, ModelT
 from lexigraft_bpe.merging import apply_merges
 from lexigraft_bpe.segments import segment
 from lexigraft_bpe.spelling import BYTE_TOKENS
-from lexigraft_editing import rank_by_relevance
+from lexigraft_text import rank_by_relevance
 
 
 def prune(model: ModelT, words: WordCounts, job: Pruning) -> ModelT:

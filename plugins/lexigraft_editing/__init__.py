@@ -1,4 +1,4 @@
-"""Editing a vocabulary: removing tokens, borrowing them from another tokenizer, and judging which a corpus needs."""
+"""Changing a vocabulary: training, extending, folding, pruning, renaming, removing and borrowing."""
 
 from typing import TYPE_CHECKING
 
@@ -6,10 +6,11 @@ from lexigraft.plugin import hookimpl, lazy_names
 
 if TYPE_CHECKING:
     from lexigraft_editing.protocols import Borrowing, Removing
-    from lexigraft_editing.relevance import rank_by_relevance
     from lexigraft_editing.removal import RemovalReport
+    from lexigraft_text import rank_by_relevance
 
 LEXIGRAFT_HOOK_API = 1
+LEXIGRAFT_REQUIRES = ("lexigraft_bpe", "lexigraft_text")
 
 __all__ = ["Borrowing", "RemovalReport", "Removing", "rank_by_relevance"]
 __getattr__ = lazy_names(
@@ -22,7 +23,21 @@ _OPERATIONS = {"borrow": f"{__name__}.borrowing:borrow", "remove": f"{__name__}.
 
 @hookimpl
 def lexigraft_names() -> dict[str, str]:
-    return _OPERATIONS
+    modules = {
+        "FoldReport": "folding",
+        "extend": "extension",
+        "fold": "folding",
+        "prune": "pruning",
+        "rename": "renaming",
+        "retrain": "training",
+        "train": "training",
+    }
+    return _OPERATIONS | {name: f"{__name__}.{module}:{name}" for name, module in modules.items()}
+
+
+@hookimpl
+def lexigraft_moved(module: str) -> str | None:
+    return f"{__name__}.folding" if module == "lexigraft.surgery.folding" else None
 
 
 @hookimpl

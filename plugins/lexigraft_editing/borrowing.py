@@ -20,7 +20,7 @@ from lexigraft.plugin import (
     words_of,
 )
 from lexigraft_editing.protocols import Borrowing
-from lexigraft_editing.spelling import Fragment, Spelling
+from lexigraft_editing.translation import tokens_for
 
 
 @checked
@@ -75,8 +75,8 @@ def borrow(
 
     ids = range(tokenizer.id_limit, tokenizer.id_limit + new_tokens)
     job = job_for(Extension, tokenizer, ids=ids, show_progress=show_progress)
-    spelling, known = Spelling(tokenizer), job.reserved.union(model.vocab)
-    offered = dict.fromkeys(chain.from_iterable(spelling.write(_fragments(donor))))
+    spelling, known = tokenizer.spelling, job.reserved.union(model.vocab)
+    offered = dict.fromkeys(chain.from_iterable(tokens_for(tokenizer, _texts(donor))))
     tokens = [token for token in offered if token not in known]
     if words:
         plain = [spelling.read(token).data.decode(errors="surrogateescape") for token in tokens]
@@ -88,22 +88,21 @@ def borrow(
     return tokenizer.with_model(grown, keep_ids=True) if taken else tokenizer
 
 
-def _fragments(donor: Tokenizer) -> list[Fragment]:
-    """What the donor's tokens stand for, the most frequent first, as far as its ids tell."""
-    spelling, vocab = Spelling(donor), dict(donor.model.vocab.items())
+def _texts(donor: Tokenizer) -> list[tuple[bytes, bool | None]]:
+    """What the donor's tokens stand for and whether they end a word, the most frequent first, as far as ids tell."""
+    spelling, vocab = donor.spelling, dict(donor.model.vocab.items())
     names = {*donor.added_vocabulary.ids, getattr(donor.model, "unk_token", None)}
-    tokens = sorted((token for token in vocab if token not in names), key=vocab.__getitem__)
-    fragments = list(map(spelling.read, tokens))
+    texts = {token: spelling.read(token) for token in sorted(vocab, key=vocab.__getitem__) if token not in names}
     # An entry such as "[unused0]" is a name and not text, which shows in that the donor's own pipeline cuts it.
-    fragments = [
-        fragment
-        for token, fragment, own in zip(tokens, fragments, spelling.write(fragments), strict=True)
-        if token in own
-    ]
+    written = tokens_for(donor, [(text.data, text.ends_word) for text in texts.values()])
+    tokens = [token for token, own in zip(texts, written, strict=True) if token in own]
     # Trainers put the alphabet first, however rare its characters are.
-    alphabet = sum(1 for _ in takewhile(lambda f: len(f.data.decode(errors="replace").lstrip(" ")) < 2, fragments))
-    fragments = fragments[alphabet:] + fragments[:alphabet]
-    return [placed for fragment in fragments for placed in spelling.places(fragment)]
+    alphabet = list(takewhile(lambda token: len(texts[token].data.decode(errors="replace").lstrip(" ")) < 2, tokens))
+    return [
+        (data, texts[token].ends_word)
+        for token in tokens[len(alphabet) :] + alphabet
+        for data in spelling.texts(token)[: 1 if texts[token].starts_word else None]
+    ]
 
 
 def _fold(tokenizer: Tokenizer, tokens: Sequence[str], words: WordCounts, job: Extension) -> Model:

@@ -1,10 +1,10 @@
-"""What a model must do to take part in removing and borrowing. It needs no base class, only the method."""
+"""What a model must do to take part in an edit. It needs no base class, only the method."""
 
 from collections.abc import Collection, Sequence
-from typing import Protocol, Self, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
 
-from lexigraft import WordCounts
-from lexigraft.plugin import Extension, Pruning
+from lexigraft import InvalidValueError, Tokenizer, WordCounts
+from lexigraft.plugin import Extension, InvalidTypeError, Pruning
 
 
 @runtime_checkable
@@ -28,3 +28,12 @@ class Borrowing(Protocol):
         The tokens are spelt in this model's manner, and it has none of them. Those that shorten the words most come
         first, and then the others in their order. There may be no words. No existing entry changes.
         """
+
+
+def model_that_can(verb: str, tokenizer: Tokenizer) -> Any:
+    """The tokenizer's model, if it has the method `verb`."""
+    if not isinstance(tokenizer, Tokenizer):
+        raise InvalidTypeError(f"{verb} takes a lexigraft.Tokenizer, not {tokenizer!r:.80}")
+    if not hasattr(tokenizer.model, verb):
+        raise InvalidValueError(f"cannot {verb} a {type(tokenizer.model).__name__} model: its plugin has no `{verb}`")
+    return tokenizer.model

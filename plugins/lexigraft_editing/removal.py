@@ -1,14 +1,12 @@
 """Removing tokens by name, by script or by pattern."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from attrs import evolve, frozen
 
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
 from lexigraft.plugin import (
     Model,
-    PlacedTokens,
     Prunable,
     Pruning,
     Vocab,
@@ -18,10 +16,11 @@ from lexigraft.plugin import (
     counted,
     job_for,
     listed,
+    relabel,
     warn,
 )
+from lexigraft_editing.chat_templates import template_texts, templates_of
 from lexigraft_editing.protocols import Removing
-from lexigraft_editing.spelling import Spelling
 
 _SHOWN = 20
 
@@ -84,13 +83,13 @@ def remove(
     chosen = select(tokenizer, tokens, scripts, pattern or None)
     added = tokenizer.added_vocabulary.ids
     in_use = _in_use(tokenizer, chosen)
-    spelling = Spelling(tokenizer)
+    spelling = tokenizer.spelling
     wanted = chosen - in_use - {spelling.space}
     job = job_for(Pruning, tokenizer, remove=len(wanted), up_to=True)
     model = _without(tokenizer.model, wanted, evolve(job, reserved=job.reserved - wanted))
     # A model may take an added token that is stored in it for the only spelling of its characters. It never gave it.
-    stored = {token for token in wanted if token in added and token in model.vocab}
-    if stored := {token for token in stored if len(spelling.read(token).data.decode(errors="replace").strip()) > 1}:
+    stored = {token for token in wanted if token in added and token in model.vocab and not spelling.is_byte(token)}
+    if stored := {token for token in stored if len(spelling.stem(token).strip(spelling.space + " ")) > 1}:
         vocab = Vocab({token: token_id for token, token_id in model.vocab.items() if token not in stored})
         model = model.with_vocab(vocab) if abilities.can(model, abilities.Renumbering) else evolve(model, vocab=vocab)  # type: ignore[misc]
     result = _without_added(tokenizer, {token for token in wanted if token in added and token not in model.vocab})
@@ -114,8 +113,10 @@ def _in_use(tokenizer: Tokenizer, tokens: set[str]) -> set[str]:
         used.add(padding.pad_token or tokenizer.id_to_token(padding.pad_id or 0) or "")
     if abilities.can(tokenizer.post_processor, abilities.Rebinding):
         tokenizer.post_processor.rebind(used.add)
-    templates = str(tokenizer.settings.get("chat_template") or "")
-    return tokens & used.union(token for token in tokenizer.added_vocabulary.ids if token in templates)
+    written = "\n".join([*templates_of(tokenizer), *template_texts(tokenizer)])
+    return {
+        token for token in tokens if token in used or (token in tokenizer.added_vocabulary.ids and token in written)
+    }
 
 
 def _without(model: Model, tokens: set[str], job: Pruning) -> Model:
@@ -133,18 +134,10 @@ def _without_added(tokenizer: Tokenizer, tokens: Collection[str]) -> Tokenizer:
     """The tokenizer with fewer added tokens. Settings that list them forget them, or a loader would add them again."""
     if not tokens:
         return tokenizer
-    added = tokenizer.added_vocabulary
-    if not isinstance(added, PlacedTokens):
-        raise InvalidValueError(f"cannot remove {listed(sorted(tokens))}: {type(added).__name__} cannot give up tokens")
-
-    def others(entries: Mapping[str, Any]) -> dict[str, Any]:
-        return {token: value for token, value in entries.items() if token not in tokens}
-
     settings = {
         key: [item for item in value if not (isinstance(item, str) and item in tokens)]
         if isinstance(value, list)
         else value
         for key, value in tokenizer.settings.items()
     }
-    fewer = evolve(added, ids=others(added.ids), flags=others(added.flags), places=others(added.places))
-    return tokenizer.replace(added_vocabulary=fewer, settings=settings, former_names=others(tokenizer.former_names))
+    return relabel(tokenizer, dict.fromkeys(tokens)).replace(settings=settings)

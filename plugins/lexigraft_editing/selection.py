@@ -6,7 +6,6 @@ import regex
 
 from lexigraft import InvalidValueError, Tokenizer
 from lexigraft.plugin import InvalidTypeError, listed, quoted, warn
-from lexigraft_editing.spelling import Spelling
 
 # In UTF-8, the start of a character whose other bytes are missing.
 _UNFINISHED = regex.compile(rb"(?:[\xC2-\xDF]|[\xE0-\xEF][\x80-\xBF]?|[\xF0-\xF4][\x80-\xBF]{0,2})\Z")
@@ -19,7 +18,7 @@ def select(tokenizer: Tokenizer, tokens: Iterable[str], scripts: Iterable[str], 
     chosen = _named(tokenizer, names)
     if not script_names and pattern is None:
         return chosen
-    spelling, added = Spelling(tokenizer), tokenizer.added_vocabulary.ids
+    spelling, added = tokenizer.spelling, tokenizer.added_vocabulary.ids
     texts = {token: spelling.read(token).data for token in tokenizer.model.vocab if token not in added}
     for script in script_names:
         chosen |= _reported(_of_script(texts, script), f"has a character of the script {quoted(script)}")

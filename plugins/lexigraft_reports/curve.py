@@ -6,7 +6,6 @@ from typing import Final
 
 from lexigraft import InvalidValueError, Tokenizer
 from lexigraft_reports.comparison import Entry
-from lexigraft_reports.reachability import spell
 
 _POINTS: Final = 20
 _LONGEST: Final = 32
@@ -17,21 +16,20 @@ def old_parts(old: Tokenizer, new: Tokenizer, added: Sequence[Entry]) -> list[Se
 
     Only the tokens that occur and the tokens inside them count, which are few beside a whole new vocabulary.
     """
-    texts = _texts(new, {entry.id: entry.token for entry in added})
+    texts = [new.spelling.read(new.id_to_token(entry.id) or "").data for entry in added]
     rank_of = dict(zip(reversed(texts), reversed(range(len(texts))), strict=True))
-    is_alike = type(old.model) is type(new.model) and old.respelling == new.respelling
+    is_alike = type(old.model) is type(new.model) and old.spelling.is_like(new.spelling)
 
     def split(entry: Entry, text: bytes) -> list[int]:
         if is_alike and entry.id not in new.added_tokens:
-            return spell(old.model, entry.token)
+            return old.spelling.split(entry.token)
         try:
             return list(old.encode(text.decode(errors="ignore"), add_special_tokens=False, seed=0).ids)
         except InvalidValueError:
             return []
 
     used = {rank: split(entry, texts[rank]) for rank, entry in enumerate(added) if entry.count}
-    old_tokens = {token_id: old.id_to_token(token_id) or "" for ids in used.values() for token_id in ids}
-    old_texts = dict(zip(old_tokens, _texts(old, old_tokens), strict=True))
+    old_texts = {at: old.spelling.read(old.id_to_token(at) or "").data for ids in used.values() for at in ids}
     inner: dict[int, Sequence[int]] = {}
     for ids in used.values():
         for start in range(len(ids) if 2 < len(ids) <= _LONGEST else 0):
@@ -41,14 +39,6 @@ def old_parts(old: Tokenizer, new: Tokenizer, added: Sequence[Entry]) -> list[Se
                 if text in rank_of:
                     inner.setdefault(rank_of[text], ids[start : end + 1])
     return [used.get(rank) or inner.get(rank, ()) for rank in range(len(added))]
-
-
-def _texts(tokenizer: Tokenizer, tokens: Mapping[int, str]) -> list[bytes]:
-    """What each token adds to a decoded text. It is decoded after itself, as decoders treat a first token apart."""
-    if (respelling := tokenizer.respelling) is not None:
-        return [respelling.to_bytes(token) or token.encode() for token in tokens.values()]
-    once, twice = (tokenizer.decode_batch([[token_id] * times for token_id in tokens], False) for times in (1, 2))
-    return [both.removeprefix(first).encode() for first, both in zip(once, twice, strict=True)]
 
 
 def saving_curve(parts: Sequence[Sequence[int]], counts: Sequence[int]) -> list[tuple[int, float]]:

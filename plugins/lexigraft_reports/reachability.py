@@ -18,12 +18,14 @@ def unreachable_tokens(tokenizer: Tokenizer, seen: Collection[int] = ()) -> dict
         if token_id not in seen and token_id not in added and token != unknown
     ]
     return {
-        token_id: token for token_id, token in sorted(_doubtful(model, entries)) if spell(model, token) != [token_id]
+        token_id: token
+        for token_id, token in sorted(_doubtful(model, entries))
+        if tokenizer.spelling.split(token) != [token_id]
     }
 
 
 def _doubtful(model: Model, entries: list[tuple[int, str]]) -> list[tuple[int, str]]:
-    """Those that are not their own encoding as whole words. One batch clears nearly all, far faster than `spell`."""
+    """Those that are not their own encoding as whole words. One batch clears nearly all, far faster than `split`."""
     try:
         batch = Tokenizer(model).encode_batch([token for _, token in entries], seed=0)
     except InvalidValueError:  # some need an unknown token, and the model has none
@@ -35,13 +37,3 @@ def _doubtful(model: Model, entries: list[tuple[int, str]]) -> list[tuple[int, s
 
 def unknown_token(model: Model) -> str | None:
     return model.unk_token if abilities.can(model, abilities.HasUnknownToken) else None
-
-
-def spell(model: Model, token: str) -> list[int]:
-    """The model's ids for the text of a token, or none if it cannot encode that."""
-    try:
-        if abilities.can(model, abilities.Spelling):
-            return list(model.spell(token))
-        return [token_id for token_id, _, _ in model.tokenize(token)] if token else []
-    except InvalidValueError:
-        return []

@@ -20,7 +20,6 @@ _AFTER: Final = ("", "s", "l", "e")
 _LONGEST_LEAD: Final = 5
 """What a neighbour may put before a token in a word: a mark for the space, and the four bytes of a character."""
 
-_BYTE_TOKEN: Final = re.compile(r"<0x[0-9A-F]{2}>")
 _PLACEHOLDER: Final = re.compile(r"<.+>|\[.+\]")
 _PARTIAL_ENDS: Final = re.compile(rb"\A[\x80-\xbf]{1,3}|[\xc2-\xf4][\x80-\xbf]{0,2}\Z")
 _FAULTY_SHARE: Final = 0.2
@@ -42,15 +41,17 @@ def impossible_tokens(tokenizer: Tokenizer, known: Collection[int]) -> Iterator[
     are notes. They are a fault if no text can be spelt so, or if they crowd the end of the vocabulary, as they do
     after learning from the words of another pipeline.
     """
-    model, respelling = tokenizer.model, tokenizer.respelling
+    model, spelling, respelling = tokenizer.model, tokenizer.spelling, tokenizer.respelling
     unknown, added = unknown_token(model), tokenizer.added_tokens
     tokens = {
         token_id: token
         for token, token_id in sorted(model.vocab.items(), key=lambda entry: entry[1])
-        if token_id not in added and token_id not in known and token != unknown and not _BYTE_TOKEN.fullmatch(token)
+        if token_id not in added and token_id not in known and token != unknown and not spelling.is_byte(token)
     }
-    prefix, suffix = (getattr(model, name, None) or "" for name in ("continuing_subword_prefix", "end_of_word_suffix"))
-    probes = {token_id: _probe(token, prefix, suffix, respelling) for token_id, token in tokens.items()}
+    probes = {
+        token_id: _probe(spelling.stem(token), spelling.continues(token), respelling)
+        for token_id, token in tokens.items()
+    }
     unseen = _never_seen(
         Tokenizer(model, tokenizer.normalizer, tokenizer.pre_tokenizer),
         {token_id: probe for token_id, probe in probes.items() if probe and probe.text},
@@ -66,16 +67,14 @@ def impossible_tokens(tokenizer: Tokenizer, known: Collection[int]) -> Iterator[
             yield is_fault, Finding("unreachable", message + listed(names) + advice, names)
 
 
-def _probe(token: str, prefix: str, suffix: str, respelling: Respelling | None) -> _Probe | None:
-    """How to look for a token, or None if it spells no text at all."""
-    bare = token.removesuffix(suffix) or token
-    stem = bare.removeprefix(prefix) or bare
+def _probe(stem: str, continues: bool, respelling: Respelling | None) -> _Probe | None:
+    """How to look for a token, which is given without its markers; None if it spells no text at all."""
     if respelling is None:
-        return _Probe(stem, stem, stem != bare)
+        return _Probe(stem, stem, continues)
     if (data := respelling.to_bytes(stem)) is None:
         return None
     try:
-        return _Probe(data.decode(), stem, stem != bare)
+        return _Probe(data.decode(), stem, continues)
     except UnicodeDecodeError:
         pass
     try:  # only the whole characters can be tried; a single byte belongs to the alphabet, used or not

@@ -11,12 +11,13 @@ from lexigraft_text.catalog import DECODERS, NORMALIZERS, POST_PROCESSORS, PRE_T
 
 if TYPE_CHECKING:
     from lexigraft_text.patterns import Regex
+    from lexigraft_text.relevance import rank_by_relevance
 
 LEXIGRAFT_HOOK_API = 1
 
-__getattr__ = lazy_names(__name__, {"Regex": "patterns"})
+__getattr__ = lazy_names(__name__, {"Regex": "patterns", "rank_by_relevance": "relevance"})
 
-__all__ = ["Regex"]
+__all__ = ["Regex", "rank_by_relevance"]
 
 
 @hookimpl

@@ -1,14 +1,13 @@
 """Which tokens of an old tokenizer stand for each token of a new one."""
 
 import operator
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import filterfalse
 
 from lexigraft import InvalidValueError, Tokenizer
-from lexigraft.plugin import abilities, checked
+from lexigraft.plugin import checked
 
-_BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 # Put before a token or a text, so that it is treated as it would be in the middle of a sentence.
 _CONTEXT = "a"
 
@@ -19,7 +18,7 @@ def embedding_map(old: Tokenizer, new: Tokenizer) -> list[list[int]]:
 
     A token that was kept or renamed has its one old id, and a new one has the ids that `old` splits it into. The
     list is empty for an id with no token, and for a token of which `old` can spell nothing. If the two spell text
-    differently, tokens are matched by the text that they decode to.
+    differently, tokens are matched by the bytes that they stand for, so "Ġthe", "▁the" and "the</w>" find each other.
 
     >>> import lexigraft
     >>> old = lexigraft.retrain(Tokenizer.preset("bert"), ["a b"])  # five special tokens, then "a" and "b"
@@ -39,7 +38,7 @@ class Vocabulary:
         self.ids = tokenizer.get_vocab()
         self.tokens = dict(zip(self.ids.values(), self.ids, strict=True))
         self.added = tokenizer.added_tokens
-        self._respelling = tokenizer.respelling
+        self.spelling = tokenizer.spelling
 
     def encode(self, text: str, context: str = "") -> list[int]:
         """The ids of a text that follows `context`; none if the model cannot spell it."""
@@ -55,29 +54,9 @@ class Vocabulary:
             token_id for token_id, (_, end) in zip(encoding.ids, encoding.offsets, strict=True) if end > len(context)
         ]
 
-    def spell(self, token: str) -> list[int]:
-        """The model's ids for a token that is written in its own manner."""
-        model = self.tokenizer.model
-        try:
-            return (
-                list(model.spell(token))
-                if abilities.can(model, abilities.Spelling)
-                else [part[0] for part in model.tokenize(token)]
-            )
-        except InvalidValueError:
-            return []
-
     def text(self, token_id: int) -> bytes:
-        """What a token adds to decoded text, in UTF-8 that need not be whole."""
-        token, respelling = self.tokens[token_id], self._respelling
-        if token_id in self.added:
-            return token.encode()
-        if respelling is not None:
-            return respelling.to_bytes(token) or token.encode()
-        if byte := _BYTE_TOKEN.fullmatch(token):
-            return bytes.fromhex(byte[1])
-        ids, before = self._context
-        return self.tokenizer.decode([*ids, token_id], skip_special_tokens=False).removeprefix(before).encode()
+        """What a token most likely stands for in running text, in UTF-8 that need not be whole characters."""
+        return self.spelling.texts(self.tokens[token_id])[0]
 
     def is_reserved(self, token_id: int) -> bool:
         """Whether a token is a name and not a piece of text: it is added, or no word could hold it."""
@@ -106,20 +85,21 @@ class Vocabulary:
         return needed
 
     @cached_property
+    def ordinary(self) -> list[int]:
+        """The ids of the tokens that are text. Those such as `<0x41>` come last, as training has seldom seen them."""
+        # Where spaces are left out, an added token does not say whether it starts a word.
+        names = {at for at, token in self.added.items() if token.special or not self.spelling.space}
+        return sorted(self.tokens.keys() - names, key=lambda at: (self.spelling.is_byte(self.tokens[at]), at))
+
+    @cached_property
     def by_text(self) -> dict[bytes, int]:
-        """The model's tokens. One for a byte gives way to one for the same character, which training has seen."""
-        own = [token_id for token_id in self.tokens if token_id not in self.added]
-        own.sort(key=lambda token_id: (not _BYTE_TOKEN.fullmatch(self.tokens[token_id]), -token_id))
-        return {self.text(token_id): token_id for token_id in own}
+        """The token that best stands for each text."""
+        texts = [(at, self.spelling.texts(self.tokens[at])) for at in reversed(self.ordinary)]
+        return {text[rank]: at for rank in (-1, 0) for at, text in texts}
 
     @cached_property
     def _longest(self) -> int:
         return max(map(len, self.by_text), default=0)
-
-    @cached_property
-    def _context(self) -> tuple[Sequence[int], str]:
-        ids = self.encode(_CONTEXT)
-        return ids, self.tokenizer.decode(ids, skip_special_tokens=False)
 
 
 class Correspondence:
@@ -136,16 +116,14 @@ class Correspondence:
             and 2 * len(self._namesakes) >= min(len(old_ids), len(new_ids))
             and all(map(operator.eq, self._namesakes, self._namesakes.values()))
         )
-        self._same_spelling = self._ids_stayed or (
-            same_kind
-            and old.respelling == new.respelling
-            and old.decoder == new.decoder
-            and (old.respelling is not None or old.pre_tokenizer == new.pre_tokenizer)
-        )
+        self._same_spelling = self._ids_stayed or (same_kind and old.spelling.is_like(new.spelling))
 
     @cached_property
     def kept(self) -> dict[int, int]:
-        """The old id of each token that is in both, under whichever name, by its new id."""
+        """The old id of each token that is in both, under whichever name, by its new id.
+
+        Two new tokens may have one old id, as "A" and "<0x41>" do.
+        """
         old, new, kept = self.old, self.new, dict(self._namesakes)
         if not self._ids_stayed:  # one name may stand for two different texts
             suspects = {*new.added, *(new.ids.get(old.tokens[at]) for at in old.added)} if self._same_spelling else kept
@@ -160,7 +138,20 @@ class Correspondence:
             if new_id not in kept and old_id not in claimed:
                 kept[new_id] = old_id
                 claimed.add(old_id)
+        for new_id in () if self._ids_stayed else filterfalse(kept.__contains__, new.ordinary):
+            if (match := old.by_text.get(text := new.text(new_id))) is not None and old.text(match) == text:
+                kept[new_id] = match
         return kept
+
+    @cached_property
+    def renamed(self) -> dict[str, str]:
+        """The new name of each kept token that now stands for other text, by its old name."""
+        old, new = self.old, self.new
+        return {
+            old.tokens[old_id]: new.tokens[at]
+            for old_id, at in self.moved.items()
+            if old.tokens[old_id] != new.tokens[at] and old.text(old_id) != new.text(at)
+        }
 
     @cached_property
     def parts(self) -> dict[int, list[int]]:
@@ -170,7 +161,10 @@ class Correspondence:
     @cached_property
     def moved(self) -> dict[int, int]:
         """The new id of each token that was kept, by its old id."""
-        return dict(zip(self.kept.values(), self.kept, strict=True))
+        moved: dict[int, int] = {}
+        for new_id, old_id in self.kept.items():
+            moved.setdefault(old_id, new_id)
+        return moved
 
     def fits(self, rows: int) -> bool:
         """Whether a table can be the old tokenizer's. A plain token with no row that `new` lacks suggests a mix-up."""
@@ -191,7 +185,9 @@ class Correspondence:
             return [before]
         if token_id in self.new.added:
             return self.old.encode(token)
-        return self.old.spell(token) if self._same_spelling else self._translate(self.new.text(token_id))
+        return (
+            self.old.spelling.split(token) if self._same_spelling else self._translate(self.new.spelling.texts(token))
+        )
 
     def _recorded_renames(self) -> dict[int, int]:
         """A token descends from the old one whose names, oldest first, are the start of its own."""
@@ -210,9 +206,7 @@ class Correspondence:
     def _replacements(self) -> Iterator[tuple[int, int]]:
         """The new and the old id of tokens that may have taken the place of one that is gone, likeliest first."""
         old, new = self.old, self.new
-        if self._ids_stayed and not getattr(
-            new.tokenizer, "former_names", {}
-        ):  # version 0.1.0 kept no record of a rename
+        if self._ids_stayed and not new.tokenizer.former_names:  # version 0.1.0 kept no record of a rename
             # An ordinary token's id, freed by pruning, says nothing about the token that is then pinned to it.
             yield from (
                 (at, at) for at in new.added if at in old.tokens and at not in self._namesakes and old.is_reserved(at)
@@ -229,10 +223,11 @@ class Correspondence:
             if token in new.ids and roles.get(role) in old.ids and roles[role] not in new.ids
         }
 
-    def _translate(self, data: bytes) -> list[int]:
-        """The old ids for what a token of another pipeline decodes to."""
-        if data in self.old.by_text:
-            return [self.old.by_text[data]]
+    def _translate(self, texts: list[bytes]) -> list[int]:
+        """The old ids for a token of another pipeline, given the texts that it can stand for."""
+        if whole := [self.old.by_text[data] for data in texts if data in self.old.by_text]:
+            return whole[:1]
+        data = texts[0]
         text = data.decode(errors="ignore")
         if data.startswith(b" ") and text.encode() == data and (ids := self.old.encode(text, _CONTEXT)):
             return ids

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from lexigraft_unigram.trainer import UnigramTrainer
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = ("lexigraft_editing",)
+LEXIGRAFT_REQUIRES = ("lexigraft_text",)
 
 __all__ = ["Unigram", "UnigramTrainer"]
 # A pickled model holds a `Pieces`, and finds that class here.

@@ -6,7 +6,7 @@ import numpy as np
 
 from lexigraft import WordCounts
 from lexigraft.plugin import Pruning
-from lexigraft_editing import rank_by_relevance
+from lexigraft_text import rank_by_relevance
 from lexigraft_unigram.corpus import Corpus
 from lexigraft_unigram.corpus_statistics import CorpusStatistics
 from lexigraft_unigram.fitting import most_useful

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from lexigraft_wordpiece.trainer import WordPieceTrainer
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = ("lexigraft_editing",)
+LEXIGRAFT_REQUIRES = ("lexigraft_bpe", "lexigraft_text")
 
 __all__ = ["WordPiece", "WordPieceTrainer"]
 

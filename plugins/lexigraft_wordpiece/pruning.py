@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from lexigraft import WordCounts
 from lexigraft.plugin import Pruning
-from lexigraft_editing import rank_by_relevance
+from lexigraft_text import rank_by_relevance
 from lexigraft_wordpiece.matching import GreedySplitter
 from lexigraft_wordpiece.segmentation import Segmentation, WordPieceFields
 

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import count, filterfalse
 from typing import Literal, Self, TypeAlias
@@ -102,25 +103,30 @@ class PlacedTokens:
         return arranged, {token: final[token] for token in vocab}
 
     def relabelled(self, entries: Mapping[str, tuple[str, int]]) -> Self:
+        kept = [content for content in self.ids if content in entries]
         return evolve(
             self,
-            ids=dict(entries[content] for content in self.ids),
-            flags={entries[old][0]: evolve(token, content=entries[old][0]) for old, token in self.flags.items()},
-            places={entries[content][0]: self.places.get(content, "end") for content in self.ids},
+            ids=dict(map(entries.__getitem__, kept)),
+            flags={
+                entries[old][0]: evolve(self.flags[old], content=entries[old][0]) for old in kept if old in self.flags
+            },
+            places={entries[old][0]: self.places.get(old, "end") for old in kept},
         )
 
 
 def relabelled(added: AddedVocabulary, entries: Mapping[str, tuple[str, int]]) -> AddedVocabulary:
-    """An added vocabulary of the same class, in which each token has the name and id that `entries` gives it."""
+    """An added vocabulary of the same class with only the tokens in `entries`, under the names and ids given there."""
     if can(added, Relabelling):
-        return added.relabelled(entries)
+        with suppress(KeyError):  # it may expect an entry for every token
+            if len((result := added.relabelled(entries)).ids) == len(entries):
+                return result
     try:
         rebuilt = type(added)()
     except TypeError as error:
         raise InvalidValueError(
             f"{type(added).__name__} cannot give its tokens other names or ids: give it a method `relabelled`"
         ) from error
-    for token in added.tokens.values():
+    for token in (token for token in added.tokens.values() if token.content in entries):
         name, token_id = entries[token.content]
         rebuilt = rebuilt.add([evolve(token, content=name, id=token_id)], None, {})
         rebuilt = rebuilt.add([evolve(token, content=name, id=None)], added.place_of(token.content), {})

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from attrs import evolve, field, fields, frozen
 
@@ -12,7 +12,7 @@ from lexigraft.base.errors import InvalidTypeError, InvalidValueError, check_cho
 from lexigraft.base.kernels import native_module
 from lexigraft.base.lazy import cached
 from lexigraft.engine.added_vocabulary import PlacedTokens, with_stored_tokens
-from lexigraft.engine.cutting.plan import Plan
+from lexigraft.engine.cutting.plan import CuttingPlan
 from lexigraft.engine.decoding.decoding import Decoding
 from lexigraft.engine.encoding.columns import trimmers_of
 from lexigraft.engine.encoding.engine import PythonEngine, WordEncoder
@@ -37,6 +37,9 @@ from lexigraft.protocols.stages import (
 )
 from lexigraft.protocols.vocab import Vocab
 from lexigraft.registry.catalog import Registry, default_registry
+
+if TYPE_CHECKING:
+    from lexigraft.engine.spelling import Spelling
 
 _METHODS = {
     "normalizer": ("normalize",),
@@ -216,8 +219,15 @@ class Components:
         return next((step for step in steps if hasattr(step, "to_bytes")), None)
 
     @cached
-    def _plan(self) -> Plan:
-        return Plan(flatten(self.normalizer), flatten(self.pre_tokenizer), self.added_tokens)
+    def spelling(self) -> "Spelling":
+        """Which bytes each token stands for, and whether it starts or ends a word."""
+        from lexigraft.engine.spelling import Spelling
+
+        return Spelling(self.model, self._plan, self.respelling, self.added_vocabulary.ids)
+
+    @cached
+    def _plan(self) -> CuttingPlan:
+        return CuttingPlan(flatten(self.normalizer), flatten(self.pre_tokenizer), self.added_tokens)
 
     @cached
     def _steps(self) -> list[Any]:

@@ -8,6 +8,7 @@ from attrs import evolve
 from lexigraft.base.errors import InvalidTypeError, InvalidValueError, check_choice, listed, quoted, warn
 from lexigraft.engine.added_vocabulary import relabelled, with_vocab
 from lexigraft.engine.components import Components
+from lexigraft.protocols.abilities import Renaming, can
 from lexigraft.protocols.added_token import AddedToken
 from lexigraft.protocols.roles import CONVENTIONS
 from lexigraft.protocols.stages import AddedVocabulary, Model, Place
@@ -77,6 +78,36 @@ def close_gaps(tokenizer: P, model: Model) -> P:
     return tokenizer._with_vocabulary(
         with_vocab(model, {token: closed[token_id] for token, token_id in model.vocab.items()}),
         relabelled(added, {content: (content, closed[token_id]) for content, token_id in added.ids.items()}),
+    )
+
+
+def relabel(tokenizer: P, names: Mapping[str, str | None]) -> P:
+    """The tokenizer with some tokens under new names, at the same ids. None takes an added token away.
+
+    Roles, the post-processor and the padding follow a new name, and a renamed entry of the model becomes a special
+    added token. The settings are left as they are, and so is a model that stores a token which is taken away.
+    """
+    new = {old: name for old, name in names.items() if name is not None}
+    check_spelling(tokenizer, new.values())
+    model = tokenizer.model if new else tokenizer._model
+    if stored := {old: name for old, name in new.items() if old in tokenizer._vocab}:
+        if can(model, Renaming):
+            model = model.renamed(stored)
+        else:
+            model = with_vocab(model, {stored.get(token, token): at for token, at in model.vocab.items()})
+    unused = [AddedToken(old, special=True) for old in new if old not in tokenizer.added_vocabulary.ids]
+    added = tokenizer.added_vocabulary.add(unused, None, tokenizer._vocab)
+    ids = added.ids
+    former = {name: before for old, before in tokenizer.former_names.items() if (name := names.get(old, old))}
+    return tokenizer._evolve(
+        _model=model,
+        added_vocabulary=relabelled(
+            added, {old: (name, at) for old, at in ids.items() if (name := names.get(old, old))}
+        ),
+        # An inferred role may have rested on the old name.
+        _roles={**tokenizer._roles, **{role: new[token] for role, token in tokenizer.roles.items() if token in new}},
+        _former_names=former | {name: (*tokenizer.former_names.get(old, ()), old) for old, name in new.items()},
+        **tokenizer._rebound(lambda token: (new[token], ids[token]) if token in new else None),
     )
 
 

@@ -1,21 +1,11 @@
-"""What extending, folding and pruning share."""
+"""What an operation tells a model about the tokenizer around it."""
 
 from typing import Any, TypeVar
 
-from lexigraft.base.errors import InvalidTypeError, InvalidValueError
 from lexigraft.protocols.jobs import Job
 from lexigraft.tokenizer import Tokenizer
 
 J = TypeVar("J", bound=Job)
-
-
-def model_that_can(verb: str, tokenizer: Tokenizer) -> Any:
-    """The tokenizer's model, if its plugin implements `verb`."""
-    if not isinstance(tokenizer, Tokenizer):
-        raise InvalidTypeError(f"{verb} takes a lexigraft.Tokenizer, not {tokenizer!r:.80}")
-    if not hasattr(tokenizer.model, verb):
-        raise InvalidValueError(f"cannot {verb} a {type(tokenizer.model).__name__} model: its plugin has no `{verb}`")
-    return tokenizer.model
 
 
 def job_for(kind: type[J], tokenizer: Tokenizer, **options: Any) -> J:

@@ -2,6 +2,7 @@
 
 #include "bindings.hpp"
 #include "lexigraft/json.hpp"
+#include "lexigraft/parallel.hpp"
 #include "python_text.hpp"
 
 namespace lexigraft {
@@ -82,6 +83,7 @@ Cutter::Cutter(nb::list descriptions, bool cache_last) {
 }
 
 void Step::rewrite_in_python(Text text, size_t limit, Buffer<uint8_t>& out, Buffer<lg_edit>* edits) const {
+  KeptThreadState::keep();
   nb::gil_scoped_acquire gil;
   nb::object result = python(to_str(text), edits != nullptr, limit), rewritten = result[0];
   out.limit(SIZE_MAX);  // Python has checked the size
@@ -103,6 +105,7 @@ void Step::rewrite_in_python(Text text, size_t limit, Buffer<uint8_t>& out, Buff
 }
 
 void Step::split_in_python(Text text, Buffer<uint32_t>& bounds) const {
+  KeptThreadState::keep();
   nb::gil_scoped_acquire gil;
   Borrowed numbers(python(to_str(text)));
   size_t count = numbers.count<int64_t>();
@@ -119,6 +122,7 @@ void Step::split_in_python(Text text, Buffer<uint32_t>& bounds) const {
 
 void raise_status(int status) {
   if (status != LG_TOO_LARGE) throw std::bad_alloc();
+  KeptThreadState::keep();
   nb::gil_scoped_acquire gil;
   raise_error(nb::module_::import_("lexigraft.protocols.alignment").attr("expansion_error")());
 }

@@ -8,6 +8,7 @@
 #include "detail_walk.hpp"
 #include "id_walk.hpp"
 #include "lexigraft/json.hpp"
+#include "lexigraft/parallel.hpp"
 #include "line_walk.hpp"
 #include "native_method.hpp"
 #include "results.hpp"
@@ -16,6 +17,7 @@ namespace lexigraft {
 
 void Model::tokenize_in_python(Text word, uint64_t seed, bool plain, Buffer<uint32_t>& ids,
                                Buffer<lg_span>* spans) const {
+  KeptThreadState::keep();
   nb::gil_scoped_acquire gil;
   Borrowed numbers(python(to_str(word), seed, plain));
   ByteCursor cursor(word);

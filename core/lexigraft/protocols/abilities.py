@@ -103,11 +103,6 @@ class Building(Protocol):
         """Whether an entry is the model's own, and not just an added token that is stored among its entries."""
 
 
-class Spelling(Protocol):
-    def spell(self, token: str) -> Sequence[int]:
-        """The ids that a model gives for a token's text, minding markers such as "##". By default, `tokenize`'s."""
-
-
 class SelfChecking(Protocol):
     def problems(self) -> Iterable[str]:
         """Faults that do not stop a model from loading, which `check` reports."""
@@ -159,5 +154,6 @@ class Relabelling(Protocol):
     def relabelled(self, entries: Mapping[str, tuple[str, int]]) -> AddedVocabulary:
         """An added vocabulary's tokens in the same places, each with the new name and id that `entries` has for it.
 
-        Without this, `prune` and `rename` call its class with no arguments and add the tokens again.
+        A token with no entry is dropped. Without this method, the class is called with no arguments, and the tokens
+        are added again.
         """

@@ -11,7 +11,6 @@ from typing import Any, Final, TypeAlias
 import msgspec
 import pluggy
 
-from lexigraft.protocols.superwords import SuperwordPlan, Superwords
 from lexigraft.protocols.word_counts import WordCounts
 
 HOOK_API: Final = 1
@@ -111,11 +110,6 @@ def lexigraft_names() -> Offers:
 @hookspec(firstresult=True)
 def lexigraft_count(tokenizer: Any, texts: Iterable[str], cuts: bool, options: Mapping[str, Any]) -> WordCounts | None:
     """Count words as `WordCounter(tokenizer, cuts)` does, under the `options` of `count_words`."""
-
-
-@hookspec(firstresult=True)
-def lexigraft_superwords(tokenizer: Any, trainer: Any, options: Superwords) -> SuperwordPlan | None:
-    """How `trainer`, or without one the tokenizer's model, learns tokens that span words; None if it is not yours."""
 
 
 @hookspec(firstresult=True)

@@ -20,7 +20,6 @@ _MOVED: Final = {f"lexigraft.{name}": f"lexigraft.{layer}.{name}" for layer in _
     "lexigraft.builtins": "lexigraft.registry.builtins",
     "lexigraft.formats": "lexigraft.tokenizer",
     "lexigraft.surgery": "lexigraft.learning",
-    "lexigraft.surgery.folding": "lexigraft.learning.folding",
 }
 
 

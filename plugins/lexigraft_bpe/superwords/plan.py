@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Self
 
 from attrs import evolve, frozen
 
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
-from lexigraft.plugin import Extension, Respelling, Superwords, Training, WordCounter, counted, limits, listed, warn
+from lexigraft.plugin import Extension, Respelling, Trainer, Training, WordCounter, counted, limits, listed, warn
 from lexigraft_bpe.conventions import SPACE, Conventions
 from lexigraft_bpe.extension import VocabNames, extend, merge_rule
 from lexigraft_bpe.learning import best_merges
@@ -26,24 +26,6 @@ from lexigraft_text.pre_tokenizers import Regex, Split
 _LINE_BREAKS = frozenset("\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029")
 _MAY_BE_DIGIT_OR_BREAK = re.compile("[^ -/:-~]")
 _LINES = r"[^\r\n]+|[\r\n]+"
-
-
-def plan_for(tokenizer: Tokenizer, trainer: BpeTrainer | None, options: Superwords) -> "Plan":
-    """Decide how the tokenizer will cut runs. Without a trainer its model stays, and must encode them as before."""
-    model: Any = trainer._blank(Training(model=tokenizer.model)) if trainer else tokenizer.model
-    if any(model._markers):
-        raise refusal("its model marks the start or the end of a word with a prefix or a suffix")
-    pipeline = Pipeline.of(tokenizer)
-    if pipeline.words is None or (pipeline.runs and not trainer):
-        pre_tokenizer = tokenizer.pre_tokenizer
-        runs = pipeline.runs or (None if options.span_lines else Split(Regex(_LINES), "isolated"))
-    else:
-        if trainer:
-            runs = pipeline.joined(free_joints(pipeline.space, options.span_lines))
-        else:
-            runs = _safe_runs(tokenizer, model, pipeline, options.span_lines)
-        pre_tokenizer = pipeline.around(runs)
-    return Plan(tokenizer, trainer, options, pipeline, pre_tokenizer, pipeline.around(runs, respell=False))
 
 
 def _safe_runs(tokenizer: Tokenizer, model: BPE, pipeline: Pipeline, span_lines: bool) -> Split:
@@ -67,19 +49,64 @@ def _safe_runs(tokenizer: Tokenizer, model: BPE, pipeline: Pipeline, span_lines:
 
 
 @frozen(slots=False)
-class Plan:
-    """Stands in for the trainer or the model, and is given runs where those are given words."""
+class SuperwordPlan:
+    """Learns tokens that span words. It stands in for the trainer or the model, and is given runs of words."""
 
     tokenizer: Tokenizer
     trainer: BpeTrainer | None
-    options: Superwords
+    superwords: int
+    max_words: int
+    span_lines: bool
     pipeline: Pipeline
     pre_tokenizer: Any
+    """That of the resulting tokenizer."""
     counting_pre_tokenizer: Any
+    """The one under which the texts are to be counted."""
+
+    @classmethod
+    def of(
+        cls, tokenizer: Tokenizer, trainer: Trainer | None, superwords: int, max_words: int, span_lines: bool
+    ) -> Self:
+        """Decide how the tokenizer will cut runs. Without a trainer its model stays, and must encode them as before."""
+        if not isinstance(trainer, BpeTrainer | None) or not (trainer or isinstance(tokenizer.model, BPE)):
+            raise InvalidValueError(
+                f"{type(trainer or tokenizer.model).__name__} cannot learn superwords, which span words"
+            )
+        model: Any = trainer._blank(Training(model=tokenizer.model)) if trainer else tokenizer.model
+        if any(model._markers):
+            raise refusal("its model marks the start or the end of a word with a prefix or a suffix")
+        pipeline = Pipeline.of(tokenizer)
+        if pipeline.words is None or (pipeline.runs and not trainer):
+            pre_tokenizer = tokenizer.pre_tokenizer
+            runs = pipeline.runs or (None if span_lines else Split(Regex(_LINES), "isolated"))
+        else:
+            if trainer:
+                runs = pipeline.joined(free_joints(pipeline.space, span_lines))
+            else:
+                runs = _safe_runs(tokenizer, model, pipeline, span_lines)
+            pre_tokenizer = pipeline.around(runs)
+        return cls(
+            tokenizer,
+            trainer,
+            superwords,
+            max_words,
+            span_lines,
+            pipeline,
+            pre_tokenizer,
+            pipeline.around(runs, respell=False),
+        )
+
+    @property
+    def special_tokens(self) -> object:
+        return self.trainer.special_tokens if self.trainer else ()
+
+    @property
+    def show_progress(self) -> bool:
+        return bool(self.trainer and self.trainer.show_progress)
 
     def train(self, runs: WordCounts, job: Training) -> BPE:
         assert self.trainer
-        trainer, count = self.trainer, self.options.tokens
+        trainer, count = self.trainer, self.superwords
         words = self._words_in(runs)
         first = evolve(trainer, vocab_size=max(trainer.vocab_size - count, 0))
         try:
@@ -105,11 +132,11 @@ class Plan:
     def extend(self, runs: WordCounts, job: Extension) -> BPE:
         model = self.tokenizer.model
         assert isinstance(model, BPE)
-        if ordinary := job.ids[: -self.options.tokens]:
+        if ordinary := job.ids[: -self.superwords]:
             extended = extend(model, self._words_in(runs), evolve(job, ids=ordinary))
         else:
             extended = model
-        ids = job.ids[len(extended.vocab) - len(model.vocab) :][: self.options.tokens]
+        ids = job.ids[len(extended.vocab) - len(model.vocab) :][: self.superwords]
         return self._add_superwords(extended, EncodedRuns(runs, extended, self._respelling), evolve(job, ids=ids))
 
     def _words_in(self, runs: WordCounts) -> WordCounts:
@@ -157,11 +184,11 @@ class Plan:
         """Whether a token is within the cap on words, and holds a digit or a line break only as a word might."""
         respelling = self._respelling
         text = (respelling.to_bytes(token) or b"").decode(errors="replace") if respelling else token
-        if len(text.replace(self.pipeline.space, " ").split()) > self.options.max_words:
+        if len(text.replace(self.pipeline.space, " ").split()) > self.max_words:
             return False
         if not _MAY_BE_DIGIT_OR_BREAK.search(text):
             return True
-        breaks_line = not self.options.span_lines and not _LINE_BREAKS.isdisjoint(text)
+        breaks_line = not self.span_lines and not _LINE_BREAKS.isdisjoint(text)
         if breaks_line or any(not char.isalpha() for char in filter(str.isnumeric, text)):
             return number_of_words(self._word_counter, text) == 1
         return True

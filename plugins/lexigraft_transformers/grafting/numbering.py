@@ -82,8 +82,8 @@ class Numbering:
     def arrange(self, tokens: Correspondence, size: int, multiple: int | None) -> tuple[dict[int, int], int]:
         """The new tokenizer's ids that must change, each with its final id, and how far the closing block moves."""
         start, final = self.closing_block, {at: at for at in tokens.new.tokens}
-        block = {at: old_id for at, old_id in tokens.kept.items() if start is not None and old_id >= start}
-        pinned = {at: old_id for at, old_id in tokens.kept.items() if old_id in self.fixed and at not in block}
+        block = {at: old_id for old_id, at in tokens.moved.items() if start is not None and old_id >= start}
+        pinned = {at: old_id for old_id, at in tokens.moved.items() if old_id in self.fixed and at not in block}
         others = sorted(final.keys() - block.keys() - pinned.keys())
         shift = _common_shift(block, start or 0, max([*others, *pinned], default=-1) + 1)
         if any(at != old_id for at, old_id in pinned.items()) or shift is None:

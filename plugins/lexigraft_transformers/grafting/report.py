@@ -43,7 +43,7 @@ def report_of(plan: "Plan", shapes: Mapping[str, Sequence[int]], generates: bool
     """`shapes` are the new ones of the tensors that changed."""
     tokens = plan.tokens
     moved = sum(at != old_id for at, old_id in tokens.kept.items())
-    removed = len(tokens.old.tokens) - len(tokens.kept)
+    removed = len(tokens.old.tokens) - len(tokens.moved)
     lines = [
         f"tokens: {len(tokens.kept):,} kept ({moved:,} at other ids), {len(tokens.parts):,} new, {removed:,} removed"
     ]

@@ -38,12 +38,12 @@ def check_is_own(plan: Plan, own: Tokenizer, place: StrPath) -> None:
 
 def inheriting(new: Tokenizer, old: Tokenizer, tokens: Correspondence) -> Tokenizer:
     """`new` with the roles and settings of `old` that it does not state. A lone tokenizer.json has no chat template."""
-    names = {tokens.old.tokens[old_id]: tokens.new.tokens[at] for at, old_id in tokens.kept.items()}
+    names = {tokens.old.tokens[old_id]: tokens.new.tokens[at] for old_id, at in tokens.moved.items()}
     settings = old.settings
     roles: dict[str, str | None] = {}
-    if settings.keys() - new.settings.keys() and (renamed := {a: b for a, b in names.items() if a != b}):
+    if settings.keys() - new.settings.keys() and tokens.renamed:
         with suppress(InvalidValueError):  # they may be tokens of another pipeline that only have the same role
-            settings = lexigraft.rename(old, renamed).settings
+            settings = lexigraft.rename(old, tokens.renamed).settings
     for role, token in old.declared_roles.items():
         guess = new.roles.get(role)
         if token is not None and token in names and (token in tokens.new.ids or guess is None):

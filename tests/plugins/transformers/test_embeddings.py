@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -9,10 +10,11 @@ from lexigraft import AddedToken, InvalidValueError, Tokenizer, Truncation, embe
 from lexigraft.plugin import hookimpl
 from lexigraft_bpe import BPE
 from lexigraft_text import decoders
-from lexigraft_text.pre_tokenizers import BertPreTokenizer, Metaspace, WhitespaceSplit
+from lexigraft_text.pre_tokenizers import BertPreTokenizer, ByteLevel, Metaspace, WhitespaceSplit
+from lexigraft_transformers.correspondence import Correspondence
 from lexigraft_unigram import Unigram
 from lexigraft_wordpiece import WordPiece
-from support import corpus, reference, shared_tokenizer
+from support import SHARED, corpus, reference, shared_tokenizer
 
 torch = pytest.importorskip("torch")
 
@@ -130,6 +132,36 @@ def test_another_pipeline_is_matched_by_text_and_by_role():
         "sets": ["##set", "##s"],
         "</s>": ["[END]"],
     }
+
+
+def marked_in_four_ways():
+    """Each has a token for the word "ab", and one for "b" inside a word."""
+    ends = BPE(numbered("a", "b", "b</w>", "ab</w>"), [("a", "b</w>")], end_of_word_suffix="</w>")
+    pieces = [(piece, -1.0) for piece in ("<unk>", "b", "▁ab", "a")]
+    return {
+        "Ġab": Tokenizer(BPE(numbered("Ġ", "a", "b", "Ġa", "Ġab"), [("Ġ", "a"), ("Ġa", "b")]), None, ByteLevel()),
+        "▁ab": Tokenizer(Unigram(pieces, unk_id=0), pre_tokenizer=Metaspace()),
+        "ab": word_piece("b", "##b", "ab"),
+        "ab</w>": Tokenizer(ends, pre_tokenizer=WhitespaceSplit()),
+    }
+
+
+@pytest.mark.parametrize(("before", "after"), list(permutations(["Ġab", "▁ab", "ab", "ab</w>"], 2)))
+def test_tokens_with_the_same_bytes_are_kept_however_they_are_written(before, after):
+    old, new = marked_in_four_ways()[before], marked_in_four_ways()[after]
+    kept = {new.id_to_token(at): old.id_to_token(old_id) for at, old_id in Correspondence(old, new).kept.items()}
+    assert kept[after] == before
+    assert kept["##b" if after == "ab" else "b"] == ("##b" if before == "ab" else "b")
+
+
+@pytest.mark.shared
+def test_the_marker_of_a_words_end_is_not_spelled_as_text():
+    gpt2, clip = shared_tokenizer("gpt2"), lexigraft.load(SHARED / "wild/clip/tokenizer.json")
+    found = named_map(gpt2, clip)
+    assert [found[token] for token in ("the</w>", "the", ".</w>")] == [["Ġthe"], ["the"], ["."]]
+    words = [token for token in found if token.endswith("</w>") and token.isascii()]
+    assert len(words) > 30_000
+    assert [word for word in words if "".join(found[word]).lstrip("Ġ") != word.removesuffix("</w>")] == []
 
 
 @pytest.mark.shared

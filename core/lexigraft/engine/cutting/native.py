@@ -6,8 +6,8 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lexigraft.base.kernels import kernel_of
-from lexigraft.engine.cutting.cutter import is_splitter, split_error
+from lexigraft.base.kernels import kernel_of, native_module
+from lexigraft.engine.cutting.cutter import cut, is_splitter, split_error
 from lexigraft.engine.cutting.matcher import AddedTokenMatcher, boundaries
 from lexigraft.protocols.abilities import Aligning, Anchoring, Prefixing, can
 from lexigraft.protocols.alignment import apply_edits, edits_of
@@ -31,6 +31,13 @@ def native_cutter(steps: Sequence[Any], *, cache_last: bool = False) -> "Cutter"
     from lexigraft._native import Cutter
 
     return Cutter([_native_step(step) for step in steps], cache_last=cache_last)
+
+
+def word_cutter(steps: Sequence[Any]) -> Callable[[list[str]], list[list[str | None]]]:
+    """A function that gives the words of each text, with None for an added token. It is native if it can be."""
+    if native_module("lexigraft"):
+        return native_cutter(steps).words
+    return lambda texts: [[piece.text if piece.id is None else None for piece in cut(steps, text)] for text in texts]
 
 
 def _native_step(step: Any) -> NativeStep:

@@ -14,7 +14,7 @@ from lexigraft.protocols.added_token import AddedToken
 
 
 @frozen(eq=False)
-class Plan:
+class CuttingPlan:
     normalizers: list[Any]
     pre_tokenizers: list[Any]
     added: Mapping[int, AddedToken]

@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
+#include <optional>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -46,6 +47,27 @@ class Watch {
   Clock::time_point next_ = Clock::now() + kInterval;
 };
 
+// Python makes a state for a thread that takes the GIL and drops it with the GIL, and every threading.local with it.
+// A worker of parallel_for that calls into Python keeps its state until it ends; one that does not, never takes the
+// GIL.
+class KeptThreadState {
+ public:
+  KeptThreadState() : gil_(PyGILState_Ensure()), state_(PyEval_SaveThread()) {}
+  KeptThreadState(const KeptThreadState&) = delete;
+  ~KeptThreadState() { PyEval_RestoreThread(state_), PyGILState_Release(gil_); }
+
+  // Call this before taking the GIL to run a stage's Python.
+  static void keep() {
+    if (slot && !*slot) slot->emplace();
+  }
+
+  static inline thread_local std::optional<KeptThreadState>* slot = nullptr;
+
+ private:
+  PyGILState_STATE gil_;
+  PyThreadState* state_;
+};
+
 // Calls work(task, thread) for each task below `tasks`, handing them out in order; thread 0 is the caller, which has
 // released the GIL. After an exception no more tasks start, and that of the earliest task is thrown.
 template <class Work>
@@ -67,11 +89,14 @@ void parallel_for(size_t tasks, size_t threads, Watch& watch, Work work) {
     }
   };
   auto run = [&](size_t thread) {
+    std::optional<KeptThreadState> state;
+    if (thread != 0) KeptThreadState::slot = &state;
     for (size_t task; (task = next.fetch_add(1, std::memory_order_relaxed)) < tasks;)
       attempt(task, thread, [&] {
         work(task, thread);
         if (thread == 0) watch.poll(task);
       });
+    if (thread != 0) state.reset(), KeptThreadState::slot = nullptr;
     std::lock_guard lock(mutex);
     ++done, finished.notify_one();
   };

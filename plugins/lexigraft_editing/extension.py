@@ -3,16 +3,22 @@
 from itertools import count, filterfalse, islice
 from typing import Any
 
-from lexigraft.base import limits
-from lexigraft.base.arguments import checked
-from lexigraft.base.errors import InvalidValueError, check_count, warn
-from lexigraft.base.files import StrPath
-from lexigraft.learning.operations import job_for, model_that_can
-from lexigraft.learning.training import Texts, superword_plan, words_of
-from lexigraft.protocols.executors import Executor
-from lexigraft.protocols.jobs import Extension
-from lexigraft.protocols.superwords import Superwords
-from lexigraft.tokenizer import Tokenizer
+from lexigraft import InvalidValueError, Tokenizer
+from lexigraft.plugin import (
+    Executor,
+    Extension,
+    StrPath,
+    Texts,
+    Vocab,
+    check_count,
+    checked,
+    job_for,
+    limits,
+    warn,
+    words_of,
+)
+from lexigraft_editing.protocols import model_that_can
+from lexigraft_editing.superwords import superword_plan
 
 
 @checked
@@ -33,7 +39,7 @@ def extend(
     memory_budget: int | str | None = None,
     checkpoint: StrPath | None = None,
 ) -> Tokenizer:
-    """The tokenizer with `new_tokens` more tokens, learned from the texts. No id moves.
+    """Learn more tokens from a corpus, and move no id.
 
     Args:
         new_tokens: How many to learn. If the texts cannot give that many, the result has fewer, with a warning.
@@ -56,16 +62,16 @@ def extend(
         check_count("max_token_length", max_token_length, 1)
     if tokenizer.id_limit + new_tokens > limits.MAX_ID + 1:
         raise InvalidValueError(f"new_tokens is {new_tokens}, but ids cannot pass the limit of {limits.MAX_ID}")
-    plan = superword_plan(tokenizer, texts, None, Superwords(superwords, max_words, span_lines))
+    plan = superword_plan(tokenizer, texts, None, superwords, max_words, span_lines)
     if superwords > new_tokens:
         raise InvalidValueError(f"superwords is {superwords}, but they are among the {new_tokens} new_tokens")
     if new_tokens == 0:
         return tokenizer
 
-    taken = {*tokenizer._vocab.rows()[1], *tokenizer.added_tokens} if reuse_ids else set()
+    taken = {*Vocab.of(model.vocab).rows()[1], *tokenizer.added_tokens} if reuse_ids else set()
     ids = list(islice(filterfalse(taken.__contains__, count(0 if reuse_ids else tokenizer.id_limit)), new_tokens))
-    counter = tokenizer._evolve(pre_tokenizer=plan.counting_pre_tokenizer) if plan else tokenizer
-    result = tokenizer._evolve(pre_tokenizer=plan.pre_tokenizer) if plan else tokenizer
+    counter = tokenizer.replace(pre_tokenizer=plan.counting_pre_tokenizer) if plan else tokenizer
+    result = tokenizer.replace(pre_tokenizer=plan.pre_tokenizer) if plan else tokenizer
     words = words_of(
         counter,
         texts,

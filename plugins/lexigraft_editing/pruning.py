@@ -1,23 +1,26 @@
 """Removing the tokens that a corpus needs least."""
 
-import re
-from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from collections.abc import Iterable
 
 from attrs import evolve
 
-from lexigraft.base.arguments import checked
-from lexigraft.base.errors import InvalidTypeError, InvalidValueError, check_count, quoted
-from lexigraft.base.files import StrPath
-from lexigraft.engine.vocabulary_changes import close_gaps
-from lexigraft.learning.operations import job_for, model_that_can
-from lexigraft.learning.training import Texts, words_of
-from lexigraft.protocols.executors import Executor
-from lexigraft.protocols.jobs import Pruning
-from lexigraft.protocols.stages import Model
-from lexigraft.tokenizer import Tokenizer
-
-_SPEAKERS = ("", "system", "user", "assistant", "tool", "System", "User", "Assistant", "SYSTEM", "USER", "ASSISTANT")
+from lexigraft import InvalidValueError, Tokenizer
+from lexigraft.plugin import (
+    Executor,
+    InvalidTypeError,
+    Model,
+    Pruning,
+    StrPath,
+    Texts,
+    check_count,
+    checked,
+    close_gaps,
+    job_for,
+    quoted,
+    words_of,
+)
+from lexigraft_editing.chat_templates import template_texts
+from lexigraft_editing.protocols import model_that_can
 
 
 @checked
@@ -58,7 +61,7 @@ def prune(
     check_count("remove", 0 if remove is None else remove)
     if isinstance(keep_tokens, str):
         raise InvalidTypeError(f"keep_tokens must be a list of tokens, as in [{keep_tokens!r}]")
-    kept = {_id_of(tokenizer, token) for token in keep_tokens}.union(_ids(tokenizer, _chat_texts(tokenizer)))
+    kept = {_id_of(tokenizer, token) for token in keep_tokens}.union(_ids(tokenizer, template_texts(tokenizer)))
     if remove == 0:
         return tokenizer
     words = words_of(
@@ -72,14 +75,17 @@ def prune(
     )
     kept.update(word_ids(model, words) if remove is None else ())
     job = job_for(Pruning, tokenizer, remove=remove or len(model.vocab), up_to=not remove, show_progress=show_progress)
-    pruned = model.prune(words, evolve(job, reserved=job.reserved.union(filter(None, map(tokenizer._name, kept)))))
+    pruned = model.prune(
+        words, evolve(job, reserved=job.reserved.union(filter(None, map(tokenizer.id_to_token, kept))))
+    )
     return tokenizer.with_model(pruned, keep_ids=True) if keep_ids else close_gaps(tokenizer, pruned)
 
 
 def word_ids(model: Model, words: Iterable[str]) -> list[int]:
     """The ids of some pre-tokenized words, end to end, without sampling."""
-    bare = Tokenizer(model)
-    return [token[0] for word in words for token in model.tokenize(word)] if bare._words.samples else _ids(bare, words)
+    if getattr(model, "samples", False):
+        return [token[0] for word in words for token in model.tokenize(word)]
+    return _ids(Tokenizer(model), words)
 
 
 def _ids(tokenizer: Tokenizer, texts: Iterable[str]) -> list[int]:
@@ -90,25 +96,9 @@ def _ids(tokenizer: Tokenizer, texts: Iterable[str]) -> list[int]:
 def _id_of(tokenizer: Tokenizer, token: str) -> int:
     if not isinstance(token, str):
         raise InvalidTypeError(f"keep_tokens must hold tokens, not {token!r:.60}; id_to_token gives the one for an id")
-    ids = [entry[1]] if (entry := tokenizer._entry(token)) else _ids(tokenizer, [token])
-    if len(ids) != 1 or not (entry or tokenizer._name(ids[0]) != tokenizer.roles.get("unk")):
+    if (token_id := tokenizer.token_to_id(token)) is not None:
+        return token_id
+    ids = _ids(tokenizer, [token])
+    if len(ids) != 1 or tokenizer.id_to_token(ids[0]) == tokenizer.roles.get("unk"):
         raise InvalidValueError(f"keep_tokens has {quoted(token)}, which is no token of this vocabulary")
     return ids[0]
-
-
-def _chat_texts(tokenizer: Tokenizer) -> list[str]:
-    """What the chat templates can write: their text and quoted strings, alone and around the name of a speaker."""
-    parts = []
-    for template in _strings(tokenizer.settings.get("chat_template")):
-        for text, tag in re.findall(r"(.*?)(\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}|\Z)", template, re.DOTALL):
-            # A string just after "[" is a key, as in message['role'].
-            found = re.findall(r"""(\[?)(["'])((?:\\.|(?!\2)[^\\])*)\2""", tag, re.DOTALL)
-            strings = (string.replace("\\n", "\n").replace("\\t", "\t") for key, _, string in found if not key)
-            parts += [text, text.strip(), *(string.replace("\\", "") for string in strings)]
-    pairs = pairwise(["", *filter(None, parts), ""] if parts else [])
-    return sorted({left + name + end for left, right in pairs for name in _SPEAKERS for end in ("", right)})
-
-
-def _strings(value: object) -> list[str]:
-    members = value.values() if isinstance(value, Mapping) else value if isinstance(value, list) else ()
-    return [value] if isinstance(value, str) else [string for member in members for string in _strings(member)]

@@ -4,21 +4,18 @@ from collections.abc import Callable, Iterable
 
 from attrs import frozen
 
-from lexigraft.base.errors import InvalidTypeError, InvalidValueError, listed, quoted
-from lexigraft.base.kernels import native_module
-from lexigraft.engine.cutting.cutter import check_text, cut
-from lexigraft.engine.cutting.native import native_cutter
-from lexigraft.learning.operations import job_for, model_that_can
-from lexigraft.learning.pruning import word_ids
-from lexigraft.learning.training import superword_plan
-from lexigraft.protocols.jobs import Folding
-from lexigraft.protocols.superwords import Superwords
-from lexigraft.tokenizer import Tokenizer
+from lexigraft import InvalidValueError, Tokenizer
+from lexigraft.plugin import Folding, InvalidTypeError, check_text, job_for, listed, quoted
+from lexigraft_editing.protocols import model_that_can
+from lexigraft_editing.pruning import word_ids
+from lexigraft_editing.superwords import superword_plan
 
 
 @frozen
 class FoldReport:
     """What `fold` did. Tokens are spelled as in the vocabulary."""
+
+    __module__ = "lexigraft"
 
     folded: tuple[str, ...]
     """The new tokens that are the words."""
@@ -35,7 +32,7 @@ def fold(
     phrases: bool = False,
     report: Callable[[FoldReport], object] | None = None,
 ) -> Tokenizer:
-    """The tokenizer with each word as one token of its model, alone and after a space. No id moves.
+    """Make each word one token of the model, alone and after a space, and move no id.
 
     Unlike an added token, a folded word is not searched for in the text: the pre-tokenizer cuts first, as it does for
     every other word. So a word that the pre-tokenizer cuts cannot be folded, and is an error. `report` is called
@@ -50,12 +47,12 @@ def fold(
     words = sorted(words) if isinstance(words, set | frozenset) else list(words)
     for index, word in enumerate(words):
         check_text(word, index)
-    if phrases and any(len(pieces) > 1 for pieces in _cut(tokenizer, words)):
-        plan = superword_plan(tokenizer, words, None, Superwords(tokens=1, max_words=1, span_lines=False))
-        tokenizer = tokenizer._evolve(pre_tokenizer=plan.pre_tokenizer) if plan else tokenizer
+    if phrases and any(len(pieces) > 1 for pieces in tokenizer.spelling.pieces(words)):
+        plan = superword_plan(tokenizer, words, None, superwords=1, max_words=1, span_lines=False)
+        tokenizer = tokenizer.replace(pre_tokenizer=plan.pre_tokenizer) if plan else tokenizer
     forms = _forms(tokenizer, words)
     targets = list(dict.fromkeys(form for spellings in forms.values() for form in spellings))
-    joined = _cut(tokenizer, [f"a{char}" for char in set("".join(word for word in forms if forms[word]))])
+    joined = tokenizer.spelling.pieces([f"a{char}" for char in set("".join(word for word in forms if forms[word]))])
     inner = set("".join(pieces[0] or "" for pieces in joined if len(pieces) == 1)).intersection("".join(targets))
     folded = model.fold(targets, job_for(Folding, tokenizer, first_id=tokenizer.id_limit, inner=frozenset(inner)))
     result = tokenizer.with_model(folded, keep_ids=True) if folded != model else tokenizer
@@ -65,8 +62,8 @@ def fold(
         old = {form for form in targets if ids[form] not in new and [*model.tokenize(form)] == [*folded.tokenize(form)]}
         report(
             FoldReport(
-                folded=tuple(result._name(token_id) or "" for token_id in new if token_id in whole),
-                intermediate=tuple(result._name(token_id) or "" for token_id in new if token_id not in whole),
+                folded=tuple(result.id_to_token(token_id) or "" for token_id in new if token_id in whole),
+                intermediate=tuple(result.id_to_token(token_id) or "" for token_id in new if token_id not in whole),
                 present=tuple(word for word in forms if old.issuperset(forms[word])),
             )
         )
@@ -76,11 +73,11 @@ def fold(
 def _forms(tokenizer: Tokenizer, words: list[str]) -> dict[str, list[str]]:
     """For each word, what the model is given for it alone and after a space."""
     # After other text, so that a prefix for the start of a text is not doubled.
-    spaced = _cut(tokenizer, [f"a {word.lstrip(' ')}" for word in words])
-    lead = "".join(filter(None, _cut(tokenizer, ["a"])[0]))
+    spaced = tokenizer.spelling.pieces([f"a {word.lstrip(' ')}" for word in words])
+    lead = "".join(filter(None, tokenizer.spelling.pieces(["a"])[0]))
     forms: dict[str, list[str]] = {}
     split = []
-    for index, (word, alone, after) in enumerate(zip(words, _cut(tokenizer, words), spaced, strict=True)):
+    for index, (word, alone, after) in enumerate(zip(words, tokenizer.spelling.pieces(words), spaced, strict=True)):
         if not alone:
             raise InvalidValueError(f"cannot fold {quoted(word)}, word {index}: the pipeline leaves nothing of it")
         if len(after) == 1 and after[0] and after[0].startswith(lead):  # the pipeline keeps words together
@@ -100,10 +97,3 @@ def _forms(tokenizer: Tokenizer, words: list[str]) -> dict[str, list[str]]:
             "or make it an added token (with_tokens, or `lexigraft add` without --fold)"
         )
     return forms
-
-
-def _cut(tokenizer: Tokenizer, texts: list[str]) -> list[list[str | None]]:
-    """The words of each text, with None for an added token."""
-    if native_module("lexigraft"):
-        return native_cutter(tokenizer._steps).words(texts)
-    return [[piece.text if piece.id is None else None for piece in cut(tokenizer._steps, text)] for text in texts]

@@ -1,0 +1,142 @@
+"""Reading, rendering and rewriting the chat templates in a tokenizer's settings."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from itertools import pairwise, product
+from typing import TYPE_CHECKING, Any
+
+from lexigraft import Tokenizer
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_ROLES = ("system", "user", "assistant", "tool")
+_SPEAKERS = ("", *_ROLES, *map(str.title, _ROLES), *map(str.upper, _ROLES))
+_FUNCTION = {"name": "f", "description": "d", "parameters": {"type": "object", "properties": {}}, "arguments": {}}
+_TOOLS = [{"type": "function", "id": "123456789", "function": _FUNCTION}]
+
+
+def templates_of(tokenizer: Tokenizer) -> list[str]:
+    """The settings may hold one template, a mapping from names to templates, or a list of named ones."""
+    value = tokenizer.settings.get("chat_template")
+    members = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else [value]
+    found = (member.get("template") if isinstance(member, Mapping) else member for member in members)
+    return [template for template in found if isinstance(template, str)]
+
+
+def template_texts(tokenizer: Tokenizer) -> list[str]:
+    """What the chat templates can write: their text and quoted strings, alone and around the name of a speaker."""
+    parts = []
+    for template in templates_of(tokenizer):
+        previous = ""
+        for kind, source in _lexemes(template):
+            if kind == "data":
+                parts += [source, source.strip()]
+            elif kind == "string" and previous != "[":  # not a key, as in message['role']
+                parts.append(_value_of(source))
+            previous = source
+    pairs = pairwise(["", *filter(None, parts), ""] if parts else [])
+    return sorted({left + name + end for left, right in pairs for name in _SPEAKERS for end in ("", right)})
+
+
+def rewritten(template: str, change: Callable[[str, Callable[[str], str]], str]) -> str:
+    """The template with a change made to its text and its quoted strings, but not to its code.
+
+    `change` takes some text, and a function that escapes whatever it puts there.
+
+    >>> print(rewritten("a{{ a + 'a' }}", lambda text, escape: text.replace("a", escape("it's"))))
+    it's{{ a + "it's" }}
+    """
+
+    def as_text(new: str) -> str:
+        return "{{ " + repr(new) + " }}" if "{" in new or new != new.strip() else new
+
+    pieces = []
+    for kind, source in _lexemes(template):
+        if kind == "string" and (value := change(_value_of(source), str)) != _value_of(source):
+            in_place = change(source, str)  # which keeps the author's quotes, and is right unless it needs escapes
+            is_right = source[0] not in in_place[1:-1] and "\\" not in value and _value_of(in_place) == value
+            pieces.append(in_place if is_right else repr(value))
+        else:
+            pieces.append(change(source, as_text) if kind == "data" else source)
+    result = "".join(pieces)
+    return template if result == _with_plain_newlines(template) else result
+
+
+def sample_chats(template: str, tokenizer: Tokenizer) -> list[str | None]:
+    """What a template writes for a fixed list of conversations, with None for each on which it fails."""
+    variables = {**tokenizer.settings, **{f"{role}_token": token for role, token in tokenizer.roles.items()}}
+    chats: list[str | None] = []
+    compile_once = cache(_environment().from_string)
+    for messages, tools, prompt in product(_conversations(), (None, _TOOLS), (False, True)):
+        chats.append(None)
+        with suppress(Exception):  # a template is a program, and may refuse a conversation in any way
+            chats[-1] = compile_once(template).render(
+                variables, messages=messages, tools=tools, add_generation_prompt=prompt, enable_thinking=prompt
+            )
+    return chats
+
+
+def _conversations() -> list[list[dict[str, Any]]]:
+    def turn(role: str, **others: Any) -> dict[str, Any]:
+        return {"role": role, "content": "…", **others}
+
+    user, answer = turn("user"), turn("assistant", reasoning_content="…")
+    call, result = turn("assistant", tool_calls=_TOOLS), turn("tool", name="f", tool_call_id=_TOOLS[0]["id"])
+    media = [{"type": kind, kind: "…"} for kind in ("image", "video", "audio", "text")]
+    return [
+        [user, answer, user],
+        [user, call, result, answer],
+        [turn("user", content=media)],
+        *([turn(role), user, answer] for role in ("system", "developer")),
+        *([user, answer, turn(role)] for role in ("function", "ipython", "observation")),
+    ]
+
+
+def _lexemes(template: str) -> Iterator[tuple[str, str]]:
+    """The kind and the source of each part of a template. From a syntax error on, the rest counts as text."""
+    from jinja2 import TemplateSyntaxError
+
+    template, done = _with_plain_newlines(template), 0
+    with suppress(TemplateSyntaxError):
+        for _, kind, source in _environment().lex(template):
+            start = template.index(source, done)  # the lexer leaves out the white space that a tag strips
+            if start > done:
+                yield "whitespace", template[done:start]
+            yield kind, source
+            done = start + len(source)
+    yield "data", template[done:]
+
+
+def _with_plain_newlines(template: str) -> str:
+    return template.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _value_of(literal: str) -> str:
+    with suppress(UnicodeError):
+        return literal[1:-1].encode("ascii", "backslashreplace").decode("unicode-escape")
+    return literal[1:-1]
+
+
+@cache
+def _environment() -> "Environment":
+    """A sandbox with the options, tags and functions that transformers gives to a template."""
+    from jinja2.ext import Extension, loopcontrols
+    from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+    class Generation(Extension):
+        tags = {"generation"}  # noqa: RUF012
+
+        def parse(self, parser: Any) -> Any:
+            next(parser.stream)
+            return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+    # `raise_exception` is left undefined, so a call of it fails, as it is meant to.
+    environment = ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, Generation]
+    )
+    environment.filters["tojson"] = lambda value, **options: json.dumps(value, **{"ensure_ascii": False} | options)
+    environment.globals["strftime_now"] = str
+    return environment
