@@ -13,6 +13,7 @@ import lexigraft.plugin
 from support import ROOT, run_python
 
 PLUGINS = sorted(path.name for path in (ROOT / "plugins").glob("lexigraft_*"))
+MODELS = ["lexigraft_bpe", "lexigraft_text", "lexigraft_unigram", "lexigraft_wordpiece"]
 CORE = [path for path in (ROOT / "core").rglob("*") if path.suffix in (".py", ".cpp", ".hpp", ".h")]
 LAYERS = ["base", "protocols", "registry", "schema", "engine", "tokenizer", "learning", "", "plugin", "testing"]
 MODULES = {
@@ -66,6 +67,29 @@ def test_the_core_names_no_plugin_and_no_model():
     forbidden = re.compile("|".join([*words, r"\bbpe", "wordpiece|unigram|wordlevel|dask|transformers"]), re.IGNORECASE)
     assert len(CORE) > 50
     assert {path.name: found for path in CORE if (found := forbidden.findall(path.read_text("utf-8")))} == {}
+
+
+def test_the_core_knows_no_application():
+    forbidden = re.compile(r"superword|span_lines|jinja|chat_template|parity", re.IGNORECASE)
+    assert {path.name: found for path in CORE if (found := forbidden.findall(path.read_text("utf-8")))} == {}
+
+
+@pytest.mark.parametrize("plugin", MODELS)
+def test_no_model_imports_an_application(plugin):
+    files = (ROOT / "plugins" / plugin).rglob("*.py")
+    used = {module.partition(".")[0] for path in files for module in imported_modules(path)}
+    assert used.union(getattr(importlib.import_module(plugin), "LEXIGRAFT_REQUIRES", ())) <= {"lexigraft", *MODELS}
+
+
+@pytest.mark.parametrize("name", ["BPE", "Unigram", "WordPiece"])
+def test_a_model_works_with_only_the_plugins_that_it_requires(name):
+    plugin = importlib.import_module(f"lexigraft_{name.lower()}")
+    registry = lexigraft.Registry([plugin, *map(importlib.import_module, plugin.LEXIGRAFT_REQUIRES)], installed=False)
+    words = registry.get("pre_tokenizer", "WhitespaceSplit")()
+    blank = lexigraft.Tokenizer(registry.get("model", name)(), pre_tokenizer=words, registry=registry)
+    trained = lexigraft.retrain(blank, ["sun sets", "sunset sunset"] * 3, vocab_size=30)
+    extended = lexigraft.extend(trained, ["unsent unsent"] * 9, 1)
+    assert lexigraft.prune(extended, ["sun"], 1).get_vocab_size() == trained.get_vocab_size()
 
 
 @pytest.mark.parametrize("plugin", PLUGINS)

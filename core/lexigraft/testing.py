@@ -121,7 +121,10 @@ def check_tokenizer(tokenizer: Tokenizer, texts: Iterable[str] = SAMPLES, *, rou
 
 
 def check_trainer(trainer: Trainer, tokenizer: Tokenizer, texts: Iterable[str] = SAMPLES) -> None:
-    """Train `tokenizer`, and check the result. It must not depend on the order of the texts or on the kernels."""
+    """Train `tokenizer`, and check the result.
+
+    It must not depend on the order of the texts or on the kernels, and a byte-level vocabulary must keep every byte.
+    """
     texts = list(texts)
     tokenizer = tokenizer.with_tokens([AddedToken("<|kept|>", special=True)])
     with _rule("it trains"):
@@ -133,7 +136,8 @@ def check_trainer(trainer: Trainer, tokenizer: Tokenizer, texts: Iterable[str] =
         alphabet = tokenizer.respelling.alphabet if tokenizer.respelling else ()
         vocab = trained.model.vocab
         # A model that takes each word whole has no use for single bytes.
-        spells = len(trained.spelling.split(_NEW_WORD)) > 1
+        known = "".join(char for char in alphabet if char in vocab)
+        spells = any(len(trained.spelling.split(word)) > 1 for word in (_NEW_WORD, known[:8]))
         lost = [char for char in alphabet if char not in vocab] if spells else []
         _require(not lost, f"it lacks {listed(lost)}; keep all of job.respelling.alphabet")
     with _rule("training is repeatable"):

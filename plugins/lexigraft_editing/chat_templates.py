@@ -57,7 +57,11 @@ def rewritten(template: str, change: Callable[[str, Callable[[str], str]], str])
     for kind, source in _lexemes(template):
         if kind == "string" and (value := change(_value_of(source), str)) != _value_of(source):
             in_place = change(source, str)  # which keeps the author's quotes, and is right unless it needs escapes
-            is_right = source[0] not in in_place[1:-1] and "\\" not in value and _value_of(in_place) == value
+            is_right = (
+                in_place.count(source[0]) == source.count(source[0])
+                and "\\" not in value
+                and _value_of(in_place) == value
+            )
             pieces.append(in_place if is_right else repr(value))
         else:
             pieces.append(change(source, as_text) if kind == "data" else source)

@@ -1,9 +1,11 @@
 import base64
+import importlib
 import itertools
 
 import attrs
 import pytest
 
+import lexigraft
 from lexigraft import Registry, Tokenizer, default_registry
 from lexigraft.plugin import hookimpl
 from lexigraft.testing import ConformanceError, check_component, check_tokenizer, check_trainer
@@ -11,6 +13,7 @@ from lexigraft_bpe import BPE
 from lexigraft_text import decoders, normalizers, post_processors, pre_tokenizers
 from pipelines import charsmap
 from small import TEXTS, trained
+from support import ROOT
 
 ARGUMENTS = {
     ("normalizer", "Replace"): lambda: ("a", "bb"),
@@ -141,3 +144,19 @@ def test_a_trainer_that_overshoots_is_caught():
 
     with pytest.raises(ConformanceError, match="vocab_size is a ceiling"):
         check_trainer(Generous(), Tokenizer(BPE()), TEXTS)
+
+
+def test_a_trainer_must_keep_every_byte_as_the_example_does(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs/examples/plugin")
+    greedy = importlib.import_module("lexigraft_greedy")
+
+    class Forgetful(greedy.GreedyTrainer):
+        def train(self, words, job):
+            return super().train(words, attrs.evolve(job, respelling=None))
+
+    blank = Tokenizer.preset("gpt2", registry=Registry([greedy]))
+    tok = lexigraft.train(blank, TEXTS, greedy.GreedyTrainer())
+    assert tok.decode(tok.encode("Žofie").ids) == "Žofie"
+    check_trainer(greedy.GreedyTrainer(), blank, TEXTS)
+    with pytest.raises(ConformanceError, match="keeps every byte"):
+        check_trainer(Forgetful(), blank, TEXTS)

@@ -6,6 +6,7 @@ import json
 import pickle
 import random
 import re
+import threading
 from itertools import accumulate, pairwise
 
 import attrs
@@ -316,3 +317,18 @@ def test_counts_stay_exact_when_the_table_of_pieces_overflows(monkeypatch):
     counts = lexigraft.count_words(tok, [" ".join(words)] * 3)
     assert len(counts) == len(words)
     assert set(memoryview(counts.packed.counts).cast("Q")) == {3}
+
+
+@pytest.mark.parametrize("work", [Tokenizer.encode_batch, lexigraft.count_words])
+def test_a_thread_keeps_its_state(work):
+    local, built = threading.local(), []
+
+    class Tagged:
+        def normalize(self, text):
+            if not hasattr(local, "tagger"):
+                local.tagger = object()
+                built.append(threading.get_native_id())
+            return text
+
+    work(trained("gpt2").replace(normalizer=Tagged()), [f"{TEXTS[0] * 10} {n}" for n in range(4000)])
+    assert len(built) == len(set(built)) > 0

@@ -126,3 +126,12 @@ def test_a_model_may_not_take_an_added_tokens_id():
     clashing = tok.model.with_vocab(tok.model.vocab.plus({"new": 300}))
     with pytest.raises(InvalidValueError, match='"new" the id 300, which belongs to the added token "<z>"'):
         tok.with_model(clashing, keep_ids=True)
+
+
+@pytest.mark.parametrize("keep_ids", [False, True])
+def test_the_protocol_is_enough_to_remove_an_added_token(keep_ids):
+    before = alphabetical()
+    tok = lexigraft.remove(before, ["<z>"], keep_ids=keep_ids)
+    assert type(tok.added_vocabulary) is Alphabetical
+    assert before.get_vocab().keys() - tok.get_vocab().keys() == {"<z>"}
+    assert tok.encode("<a>").ids == [before.token_to_id("<a>" if keep_ids else "<z>")]

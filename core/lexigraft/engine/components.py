@@ -1,9 +1,9 @@
 """A tokenizer's components, and all that is derived from them on first use. `tokenizer.py` adds the verbs."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from attrs import evolve, field, fields, frozen
 
@@ -20,7 +20,7 @@ from lexigraft.engine.encoding.native_engine import NativeEngine
 from lexigraft.engine.encoding.padding import Padding
 from lexigraft.engine.encoding.request import Engine
 from lexigraft.engine.encoding.truncation import Truncation
-from lexigraft.protocols.abilities import HasUnknownToken, Inserting, Rebinding, can
+from lexigraft.protocols.abilities import HasUnknownToken, Rebinding, can
 from lexigraft.protocols.added_token import AddedToken
 from lexigraft.protocols.roles import CONVENTIONS, infer_roles
 from lexigraft.protocols.stages import (
@@ -47,6 +47,12 @@ _METHODS = {
     "post_processor": ("arrange",),
     "decoder": ("decode",),
 }
+
+
+class Inserting(Protocol):
+    @property
+    def inserts(self) -> Iterable[str]:
+        """The strings that a normalizer writes. A special token among them is matched after normalization."""
 
 
 def _copy(mapping: Mapping[str, Any]) -> Mapping[str, Any]:

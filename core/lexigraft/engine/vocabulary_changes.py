@@ -1,20 +1,25 @@
 """Adding tokens, swapping the model and declaring roles."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import TypeVar, get_args
+from typing import Protocol, TypeVar, get_args
 
 from attrs import evolve
 
 from lexigraft.base.errors import InvalidTypeError, InvalidValueError, check_choice, listed, quoted, warn
 from lexigraft.engine.added_vocabulary import relabelled, with_vocab
 from lexigraft.engine.components import Components
-from lexigraft.protocols.abilities import Renaming, can
+from lexigraft.protocols.abilities import can
 from lexigraft.protocols.added_token import AddedToken
 from lexigraft.protocols.roles import CONVENTIONS
 from lexigraft.protocols.stages import AddedVocabulary, Model, Place
 from lexigraft.protocols.vocab import Vocab
 
 P = TypeVar("P", bound=Components)
+
+
+class Renaming(Protocol):
+    def renamed(self, names: Mapping[str, str]) -> Model:
+        """The model with some tokens under new names, in its options too."""
 
 
 def with_tokens(tokenizer: P, tokens: Iterable[str | AddedToken], place: Place) -> P:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
-from typing import Literal, Protocol, Self, TypeAlias, TypeGuard, TypeVar
+from typing import Protocol, Self, TypeAlias, TypeGuard, TypeVar
 
 from lexigraft.protocols.stages import AddedVocabulary, Edit, Lookup, Model, PreTokenizer, Span, Token
 from lexigraft.protocols.vocab import Vocab
@@ -13,7 +13,7 @@ Fragment: TypeAlias = tuple[str, bool]
 
 
 def can(component: object, ability: Callable[..., A]) -> TypeGuard[A]:
-    """Whether a component has an ability, which the first of its members shows. It is far faster than `isinstance`."""
+    """Whether a component has an ability. It looks only for the first member, so it is far faster than `isinstance`."""
     return hasattr(component, _first_member(ability))
 
 
@@ -24,7 +24,7 @@ def _first_member(ability: Callable[..., object]) -> str:
 
 class Compiled(Protocol):
     def kernel(self) -> object | None:
-        """Any step: a capsule that does the same work natively, as `include/lexigraft/kernel.h` describes."""
+        """A capsule that does a step's or a model's work in compiled code, as `kernel.h` describes."""
 
 
 class Aligning(Protocol):
@@ -32,48 +32,21 @@ class Aligning(Protocol):
         """A normalizer's changes, in order and not overlapping. Without them, offsets are inferred from its result."""
 
 
-class Prefixing(Protocol):
-    @property
-    def scope(self) -> Literal["all", "start", "first"]:
-        """It is "start" if a normalizer only puts text before each piece, and "first" if only before the first."""
-
-
-class Anchoring(Protocol):
-    @property
-    def anchor(self) -> Literal["start", "end", "output"]:
-        """Which of a normalizer's output still counts as the start of the input, for a later step of scope "first".
-
-        By default it is the text of an edit that starts in the first characters, and with "end" that of an edit that
-        ends in them. With "output", it is whatever comes first once deletions are made.
-        """
-
-
-class Inserting(Protocol):
-    @property
-    def inserts(self) -> Iterable[str]:
-        """The strings that a normalizer writes. A special token among them is matched after normalization."""
-
-
 class Renumbering(Protocol):
     def with_vocab(self, vocab: Vocab) -> Model:
-        """The model under other ids, perhaps with more entries that it should avoid. By default `vocab` is replaced."""
+        """The model with these ids for its tokens. Any other entries are added tokens, which it need never produce.
 
-
-class Renaming(Protocol):
-    def renamed(self, names: Mapping[str, str]) -> Model:
-        """The model with some tokens under new names, in its options too."""
+        Without this method, the model's attrs field `vocab` is replaced.
+        """
 
 
 class HasUnknownToken(Protocol):
     @property
     def unk_token(self) -> str | None:
-        """The token that a model gives for text that it cannot spell."""
+        """The token that a model gives for text that it cannot encode.
 
-
-class ShowsUnknownText(Protocol):
-    @property
-    def keeps_unknown_text(self) -> bool:
-        """Whether `Encoding.tokens` shows the text that a model could not spell, in place of its unknown token."""
+        If the model also has `keeps_unknown_text = True`, `Encoding.tokens` shows that text in place of this token.
+        """
 
 
 class Sampling(Protocol):
@@ -84,18 +57,12 @@ class Sampling(Protocol):
     def sample(self, word: str, seed: int) -> Iterable[Token]: ...
 
 
-class Carrying(Protocol):
-    @property
-    def carries(self) -> bool:
-        """Whether a word's tokens depend on the words before it, so that `tokenize_after` replaces `tokenize`."""
-
-    def tokenize_after(self, word: str, state: int) -> tuple[Iterable[Token], int]:
-        """The tokens, and the next word's state of 32 bits. It is 0 at the start of a text and after an added token."""
-
-
 class Splitting(Protocol):
     def splitter(self) -> PreTokenizer | None:
-        """Cuts that no token of a model crosses, even once extended. They let the word cache work on long pieces."""
+        """A pre-tokenizer that cuts only where no token of the model can cross, even after it is extended.
+
+        It changes no id. It lets words be cached in a pipeline that hands the model whole sentences.
+        """
 
 
 class Building(Protocol):

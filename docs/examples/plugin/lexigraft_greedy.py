@@ -58,7 +58,9 @@ class GreedyTrainer:
         for word, count in words.items():
             for length in range(2, min(len(word), self.max_token_length) + 1):
                 savings[word[:length]] += count * (length - 1)
-        required = ["<unk>", *sorted({char for word in words for char in word})]
+        # A byte-level pipeline has a fixed alphabet, and text that the corpus lacks needs all of it.
+        alphabet = {char for word in words for char in word}.union(job.respelling.alphabet if job.respelling else ())
+        required = ["<unk>", *sorted(alphabet)]
         best = [piece for piece, _ in savings.most_common() if piece not in job.reserved and piece != "<unk>"]
         tokens = required + best[: job.room(self.vocab_size, required)]
         return Greedy({token: number for number, token in enumerate(tokens)})

@@ -1,12 +1,12 @@
 """The definition of cutting: raw added tokens, normalizers, normalized added tokens, pre-tokenizers."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from lexigraft.base import limits
 from lexigraft.base.errors import InvalidTypeError, InvalidValueError
 from lexigraft.engine.cutting.matcher import AddedTokenMatcher
-from lexigraft.protocols.abilities import Aligning, Anchoring, Prefixing, can
+from lexigraft.protocols.abilities import Aligning, can
 from lexigraft.protocols.alignment import Alignment, apply_edits, edits_of, expansion_error, expansion_limit
 from lexigraft.protocols.stages import Normalizer, PreTokenizer, Span
 
@@ -64,18 +64,28 @@ def is_splitter(step: object) -> bool:
     return hasattr(step, "split")
 
 
-def _is_for_first_piece(step: object) -> bool:
-    return can(step, Prefixing) and step.scope == "first"
+def scope_of(step: object) -> Literal["all", "start", "first"]:
+    """A step's `scope` is "start" if it only puts text before each piece, and "first" if before the first only."""
+    return getattr(step, "scope", "all")
+
+
+def anchor_of(step: object) -> Literal["start", "end", "output"]:
+    """A normalizer's `anchor` says which of its output still counts as the start of the text, for the scope "first".
+
+    By default it is the text of an edit that starts in the first characters, and with "end" that of an edit that ends
+    in them. With "output", it is whatever comes first once deletions are made.
+    """
+    return getattr(step, "anchor", "start")
 
 
 def cut(steps: Sequence[Any], text: str, *, skip_special: bool = False, offsets: bool = False) -> Iterator[Piece]:
     """The words and added tokens of a checked text. A step finds added tokens, normalizes or pre-tokenizes."""
     budget = expansion_limit(text)
-    follow_lead = any(map(_is_for_first_piece, steps))
+    follow_lead = "first" in map(scope_of, steps)
 
     def rewrite(step: Normalizer, piece: Piece) -> Piece:
         nonlocal budget
-        if _is_for_first_piece(step) and not piece.lead:
+        if scope_of(step) == "first" and not piece.lead:
             return piece
         if offsets or piece.lead or can(step, Aligning):
             edits = list(edits_of(step, piece.text))
@@ -87,7 +97,7 @@ def cut(steps: Sequence[Any], text: str, *, skip_special: bool = False, offsets:
         if not (offsets or piece.lead):
             return Piece(result, piece.source)
         alignment, source = Alignment(edits), piece.source
-        lead = piece.lead and alignment.lead(piece.lead, step.anchor if can(step, Anchoring) else "start")
+        lead = piece.lead and alignment.lead(piece.lead, anchor_of(step))
         return Piece(result, lambda a, b: source(*alignment.source(a, b)), lead)
 
     def apply(step: Any, pieces: Iterator[Piece]) -> Iterator[Piece]:

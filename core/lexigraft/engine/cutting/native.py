@@ -7,9 +7,9 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lexigraft.base.kernels import kernel_of, native_module
-from lexigraft.engine.cutting.cutter import cut, is_splitter, split_error
+from lexigraft.engine.cutting.cutter import anchor_of, cut, is_splitter, scope_of, split_error
 from lexigraft.engine.cutting.matcher import AddedTokenMatcher, boundaries
-from lexigraft.protocols.abilities import Aligning, Anchoring, Prefixing, can
+from lexigraft.protocols.abilities import Aligning, can
 from lexigraft.protocols.alignment import apply_edits, edits_of
 from lexigraft.protocols.stages import Normalizer, PreTokenizer
 
@@ -48,8 +48,7 @@ def _native_step(step: Any) -> NativeStep:
         return NativeStep("match", Matcher(step.patterns, word, boundaries("space")))
     if is_splitter(step):
         return NativeStep("split", kernel_of(step), partial(_split, step), partial(split_error, step))
-    scope, anchor = step.scope if can(step, Prefixing) else "all", step.anchor if can(step, Anchoring) else "start"
-    return NativeStep("rewrite", kernel_of(step), partial(_rewrite, step), None, scope, anchor)
+    return NativeStep("rewrite", kernel_of(step), partial(_rewrite, step), None, scope_of(step), anchor_of(step))
 
 
 def _split(step: PreTokenizer, text: str) -> "array[int]":

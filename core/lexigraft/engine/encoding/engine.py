@@ -1,22 +1,31 @@
 """The definition of encoding a list of texts. `native_engine.py` gives the same results from the driver."""
 
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from attrs import frozen
 
 from lexigraft.base.errors import InvalidValueError, quoted
 from lexigraft.base.sampling import derive_seed
 from lexigraft.engine.cutting.cutter import check_text, cut
-from lexigraft.protocols.abilities import Carrying, HasUnknownToken, Sampling, ShowsUnknownText, Trimming, can
+from lexigraft.protocols.abilities import HasUnknownToken, Sampling, Trimming, can
 from lexigraft.protocols.added_token import AddedToken
 from lexigraft.protocols.stages import Model, Span, Token
 from lexigraft.protocols.vocab import Vocab
 
 _CACHED_WORDS, _CACHED_LENGTH = 1 << 16, 64
+
+
+class Carrying(Protocol):
+    @property
+    def carries(self) -> bool:
+        """Whether a word's tokens depend on the words before it, so that `tokenize_after` replaces `tokenize`."""
+
+    def tokenize_after(self, word: str, state: int) -> tuple[Iterable[Token], int]:
+        """The tokens, and the next word's state of 32 bits. It is 0 at the start of a text and after an added token."""
 
 
 class Call(NamedTuple):
@@ -146,7 +155,7 @@ class PythonEngine:
     def _tokens(self, text: str, call: Call, index: int) -> Iterator[tuple[int, Span, int, str | None]]:
         """Each token's id, span, word, and text if that is not its name."""
         words, plain, first, state = self._words, call.split_special_tokens, True, 0
-        verbatim = words.unknown if can(words.model, ShowsUnknownText) and words.model.keeps_unknown_text else None
+        verbatim = words.unknown if getattr(words.model, "keeps_unknown_text", False) else None
         for number, piece in enumerate(cut(self._steps, text, skip_special=plain, offsets=call.details)):
             if piece.id is not None:
                 tokens, state = [(piece.id, 0, len(piece.text))], 0

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from lexigraft.base.kernels import has_kernels, kernel_of, thread_count
 from lexigraft.engine.cutting.native import native_cutter
 from lexigraft.engine.encoding.engine import Call, Flat, WordEncoder
-from lexigraft.protocols.abilities import ShowsUnknownText, Splitting, Trimming, can
+from lexigraft.protocols.abilities import Splitting, Trimming, can
 from lexigraft.protocols.stages import PreTokenizer, Respelling
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -45,7 +45,7 @@ class NativeEngine:
             added={token_id: token.content for token_id, token in words.added.items()},
             special=list(words.special),
             unknown=words.unknown,
-            keeps_unknown_text=can(words.model, ShowsUnknownText) and bool(words.model.keeps_unknown_text),
+            keeps_unknown_text=bool(getattr(words.model, "keeps_unknown_text", False)),
             samples=words.samples,
             carries=words.carries,
             trimmers=[(kernel_of(trimmer), trimmer.trim) for trimmer in trimmers],
