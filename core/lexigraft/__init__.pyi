@@ -19,12 +19,10 @@ from lexigraft_editing.removal import remove
 from lexigraft_editing.renaming import rename
 from lexigraft_editing.training import retrain, train
 from lexigraft_readers.corpus import Corpus
-from lexigraft_reports.checking import check
-from lexigraft_reports.comparing import compare
 from lexigraft_reports.comparison import Comparison
-from lexigraft_reports.evaluating import evaluate
 from lexigraft_reports.evaluation import Evaluation
 from lexigraft_reports.findings import Findings
+from lexigraft_reports.operations import check, compare, evaluate
 from lexigraft_transformers.correspondence import embedding_map
 from lexigraft_transformers.embeddings import graft_embeddings
 from lexigraft_workflows.config.pipeline import run

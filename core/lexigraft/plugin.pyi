@@ -38,9 +38,18 @@ from lexigraft.learning.steps import Step, StepContext
 from lexigraft.learning.training import Texts, is_trained, train_model, words_of
 from lexigraft.protocols import abilities
 from lexigraft.protocols.alignment import Rewriter, apply_edits, expansion_limit
-from lexigraft.protocols.command import Command
 from lexigraft.protocols.executors import Executor, ThreadExecutor, executor_or_default
 from lexigraft.protocols.jobs import Extendable, Extension, Foldable, Folding, Prunable, Pruning, Trainer, Training
+from lexigraft.protocols.operation import (
+    Command,
+    Documents,
+    InputFile,
+    ModelName,
+    Operation,
+    Option,
+    OutputFile,
+    OutputFolder,
+)
 from lexigraft.protocols.stages import (
     AddedVocabulary,
     Composite,
@@ -76,6 +85,7 @@ __all__ = [
     "Composite",
     "Decoder",
     "DocumentV2",
+    "Documents",
     "Edit",
     "Executor",
     "Extendable",
@@ -84,13 +94,19 @@ __all__ = [
     "Foldable",
     "Folding",
     "Format",
+    "InputFile",
     "InvalidTypeError",
     "Layout",
     "LiteralToken",
     "Lookup",
     "MissingFileError",
     "Model",
+    "ModelName",
     "Normalizer",
+    "Operation",
+    "Option",
+    "OutputFile",
+    "OutputFolder",
     "PackedCounts",
     "PlacedTokens",
     "PostProcessor",

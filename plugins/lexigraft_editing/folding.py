@@ -24,6 +24,10 @@ class FoldReport:
     present: tuple[str, ...]
     """The words that were one token already."""
 
+    def __str__(self) -> str:
+        groups = {"folded": self.folded, "intermediate": self.intermediate, "already one token": self.present}
+        return "\n".join(f"{label}: {len(each):,} ({listed(each, most=20)})" for label, each in groups.items() if each)
+
 
 def fold(
     tokenizer: Tokenizer,
@@ -35,10 +39,11 @@ def fold(
     """Make each word one token of the model, alone and after a space, and move no id.
 
     Unlike an added token, a folded word is not searched for in the text: the pre-tokenizer cuts first, as it does for
-    every other word. So a word that the pre-tokenizer cuts cannot be folded, and is an error. `report` is called
-    with what was done.
+    every other word. So a word that the pre-tokenizer cuts cannot be folded, and is an error.
 
     Args:
+        words: The words to fold.
+        report: Is called with what was done.
         phrases: Also fold what spans words. The pre-tokenizer then keeps words together, as it does for superwords.
     """
     model = model_that_can("fold", tokenizer)

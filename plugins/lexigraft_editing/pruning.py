@@ -37,8 +37,9 @@ def prune(
     memory_budget: int | str | None = None,
     checkpoint: StrPath | None = None,
 ) -> Tokenizer:
-    """Remove the tokens that a corpus needs least; with no `remove` or `vocab_size`, all that it does not use.
+    """Remove the tokens that a corpus needs least.
 
+    With neither `remove` nor `vocab_size`, all that the corpus does not use are removed.
     The alphabet, the bytes, the added tokens and the tokens of the chat template always stay.
 
     Args:

@@ -31,8 +31,8 @@ def lexigraft_tokenizer_formats() -> dict[str, str]:
 
 
 @hookimpl
-def lexigraft_commands() -> dict[str, str]:
-    return {"to-gguf": "lexigraft_formats.gguf.command:ToGguf"}
+def lexigraft_operations() -> dict[str, str]:
+    return {"to-gguf": "lexigraft_formats.gguf.conversion:to_gguf"}
 
 
 @hookimpl(trylast=True)

@@ -46,10 +46,16 @@ def lexigraft_names() -> dict[str, str]:
         "Comparison": "lexigraft_reports.comparison:Comparison",
         "Evaluation": "lexigraft_reports.evaluation:Evaluation",
         "Findings": "lexigraft_reports.findings:Findings",
-        "check": "lexigraft_reports.checking:check",
-        "compare": "lexigraft_reports.comparing:compare",
-        "evaluate": "lexigraft_reports.evaluating:evaluate",
+        "check": "lexigraft_reports.operations:check",
+        "compare": "lexigraft_reports.operations:compare",
+        "evaluate": "lexigraft_reports.operations:evaluate",
     }
+
+
+@hookimpl
+def lexigraft_operations() -> dict[str, str]:
+    names = {"check": "CHECK", "compare": "compare", "evaluate": "EVALUATE", "inspect": "inspect_text", "show": "show"}
+    return {name: f"{__name__}.operations:{attribute}" for name, attribute in names.items()}
 
 
 @hookimpl(trylast=True)

@@ -3,19 +3,14 @@
 from collections.abc import Iterator
 
 from lexigraft import Tokenizer
-from lexigraft.plugin import StrPath, Vocab, abilities, checked, counted, flatten, layout_of, listed, quoted
+from lexigraft.plugin import StrPath, Vocab, abilities, counted, flatten, layout_of, listed, quoted
 from lexigraft_reports.findings import Finding, Findings, Kind
 from lexigraft_reports.reachability import unknown_token, unreachable_tokens
 from lexigraft_reports.weights import misfits
 from lexigraft_reports.words import impossible_tokens
 
 
-@checked
-def check(tokenizer: Tokenizer, *, folder: StrPath | None = None) -> Findings:
-    """Look for shared ids, unreachable tokens, faults of the model, and roles or fixed ids that do not fit.
-
-    With the `folder` of a pretrained model, also see whether the tokenizer fits the config and the weights there.
-    """
+def find_faults(tokenizer: Tokenizer, folder: StrPath | None) -> Findings:
     model = tokenizer.model
     faults = [*_shared_ids(tokenizer), *_roles(tokenizer), *_fixed_ids(tokenizer)]
     if abilities.can(model, abilities.SelfChecking):

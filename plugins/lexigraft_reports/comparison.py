@@ -1,7 +1,7 @@
 """What `compare` found, and its forms: a table, JSON and HTML."""
 
 from collections.abc import Sequence
-from typing import Any, Final
+from typing import Any, ClassVar, Final
 
 import attrs
 import msgspec
@@ -226,6 +226,9 @@ class Comparison:
             shown = [(entry.text, f"{entry.token} {entry.id}", entry.count) for entry in entries[:_MOST_ON_A_PAGE]]
             parts += [html.heading(heading), html.token_list(shown, len(entries) - len(shown))]
         return html.fragment(parts)
+
+    FORMS: ClassVar = ("html", "json", "txt")
+    """The suffixes of the files that `save` writes."""
 
     def save(self, path: StrPath) -> None:
         """Write the report in the form that the name asks for: .html, .json or .txt."""

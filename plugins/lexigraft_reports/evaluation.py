@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Mapping
-from typing import Any, Final
+from typing import Any, ClassVar, Final
 
 import attrs
 import msgspec
@@ -133,6 +133,9 @@ class Evaluation:
             parts.append(html.heading("Sample" if sample.corpus is None else f"Sample of {sample.corpus}"))
             parts.append(html.example(sample.tokens.items()))
         return html.fragment(parts)
+
+    FORMS: ClassVar = ("html", "json", "csv", "txt")
+    """The suffixes of the files that `save` writes."""
 
     def save(self, path: StrPath) -> None:
         """Write the report in the form that the name asks for: .html, .json, .csv or .txt."""

@@ -48,3 +48,11 @@ class Findings:
 
     def to_json(self) -> str:
         return msgspec.json.format(msgspec.json.encode({"ok": self.ok} | attrs.asdict(self)), indent=2).decode()
+
+
+class StrictFindings(Findings):
+    """Findings for which a note is a failure too."""
+
+    @property
+    def ok(self) -> bool:
+        return not (self.faults or self.notes)

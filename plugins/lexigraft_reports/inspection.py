@@ -15,13 +15,31 @@ _MOST_WORDS: Final = 20
 _LONGEST_WORD: Final = 100
 
 
+@attrs.frozen
+class Inspection:
+    """What `lexigraft inspect` shows. The stages and the effects are rows of a label and a text."""
+
+    stages: list[tuple[str, str]]
+    execution: str
+    """Which stages run natively."""
+    effects: list[tuple[str, str]]
+    reasons: list[str]
+    """Why each word of the sample splits as it does."""
+
+    def __str__(self) -> str:
+        effects = [table(self.effects)] if self.effects else []
+        return "\n\n".join([table(self.stages), self.execution, *effects, *self.reasons])
+
+
+def inspection_of(tokenizer: Tokenizer, sample: str | None) -> Inspection:
+    effects = [] if sample is None else list(_effects(tokenizer.replace(truncation=None, padding=None), sample))
+    reasons = [] if sample is None else list(_reasons(tokenizer, sample))
+    return Inspection(list(_pipeline(tokenizer)), str(tokenizer.explain()), effects, reasons)
+
+
 def inspect(tokenizer: Tokenizer, sample: str | None = None) -> str:
     """Describe the stages. With a sample, also show what each does to it, and why its words split as they do."""
-    blocks = [table(list(_pipeline(tokenizer))), tokenizer.explain()]
-    if sample is not None:
-        blocks.append(table(list(_effects(tokenizer.replace(truncation=None, padding=None), sample))))
-        blocks += _reasons(tokenizer, sample)
-    return "\n\n".join(map(str, blocks))
+    return str(inspection_of(tokenizer, sample))
 
 
 def _pipeline(tokenizer: Tokenizer) -> Iterator[tuple[str, str]]:

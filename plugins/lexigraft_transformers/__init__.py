@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from lexigraft_transformers.grafting.report import GraftReport
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = ("lexigraft_scale", "lexigraft_workflows")
+LEXIGRAFT_REQUIRES = ("lexigraft_scale",)
 
 __all__ = [
     "AdaptationReport",
@@ -60,18 +60,10 @@ def lexigraft_names() -> dict[str, str]:
 
 
 @hookimpl
-def lexigraft_steps() -> dict[str, str]:
+def lexigraft_operations() -> dict[str, str]:
     return {
-        "adapt": "lexigraft_transformers.adaptation.command:Adapt",
-        "graft": "lexigraft_transformers.grafting.command:Graft",
-    }
-
-
-@hookimpl
-def lexigraft_commands() -> dict[str, str]:
-    return {
-        "adapt": "lexigraft_transformers.adaptation.command:AdaptCommand",
-        "graft": "lexigraft_transformers.grafting.command:GraftCommand",
+        "adapt": "lexigraft_transformers.adaptation.command:ADAPT",
+        "graft": "lexigraft_transformers.grafting.command:GRAFT",
     }
 
 

@@ -1,17 +1,18 @@
 """Doing whole jobs: the command line, pipeline files, and encoding a corpus to shards."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from lexigraft.plugin import hookimpl, lazy_names
+from lexigraft.plugin import hookimpl
 
 if TYPE_CHECKING:
-    from lexigraft_workflows.functions.command import command_for
-    from lexigraft_workflows.functions.hints import Documents, ModelName, OutputFile, OutputFolder
-    from lexigraft_workflows.functions.step import step_for
-    from lexigraft_workflows.terms import TermsReport, add_terms
+    from lexigraft.plugin import Documents, ModelName, OutputFile, OutputFolder
+    from lexigraft_editing import TermsReport, add_terms
+    from lexigraft_workflows.cli.command import command_for
+    from lexigraft_workflows.declarations.step import step_for
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = ("lexigraft_readers", "lexigraft_reports", "lexigraft_scale")
+LEXIGRAFT_REQUIRES = ("lexigraft_editing", "lexigraft_readers", "lexigraft_reports", "lexigraft_scale")
 
 __all__ = [
     "Documents",
@@ -23,42 +24,30 @@ __all__ = [
     "command_for",
     "step_for",
 ]
-__getattr__ = lazy_names(
-    __name__,
-    {"TermsReport": "terms", "add_terms": "terms", "command_for": "functions.command", "step_for": "functions.step"}
-    | dict.fromkeys(("Documents", "ModelName", "OutputFile", "OutputFolder"), "functions.hints"),
-)
+_HOMES = {
+    "command_for": f"{__name__}.cli.command",
+    "step_for": f"{__name__}.declarations.step",
+    "TermsReport": "lexigraft_editing",
+    "add_terms": "lexigraft_editing",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES.get(name, "lexigraft.plugin")), name)
 
 
 @hookimpl
 def lexigraft_operations() -> dict[str, str]:
-    """The core's own. Their commands and steps below add only a description and a check."""
-    return {name: f"lexigraft:{name}" for name in ("extend", "prune", "fold", "rename")}
-
-
-@hookimpl
-def lexigraft_steps() -> dict[str, str]:
     modules = {
-        "learning": ("Train", "Extend", "Prune", "Count"),
-        "editing": ("Add", "Fold", "Rename", "Roles"),
-        "reporting": ("Show", "Inspect", "Compare", "Evaluate", "Check"),
-        "saving": ("Save", "Encode"),
+        "coding": ("encode", "decode"),
+        "listing": ("plugins", "completion", "reference"),
+        "running": ("run",),
+        "saving": ("save",),
     }
-    steps = {name.lower(): f"{__name__}.config.steps.{file}:{name}" for file in modules for name in modules[file]}
-    return steps | {"convert": steps["save"]}
-
-
-@hookimpl
-def lexigraft_commands() -> dict[str, str]:
-    modules = {
-        "coding": ("Encode", "Decode"),
-        "learning": ("Train", "Extend", "Prune", "Count"),
-        "editing": ("Add", "Fold", "Rename", "Convert"),
-        "reporting": ("Inspect", "Compare", "Evaluate", "Check"),
-        "running": ("Run",),
-        "plugins": ("Plugins",),
-    }
-    return {name.lower(): f"{__name__}.cli.{file}:{name}Command" for file in modules for name in modules[file]}
+    offers = {name: f"{__name__}.operations.{file}:{name.upper()}" for file in modules for name in modules[file]}
+    return offers | {"convert": offers["save"]}
 
 
 @hookimpl

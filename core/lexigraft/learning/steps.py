@@ -1,9 +1,10 @@
 """What a step of a pipeline must do, and what it may ask for."""
 
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Mapping
+    from contextlib import AbstractContextManager
     from pathlib import Path
 
     from lexigraft.base.files import StrPath
@@ -33,6 +34,10 @@ class StepContext(Protocol):
         """The tokenizer as it was loaded or, if it started with no vocabulary, as it was first trained."""
 
     @property
+    def origin(self) -> str | None:
+        """The folder or hub id that the tokenizer came from, or the folder of the model last saved for it."""
+
+    @property
     def model_class(self) -> type:
         """For `check`: the class of the model that the step will be given."""
 
@@ -43,6 +48,15 @@ class StepContext(Protocol):
     @property
     def unsaved(self) -> bool:
         """For `check`: whether an earlier step learns something that has not been saved since."""
+
+    def key(self, path: str) -> "AbstractContextManager[None]":
+        """For `check`: an `InvalidValueError` that is raised in the `with` block names this key of the step."""
+
+    def refuse(self, message: str) -> NoReturn:
+        """For `check`: the options do not go together. A command then exits with 2, as for any mistake in them."""
+
+    def build(self, kind: str, table: "Mapping[str, object]", /) -> Any:
+        """Make what a plugin offers, such as a "trainer", from a table of its `type` and its options."""
 
     def will_read(self, source: "StrPath | Iterable[str]", *, kind: str | None = None) -> bool:
         """For `check`: refuse a path or a `Corpus` that cannot be read. Returns False if an earlier step writes it.

@@ -79,17 +79,17 @@ def lexigraft_executors() -> Offers:
 
 @hookspec
 def lexigraft_steps() -> Offers:
-    """`Step` classes for pipeline configs."""
+    """`Step` classes that are written by hand. An operation is less work."""
 
 
 @hookspec
 def lexigraft_commands() -> Offers:
-    """`Command` classes for the command line."""
+    """`Command` classes that parse their own arguments. An operation is less work."""
 
 
 @hookspec
 def lexigraft_operations() -> Offers:
-    """Functions from a tokenizer to a changed one. Each becomes a command and a step, with the options that it has."""
+    """Typed functions, or an `Operation` for one. Each becomes a command and a step, with help and a schema."""
 
 
 @hookspec

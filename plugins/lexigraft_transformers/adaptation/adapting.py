@@ -64,8 +64,16 @@ class Adaptation:
         if calibrates:
             Task(outline, self._old)
 
+    def is_own(self, tokenizer: Tokenizer) -> bool:
+        """Whether a tokenizer is the model's, as the folder gives it or as its tokenizer.json does alone."""
+        file = self._root / "tokenizer.json"
+        return tokenizer == self._old or (
+            file.is_file() and tokenizer == lexigraft.load(file, registry=tokenizer.registry)
+        )
+
     def vocabulary(
         self,
+        start: Tokenizer | None,
         new_tokens: int,
         superwords: int,
         *,
@@ -77,13 +85,14 @@ class Adaptation:
         self._aside["corpus"] = self._set_aside(self._texts, "the texts have", _FEWEST_PASSAGES)
         if self._has_keep:
             self._aside["kept text"] = self._set_aside(self._keep, "the text to keep has", 1)
-        new, show = self._old, self._show_progress
+        new = start = self._old if start is None else start
+        show = self._show_progress
         if vocab_size is not None:
             remove = max(0, new.get_vocab_size() + new_tokens - vocab_size)
         if remove:
             needed = chain(self._training_texts(), self._keep)
             new = lexigraft.prune(new, needed, remove, keep_tokens=keep_tokens, show_progress=show)
-            self._say(f"removed {counted(self._old.get_vocab_size() - new.get_vocab_size(), 'token')}")
+            self._say(f"removed {counted(start.get_vocab_size() - new.get_vocab_size(), 'token')}")
         if new_tokens:
             size, keep = new.get_vocab_size(), self._keep if self._has_keep else None
             new = lexigraft.extend(

@@ -1,14 +1,13 @@
-"""`lexigraft adapt`, as a function, a pipeline step and a command. Showing the help imports nothing heavy."""
+"""The operation `adapt`. Showing the help imports nothing heavy."""
 
 from collections.abc import Callable, Iterable
 from importlib.util import find_spec
 from typing import Any, Final, Literal
 
-from lexigraft import InvalidValueError, Registry, default_registry
-from lexigraft.plugin import StepContext, check_count, checked
+from lexigraft import InvalidValueError, Registry, Tokenizer, default_registry
+from lexigraft.plugin import Documents, ModelName, Operation, OutputFolder, StepContext, check_count, checked
 from lexigraft_transformers.adaptation.report import AdaptationReport
 from lexigraft_transformers.grafting import folders
-from lexigraft_workflows import Documents, ModelName, OutputFolder, command_for, step_for
 
 _NEW_TOKENS: Final = 2000
 
@@ -20,6 +19,7 @@ def adapt(
     output: OutputFolder,
     new_tokens: int | None = None,
     *,
+    tokenizer: Tokenizer | None = None,
     superwords: int = 0,
     keep: Documents | None = None,
     remove: int | None = None,
@@ -38,33 +38,40 @@ def adapt(
     It prunes the vocabulary if asked, extends it, grafts the model, calibrates the new rows and measures the result on
     text that it set aside. After an interruption, the same call goes on where it stopped.
 
-    lexigraft adapt HuggingFaceTB/SmolLM2-135M-Instruct french.txt --new-tokens 2000 -o smollm2-fr/
-
     Args:
-        model_name: a folder or a hub id, with safetensors weights
-        output: a new or an empty folder
-        new_tokens: how many tokens to learn (default: 2000, or none if the vocabulary is pruned)
-        superwords: how many of the new tokens may span words
-        keep: text whose tokens must not change, and on which the model must stay as good
-        remove: first remove this many tokens, those that the texts need least
-        vocab_size: first remove as many tokens as it takes to end with this many, the new ones included
-        keep_tokens: tokens that must not be removed
-        tokens: how many tokens to train on (default: 48000, more for a small model, at most three passes)
-        method: the calibrator that trains the new rows
-        seed: decides which text is set aside, and the order of training
-        device: where the model runs, such as cpu or cuda:1 (default: a CUDA GPU if there is one)
-        dtype: the precision to compute in; auto is float32 on a processor, and the model's own on a GPU
+        model_name: A folder or a hub id, with safetensors weights.
+        output: A new or an empty folder.
+        new_tokens: How many tokens to learn. The default is 2000, or none if you prune or give a tokenizer.
+        tokenizer: Go to this tokenizer, in place of learning one. A pipeline by default gives its own. One that equals
+            the model's counts as none.
+        superwords: How many of the new tokens may span words.
+        keep: Text whose tokens must not change, and on which the model must stay as good.
+        remove: First remove this many tokens, those that the texts need least.
+        vocab_size: First remove as many tokens as it takes to end with this many, the new ones included.
+        keep_tokens: Tokens that must not be removed.
+        tokens: How many tokens to train on. The default is 48000, more for a small model, and at most three passes.
+        method: The calibrator that trains the new rows.
+        seed: Decides which text is set aside, and the order of training.
+        device: Where the model runs, such as cpu or cuda:1. The default is a CUDA GPU if there is one.
+        dtype: The precision to compute in. auto is float32 on a CPU, and the model's own on a GPU.
     """
     registry = registry or default_registry()
-    if new_tokens is None:
-        new_tokens = _NEW_TOKENS if remove is None and vocab_size is None else 0
     _check_options(output, new_tokens, superwords, remove, vocab_size, method, tokens, seed, registry)
 
     from lexigraft_transformers.adaptation.adapting import Adaptation
 
     adaptation = Adaptation(model_name, texts, keep, seed=seed, show_progress=show_progress, registry=registry)
-    adaptation.check_can_run(output, device, calibrates=bool(new_tokens) and tokens != 0)
-    new = adaptation.vocabulary(new_tokens, superwords, remove=remove, vocab_size=vocab_size, keep_tokens=keep_tokens)
+    if tokenizer is not None and adaptation.is_own(tokenizer):
+        tokenizer = None
+    if new_tokens is None:
+        new_tokens = _NEW_TOKENS if tokenizer is None and remove is None and vocab_size is None else 0
+        _check_options(output, new_tokens, superwords, remove, vocab_size, method, tokens, seed, registry)
+    if tokenizer is None and new_tokens == 0 and not remove and vocab_size is None:
+        raise InvalidValueError("there is nothing to change; ask for new tokens, or for some to be removed")
+    adaptation.check_can_run(output, device, calibrates=(bool(new_tokens) or tokenizer is not None) and tokens != 0)
+    new = adaptation.vocabulary(
+        tokenizer, new_tokens, superwords, remove=remove, vocab_size=vocab_size, keep_tokens=keep_tokens
+    )
     return adaptation.finish(new, output, tokens=tokens, method=method, device=device, dtype=dtype)
 
 
@@ -95,18 +102,15 @@ def _check_options(
         raise InvalidValueError("give remove or vocab_size, not both")
     if vocab_size is not None and vocab_size <= (new_tokens or 0):
         raise InvalidValueError(f"vocab_size is {vocab_size}, and must have room for old tokens beside the new ones")
-    if new_tokens == 0 and not remove and vocab_size is None:
-        raise InvalidValueError("there is nothing to change; ask for new tokens, or for some to be removed")
     checked_options(method, tokens, seed, registry)
     folders.check_is_free(output)
     if not (find_spec("torch") and find_spec("transformers")):
         raise InvalidValueError("adapt runs the model; install what that needs: pip install 'lexigraft[transformers]'")
 
 
-def _check(step: Any, context: StepContext) -> None:
-    counts = (step.new_tokens, step.superwords, step.remove, step.vocab_size)
-    _check_options(step.output, *counts, step.method, step.tokens, step.seed, context.registry)
+def _check(given: Any, context: StepContext) -> None:
+    counts = (given.new_tokens, given.superwords, given.remove, given.vocab_size)
+    _check_options(given.output, *counts, given.method, given.tokens, given.seed, context.registry)
 
 
-Adapt = step_for(adapt, check=_check)
-AdaptCommand = command_for(Adapt)
+ADAPT = Operation(adapt, check=_check)

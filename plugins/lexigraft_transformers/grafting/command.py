@@ -1,13 +1,12 @@
-"""`lexigraft graft`, as a function, a pipeline step and a command. Showing the help imports nothing heavy."""
+"""The operation `graft`. Showing the help imports nothing heavy."""
 
 from typing import Any
 
 from lexigraft import Tokenizer
-from lexigraft.plugin import StepContext, checked
+from lexigraft.plugin import ModelName, Operation, OutputFolder, StepContext, checked
 from lexigraft_transformers.grafting import folders
 from lexigraft_transformers.grafting.initializers import Initializer, find_initializer
 from lexigraft_transformers.grafting.report import GraftReport
-from lexigraft_workflows import ModelName, OutputFolder, command_for, step_for
 
 
 @checked
@@ -23,16 +22,14 @@ def graft(
 ) -> GraftReport:
     """Fit a transformers model to a changed tokenizer, and save both as a whole folder.
 
-    lexigraft graft HuggingFaceTB/SmolLM2-135M-Instruct extended.json -o smollm2-et/
-
     Args:
-        model: a folder or a hub id, with safetensors weights; its own tokenizer is the old one
-        tokenizer: the new tokenizer
-        output: a new or an empty folder
-        initializer: how the rows of new tokens start: mean, first, position, length, or a plugin's way
-        output_initializer: how those of the output embeddings start, if that is to differ
-        pad_to_multiple_of: round the number of rows up to a multiple of this
-        verify: also load the old and the new model, and compare their outputs on kept tokens
+        model: A folder or a hub id, with safetensors weights. Its own tokenizer is the old one.
+        tokenizer: The new tokenizer.
+        output: A new or an empty folder.
+        initializer: How the rows of new tokens start: mean, first, position, length, or a plugin's way.
+        output_initializer: How those of the output embeddings start, if that is to differ.
+        pad_to_multiple_of: Round the number of rows up to a multiple of this.
+        verify: Also load the old and the new model, and compare their outputs on kept tokens.
     """
     from lexigraft_transformers.grafting.checkpoints import CheckpointGraft
     from lexigraft_transformers.grafting.plan import Options
@@ -44,11 +41,10 @@ def graft(
     return CheckpointGraft(model, None, tokenizer, options).write(output, verify=verify)
 
 
-def _check(step: Any, context: StepContext) -> None:
-    folders.check_is_free(step.output)
-    for choice in (step.initializer, step.output_initializer or "mean"):
+def _check(given: Any, context: StepContext) -> None:
+    folders.check_is_free(given.output)
+    for choice in (given.initializer, given.output_initializer or "mean"):
         find_initializer(choice, context.registry)
 
 
-Graft = step_for(graft, check=_check)
-GraftCommand = command_for(Graft)
+GRAFT = Operation(graft, check=_check)

@@ -1,26 +1,120 @@
-"""The arguments that several commands share, and the objects that they stand for."""
+"""How the command line spells a parameter, and how it reads the parameter's value."""
 
 import math
 import os
 import re
-import sys
-from argparse import ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
+import typing
+from argparse import Action, ArgumentError, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final, Literal
 
-import lexigraft
 from lexigraft import InvalidValueError
+from lexigraft_workflows.config.problems import UsageError
+from lexigraft_workflows.declarations.signature import Kind, Parameter, members_of
 
-if TYPE_CHECKING:
-    from lexigraft import Corpus, Tokenizer
-    from lexigraft.plugin import Executor, Step
+_ONE_PATH: Final = {
+    Kind.INPUT: (Path, "PATH"),
+    Kind.OUTPUT: (Path, "OUT"),
+    Kind.OUTPUT_TOKENIZER: (str, "OUT"),
+    Kind.MODEL: (str, "MODEL"),
+    **dict.fromkeys((Kind.OUTPUT_FOLDER, Kind.WORK_FOLDER, Kind.ORIGIN), (Path, "FOLDER")),
+    **dict.fromkeys((Kind.SUBJECT, Kind.TOKENIZER, Kind.CURRENT, Kind.BASELINE), (str, "TOKENIZER")),
+}
+_NAMED_BY_PLACE: Final = (Kind.SUBJECT, Kind.TOKENIZER, Kind.BASELINE, Kind.MODEL, Kind.INPUT)
 
-_CORPUS_OPTIONS: Final = ("format", "field", "unit", "errors", "keep_newlines", "encoding", "delimiter")
+
+class _Once(Action):
+    """An option with one value. argparse's own keeps the last of several, and loses the others in silence."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, value: Any, flag: str | None = None) -> None:
+        if getattr(namespace, self.dest, None) not in (None, value):
+            raise ArgumentError(self, "it takes one value, and is given twice")
+        setattr(namespace, self.dest, value)
 
 
-def text(argument: str) -> str:
+def flags_of(parameter: Parameter) -> list[str]:
+    """The spellings of an option, or the name in capitals of an argument."""
+    if parameter.option.flags:
+        return parameter.option.flags.split()
+    if parameter.name == "texts":
+        return ["FILE"]
+    if parameter.kind in _NAMED_BY_PLACE and parameter.required:
+        return ["MODEL" if parameter.kind is Kind.MODEL else parameter.name.upper()]
+    return ["-o", "--output"] if parameter.name == "output" else [f"--{parameter.name.replace('_', '-')}"]
+
+
+def add(parser: Any, parameter: Parameter, prefix: str) -> None:
+    """Add a parameter's argument or option. Its value goes under its name, after the prefix."""
+    flags, form, help, default = flags_of(parameter), _form(parameter), parameter.help, parameter.default
+    if "choices" in form:
+        help += f" The choices are {', '.join(map(str, form['choices']))}."
+    if type(default) in (int, float, str) and "default" not in help:
+        help += f" (default: {default})"
+    form["help"] = help.strip().replace("%", "%%")
+    if flags[0].startswith("-"):
+        form = {"action": _Once, "required": parameter.required, "default": None} | form
+        action = parser.add_argument(*flags, dest=prefix + parameter.name, **form)
+    else:
+        if form.pop("action", None):
+            form |= {"nargs": "*", "default": []}
+        elif not parameter.required:
+            form["nargs"] = "?"
+        action = parser.add_argument(prefix + parameter.name, **form | {"metavar": flags[0]})
+    action.takes_paths = parameter.kind not in (Kind.VALUE, Kind.WORDS)
+
+
+def value_of(args: Namespace, parameter: Parameter, prefix: str) -> Any:
+    """What was given for a parameter, or None."""
+    value, origins = getattr(args, prefix + parameter.name), _by_origin(parameter)
+    if value is None or value == [] or parameter.kind is not Kind.VALUE:
+        return value or None
+    if dict in origins:
+        if len(dict(value)) < len(value):
+            raise UsageError(f"{flags_of(parameter)[-1]} is given the same key twice")
+        if origins[dict][1] is Any:
+            return dict(value)
+        try:
+            return {key: _reader(origins[dict][1:], parameter)(item) for key, item in value}
+        except ArgumentTypeError as error:
+            raise UsageError(f"{flags_of(parameter)[-1]}: {error}") from None
+    return value[0] if list in origins and None in origins and len(value) == 1 else value
+
+
+def _by_origin(parameter: Parameter) -> dict[Any, tuple[Any, ...]]:
+    return {typing.get_origin(hint): typing.get_args(hint) for hint in parameter.plain_types}
+
+
+def _form(parameter: Parameter) -> dict[str, Any]:
+    """How argparse is to read it."""
+    kind, hints, origins = parameter.kind, parameter.plain_types, _by_origin(parameter)
+    if kind in _ONE_PATH:
+        return dict(zip(("type", "metavar"), _ONE_PATH[kind], strict=True))
+    if kind is Kind.REPORT_FILES:
+        return {"action": "append", "type": Path, "metavar": "REPORT"}
+    if kind not in (Kind.VALUE, Kind.WORDS):
+        return {"nargs": "+", "action": "extend", "metavar": "TOKENIZER" if kind is Kind.TOKENIZERS else "FILE"}
+    if hints == (bool,):
+        if parameter.default is False or parameter.option.flags:
+            return {"action": "store_false" if parameter.default is True else "store_true"}
+        return {"action": BooleanOptionalAction}
+    if dict in origins and origins[dict][1] is Any:
+        return {"action": "append", "type": _assignment, "metavar": "KEY=VALUE"}
+    if dict in origins:
+        return {"nargs": 2, "action": "append", "type": _text, "metavar": ("KEY", "VALUE")}
+    if list(origins) == [Literal]:
+        choices = {str(choice): choice for hint in hints for choice in typing.get_args(hint)}
+        return {"type": lambda given: choices.get(given, given), "choices": list(choices.values()), "metavar": "CHOICE"}
+    metavar = parameter.name.rpartition("_")[2].upper()
+    if list in origins:
+        # Where a lone value will also do, the option is repeated for more, and what follows it stays an argument.
+        count = {"action": "append"} if None in origins else {"nargs": "+", "action": "extend"}
+        return count | {"type": _reader(origins[list], parameter), "metavar": metavar.removesuffix("S")}
+    return {"type": _reader(hints, parameter), "metavar": metavar if str in hints else "N"}
+
+
+def _text(argument: str) -> str:
     """An argument that is text. What the locale could not decode is tried as UTF-8."""
     try:
         return argument.encode(errors="surrogateescape").decode()
@@ -28,166 +122,34 @@ def text(argument: str) -> str:
         raise ArgumentTypeError(f"{os.fsencode(argument)!r} is not valid UTF-8") from None
 
 
-def at_least(least: int) -> Callable[[str], int]:
-    def number(argument: str) -> int:
-        if not (re.fullmatch(r"[0-9]{1,18}(_[0-9]{3}){0,5}", argument) and int(argument) >= least):
-            raise ArgumentTypeError(f"expected a whole number of at least {least}, not {argument!r}")
-        return int(argument)
-
-    return number
-
-
-def assignment(argument: str) -> tuple[str, object]:
+def _assignment(argument: str) -> tuple[str, object]:
     from lexigraft_workflows.config.overrides import parse_assignment
 
     try:
-        return parse_assignment(text(argument))
+        return parse_assignment(_text(argument))
     except InvalidValueError as error:
         raise ArgumentTypeError(str(error)) from None
 
 
-def add_assignments(parser: Any, flag: str, help: str) -> None:
-    parser.add_argument(flag, type=assignment, action="append", default=[], metavar="KEY=VALUE", help=help)
+def _reader(hints: Sequence[Any], parameter: Parameter) -> Callable[[str], object]:
+    """A function that reads an argument as the first of the types that it fits: whole number, number or text."""
+    members = [member for hint in hints for member in members_of(hint)]
+    literals = {str(choice).lower(): choice for member in members for choice in typing.get_args(member)}
+    literals |= {"true": True, "false": False} if bool in members else {}
 
+    def read(given: str) -> object:
+        if members == [int] and parameter.least >= 0:
+            if not (re.fullmatch(r"[0-9]{1,18}(_[0-9]{3}){0,5}", given) and int(given) >= parameter.least):
+                raise ArgumentTypeError(f"expected a whole number of at least {parameter.least}, not {given!r}")
+            return int(given)
+        for number in (int, float):
+            with suppress(ValueError, OverflowError):
+                if number in members and math.isfinite(number(given)):
+                    return number(given)
+        if given in literals:
+            return literals[given]
+        if str in members:
+            return _text(given)
+        raise ArgumentTypeError(f"expected a number, not {given!r}")
 
-def misuse(message: str) -> ArgumentError:
-    return ArgumentError(None, message)
-
-
-def add_tokenizer(parser: ArgumentParser, what: str = "a tokenizer's file, folder or hub id") -> None:
-    parser.add_argument("tokenizer", metavar="TOKENIZER", help=what)
-    group = parser.add_argument_group("reading the tokenizer")
-    group.add_argument("--from", dest="from_format", metavar="FORMAT", help="its format, if its name does not tell")
-    add_assignments(group, "--from-option", "an option of that format")
-
-
-def load_tokenizer(args: Namespace) -> "Tokenizer":
-    return lexigraft.load(args.tokenizer, format=args.from_format, **dict(args.from_option))
-
-
-def add_output(parser: ArgumentParser, *, required: bool = True) -> None:
-    group = parser.add_argument_group("saving the result")
-    group.add_argument(
-        "-o", "--output", required=required, metavar="OUT", help="a file, or FOLDER/ for a transformers folder"
-    )
-    group.add_argument("--to", dest="to_format", metavar="FORMAT", help="its format, if its name does not tell")
-    add_assignments(group, "--to-option", "an option of that format")
-
-
-def save_step(args: Namespace) -> "Step":
-    from lexigraft_workflows.config.steps.saving import Save
-
-    if args.output == "-":
-        raise misuse("a tokenizer is saved to a file or a folder, so -o cannot be -")
-    return Save(path=args.output, format=args.to_format, options=dict(args.to_option))
-
-
-def add_quiet(parser: ArgumentParser) -> None:
-    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
-
-
-def add_corpus(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "files",
-        nargs="*",
-        default=[],
-        metavar="FILE",
-        help="files, folders, globs or python:MODULE; - or none for standard input",
-    )
-    add_corpus_options(parser)
-
-
-def add_corpus_options(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("reading the texts")
-    group.add_argument("--format", help="text, jsonl, csv, parquet or a plugin's, if the suffix does not tell")
-    group.add_argument("--field", type=text, help="the key or column with the text (default: text)")
-    group.add_argument("--unit", choices=("line", "file"), default="line", help="what a document of a text file is")
-    group.add_argument("--errors", choices=("strict", "replace", "skip"), default="strict", help="for bad bytes")
-    group.add_argument("--keep-newlines", action="store_true", help="keep line ends as they are, and blank lines")
-    group.add_argument("--encoding", help="if it is not UTF-8, UTF-16 or UTF-32")
-    group.add_argument("--delimiter", help="between the cells of a table, if its header does not tell")
-
-
-def open_corpus(args: Namespace, files: Sequence[str]) -> "Corpus":
-    """The corpus of these files, or of standard input if there are none."""
-    return lexigraft.Corpus(files or ["-"], **{option: getattr(args, option) for option in _CORPUS_OPTIONS})
-
-
-def require_files(args: Namespace) -> None:
-    """With no files, a corpus must be piped in. Nobody means to type one, or to learn from nothing."""
-    if not args.files:
-        piped: Any = getattr(sys.stdin, "buffer", None)
-        if piped is None or piped.isatty() or (hasattr(piped, "peek") and not piped.peek(1)):
-            raise misuse("there is no text: give files, or pipe it to standard input")
-
-
-def _weight(argument: str) -> tuple[str, float]:
-    source, _, number = argument.rpartition("=")
-    with suppress(ValueError):
-        if source and 0 < float(number) < math.inf:
-            return source, float(number)
-    raise ArgumentTypeError(f"expected FILE=NUMBER, with a number above 0, not {argument!r}")
-
-
-def add_counts(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("word counts and weights")
-    group.add_argument(
-        "--counts", type=Path, nargs="+", action="extend", default=[], metavar="FILE", help="what lexigraft count saved"
-    )
-    meaning = "count the words of one FILE of texts or counts N times"
-    group.add_argument("--weight", type=_weight, action="append", default=[], metavar="FILE=N", help=meaning)
-
-
-def corpus_and_counts(args: Namespace) -> dict[str, Any]:
-    """The keys `corpus` and `counts` of a step that learns."""
-    from lexigraft_workflows.config.sources import Mixture, WeightedCounts
-
-    if not args.counts:
-        require_files(args)
-    files = args.files or ([] if args.counts else ["-"])
-    weights = {os.path.abspath(source): weight for source, weight in args.weight}
-    if len(weights) < len(args.weight):
-        raise misuse("--weight is given the same file twice")
-    for source, _ in args.weight:
-        if os.path.abspath(source) not in map(os.path.abspath, [*files, *args.counts]):
-            raise misuse(f"--weight: {source} is not among the texts and counts that are given; name it there too")
-    by_weight: dict[float, list[str]] = {}
-    for file in files:
-        by_weight.setdefault(weights.get(os.path.abspath(file), 1), []).append(file)
-    return {
-        "corpus": Mixture((open_corpus(args, group), weight) for weight, group in by_weight.items()),
-        "counts": [WeightedCounts(path, weights.get(os.path.abspath(path), 1)) for path in args.counts],
-    }
-
-
-def add_scheduler(parser: Any) -> None:
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="work on the Dask cluster with this scheduler")
-
-
-def open_executor(args: Namespace) -> "Executor | None":
-    if getattr(args, "scheduler", None) is None:
-        return None
-    executor: Executor = lexigraft.default_registry().get("executor", "dask")(scheduler=args.scheduler)
-    return executor
-
-
-def take_steps(args: Namespace, tokenizer: "Tokenizer | None", *steps: "Step") -> None:
-    """Check the steps and take them, as a pipeline would. None stands for steps that need no tokenizer."""
-    from lexigraft_workflows.config.problems import ConfigError
-    from lexigraft_workflows.config.runner import Runner
-
-    # A runner always has a tokenizer, so steps that need none are given an empty one.
-    runner = Runner(tokenizer or lexigraft.Tokenizer.preset("gpt2"), open_executor(args), show_progress=not args.quiet)
-    if tokenizer is not None:
-        runner.files.starts_from(args.tokenizer, dict(args.from_option))
-    unnamed = [("", step) for step in steps]
-    try:
-        runner.check(unnamed)
-        runner.run(unnamed)
-    except ConfigError as error:
-        # No key was typed here, except under --option.
-        problems = [
-            (path.removeprefix("trainer.") if path.startswith("trainer.") else "", cause)
-            for path, cause in error.problems
-        ]
-        raise ConfigError(problems) from error.__cause__
+    return read

@@ -9,9 +9,11 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Final, NoReturn
 
-from lexigraft import LexigraftError, LexigraftWarning, PluginError, default_registry
-from lexigraft.plugin import Command, near_matches, quoted, warn
+from lexigraft import LexigraftError, LexigraftWarning, default_registry
+from lexigraft.plugin import Command, near_matches, quoted
 from lexigraft_workflows.cli.streams import complain, prepare_streams, settle_output
+from lexigraft_workflows.config.problems import UsageError
+from lexigraft_workflows.declarations.catalog import class_of, classes_of, names_of
 
 _FAILED: Final = 1
 _MISUSED: Final = 2
@@ -84,14 +86,14 @@ def _dispatch(arguments: list[str]) -> int:
             print(f"lexigraft {version('lexigraft')}")
             return 0
     # Importing this loads the plugins, so it waits until their warnings can be shown as ours.
-    from lexigraft_workflows.functions.catalog import class_of, names_of
+    from lexigraft_workflows.cli.command import command_for
 
     name, *rest = arguments
     registry = default_registry()
     if name not in names_of("command", registry):
         complain("error", f"unknown command {quoted(name)}; {near_matches(name, names_of('command', registry))}")
         return _MISUSED
-    command: Command = class_of("command", name, registry)()
+    command: Command = class_of("command", name, registry, command_for)()
     parser = _Parser(
         prog=f"lexigraft {name}",
         description=inspect.cleandoc(command.__doc__ or ""),
@@ -99,10 +101,11 @@ def _dispatch(arguments: list[str]) -> int:
         allow_abbrev=False,
     )
     command.configure(parser)
+    parser.set_defaults(_registry=registry)
     try:
         try:
             return command.run(parser.parse(rest)) or 0
-        except argparse.ArgumentError as error:
+        except (argparse.ArgumentError, UsageError) as error:
             parser.error(str(error))
     except SystemExit as stop:
         if not isinstance(stop.code, int):
@@ -111,21 +114,15 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def _overview() -> str:
-    from lexigraft_workflows.functions.catalog import class_of, names_of
+    from lexigraft_workflows.cli.command import command_for, summary_of
 
-    registry = default_registry()
-    summaries = {}
-    for name in names_of("command", registry):
-        try:
-            summaries[name] = (class_of("command", name, registry).__doc__ or "").strip().partition("\n")[0]
-        except PluginError as error:
-            warn(str(error))
-    width = max(map(len, summaries))
+    commands = classes_of("command", default_registry(), command_for)
+    width = max(map(len, commands))
     return "\n".join(
         [
             "usage: lexigraft COMMAND [ARGUMENTS]",
             "\nTrain, change and use tokenizers.\n\ncommands:",
-            *(f"  {name:{width}}  {summary}" for name, summary in summaries.items()),
+            *(f"  {name:{width}}  {summary_of(command)}" for name, command in commands.items()),
             "\nlexigraft COMMAND --help explains one, and lexigraft --version prints the version.",
         ]
     )

@@ -1,14 +1,18 @@
 """Standard output and error: exact UTF-8 for programs, and nothing that steers a terminal for people."""
 
 import io
+import json
 import os
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Final
+from typing import Any, Final
 
-from lexigraft.plugin import open_atomically
+import msgspec
+
+from lexigraft.plugin import StrPath, open_atomically
+from lexigraft_workflows.config.problems import UsageError
 
 # Control characters but for tab and newline, and those that reorder the text around them.
 _STEERING: Final = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -46,7 +50,7 @@ def complain(level: str, message: str) -> None:
 
 
 @contextmanager
-def output(path: str | None = None) -> Iterator[Callable[[bytes], object]]:
+def output(path: StrPath | None = None) -> Iterator[Callable[[bytes], object]]:
     """A function that writes UTF-8 to a file, which appears once it is whole, or else at once to standard output."""
 
     def to_standard_output(data: bytes) -> None:
@@ -58,12 +62,26 @@ def output(path: str | None = None) -> Iterator[Callable[[bytes], object]]:
             sys.stdout.write(data.decode())
         sys.stdout.flush()
 
-    if path is None or path == "-":
+    if path is None or os.fspath(path) == "-":
         yield to_standard_output
     else:
         with open_atomically(path) as file:
             yield file.write
 
 
-def print_json(text: str) -> None:
-    print(harmless(text))
+def as_data(report: object) -> object:
+    """A report in the terms of JSON: what its `to_json` gives, or else its fields, or else its text."""
+    if hasattr(report, "to_json"):
+        return json.loads(report.to_json())
+    return {"text": report} if isinstance(report, str) else msgspec.to_builtins(report, enc_hook=str, str_keys=True)
+
+
+def print_json(data: object) -> None:
+    print(harmless(msgspec.json.format(msgspec.json.encode(data)).decode()))
+
+
+def require_piped_text() -> None:
+    """With no files, a corpus must be piped in. Nobody means to type one, or to learn from nothing."""
+    piped: Any = getattr(sys.stdin, "buffer", None)
+    if piped is None or piped.isatty() or (hasattr(piped, "peek") and not piped.peek(1)):
+        raise UsageError("there is no text: give files, or pipe it to standard input")

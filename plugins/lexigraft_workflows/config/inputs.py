@@ -3,14 +3,13 @@
 import glob
 import os
 import re
-import warnings
 from pathlib import Path
 from typing import Literal
 
 import attrs
 
-from lexigraft import Corpus, InvalidValueError, Registry, Tokenizer, load
-from lexigraft.plugin import StepContext, quoted
+from lexigraft import Corpus, InvalidValueError, Registry
+from lexigraft.plugin import quoted
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _FILE_SUFFIX = re.compile(r"\.[A-Za-z]+$")
@@ -34,25 +33,13 @@ def is_hub_id(source: str) -> bool:
     return bool(_HUB_ID.fullmatch(source)) and not (os.path.lexists(source) or _FILE_SUFFIX.search(source))
 
 
-def load_named(source: str, context: StepContext) -> Tokenizer:
-    """The tokenizer that a key of a step names."""
-    return load(locate(source, context.folder), registry=context.registry)
-
-
-def check_named(source: str, context: StepContext) -> None:
-    """Declare that tokenizer as an input and, unless an earlier step saves it, see that it loads."""
-    if context.will_read(resolve(source, context.folder), kind="tokenizer"):
-        with warnings.catch_warnings(action="ignore"):  # they come again when the step runs
-            load_named(source, context)
-
-
 @attrs.frozen
 class CorpusTable:
     """Files, folders or globs, and how to read them."""
 
     paths: str | list[str]
     format: str | None = None
-    field: str | None = None
+    field: str | list[str] | None = None
     unit: Literal["line", "file"] = "line"
     errors: Literal["strict", "replace", "skip"] = "strict"
     keep_newlines: bool = False

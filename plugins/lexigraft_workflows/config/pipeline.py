@@ -9,9 +9,8 @@ from typing import Any
 from attrs import field, frozen
 
 from lexigraft import InvalidValueError, Registry, Tokenizer, default_registry
-from lexigraft.plugin import Executor, Step, StrPath, checked
+from lexigraft.plugin import Step, StrPath, checked
 from lexigraft_workflows.config.document import read_document
-from lexigraft_workflows.config.inputs import locate
 from lexigraft_workflows.config.overrides import override
 from lexigraft_workflows.config.problems import ConfigError, blame, join
 from lexigraft_workflows.config.runner import Runner
@@ -25,13 +24,13 @@ SCHEMA_KEY = "$schema"
 class PipelineFile:
     """A tokenizer, and the steps to take with it."""
 
-    tokenizer: str | TokenizerTable
+    tokenizer: str | TokenizerTable | None = None
     steps: list[Step] = field(factory=list)
     executor: dict[str, Any] | None = field(default=None, metadata={"offers": "executor"})
 
 
 @frozen
-class Plan:
+class CheckedPipeline:
     """A pipeline that has passed every check."""
 
     path: Path
@@ -40,7 +39,8 @@ class Plan:
 
     def run(self) -> Tokenizer:
         with _naming(self.path):
-            return self.runner.run(self.steps)
+            tokenizer: Tokenizer = self.runner.run(self.steps)
+        return tokenizer
 
 
 @checked
@@ -56,12 +56,12 @@ def run(
     `overrides` maps paths of keys to values, as in `{"steps.extend.new_tokens": 500}`. No step starts until all
     have been checked.
     """
-    return plan(path, overrides, registry=registry, show_progress=show_progress).run()
+    return checked_pipeline(path, overrides, registry=registry, show_progress=show_progress).run()
 
 
-def plan(
+def checked_pipeline(
     path: StrPath, overrides: Mapping[str, object] | None, *, registry: Registry | None = None, show_progress: bool
-) -> Plan:
+) -> CheckedPipeline:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise InvalidValueError(f"expected the path of a pipeline, not {path!r:.60}")
     if not isinstance(overrides, Mapping | None):
@@ -74,25 +74,19 @@ def plan(
         for key, value in (overrides or {}).items():
             override(document, key, value)
         pipeline: PipelineFile = structurer.structure(document, PipelineFile)
-        with blame("executor"):
-            executor = None if pipeline.executor is None else build_executor(pipeline.executor, structurer)
-        with blame("tokenizer"):
-            given = pipeline.tokenizer
-            table = TokenizerTable(load=given) if isinstance(given, str) else given
-            tokenizer = table.build(structurer)
-        runner = Runner(tokenizer, executor, show_progress, path.parent)
+        runner = Runner(
+            registry=structurer.registry, build=structurer.tagged, show_progress=show_progress, folder=path.parent
+        )
         runner.files.reads(path)
-        if table.load is not None:
-            runner.files.starts_from(locate(table.load, path.parent), table.options)
+        if (table := pipeline.executor) is not None:
+            with blame("executor"):
+                runner.executor = runner.build("executor", {"type": "dask" if "scheduler" in table else None, **table})
+        if (given := pipeline.tokenizer) is not None:
+            with blame("tokenizer"):
+                runner.start((TokenizerTable(load=given) if isinstance(given, str) else given).build(runner))
         steps = [(join("steps", at), step) for at, step in enumerate(pipeline.steps)]
         runner.check(steps)
-    return Plan(path, runner, steps)
-
-
-def build_executor(table: Mapping[str, object], structurer: Structurer) -> Executor:
-    """With no `type`, a `scheduler` means Dask."""
-    executor: Executor = structurer.tagged("executor", {"type": "dask" if "scheduler" in table else None, **table})
-    return executor
+    return CheckedPipeline(path, runner, steps)
 
 
 @contextmanager

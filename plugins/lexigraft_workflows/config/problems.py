@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Self
+from typing import Any, Self
 
 from lexigraft import FileError, InvalidValueError
 from lexigraft.plugin import StrPath, quoted
@@ -41,6 +41,17 @@ class ConfigError(InvalidValueError):
 
     def in_file(self, path: StrPath) -> FileError:
         return FileError("\n".join(f"{path}: {line}" for line in self._lines()))
+
+
+class UsageError(InvalidValueError):
+    """Options that do not go together. A command then exits as it does for any mistake in its arguments."""
+
+
+class FailedReport(InvalidValueError):
+    """A step has reported that all is not well. It stops a pipeline, and sets a command's exit code."""
+
+    def __init__(self, step: str, report: Any) -> None:
+        super().__init__(f"the {step} found {report.summary()}" if hasattr(report, "summary") else f"{step} failed")
 
 
 @contextmanager

@@ -2,68 +2,116 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NoReturn, TextIO
 
 from attrs import define, field
 
-from lexigraft import Corpus, FileError, InvalidValueError, Registry, Tokenizer
+import lexigraft
+from lexigraft import Corpus, FileError, InvalidValueError, LexigraftError, LexigraftWarning, Registry, Tokenizer
 from lexigraft.plugin import Executor, Step, StrPath, file_error, is_trained, quoted, warn
-from lexigraft_workflows.config.problems import ConfigError, blame
+from lexigraft_workflows.config.problems import ConfigError, UsageError, blame
 from lexigraft_workflows.files import TOKENIZER, JobFiles
 
 
-@define
+@define(kw_only=True)
 class Runner:
-    """Checks and takes the steps of one pipeline. It is their `StepContext`, which describes its public members."""
+    """Checks and takes the steps of one pipeline or command. It is their `StepContext`, which describes its members."""
 
-    baseline: Tokenizer
+    registry: Registry
+    build: Callable[[str, Mapping[str, object]], Any]
     executor: Executor | None = None
     show_progress: bool = False
+    prints_reports: bool = True
     folder: Path = Path()
+    label: str | None = None
+    """What reports call the tokenizer, if a command has named it."""
     files: JobFiles = field(factory=JobFiles)
-    model_class: Any = field(init=False)
-    trained: bool = field(init=False)
+    reports: list[tuple[str, object]] = field(init=False, factory=list)
+    """What the steps have reported so far, each with the path of its step."""
+    baseline: Any = field(init=False, default=None)
+    origin: str | None = field(init=False, default=None)
+    load_warnings: tuple[str, ...] = field(init=False, default=())
+    model_class: Any = field(init=False, default=None)
+    trained: bool = field(init=False, default=False)
     unsaved: bool = field(init=False, default=False)
+    _step: str = field(init=False, default="")
     _named_tokens: set[str] = field(init=False, factory=set)
     """Those that the checked steps add by name."""
     _may_add_others: bool = field(init=False, default=False)
     """Whether one of the checked steps may bring tokens that nobody can name yet."""
     _step_may_add_others: bool = field(init=False, default=True)
+    _step_saves: bool = field(init=False, default=False)
     _streams: set[str] = field(init=False, factory=set)
 
-    def __attrs_post_init__(self) -> None:
-        self.model_class, self.trained = type(self.baseline.model), is_trained(self.baseline)
+    key = staticmethod(blame)
 
-    @property
-    def registry(self) -> Registry:
-        return self.baseline.registry
+    def load(self, source: str, format: str | None, options: Mapping[str, object]) -> Tokenizer:
+        """Read the tokenizer to start from, and remember where it came from and what its reader warned of."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", LexigraftWarning)
+            tokenizer = lexigraft.load(source, format=format, registry=self.registry, **options)
+        for each in caught:
+            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+        self.load_warnings = tuple(str(each.message) for each in caught if each.category is LexigraftWarning)
+        self.files.starts_from(source, options)
+        if os.path.isdir(source) or not os.path.exists(source):
+            self.origin = source
+        elif os.path.basename(source) == "tokenizer.json":
+            self.origin = os.path.dirname(source) or os.curdir
+        return tokenizer
+
+    def start(self, tokenizer: Tokenizer) -> None:
+        self.baseline, self.model_class, self.trained = tokenizer, type(tokenizer.model), is_trained(tokenizer)
+
+    def refuse(self, message: str) -> NoReturn:
+        raise UsageError(message)
+
+    def require_tokenizer(self) -> None:
+        if self.baseline is None:
+            raise InvalidValueError('this step needs a tokenizer; give the pipeline the key "tokenizer"')
+
+    def follow_model(self, folder: StrPath | None, tokenizer: Tokenizer | None) -> Tokenizer | None:
+        """Once a model has been saved for the pipeline's tokenizer, later steps see that folder as its origin."""
+        if folder is not None:
+            with suppress(LexigraftError), warnings.catch_warnings(action="ignore"):
+                saved = lexigraft.load(folder, registry=self.registry)
+                if tokenizer is None or saved.get_vocab() == tokenizer.get_vocab():
+                    self.origin, self.load_warnings = os.fspath(folder), ()
+                    return saved if tokenizer is None else tokenizer
+        return tokenizer
 
     def check(self, steps: Sequence[tuple[str, Step]]) -> None:
         """Raise one error with the first problem of each step. A step comes with the path of its key."""
-        problems = []
+        errors = []
         for path, step in steps:
-            self._step_may_add_others = True
+            self._step_may_add_others, self._step_saves = True, False
             try:
                 with blame(path):
+                    if not hasattr(step, "_operation"):
+                        self.require_tokenizer()
                     if hasattr(step, "check"):
                         step.check(self)
             except ConfigError as error:
-                problems += error.problems
+                errors.append(error)
             self._may_add_others |= self._step_may_add_others
-        if problems:
-            raise ConfigError(problems)
+            self.unsaved &= not self._step_saves
+        if errors:
+            raise ConfigError(problem for error in errors for problem in error.problems) from errors[0].__cause__
 
-    def run(self, steps: Sequence[tuple[str, Step]]) -> Tokenizer:
+    def run(self, steps: Sequence[tuple[str, Step]]) -> Any:
         tokenizer = self.baseline
         for path, step in steps:
+            self._step = path
             with blame(path):
-                tokenizer = step.run(tokenizer, self)
-            if not isinstance(tokenizer, Tokenizer):
-                raise ConfigError.at(path, f"{type(step).__name__}.run must return a Tokenizer, not {tokenizer!r:.60}")
-            if not is_trained(self.baseline):
+                result = step.run(tokenizer, self)
+            if not (isinstance(result, Tokenizer) or result is tokenizer):
+                raise ConfigError.at(path, f"{type(step).__name__}.run must return a Tokenizer, not {result!r:.60}")
+            tokenizer = result
+            if self.baseline is None or not is_trained(self.baseline):
                 self.baseline = tokenizer
         return tokenizer
 
@@ -74,7 +122,8 @@ class Runner:
             self.files.reads(source, kind)
             if self.files.is_promised(source):
                 return False
-            if kind != TOKENIZER:  # which may be a hub id, and which the step tries to load
+            # A tokenizer may be a hub id, and the step tries to load it. An input of no kind may be a folder.
+            if kind != TOKENIZER and (kind or not os.path.isdir(source)):
                 _check_readable(source)
         return True
 
@@ -94,7 +143,7 @@ class Runner:
             raise FileError(f"{files[0]}: there is no text in it{' or the others' * (len(files) > 1)}")
 
     def will_write(self, path: StrPath, *, folder: bool = False, kind: str | None = None) -> None:
-        self.unsaved &= kind != TOKENIZER
+        self._step_saves |= kind == TOKENIZER
         self.files.writes(path, kind, folder=folder)
 
     def will_learn(self, model_class: type | None = None) -> None:
@@ -113,8 +162,14 @@ class Runner:
                 raise InvalidValueError(absence)
             warn(f"{absence} by name; unless it is learned, the step that uses it will fail")
 
+    def report(self, report: object) -> None:
+        if self.prints_reports and (text := str(report)):
+            follows_another_step = self.reports and self.reports[-1][0] != self._step
+            _print(f"\n{text}" if follows_another_step else text, sys.stdout)
+        self.reports.append((self._step, report))
+
     def show(self, text: str) -> None:
-        _print(text, sys.stdout)
+        self.report(text)
 
     def tell(self, text: str) -> None:
         if self.show_progress:

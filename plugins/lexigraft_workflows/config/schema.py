@@ -7,13 +7,14 @@ from typing import Any, Final
 
 import attrs
 
-from lexigraft import Corpus, PluginError, Registry
-from lexigraft.plugin import Step, nested_kind, warn
+from lexigraft import Corpus, Registry
+from lexigraft.plugin import Step, nested_kind
 from lexigraft_workflows.config.inputs import CorpusTable
 from lexigraft_workflows.config.pipeline import SCHEMA_KEY, PipelineFile
 from lexigraft_workflows.config.sources import Mixture, MixtureKey
 from lexigraft_workflows.config.structuring import fields_of, is_list, is_literal, is_mapping, is_table, is_union
-from lexigraft_workflows.functions.catalog import class_of, names_of
+from lexigraft_workflows.declarations.catalog import classes_of
+from lexigraft_workflows.declarations.step import step_for
 
 Schema = dict[str, Any]
 
@@ -80,6 +81,8 @@ class _Writer:
             else:
                 hint = typing.get_type_hints(cls)[field.name] if isinstance(field.type, str) else field.type
                 properties[key] = self.value(hint, field.metadata.get("offers"))
+            if help := field.metadata.get("help"):
+                properties[key] = properties[key] | {"description": help}
             if isinstance(field.default, str | int | float):
                 properties[key] = properties[key] | {"default": field.default}
             elif field.default is attrs.NOTHING or field.default is getattr(field, "default_factory", attrs.NOTHING):
@@ -91,17 +94,13 @@ class _Writer:
     def offers(self, kind: str) -> Schema:
         """A reference to the tables of one kind, told apart by `type`."""
         if kind not in self.definitions:
-            names = names_of(kind, self.registry)
-            schema: Schema = {"type": "object", "properties": {"type": {"enum": names}}}
+            classes = classes_of(kind, self.registry, step_for)
+            schema: Schema = {"type": "object", "properties": {"type": {"enum": list(classes)}}}
             self.definitions[kind] = schema
             if kind not in _TYPE_OPTIONAL:
                 schema["required"] = ["type"]
-            for name in names:
-                try:
-                    table = self.table(class_of(kind, name, self.registry))
-                except PluginError as error:
-                    warn(str(error))
-                    continue
+            for name, cls in classes.items():
+                table = self.table(cls)
                 table["properties"]["type"] = {"const": name}
                 condition = {"properties": {"type": {"const": name}}, "required": ["type"]}
                 schema.setdefault("allOf", []).append({"if": condition, "then": table})

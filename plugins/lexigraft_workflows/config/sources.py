@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from attrs import field, frozen
 
 import lexigraft
-from lexigraft import Corpus, InvalidValueError, Tokenizer, WordCounts
+from lexigraft import Corpus, InvalidValueError, WordCounts
 from lexigraft.plugin import StepContext, listed, warn
 from lexigraft_workflows.config.inputs import CorpusTable
 from lexigraft_workflows.config.problems import ConfigError, blame
@@ -59,17 +59,13 @@ def check_sources(corpora: Mixture | None, counts: Counts, context: StepContext)
 
 
 def texts_or_counts(
-    tokenizer: Tokenizer, corpora: Mixture | None, counts: Counts, context: StepContext, **options: Any
+    tokenizer: Any, corpora: Mixture | None, counts: Counts, context: StepContext, **options: Any
 ) -> Corpus | WordCounts | None:
     """A lone corpus with no weight is handed on as it is. Anything else is counted here, with the `options`."""
+    if not (corpora or counts):
+        return None
     if corpora and len(corpora) == 1 and corpora[0][1] == 1 and not counts:
         return corpora[0][0]
-    return weighted_sum(tokenizer, corpora, counts, context, **options) if corpora or counts else None
-
-
-def weighted_sum(
-    tokenizer: Tokenizer, corpora: Mixture | None, counts: Counts, context: StepContext, **options: Any
-) -> WordCounts:
     options |= {"executor": context.executor, "show_progress": context.show_progress}
     parts = [(WordCounts.load(entry.path), entry.weight) for entry in _each(counts)]
     parts += [(lexigraft.count_words(tokenizer, corpus, **options), weight) for corpus, weight in corpora or ()]

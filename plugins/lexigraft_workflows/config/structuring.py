@@ -19,8 +19,8 @@ from lexigraft.plugin import Step, near_matches, quoted
 from lexigraft_workflows.config.inputs import CorpusTable, resolve
 from lexigraft_workflows.config.problems import ConfigError, blame, join
 from lexigraft_workflows.config.sources import Mixture, MixtureKey, WeightedCorpusTable
-from lexigraft_workflows.functions.offers import names_of, offered
-from lexigraft_workflows.functions.step import step_for
+from lexigraft_workflows.declarations.catalog import class_of, names_of
+from lexigraft_workflows.declarations.step import step_for
 
 Hook = Callable[[Any, Any], Any]
 
@@ -167,7 +167,7 @@ class Structurer:
             if (name := options.pop("type", None)) is None:
                 choices = ", ".join(names_of(kind, self.registry))
                 raise InvalidValueError(f"this key is required; the choices are {choices}")
-            cls = offered(kind, self.structure(name, str), self.registry, step_for)
+            cls = class_of(kind, self.structure(name, str), self.registry, step_for)
         if is_table(cls):
             return self.structure(options, cls)
         try:

@@ -5,12 +5,11 @@ from typing import Any, Final, TypeAlias
 import msgspec
 from attrs import field, frozen
 
-import lexigraft
 from lexigraft import FileError, Padding, Registry, Tokenizer, Truncation
 from lexigraft.plugin import Fields
 from lexigraft_workflows.config.inputs import locate
 from lexigraft_workflows.config.problems import ConfigError, blame
-from lexigraft_workflows.config.structuring import Structurer
+from lexigraft_workflows.config.runner import Runner
 
 Stage: TypeAlias = str | dict[str, Any] | bool | None
 """A component's table or just its type. True keeps what was loaded, and false or null leaves the stage out."""
@@ -34,8 +33,8 @@ class TokenizerTable:
     truncation: Truncation | bool | None = True
     padding: Padding | bool | None = True
 
-    def build(self, structurer: Structurer) -> Tokenizer:
-        registry = structurer.registry
+    def build(self, runner: Runner) -> Tokenizer:
+        registry = runner.registry
         if self.load is not None and self.preset is not None:
             raise ConfigError.at("", "give load or preset, not both")
         if self.load is None and (self.format or self.options):
@@ -47,8 +46,7 @@ class TokenizerTable:
                 parts[key] = value or None
         if self.load is not None:
             with blame("load"):
-                source = locate(self.load, structurer.folder)
-                base = lexigraft.load(source, format=self.format, registry=registry, **self.options)
+                base = runner.load(locate(self.load, runner.folder), self.format, self.options)
         elif self.preset is not None:
             with blame("preset"):
                 base = Tokenizer.preset(self.preset, registry=registry)

@@ -4,7 +4,7 @@ import pytest
 
 import lexigraft
 from commands import ESTONIAN, as_reference, command, succeed, write
-from lexigraft_workflows.config.steps.learning import Extend
+from lexigraft_workflows.declarations.step import FunctionStep
 
 
 def vocab(path):
@@ -84,7 +84,7 @@ def test_fold_reports_the_intermediate_tokens():
 
 
 def test_convert_goes_both_ways():
-    succeed("convert", "base.json", "ranks.bin", "--to", "tiktoken")
+    succeed("convert", "base.json", "-o", "ranks.bin", "--to", "tiktoken")
     succeed("convert", "ranks.bin", "--from", "tiktoken", "--from-option", "pattern=gpt2", "-o", "back.json")
     text = " ".join(ESTONIAN) + " the dog<eos>"
     assert as_reference("back.json").encode(text).ids == as_reference("base.json").encode(text).ids
@@ -104,7 +104,7 @@ def test_convert_goes_both_ways():
     ],
 )
 def test_what_would_fail_after_the_work_is_refused_before_it(folder, monkeypatch, output, cause):
-    monkeypatch.setattr(Extend, "run", lambda *_, **__: pytest.fail("the work was started"))
+    monkeypatch.setattr(FunctionStep, "run", lambda *_, **__: pytest.fail("the work was started"))
     before = {path: path.read_bytes() for path in folder.iterdir()}
     result = command("extend", "base.json", "estonian.txt", "--new-tokens", 5, *output)
     assert result.code == 1

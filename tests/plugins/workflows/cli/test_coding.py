@@ -46,7 +46,7 @@ def test_saved_truncation_applies_with_a_warning_and_padding_does_not_depend_on_
     write("two.txt", "\n".join(texts))
     result = succeed("encode", "cut.json", "two.txt")
     assert rows(result) == ids_of(texts, "cut.json")
-    assert "warning: cut.json cuts each document to 12 ids" in result.err
+    assert "warning: the tokenizer cuts each document to 12 ids" in result.err
     assert rows(succeed("encode", "cut.json", "two.txt", "--whole")) == ids_of(texts)
     assert rows(succeed("encode", "cut.json", "two.txt", "--max-length", 20))[1] == ids_of(texts)[1][:20]
 

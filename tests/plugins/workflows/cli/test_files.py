@@ -18,7 +18,7 @@ def contents():
 
 @pytest.fixture
 def model():
-    succeed("convert", "base.json", "model/")
+    succeed("convert", "base.json", "-o", "model/")
     write("model/model.safetensors", "weights")
 
 

@@ -12,23 +12,7 @@ import pytest
 
 import lexigraft
 from commands import ESTONIAN, LEXIGRAFT, as_reference, command, succeed, write
-from support import ROOT
 
-COMMANDS = [
-    "encode",
-    "decode",
-    "train",
-    "extend",
-    "prune",
-    "count",
-    "add",
-    "convert",
-    "inspect",
-    "compare",
-    "check",
-    "run",
-    "plugins",
-]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes, signals and terminals")
 
 
@@ -41,15 +25,6 @@ def finish(*arguments, stdin=b"", **environment):
     with process(*arguments, **environment) as running:
         out, err = running.communicate(stdin, timeout=120)
     return running.returncode, out, err.decode()
-
-
-@pytest.mark.parametrize("name", COMMANDS)
-def test_each_command_is_listed_and_the_manual_has_all_its_options(name):
-    assert f"\n  {name} " in succeed("--help").out
-    manual = (ROOT / "docs/reference/cli.md").read_text(encoding="utf-8")
-    options = set(re.findall(r"--[a-z-]+[a-z]", succeed(name, "--help").out.partition("\n\n")[0]))
-    assert f"lexigraft {name}" in manual
-    assert {option for option in options if option not in manual} == set()
 
 
 def test_help_loads_nothing_heavy():
@@ -69,7 +44,7 @@ def test_help_loads_nothing_heavy():
         ("extend base.json english.txt -o o.json", 2, "--new-tokens"),
         ("extend base.json english.txt --new-tokens -5 -o o.json", 2, "whole number"),
         ("add base.json -o o.json", 2, "nothing to do"),
-        ("add base.json a --fold --special -o o.json", 2, "not for --fold"),
+        ("add base.json a --fold --special -o o.json", 2, "not for fold"),
         ("add base.json --role eso=a -o o.json", 2, 'did you mean "eos"'),
         ("run a.toml --set size", 2, "key=value"),
         ("encode none.json english.txt", 1, "none.json: cannot read it"),

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lexigraft import InvalidValueError, Tokenizer
-from lexigraft.plugin import InvalidTypeError, batches, check_text, check_texts, checked, progress_bar, quoted
+from lexigraft.plugin import InvalidTypeError, batches, check_text, check_texts, progress_bar, quoted
 from lexigraft_reports.display import readable, storable
 from lexigraft_reports.evaluation import Evaluation, Measures, Sample
 from lexigraft_reports.tally import BATCH_CHARS, Tally
@@ -17,33 +17,14 @@ from lexigraft_reports.tally import BATCH_CHARS, Tally
 _SAMPLE_CHARS: Final = 160
 
 
-@checked
-def evaluate(
+def measure_all(
     tokenizers: Mapping[str, Tokenizer],
     corpora: Mapping[str, Iterable[str]],
-    *,
-    sample: str | None = None,
-    renyi_order: float = 2.5,
-    show_progress: bool = False,
+    sample: str | None,
+    renyi_order: float,
+    show_progress: bool,
 ) -> Evaluation:
-    """Measure each tokenizer on each corpus, with no special tokens added, no truncation and no padding.
-
-    Each corpus is read once, and memory does not grow with it.
-
-    Args:
-        tokenizers: The tokenizers, by the names that the report is to use.
-        corpora: By name, each a `Corpus` or any iterable of str.
-        sample: The text to show in colour under each tokenizer. By default it is a passage of each corpus.
-        renyi_order: The order of the Rényi entropy. 1 gives Shannon's.
-
-    >>> import lexigraft
-    >>> tok = lexigraft.retrain(Tokenizer.preset("gpt2"), ["sun set"])
-    >>> evaluate({"mine": tok}, {"dusk": ["sun set"]}).rows[0].bytes_per_token
-    3.5
-    """
     _check_arguments(tokenizers, corpora)
-    if not 0 <= renyi_order < math.inf:
-        raise InvalidValueError(f"renyi_order must be a finite number of at least 0, not {renyi_order}")
     if sample is not None:
         check_text(sample)
     tallies = [Tally(tokenizer, storable(name)) for name, tokenizer in tokenizers.items()]

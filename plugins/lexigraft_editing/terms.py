@@ -18,8 +18,6 @@ _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYA
 class TermsReport:
     """What `add_terms` did with each term."""
 
-    __module__ = "lexigraft_workflows"
-
     folded: tuple[str, ...]
     """The terms that became words of the model."""
     added: tuple[str, ...]

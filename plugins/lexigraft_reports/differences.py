@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lexigraft import Corpus, InvalidValueError, Tokenizer
-from lexigraft.plugin import batches, check_count, check_texts, checked, progress_bar
+from lexigraft.plugin import batches, check_count, check_texts, progress_bar
 from lexigraft_reports.comparison import Comparison, Entry, Example, FileRow, Point, Side
 from lexigraft_reports.curve import old_parts, saving_curve
 from lexigraft_reports.display import in_letters, readable, storable
@@ -18,24 +18,9 @@ _EXAMPLE_CHARS: Final = 70
 _MOST_USED: Final = 100
 
 
-@checked
-def compare(
-    old: Tokenizer,
-    new: Tokenizer,
-    texts: Iterable[str],
-    *,
-    examples: int = 5,
-    names: Sequence[str] = ("old", "new"),
-    show_progress: bool = False,
+def find_differences(
+    old: Tokenizer, new: Tokenizer, texts: Iterable[str], examples: int, names: Sequence[str], show_progress: bool
 ) -> Comparison:
-    """Report how `new` encodes some texts beside `old`, with no special tokens added, no truncation and no padding.
-
-    The texts are read once, and memory does not grow with them. A `Corpus` also gets a row for each of its files.
-
-    Args:
-        examples: How many changed documents to quote, from the first on.
-        names: What the report calls the two tokenizers.
-    """
     check_count("examples", examples)
     check_texts(texts)
     if isinstance(names, str) or len(names) != 2 or not all(isinstance(name, str) for name in names):

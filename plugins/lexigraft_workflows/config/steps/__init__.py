@@ -1,1 +1,0 @@
-"""The built-in steps. The commands that change a tokenizer take the same ones."""

@@ -1,0 +1,1 @@
+"""Reading an operation from its function, and taking it as a step."""

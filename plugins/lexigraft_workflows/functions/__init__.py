@@ -1,1 +1,0 @@
-"""Making a step and a command from a function, so that its options are declared once."""

@@ -1,0 +1,1 @@
+"""The operations of this plugin: encoding, saving, running pipelines, and describing what is installed."""

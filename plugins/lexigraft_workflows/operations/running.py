@@ -1,0 +1,58 @@
+"""The command that runs a pipeline file."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from lexigraft import Registry
+from lexigraft.plugin import InputFile, Operation, Option, counted, warn
+from lexigraft_workflows.cli.streams import as_data, print_json
+from lexigraft_workflows.config.problems import UsageError
+
+
+def run(
+    pipeline: Annotated[InputFile | None, Option("PIPELINE")] = None,
+    *,
+    set: Mapping[str, Any] | None = None,
+    scheduler: str | None = None,
+    dry_run: bool = False,
+    schema: bool = False,
+    json: bool = False,
+    registry: Registry,
+    show_progress: bool = False,
+) -> None:
+    """Run a pipeline in TOML, YAML or JSON.
+
+    Args:
+        pipeline: The file.
+        set: Change a key, as in steps.extend.new_tokens=500. A step goes by its type or its index.
+        scheduler: Count and encode on the Dask cluster at this address.
+        dry_run: Check everything, and take no step.
+        schema: Print the JSON Schema of pipelines, for editors.
+        json: Print the steps' reports as one JSON list, at the end.
+    """
+    from lexigraft_workflows.config.pipeline import checked_pipeline
+    from lexigraft_workflows.config.schema import json_schema
+
+    if schema == (pipeline is not None):
+        raise UsageError("give a pipeline, or else --schema")
+    if pipeline is None:
+        print_json(json_schema(registry))
+        return
+    overrides = dict(set or {})
+    if scheduler is not None:
+        overrides |= {"executor.type": "dask", "executor.scheduler": scheduler}
+    checked = checked_pipeline(pipeline, overrides, registry=registry, show_progress=show_progress)
+    checked.runner.prints_reports = not json
+    if checked.runner.unsaved:
+        warn(f'{pipeline}: no step saves the result; add one of type "save" at the end')
+    try:
+        if not dry_run:
+            checked.run()
+        elif not json:
+            print(f"{pipeline}: {counted(len(checked.steps), 'step')} checked")
+    finally:
+        if json:
+            print_json([{"step": step, "report": as_data(report)} for step, report in checked.runner.reports])
+
+
+RUN = Operation(run, is_step=False)
