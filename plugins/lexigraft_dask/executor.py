@@ -12,7 +12,7 @@ from attrs import field, frozen
 from lexigraft import InvalidValueError, PluginError
 from lexigraft_dask.errors import ClusterError
 from lexigraft_dask.reduction import Reduction
-from lexigraft_dask.worker import Job, describe
+from lexigraft_dask.worker import ClusterJob, describe
 
 P = TypeVar("P")
 R = TypeVar("R")
@@ -52,7 +52,7 @@ class DaskExecutor:
     ) -> R:
         with self._connect() as client:
             _check_versions(client)
-            with closing(Reduction(client, Job(work, combine), self.timeout)) as reduction:
+            with closing(Reduction(client, ClusterJob(work, combine), self.timeout)) as reduction:
                 reduction.check_workers()
                 return combine(reduction.roots(parts, finished))
 

@@ -14,7 +14,7 @@ from typing import Any
 from weakref import WeakSet
 
 from lexigraft_dask.errors import ClusterError
-from lexigraft_dask.worker import Job, check, combine, join, pack, unpack, work
+from lexigraft_dask.worker import ClusterJob, check, combine, join, pack, unpack, work
 
 _FAN_IN = 4
 _PIECE_BYTES = 1 << 22
@@ -26,7 +26,7 @@ _HELD_BYTES = 1 << 27
 class Reduction:
     """One job on a cluster. Its futures, and with them its tasks, are released when it is closed."""
 
-    def __init__(self, client: Any, job: Job, patience: float) -> None:
+    def __init__(self, client: Any, job: ClusterJob, patience: float) -> None:
         self._client, self._patience = client, patience
         self._futures: WeakSet[Any] = WeakSet()  # a traceback may keep any of them alive
         self._job = self._send(pack(job, compress=True))

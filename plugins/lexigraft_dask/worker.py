@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from lexigraft import LexigraftError, PluginError
 
 
-class Job(NamedTuple):
+class ClusterJob(NamedTuple):
     work: Callable[[Any], Any]
     combine: Callable[[Any], Any]
 
@@ -50,9 +50,9 @@ def combine(job: bytes, *results: bytes) -> bytes:
 
 
 @lru_cache(maxsize=1)
-def _load_job(data: bytes) -> Job:
+def _load_job(data: bytes) -> ClusterJob:
     """Kept, so that the tokenizer is compiled once and not for each part."""
-    job: Job = _load(data)
+    job: ClusterJob = _load(data)
     return job
 
 

@@ -15,7 +15,7 @@ _MAX_BYTES = (1 << 32) - 1
 _WEIGHT_BITS = 61
 
 
-class Corpus:
+class WeightedWords:
     """Words with weights. A weight is a count times a power of two, chosen so that sums just fit in 64 bits.
 
     All that is summed over words is a whole number, so no result depends on their order or on the threads.

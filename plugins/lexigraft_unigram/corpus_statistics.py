@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from lexigraft_unigram.corpus import Corpus
+from lexigraft_unigram.corpus import WeightedWords
 from lexigraft_unigram.lattice import Lattice, LatticeBuilder, backtrack, viterbi
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -25,7 +25,7 @@ class CorpusStatistics:
     Arrays have an entry for each of `pieces`, and counts are in occurrences. A pass takes O(edges).
     """
 
-    def __init__(self, corpus: Corpus, pieces: Sequence[str]) -> None:
+    def __init__(self, corpus: WeightedWords, pieces: Sequence[str]) -> None:
         self.pieces, self._unit = list(pieces), corpus.unit
         self._passes = corpus.native.lattices(self.pieces) if corpus.native else _Passes(corpus, self.pieces)
 
@@ -58,7 +58,7 @@ class CorpusStatistics:
 class _Passes:
     """The Python version of native/lattices.hpp. Both add floats in the same order, so their results are equal."""
 
-    def __init__(self, corpus: Corpus, pieces: Sequence[str]) -> None:
+    def __init__(self, corpus: WeightedWords, pieces: Sequence[str]) -> None:
         builder = LatticeBuilder({piece: index for index, piece in enumerate(pieces)}, -1)
         self._words = [(list(builder.lattice(word)), weight) for word, weight in corpus]
         self._pieces = [list(builder.lattice(piece)) for piece in pieces]

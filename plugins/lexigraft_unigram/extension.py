@@ -9,7 +9,7 @@ import numpy as np
 
 from lexigraft import WordCounts
 from lexigraft.plugin import Extension
-from lexigraft_unigram.corpus import Corpus
+from lexigraft_unigram.corpus import WeightedWords
 from lexigraft_unigram.corpus_statistics import CorpusStatistics
 from lexigraft_unigram.fitting import PieceSelection, Schedule, seed_count
 from lexigraft_unigram.pieces import Pieces
@@ -18,7 +18,7 @@ from lexigraft_unigram.seeds import (
     BYTE_LOOKALIKES,
     DEFAULT_LENGTH,
     KNOWN_KINDS,
-    Kind,
+    CharacterKind,
     PieceShape,
     kind_of,
     pairs_of,
@@ -41,7 +41,7 @@ def new_pieces(
 
     The candidates are the substrings of the words, or only those that are `offered`.
     """
-    corpus, keep = Corpus(words), Corpus(job.keep or WordCounts(), max_word_chars=sys.maxsize)
+    corpus, keep = WeightedWords(words), WeightedWords(job.keep or WordCounts(), max_word_chars=sys.maxsize)
     alphabet, keep_alphabet = corpus.alphabet(), keep.alphabet()
     own = [
         piece for piece in base.scores if len(piece) > 1 and piece not in job.reserved and piece not in BYTE_LOOKALIKES
@@ -100,26 +100,26 @@ def _allowed_shape(own: Collection[str], unknown: Collection[str], job: Extensio
     return PieceShape(
         job.max_token_length or (max(map(len, own)) if has_conventions else DEFAULT_LENGTH),
         _neighbours(own) if has_conventions and not job.respelling else pairs_of(KNOWN_KINDS),
-        lambda char: Kind.UNKNOWN if char in unknown else kind_of(char),
+        lambda char: CharacterKind.UNKNOWN if char in unknown else kind_of(char),
     )
 
 
-def _neighbours(pieces: Iterable[str]) -> set[tuple[Kind, Kind]]:
+def _neighbours(pieces: Iterable[str]) -> set[tuple[CharacterKind, CharacterKind]]:
     """The kinds of character that some piece has side by side."""
     text = "\ud800".join(pieces)  # a surrogate, which no piece can have
-    kinds = {ord(char): kind_of(char) for char in set(text)} | {0xD800: Kind.UNKNOWN}
+    kinds = {ord(char): kind_of(char) for char in set(text)} | {0xD800: CharacterKind.UNKNOWN}
     spelled = text.translate(kinds).encode()
     return {pair for pair in pairs_of(KNOWN_KINDS) if bytes(pair) in spelled}
 
 
-def _used(text: Corpus, old: Mapping[str, float], new: Mapping[str, float]) -> set[str]:
+def _used(text: WeightedWords, old: Mapping[str, float], new: Mapping[str, float]) -> set[str]:
     """The new pieces in the best splits of a text. Every other word is split as it was before."""
     scores = {**old, **{piece: score for piece, score in new.items() if all(char in old for char in piece)}}
     counts = CorpusStatistics(text, list(scores)).best_counts(np.array(list(scores.values())))
     return new.keys() & compress(scores, counts > 0)
 
 
-def _occurring(text: Corpus, pieces: Iterable[str]) -> dict[str, float]:
+def _occurring(text: WeightedWords, pieces: Iterable[str]) -> dict[str, float]:
     """How often the text has each of its characters, and each of the pieces that it has at all."""
     alphabet = text.alphabet().keys()
     statistics = CorpusStatistics(text, [*alphabet, *filter(frozenset(alphabet).issuperset, pieces)])

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 import numpy as np
 from attrs import frozen
 
-from lexigraft_unigram.corpus import Corpus
+from lexigraft_unigram.corpus import WeightedWords
 from lexigraft_unigram.corpus_statistics import MIN_PROBABILITY, CorpusStatistics, Floats, Mask
 from lexigraft_unigram.scores import DECIMALS, just_above
 
@@ -45,7 +45,7 @@ class PieceSelection:
     """
 
     def __init__(
-        self, corpus: Corpus, given: Mapping[str, float], required: Collection[str], candidates: Sequence[str]
+        self, corpus: WeightedWords, given: Mapping[str, float], required: Collection[str], candidates: Sequence[str]
     ) -> None:
         self._statistics = CorpusStatistics(corpus, [*given, *required, *candidates])
         index = np.arange(len(self._statistics.pieces))

@@ -6,7 +6,7 @@ import numpy as np
 
 from lexigraft import InvalidValueError, WordCounts
 from lexigraft.plugin import listed
-from lexigraft_unigram.corpus import Corpus
+from lexigraft_unigram.corpus import WeightedWords
 from lexigraft_unigram.corpus_statistics import CorpusStatistics, Floats
 from lexigraft_unigram.lattice import LatticeBuilder
 from lexigraft_unigram.pieces import Pieces
@@ -23,7 +23,7 @@ def folded_pieces(base: Pieces, words: Sequence[str]) -> list[tuple[str, float]]
     given = base.scores_within({*"".join(base.scores), *"".join(new)})
     given |= {word: -np.inf if len(word) > 1 else base.lowest for word in new}
     places = {piece: at for at, piece in enumerate(given)}
-    statistics, unscored = CorpusStatistics(Corpus(WordCounts()), list(given)), np.array(list(given.values()))
+    statistics, unscored = CorpusStatistics(WeightedWords(WordCounts()), list(given)), np.array(list(given.values()))
     margins, at_first = np.full(len(given), MARGIN), statistics.best_alternatives(unscored)[0]
     scores, rivals = _scored(statistics, unscored, at_first, margins)
 

@@ -7,7 +7,7 @@ import numpy as np
 from lexigraft import WordCounts
 from lexigraft.plugin import Pruning
 from lexigraft_text import rank_by_relevance
-from lexigraft_unigram.corpus import Corpus
+from lexigraft_unigram.corpus import WeightedWords
 from lexigraft_unigram.corpus_statistics import CorpusStatistics
 from lexigraft_unigram.fitting import most_useful
 from lexigraft_unigram.pieces import Pieces
@@ -22,7 +22,7 @@ def least_useful(base: Pieces, words: WordCounts, job: Pruning, controls: Collec
     removable = {piece for piece in base.scores if len(piece) > 1 and not is_symbol(piece, base.scores[piece])}
     removable.difference_update(job.reserved, controls)
     job.require(len(removable))
-    corpus = Corpus(words)
+    corpus = WeightedWords(words)
     given = base.scores_within({*corpus.alphabet(), *"".join(base.scores)})
     statistics = CorpusStatistics(corpus, sorted(given))
     scores = np.array([given[piece] for piece in statistics.pieces])

@@ -10,14 +10,14 @@ from string import hexdigits
 from attrs import frozen
 
 from lexigraft.plugin import limits
-from lexigraft_unigram.corpus import MAX_WORD_CHARS, Corpus
+from lexigraft_unigram.corpus import MAX_WORD_CHARS, WeightedWords
 
 DEFAULT_LENGTH = 16
 BYTE_LOOKALIKES = frozenset(f"<0x{high}{low}>" for high, low in product(hexdigits, repeat=2))
 """Decoders take these for bytes, so they must never be learned as text."""
 
 
-class Kind(IntEnum):
+class CharacterKind(IntEnum):
     """Characters of one kind follow the same rules about what they may stand beside in a piece."""
 
     LETTER = 0
@@ -27,19 +27,19 @@ class Kind(IntEnum):
     UNKNOWN = 4
 
 
-def kind_of(char: str) -> Kind:
+def kind_of(char: str) -> CharacterKind:
     if char.isdecimal():
-        return Kind.DIGIT
+        return CharacterKind.DIGIT
     if char == "▁" or char.isspace():
-        return Kind.SPACE
-    return Kind.LETTER if unicodedata.category(char)[0] in "LM" else Kind.OTHER
+        return CharacterKind.SPACE
+    return CharacterKind.LETTER if unicodedata.category(char)[0] in "LM" else CharacterKind.OTHER
 
 
-def pairs_of(kinds: Collection[Kind]) -> frozenset[tuple[Kind, Kind]]:
+def pairs_of(kinds: Collection[CharacterKind]) -> frozenset[tuple[CharacterKind, CharacterKind]]:
     return frozenset(product(kinds, kinds))
 
 
-KNOWN_KINDS = frozenset(Kind) - {Kind.UNKNOWN}
+KNOWN_KINDS = frozenset(CharacterKind) - {CharacterKind.UNKNOWN}
 
 
 @frozen
@@ -47,11 +47,11 @@ class PieceShape:
     """What a piece may look like."""
 
     max_length: int
-    neighbours: Collection[tuple[Kind, Kind]]
-    kind: Callable[[str], Kind] = kind_of
+    neighbours: Collection[tuple[CharacterKind, CharacterKind]]
+    kind: Callable[[str], CharacterKind] = kind_of
 
 
-def seed_pieces(corpus: Corpus, shape: PieceShape, min_count: int, limit: int) -> list[str]:
+def seed_pieces(corpus: WeightedWords, shape: PieceShape, min_count: int, limit: int) -> list[str]:
     """The `limit` substrings of two or more characters that cover the most text, best first.
 
     One that always goes on with the same character is left out for the longer one. These are the nodes of a suffix

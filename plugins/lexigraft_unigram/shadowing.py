@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from lexigraft import WordCounts
-from lexigraft_unigram.corpus import Corpus
+from lexigraft_unigram.corpus import WeightedWords
 from lexigraft_unigram.corpus_statistics import CorpusStatistics
 from lexigraft_unigram.lattice import LatticeBuilder, backtrack, viterbi
 from lexigraft_unigram.pieces import Pieces
@@ -21,7 +21,7 @@ def lower_shadowing_scores(base: Pieces, new: Mapping[str, float], lowest_score:
     scores = base.scores_within({*"".join(base.scores), *"".join(new)}) | dict(new)
     values = np.array(list(scores.values()))
     beaten = np.flatnonzero(
-        CorpusStatistics(Corpus(WordCounts()), list(scores)).best_alternatives(values)[0] > values - MARGIN / 2
+        CorpusStatistics(WeightedWords(WordCounts()), list(scores)).best_alternatives(values)[0] > values - MARGIN / 2
     ).tolist()
     pieces, builder = list(scores), LatticeBuilder(scores, base.unknown_score)
     for old in (pieces[at] for at in beaten):

@@ -8,7 +8,7 @@ from attrs.validators import optional
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
 from lexigraft.plugin import Training, is_flag, must_be, whole_number
-from lexigraft_unigram.corpus import Corpus
+from lexigraft_unigram.corpus import WeightedWords
 from lexigraft_unigram.fitting import PieceSelection, Schedule, seed_count
 from lexigraft_unigram.model import BYTE_TOKENS, Unigram
 from lexigraft_unigram.scores import DECIMALS
@@ -16,7 +16,7 @@ from lexigraft_unigram.seeds import (
     BYTE_LOOKALIKES,
     DEFAULT_LENGTH,
     KNOWN_KINDS,
-    Kind,
+    CharacterKind,
     PieceShape,
     pairs_of,
     seed_pieces,
@@ -93,7 +93,7 @@ class UnigramTrainer:
         unk_token = self.unk_token or getattr(job.model, "unk_token", None) or ("<unk>" if byte_fallback else None)
         controls = dict.fromkeys([*([unk_token] if unk_token else []), *(BYTE_TOKENS if byte_fallback else [])])
 
-        learned = self._learn(Corpus(words), controls.keys(), job)
+        learned = self._learn(WeightedWords(words), controls.keys(), job)
         # A byte token scores less than any six characters, so text that only looks like one is left as text.
         lowest = min((score for _, score in learned), default=0.0)
         control_score = round(7 * lowest - 1, DECIMALS) if byte_fallback else lowest
@@ -103,12 +103,12 @@ class UnigramTrainer:
         sampling = job.model if isinstance(job.model, Unigram) else Unigram()
         return Unigram(pieces, 0 if unk_token else None, byte_fallback, sampling.alpha, sampling.nbest_size)
 
-    def _learn(self, corpus: Corpus, controls: Iterable[str], job: Training) -> list[tuple[str, float]]:
+    def _learn(self, corpus: WeightedWords, controls: Iterable[str], job: Training) -> list[tuple[str, float]]:
         alphabet = {*corpus.alphabet(), *(text[0] for text in self.initial_alphabet if text)}
         alphabet.update(job.respelling.alphabet if job.respelling else ())
         room = job.room(self.vocab_size, alphabet.union(controls))
 
-        joining = KNOWN_KINDS - {Kind.DIGIT} if self.split_digits else KNOWN_KINDS
+        joining = KNOWN_KINDS - {CharacterKind.DIGIT} if self.split_digits else KNOWN_KINDS
         shape = PieceShape(self.max_token_length or self.max_piece_length, pairs_of(joining))
         seeds = seed_pieces(corpus, shape, self.min_frequency, self.seed_size or seed_count(room))
         taken = BYTE_LOOKALIKES.union(job.reserved, controls)

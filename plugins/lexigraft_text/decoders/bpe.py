@@ -3,7 +3,7 @@
 from attrs import field, frozen
 
 from lexigraft.plugin import is_text, native_module
-from lexigraft_text.decoders.stages import Fragment, Stage, keep_literal
+from lexigraft_text.decoders.stages import DecoderStream, Fragment, keep_literal
 
 
 @frozen
@@ -25,7 +25,7 @@ class BPEDecoder:
             for at, token in enumerate(tokens)
         ]
 
-    def stream(self) -> Stage:
+    def stream(self) -> DecoderStream:
         return _Stage(self.suffix)
 
     def kernel(self) -> object:
@@ -36,7 +36,7 @@ class BPEDecoder:
         return _native.end_of_word(self.suffix)
 
 
-class _Stage(Stage):
+class _Stage(DecoderStream):
     """Holds a token back from its first suffix on, until it is known whether another follows."""
 
     def __init__(self, suffix: str) -> None:

@@ -7,7 +7,7 @@ from itertools import groupby
 from attrs import frozen
 
 from lexigraft.plugin import LiteralToken, native_module
-from lexigraft_text.decoders.stages import Fragment, Stage
+from lexigraft_text.decoders.stages import DecoderStream, Fragment
 
 _DIGITS = "0123456789abcdefABCDEF"
 _BYTES = {f"<0x{high}{low}>": int(high + low, 16) for high in _DIGITS for low in _DIGITS}
@@ -43,7 +43,7 @@ class ByteFallback:
                 pieces += run
         return pieces
 
-    def stream(self) -> Stage:
+    def stream(self) -> DecoderStream:
         return _Stage()
 
     def kernel(self) -> object:
@@ -54,7 +54,7 @@ class ByteFallback:
         return _native.byte_fallback()
 
 
-class _Stage(Stage):
+class _Stage(DecoderStream):
     def __init__(self) -> None:
         super().__init__()
         self._utf8 = codecs.getincrementaldecoder("utf-8")("surrogateescape")

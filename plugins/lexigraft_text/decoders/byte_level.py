@@ -5,7 +5,7 @@ import codecs
 from attrs import field, frozen
 
 from lexigraft.plugin import LiteralToken, is_flag, native_module
-from lexigraft_text.decoders.stages import Fragment, Stage
+from lexigraft_text.decoders.stages import DecoderStream, Fragment
 from lexigraft_text.normalizers.byte_level import ALPHABET, to_bytes
 
 
@@ -33,7 +33,7 @@ class ByteLevel:
     def decode(self, tokens: list[str]) -> list[str]:
         return [b"".join(map(_bytes_of, tokens)).decode(errors="replace")]
 
-    def stream(self) -> Stage:
+    def stream(self) -> DecoderStream:
         return _Stage()
 
     def kernel(self) -> object:
@@ -44,7 +44,7 @@ class ByteLevel:
         return _native.byte_level(ALPHABET)
 
 
-class _Stage(Stage):
+class _Stage(DecoderStream):
     def __init__(self) -> None:
         super().__init__()
         self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")

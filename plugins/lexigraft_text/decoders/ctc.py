@@ -5,7 +5,7 @@ from itertools import groupby
 from attrs import field, frozen
 
 from lexigraft.plugin import is_flag, is_text
-from lexigraft_text.decoders.stages import Fragment, Stage, keep_literal
+from lexigraft_text.decoders.stages import DecoderStream, Fragment, keep_literal
 from lexigraft_text.decoders.wordpiece import clean_up
 
 
@@ -33,11 +33,11 @@ class CTC:
                 pieces.append(keep_literal(token, text))
         return pieces
 
-    def stream(self) -> Stage:
+    def stream(self) -> DecoderStream:
         return _Stage(self)
 
 
-class _Stage(Stage):
+class _Stage(DecoderStream):
     def __init__(self, decoder: CTC) -> None:
         super().__init__()
         self._decoder = decoder

@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from lexigraft.plugin import native_module
-from lexigraft_text.decoders.stages import Fragment, Stage
+from lexigraft_text.decoders.stages import DecoderStream, Fragment
 
 
 @frozen
@@ -19,7 +19,7 @@ class Fuse:
     def decode(self, tokens: list[str]) -> list[str]:
         return ["".join(tokens)]
 
-    def stream(self) -> Stage:
+    def stream(self) -> DecoderStream:
         return _Stage()
 
     def kernel(self) -> object:
@@ -30,7 +30,7 @@ class Fuse:
         return _native.fuse()
 
 
-class _Stage(Stage):
+class _Stage(DecoderStream):
     def push(self, text: str, ends: bool) -> list[Fragment]:
         return [(str(text), False)]
 

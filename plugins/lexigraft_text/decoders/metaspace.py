@@ -5,7 +5,7 @@ from typing import Literal, Self
 from attrs import field, frozen
 
 from lexigraft.plugin import Fields, is_flag, native_module
-from lexigraft_text.decoders.stages import Fragment, Stage, keep_literal
+from lexigraft_text.decoders.stages import DecoderStream, Fragment, keep_literal
 from lexigraft_text.options import is_character, is_one_of
 
 
@@ -42,7 +42,7 @@ class Metaspace:
         text = token.removeprefix(self.replacement) if first and self.prepend_scheme != "never" else token
         return keep_literal(token, text.replace(self.replacement, " "))
 
-    def stream(self) -> Stage:
+    def stream(self) -> DecoderStream:
         return _Stage(self)
 
     def kernel(self) -> object:
@@ -53,7 +53,7 @@ class Metaspace:
         return _native.metaspace(self.replacement, self.prepend_scheme != "never")
 
 
-class _Stage(Stage):
+class _Stage(DecoderStream):
     def __init__(self, decoder: Metaspace) -> None:
         super().__init__()
         self._decoder, self._at_start = decoder, True

@@ -6,7 +6,7 @@ from attrs import field, frozen
 
 from lexigraft import InvalidValueError
 from lexigraft.plugin import Fields, is_text, limits, native_module
-from lexigraft_text.decoders.stages import EachToken, Fragment, Stage, keep_literal
+from lexigraft_text.decoders.stages import DecoderStream, EachToken, Fragment, keep_literal
 from lexigraft_text.patterns import Pattern, check_pattern, find_spans, read_pattern, write_pattern
 from lexigraft_text.patterns.pattern import native_searcher
 
@@ -53,7 +53,7 @@ class Replace:
     def _literal(self) -> str:
         return self.pattern if isinstance(self.pattern, str) else ""
 
-    def stream(self) -> Stage:
+    def stream(self) -> DecoderStream:
         return _Stage(self) if self._literal else EachToken(lambda token, first: self._rewrite(token))
 
     def kernel(self) -> object:
@@ -67,7 +67,7 @@ class Replace:
         return _native.replace(self._literal, self.content)
 
 
-class _Stage(Stage):
+class _Stage(DecoderStream):
     """Holds back the end of an unfinished token if a match of the pattern could start there."""
 
     def __init__(self, decoder: Replace) -> None:

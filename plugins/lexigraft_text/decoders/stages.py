@@ -14,7 +14,7 @@ def keep_literal(token: str, text: str) -> str:
     return LiteralToken(text) if isinstance(token, LiteralToken) else text
 
 
-class Stage:
+class DecoderStream:
     """The state of one decoder while it decodes a stream.
 
     Input arrives through `push` in fragments. By default they are collected until a token is complete, and the token
@@ -39,7 +39,7 @@ class Stage:
         return []
 
 
-class EachToken(Stage):
+class EachToken(DecoderStream):
     """The stage of a decoder that rewrites each token alone, knowing only whether it is the first."""
 
     def __init__(self, rewrite: Callable[[str, bool], str]) -> None:

@@ -4,7 +4,7 @@ from attrs import field, frozen
 
 from lexigraft import InvalidValueError
 from lexigraft.plugin import limits, native_module, whole_number
-from lexigraft_text.decoders.stages import Fragment, Stage, keep_literal
+from lexigraft_text.decoders.stages import DecoderStream, Fragment, keep_literal
 from lexigraft_text.options import is_character
 
 
@@ -44,7 +44,7 @@ class Strip:
     def _trailing(self, text: str) -> int:
         return min(self.stop, len(text) - len(text.rstrip(self.content)))
 
-    def stream(self) -> Stage:
+    def stream(self) -> DecoderStream:
         return _Stage(self)
 
     def kernel(self) -> object:
@@ -56,7 +56,7 @@ class Strip:
         return _native.strip(self.content, min(self.start, most), min(self.stop, most))
 
 
-class _Stage(Stage):
+class _Stage(DecoderStream):
     """Counts the characters that it may still strip from the start of a piece, and those held back at its end."""
 
     def __init__(self, decoder: Strip) -> None:

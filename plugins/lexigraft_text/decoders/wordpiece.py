@@ -3,7 +3,7 @@
 from attrs import field, frozen
 
 from lexigraft.plugin import is_flag, is_text, native_module
-from lexigraft_text.decoders.stages import EachToken, Stage, keep_literal
+from lexigraft_text.decoders.stages import DecoderStream, EachToken, keep_literal
 
 # Applied in this order. Each starts with a space.
 _CLEANUPS = (
@@ -41,7 +41,7 @@ class WordPiece:
         text = token if first else token[len(self.prefix) :] if token.startswith(self.prefix) else " " + token
         return keep_literal(token, clean_up(text) if self.cleanup else text)
 
-    def stream(self) -> Stage:
+    def stream(self) -> DecoderStream:
         return EachToken(self._rewrite)
 
     def kernel(self) -> object:

@@ -22,7 +22,7 @@ from lexigraft_transformers.grafting import configs, folders
 from lexigraft_transformers.grafting.folder_checks import check_architecture, check_outputs, require_torch
 from lexigraft_transformers.grafting.initializers import Initializer
 from lexigraft_transformers.grafting.models import find_tables
-from lexigraft_transformers.grafting.plan import NEVER, Options, Plan
+from lexigraft_transformers.grafting.plan import NEVER, GraftPlan, Options
 from lexigraft_transformers.grafting.report import GraftReport, report_of
 from lexigraft_transformers.grafting.rows import BLOCK_ROWS, narrowed, widened
 from lexigraft_transformers.grafting.safetensors import Replacement, TensorFile
@@ -89,7 +89,7 @@ class CheckpointGraft:
         old = own_tokenizer(self.root, new.registry) if old is None else old
         generation = folders.read_json(self.root / "generation_config.json") or _implied_generation_config(config)
         try:
-            self.plan = Plan(old, new, config, generation, shapes, options)
+            self.plan = GraftPlan(old, new, config, generation, shapes, options)
             self.tables = self._find_tables()
         except InvalidValueError as error:
             raise FileError(f"{source}: {error}") from None

@@ -6,7 +6,7 @@ from typing import Any
 from lexigraft import FileError, InvalidValueError
 from lexigraft.plugin import counted
 from lexigraft_transformers.grafting.architecture import check_fit, quietly, skeleton
-from lexigraft_transformers.grafting.plan import Plan
+from lexigraft_transformers.grafting.plan import GraftPlan
 from lexigraft_transformers.grafting.report import GraftReport
 from lexigraft_transformers.grafting.tables import Shapes
 from lexigraft_transformers.grafting.verification import Probe
@@ -62,7 +62,7 @@ def check_architecture(source: Path, grafted: Path, before: Shapes, after: Shape
     report.checked.append(f"the tensors fit {type(new_model).__name__}, with {counted(changed, 'table')} resized")
 
 
-def check_outputs(source: Path, grafted: Path, plan: Plan, report: GraftReport) -> None:
+def check_outputs(source: Path, grafted: Path, plan: GraftPlan, report: GraftReport) -> None:
     """Load the old model and then the new one, and compare them on kept tokens."""
     probe = Probe(_load(source, f"{source}: the model cannot be verified, because it does not load"), plan)
     if not probe.ran:

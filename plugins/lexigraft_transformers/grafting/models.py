@@ -11,7 +11,7 @@ from lexigraft_transformers.correspondence import Vocabulary
 from lexigraft_transformers.grafting import configs
 from lexigraft_transformers.grafting.architecture import shapes_of, skeleton, tables_by_architecture, tensors_of
 from lexigraft_transformers.grafting.initializers import Initializer
-from lexigraft_transformers.grafting.plan import NEVER, Options, Plan, vocabulary_sizes
+from lexigraft_transformers.grafting.plan import NEVER, GraftPlan, Options, vocabulary_sizes
 from lexigraft_transformers.grafting.report import GraftReport, report_of
 from lexigraft_transformers.grafting.tables import Table, tables_by_shape
 from lexigraft_transformers.grafting.tokenizers import check_is_own, own_tokenizer, warn_of_other_ids
@@ -113,13 +113,13 @@ def _pretrained(model: Any) -> Any:
     raise InvalidTypeError(f"the model must be one of transformers, not a {type(model).__name__}")
 
 
-def _plan(model: Any, old: Tokenizer, new: Tokenizer, options: Options) -> Plan:
+def _plan(model: Any, old: Tokenizer, new: Tokenizer, options: Options) -> GraftPlan:
     generation = getattr(model, "generation_config", None)
     settings = {} if generation is None else dict(vars(generation))
-    return Plan(old, new, configs.as_json(model.config), settings, shapes_of(model), options)
+    return GraftPlan(old, new, configs.as_json(model.config), settings, shapes_of(model), options)
 
 
-def _check_old_tokenizer(model: Any, plan: Plan) -> None:
+def _check_old_tokenizer(model: Any, plan: GraftPlan) -> None:
     """Spare rows look like padding. Only the tokenizer that came with the model shows that they are tokens."""
     name = model.name_or_path
     if not name or hasattr(model, _GRAFTED) or plan.size <= plan.old.id_limit:
@@ -155,7 +155,7 @@ def _tables(model: Any, sizes: dict[configs.Key, int]) -> list[Table]:
     return tables
 
 
-def _grafted_tensors(model: Any, plan: Plan, tables: list[Table]) -> Iterator[tuple[str, Any]]:
+def _grafted_tensors(model: Any, plan: GraftPlan, tables: list[Table]) -> Iterator[tuple[str, Any]]:
     import torch
 
     tensors = tensors_of(model)
@@ -183,7 +183,7 @@ def _grafted_tensors(model: Any, plan: Plan, tables: list[Table]) -> Iterator[tu
                 yield other, (torch.arange(len(rows))[None] * (buffer == "position_ids")).to(tensors[other])
 
 
-def _changed_attributes(model: Any, plan: Plan, tables: list[Table]) -> Iterator[tuple[Any, str, Any]]:
+def _changed_attributes(model: Any, plan: GraftPlan, tables: list[Table]) -> Iterator[tuple[Any, str, Any]]:
     """What modules noted from the config when they were built, such as a size or a padding id, and is now different."""
     for table in tables:
         owner, rows = model.get_submodule(table.name.rpartition(".")[0]), plan.new_shape(table)[table.axis]

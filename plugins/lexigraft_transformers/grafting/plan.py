@@ -62,7 +62,7 @@ def vocabulary_sizes(vocabulary: Vocabulary, config: Mapping[str, Any]) -> dict[
     }
 
 
-class Plan:
+class GraftPlan:
     """`config` and `generation` are the model's config and generation config. Nothing is changed here."""
 
     def __init__(

@@ -10,7 +10,7 @@ from lexigraft.plugin import counted, quoted
 from lexigraft_transformers.grafting.configs import value_at
 
 if TYPE_CHECKING:
-    from lexigraft_transformers.grafting.plan import Plan
+    pass
 
 
 @attrs.define(kw_only=True)

@@ -11,7 +11,7 @@ import lexigraft
 from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
 from lexigraft.plugin import StrPath, counted, listed, warn
 from lexigraft_transformers.correspondence import Correspondence
-from lexigraft_transformers.grafting.plan import Plan
+from lexigraft_transformers.grafting.plan import GraftPlan
 
 
 def own_tokenizer(model: StrPath, registry: Registry) -> Tokenizer:
@@ -20,7 +20,7 @@ def own_tokenizer(model: StrPath, registry: Registry) -> Tokenizer:
         return Tokenizer.from_pretrained(model, registry=registry, local_files_only=not os.path.isdir(model))
 
 
-def check_is_own(plan: Plan, own: Tokenizer, place: StrPath) -> None:
+def check_is_own(plan: GraftPlan, own: Tokenizer, place: StrPath) -> None:
     """Refuse an old tokenizer that would take trained rows for spare ones, or for those of other tokens."""
     old, added = plan.tokens.old, own.added_tokens
     strangers = [

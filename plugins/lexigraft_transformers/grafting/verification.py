@@ -11,7 +11,7 @@ from lexigraft import InvalidValueError
 from lexigraft.plugin import counted
 from lexigraft_transformers.grafting import configs
 from lexigraft_transformers.grafting.architecture import quietly
-from lexigraft_transformers.grafting.plan import Plan
+from lexigraft_transformers.grafting.plan import GraftPlan
 
 _SAMPLE: Final = 14
 
@@ -19,7 +19,7 @@ _SAMPLE: Final = 14
 class Probe:
     """What a model computes for a sample of the kept tokens. Make it before the graft, and `compare` after."""
 
-    def __init__(self, model: Any, plan: Plan) -> None:
+    def __init__(self, model: Any, plan: GraftPlan) -> None:
         self._plan, self._ids = plan, _sample(plan)
         self._outputs = dict(_run_text_parts(model, "", self._ids)) if self._ids else {}
 
@@ -61,7 +61,7 @@ class Probe:
         return not is_state and output.shape[-1] in self._plan.sizes.values()
 
 
-def _sample(plan: Plan) -> list[int]:
+def _sample(plan: GraftPlan) -> list[int]:
     """Ordinary tokens from all over the vocabulary, then the padding and the end. Others may call for an image."""
     old, moved = plan.tokens.old, plan.tokens.moved
     named = {

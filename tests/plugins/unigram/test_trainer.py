@@ -16,7 +16,7 @@ from lexigraft import InvalidValueError, Tokenizer, WordCounts
 from lexigraft.plugin import Training
 from lexigraft.testing import check_component, check_trainer
 from lexigraft_unigram import Unigram, UnigramTrainer
-from lexigraft_unigram.corpus import Corpus
+from lexigraft_unigram.corpus import WeightedWords
 from lexigraft_unigram.corpus_statistics import CorpusStatistics
 from lexigraft_unigram.seeds import KNOWN_KINDS, PieceShape, pairs_of, seed_pieces
 from support import pure, reference
@@ -87,7 +87,7 @@ def test_real_text_gives_the_same_file_for_any_order_threads_and_path(monkeypatc
 
 @pytest.mark.kernel
 def test_seeds_are_the_substrings_that_no_longer_one_replaces():
-    corpus = Corpus(WordCounts({"abcd": 2, "abce": 1, "xy": 1}))
+    corpus = WeightedWords(WordCounts({"abcd": 2, "abce": 1, "xy": 1}))
     assert seed_pieces(corpus, PieceShape(16, pairs_of(KNOWN_KINDS)), 2, 99) == ["abc", "abcd", "bc", "bcd", "cd"]
 
 
@@ -97,7 +97,7 @@ def test_expected_counts_weigh_every_split_by_its_probability():
     splits = [s for n in (2, 3, 4) for s in itertools.product(chances, repeat=n) if "".join(s) == "abab"]
     odds = [math.prod(map(chances.get, split)) for split in splits]
     expected = [7 * np.average([split.count(piece) for split in splits], weights=odds) for piece in chances]
-    statistics = CorpusStatistics(Corpus(WordCounts({"abab": 7})), list(chances))
+    statistics = CorpusStatistics(WeightedWords(WordCounts({"abab": 7})), list(chances))
     assert statistics.expected_counts(np.array(list(chances.values()))) == pytest.approx(expected)
 
 
