@@ -39,7 +39,7 @@ class GraftReport:
         return "\n".join("\n  ".join([f"{title}:", *lines]) for title, lines in groups.items() if lines)
 
 
-def report_of(plan: "Plan", shapes: Mapping[str, Sequence[int]], generates: bool) -> GraftReport:
+def report_of(plan: "GraftPlan", shapes: Mapping[str, Sequence[int]], generates: bool) -> GraftReport:
     """`shapes` are the new ones of the tensors that changed."""
     tokens = plan.tokens
     moved = sum(at != old_id for at, old_id in tokens.kept.items())
