@@ -3,22 +3,16 @@
 import ast
 import doctest
 import importlib
-import os
 import re
-import subprocess
-import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
+from manual.examples import examples_in, run_examples, todays_pages
 from support import ROOT
 
-BLOCK = re.compile(r"^(<!-- not run -->\n)?```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [
-    page
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-    if BLOCK.search(page.read_text("utf-8"))
-]
+PAGES = todays_pages()
 MODULES = [
     ".".join(path.relative_to(ROOT / top).with_suffix("").parts).removesuffix(".__init__")
     for top in ("core", "plugins")
@@ -27,39 +21,21 @@ MODULES = [
 ]
 
 
-def script_of(page):
-    """A page's blocks, in order, as one program."""
-    yield "import subprocess"
-    for skipped, language, code in BLOCK.findall(page.read_text("utf-8")):
-        if skipped:
-            continue
-        if language == "python":
-            yield code
-        else:
-            for command in re.findall(r"^\$ ((?:.*\\\n)*.*)", code, re.MULTILINE):
-                yield f"subprocess.run(['bash', '-o', 'pipefail', '-c', {command!r}], check=True)"
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", [page for page, markdown in PAGES.items() if examples_in(markdown)])
 def test_the_examples_of_a_page_run(page, tmp_path):
-    script = tmp_path / "page.py"
-    script.write_text("\n".join(script_of(page)), "utf-8")
-    for library in set(re.findall(r"^(?:import|from) (torch|transformers)", script.read_text("utf-8"), re.MULTILINE)):
-        pytest.importorskip(library)
-    (tmp_path / "work").mkdir()
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run(
-        [sys.executable, script],
-        cwd=tmp_path / "work",
-        env=env,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=600,
-        check=False,
-    )
-    assert done.returncode == 0, done.stderr
+    run_examples(examples_in(PAGES[page]), tmp_path)
+
+
+def test_a_page_fails_if_one_of_its_commands_does(tmp_path):
+    with pytest.raises(AssertionError, match="missing"):
+        run_examples(examples_in("```console\n$ ls missing | cat\n$ true\n```"), tmp_path)
+
+
+def test_the_manual_installs_only_extras_that_exist():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+    named = re.findall(r"""pip install ["'](?:\.|lexigraft)\[([\w,]+)]""", "".join(PAGES.values()))
+    assert set() < set(",".join(named).split(",")) <= extras.keys()
 
 
 @pytest.mark.parametrize("module", MODULES)

@@ -61,7 +61,7 @@ class DaskExecutor:
         try:
             distributed = importlib.import_module("distributed")
         except ImportError:
-            raise PluginError('a Dask cluster needs the package distributed; pip install "lexigraft[dask]"') from None
+            raise PluginError("a Dask cluster needs the package distributed; pip install distributed") from None
         client = self.scheduler
         if isinstance(client, str):
             try:

@@ -69,7 +69,7 @@ def _decompress(file: io.BufferedReader, module: str, name: str) -> Iterator[byt
     try:
         codec = importlib.import_module(module)
     except ImportError:
-        remedy = 'pip install "lexigraft[zstd]"' if module == "zstandard" else "use a Python that was built with it"
+        remedy = "pip install zstandard" if module == "zstandard" else "use a Python that was built with it"
         raise FileError(f"{name}: reading it needs the module {module}; {remedy}") from None
     try:
         if module == "zstandard":

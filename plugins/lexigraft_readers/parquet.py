@@ -45,7 +45,7 @@ def _open(source: Source) -> Iterator[tuple[Any, Any]]:
     try:
         arrow, parquet = import_module("pyarrow"), import_module("pyarrow.parquet")
     except ImportError:
-        raise FileError(f'{source.name}: reading Parquet needs pyarrow; pip install "lexigraft[parquet]"') from None
+        raise FileError(f"{source.name}: reading Parquet needs pyarrow; pip install pyarrow") from None
     with source.open() as stream:
         if not stream.seekable():
             raise FileError(f"{source.name}: Parquet has its index at the end; save it as an uncompressed file first")

@@ -115,7 +115,7 @@ def write_metadata(target: StrPath, metadata: Json) -> None:
     try:
         import gguf
     except ImportError:
-        raise LexigraftError(f'{target}: writing GGUF needs a package; run pip install "lexigraft[gguf]"') from None
+        raise LexigraftError(f"{target}: writing GGUF needs a package; run pip install gguf") from None
     from lexigraft_formats.gguf.run_converter import put
 
     with tempfile.TemporaryDirectory() as folder:

@@ -30,7 +30,7 @@ def download(name: str, subfolder: str, **options: Any) -> Path:
         from huggingface_hub import errors, hf_hub_download, snapshot_download
         from huggingface_hub.utils.tqdm import tqdm
     except ImportError:
-        raise MissingFileError(f"{absent}; if it is a hub id, run: pip install 'lexigraft[hub]'") from None
+        raise MissingFileError(f"{absent}; if it is a hub id, run: pip install huggingface-hub") from None
 
     class Quiet(tqdm):
         def __init__(self, *arguments: Any, **keywords: Any) -> None:

@@ -105,7 +105,7 @@ def _check_options(
     checked_options(method, tokens, seed, registry)
     folders.check_is_free(output)
     if not (find_spec("torch") and find_spec("transformers")):
-        raise InvalidValueError("adapt runs the model; install what that needs: pip install 'lexigraft[transformers]'")
+        raise InvalidValueError("adapt runs the model; install what that needs: pip install torch transformers")
 
 
 def _check(given: Any, context: StepContext) -> None:

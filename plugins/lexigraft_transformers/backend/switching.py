@@ -49,7 +49,7 @@ def _check_version() -> None:
     try:
         installed = version("transformers")
     except PackageNotFoundError:
-        raise PluginError('use_lexigraft needs transformers; pip install "lexigraft[transformers]"') from None
+        raise PluginError("use_lexigraft needs transformers; pip install transformers") from None
     if ".".join(installed.split(".")[:2]) not in _TESTED:
         warn(f"use_lexigraft is tested with transformers {' and '.join(_TESTED)}, and this is {installed}")
 

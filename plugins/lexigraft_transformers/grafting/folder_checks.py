@@ -23,9 +23,7 @@ def _has_torch() -> bool:
 
 def require_torch() -> None:
     if not _has_torch():
-        raise InvalidValueError(
-            "verifying runs the model; install what that needs: pip install 'lexigraft[transformers]'"
-        )
+        raise InvalidValueError("verifying runs the model; install what that needs: pip install torch transformers")
 
 
 def class_and_config(folder: Path) -> tuple[Any, Any]:

@@ -44,10 +44,9 @@ def model_folder(model: StrPath) -> tuple[Path, list[str]]:
         raise MissingFileError(f"{name}: there is no such folder")
     try:
         import huggingface_hub as hub
+        from huggingface_hub.errors import EntryNotFoundError
     except ImportError:
-        raise MissingFileError(
-            f"{name}: no such folder; if it is a hub id, run: pip install 'lexigraft[hub]'"
-        ) from None
+        raise MissingFileError(f"{name}: no such folder; if it is a hub id, run: pip install huggingface-hub") from None
     unwanted = [
         *(pattern for pattern in _OTHER_WEIGHTS if pattern != "*.index.json"),
         "onnx/*",
@@ -57,7 +56,7 @@ def model_folder(model: StrPath) -> tuple[Path, list[str]]:
     ]
     try:
         commit = None
-        with suppress(hub.errors.EntryNotFoundError):  # a mirror can name a newer commit than the one that it serves
+        with suppress(EntryNotFoundError):  # a mirror can name a newer commit than the one that it serves
             commit = Path(hub.hf_hub_download(name, "config.json")).parent.name
         folder = Path(hub.snapshot_download(name, revision=commit, ignore_patterns=unwanted))
     except Exception as error:  # the HTTP library under the hub's client, and so its errors, vary with the version

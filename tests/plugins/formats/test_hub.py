@@ -134,5 +134,5 @@ def test_a_mistyped_path_is_not_sent_to_the_hub(hub, tmp_path, name):
 
 def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(FileError, match=r"lexigraft\[hub\]"):
+    with pytest.raises(FileError, match="pip install huggingface-hub"):
         Tokenizer.from_pretrained("me/open")

@@ -223,7 +223,7 @@ def test_a_damaged_file_is_named_and_nothing_is_written(tmp_path, old, new, name
 
 def test_quantized_embeddings_and_a_check_that_cannot_run_are_refused(tmp_path, old, new):
     source = save(tmp_path / "old", old)
-    assert "lexigraft[transformers]" in command("graft", source, source, "-o", tmp_path / "new", "--verify").err
+    assert "pip install torch transformers" in command("graft", source, source, "-o", tmp_path / "new", "--verify").err
     header, size = header_of({"embed_tokens.weight": (SIZE, 2)}, "I8", 1)
     (source / "model.safetensors").write_bytes(header + bytes(size))
     with pytest.raises(FileError, match="holds I8; quantized"):

@@ -257,7 +257,7 @@ def test_only_writing_needs_the_extra(path, monkeypatch):
     made(path)
     monkeypatch.setitem(sys.modules, "gguf", None)
     succeed("convert", path, "-o", path.with_suffix(".json"))
-    with pytest.raises(LexigraftError, match=r"lexigraft\[gguf\]"):
+    with pytest.raises(LexigraftError, match="pip install gguf"):
         lexigraft.export(trained("gpt2"), path)
 
 

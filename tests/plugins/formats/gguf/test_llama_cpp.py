@@ -1,17 +1,14 @@
 """llama.cpp itself loads what we write, and gives our ids."""
 
 import json
-import os
-import shutil
 import subprocess
-import sys
-import tarfile
 from functools import cache
 
 import pytest
 import regex
 
 import lexigraft
+import llama_cpp_support
 from commands import succeed
 from lexigraft import InvalidValueError, Tokenizer
 from support import CORPORA, corpus, shared_tokenizer
@@ -23,13 +20,10 @@ pytestmark = [pytest.mark.shared, pytest.mark.slow, pytest.mark.filterwarnings("
 @pytest.fixture(scope="module")
 def llama():
     """A function that runs one of llama.cpp's programs and returns what it printed."""
-    folder = os.environ.get("LEXIGRAFT_LLAMA_CPP")
-    if not shutil.which("llama-tokenize", path=folder):
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("needs llama.cpp's programs, on PATH or in the folder that LEXIGRAFT_LLAMA_CPP names")
+    folder = llama_cpp_support.programs()
 
     def run(program, *arguments, text=""):
-        command = [shutil.which(program, path=folder), *map(str, arguments)]
+        command = [folder / program, *map(str, arguments)]
         done = subprocess.run(command, input=text.encode(), capture_output=True, timeout=300, check=False)
         assert done.returncode == 0, done.stderr.decode(errors="replace")[-2000:]
         return done.stdout.decode(errors="replace")
@@ -38,16 +32,8 @@ def llama():
 
 
 @pytest.fixture(scope="module")
-def source(tmp_path_factory):
-    """llama.cpp's converter and its test vocabularies, from the source package of llama-cpp-python."""
-    folder = tmp_path_factory.mktemp("llama")
-    options = ["--quiet", "--no-deps", "--no-binary", "llama-cpp-python", "--dest", folder]
-    subprocess.run([sys.executable, "-m", "pip", "download", *options, "llama-cpp-python==0.3.38"], check=True)
-    wanted = tuple(f"/vendor/llama.cpp/{start}" for start in ("conver", "gguf-py/", "models/ggml-vocab"))
-    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
-        members = (member for member in archive if any(start in member.name for start in wanted))
-        archive.extractall(folder, members, filter="data")
-    return next(folder.glob("*/vendor/llama.cpp"))
+def source():
+    return llama_cpp_support.source()
 
 
 def their_ids(llama, path, text):
