@@ -2,7 +2,7 @@
 
 import codecs
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, groupby
 from typing import Any, Literal
@@ -23,7 +23,8 @@ class Corpus:
     Args:
         paths: Files, folders, globs, "-" for standard input, or "python:MODULE" for an installed module's source.
         format: A reader's name: "text", "jsonl", "csv" or "parquet". By default each file's suffix tells.
-        field: The key or column that holds the text. By default "text", in any letter case.
+        field: The key or column that holds the text. By default "text", in any letter case. With several, each
+            file is read for one after the other, and each value is a document.
         unit: Whether each line of a text file is a document, or the whole file.
         errors: Whether bad bytes are an error, become U+FFFD, or drop their document. "skip" also drops bad records.
         keep_newlines: Leave line ends in the documents, as they are, and keep blank lines.
@@ -41,7 +42,7 @@ class Corpus:
         paths: StrPath | Iterable[StrPath],
         *,
         format: str | None = None,
-        field: str | None = None,
+        field: str | Sequence[str] | None = None,
         unit: Literal["line", "file"] = "line",
         errors: Literal["strict", "replace", "skip"] = "strict",
         keep_newlines: bool = False,
@@ -53,16 +54,18 @@ class Corpus:
         _check_choice("unit", unit, ("line", "file"))
         _check_choice("errors", errors, ("strict", "replace", "skip"))
         _check_choice("keep_newlines", keep_newlines, (False, True))
-        _check_names(format=format, field=field, encoding=encoding, delimiter=delimiter)
+        fields: list[Any] = list(field) if isinstance(field, list | tuple) and field else [field]
+        for each in fields:
+            _check_names(format=format, field=each, encoding=encoding, delimiter=delimiter)
         self._paths = _as_paths(paths)
-        readers = _Readers(registry or default_registry(), format, field)
+        readers = _Readers(registry or default_registry(), format, fields[0])
         self._inputs = [
             Input(
                 readers.choose(file),
                 Source(
                     path=file if file == STDIN else os.path.join(os.getcwd(), file),
                     name="standard input" if file == STDIN else file,
-                    field=field,
+                    field=each,
                     unit=unit,
                     errors=errors,
                     keep_newlines=keep_newlines,
@@ -72,6 +75,7 @@ class Corpus:
             )
             for path in self._paths
             for file in find_files(path, all_parquet=(format or "").lower() == "parquet")
+            for each in dict.fromkeys(fields)
         ]
         self._drained: set[str] = set()
 

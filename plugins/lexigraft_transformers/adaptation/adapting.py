@@ -67,9 +67,8 @@ class Adaptation:
     def is_own(self, tokenizer: Tokenizer) -> bool:
         """Whether a tokenizer is the model's, as the folder gives it or as its tokenizer.json does alone."""
         file = self._root / "tokenizer.json"
-        return tokenizer == self._old or (
-            file.is_file() and tokenizer == lexigraft.load(file, registry=tokenizer.registry)
-        )
+        own = [self._old, *([lexigraft.load(file, registry=tokenizer.registry)] if file.is_file() else [])]
+        return any(tokenizer == each and tokenizer.roles == each.roles for each in own)
 
     def vocabulary(
         self,

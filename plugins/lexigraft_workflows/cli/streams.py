@@ -1,16 +1,19 @@
 """Standard output and error: exact UTF-8 for programs, and nothing that steers a terminal for people."""
 
+import inspect
 import io
 import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, Final
 
+import attrs
 import msgspec
 
+from lexigraft import Tokenizer
 from lexigraft.plugin import StrPath, open_atomically
 from lexigraft_workflows.config.problems import UsageError
 
@@ -73,7 +76,21 @@ def as_data(report: object) -> object:
     """A report in the terms of JSON: what its `to_json` gives, or else its fields, or else its text."""
     if hasattr(report, "to_json"):
         return json.loads(report.to_json())
-    return {"text": report} if isinstance(report, str) else msgspec.to_builtins(report, enc_hook=str, str_keys=True)
+    return {"text": report} if isinstance(report, str) else msgspec.to_builtins(_fields(report), enc_hook=str)
+
+
+def _fields(value: Any) -> Any:
+    """A record as a table of its public fields and properties. A tokenizer in it is a result, and not a figure."""
+    if attrs.has(cls := type(value)):
+        names = [field.name for field in attrs.fields(cls)]
+    else:
+        names = list(getattr(cls, "_fields", ()) or getattr(cls, "__dataclass_fields__", ()))
+    if names:
+        names += [name for name, _ in inspect.getmembers(cls, lambda member: isinstance(member, property))]
+        value = {name: getattr(value, name) for name in names if not name.startswith("_")}
+    if isinstance(value, Mapping):
+        return {str(key): _fields(item) for key, item in value.items() if not isinstance(item, Tokenizer)}
+    return list(map(_fields, value)) if isinstance(value, list | tuple) else value
 
 
 def print_json(data: object) -> None:

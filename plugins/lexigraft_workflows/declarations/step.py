@@ -12,7 +12,7 @@ import attrs
 
 import lexigraft
 from lexigraft import AddedToken, Corpus, FileError, InvalidValueError, Tokenizer
-from lexigraft.plugin import Operation, counted
+from lexigraft.plugin import Operation, counted, is_trained
 from lexigraft_reports import report_form
 from lexigraft_scale import parse_budget
 from lexigraft_workflows.config.inputs import is_hub_id, locate, resolve
@@ -157,6 +157,8 @@ class FunctionStep:
                     raise UsageError(f"there is nothing to {self._name}; give {parameter.key} or a file")
                 case Kind.MODEL if value is None and parameter.required and context.origin is None:
                     raise InvalidValueError("this key is required, unless the tokenizer is loaded from the model")
+                case Kind.MODEL | Kind.ORIGIN if value is None and context.origin is not None:
+                    context.will_read(context.origin, kind=TOKENIZER)
                 case _ if value is None:
                     pass
                 case Kind.CORPUS | Kind.INPUT:
@@ -233,8 +235,10 @@ class FunctionStep:
         match parameter.kind:
             case Kind.TOKENIZER | Kind.CURRENT | Kind.BASELINE if value is not None:
                 return self._tokenizer(value, context)
-            case Kind.SUBJECT | Kind.CURRENT:
+            case Kind.SUBJECT:
                 return tokenizer
+            case Kind.CURRENT:
+                return tokenizer if tokenizer is not None and is_trained(tokenizer) else None
             case Kind.BASELINE:
                 return context.baseline
             case Kind.TOKENIZERS:

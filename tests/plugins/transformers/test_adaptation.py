@@ -1,5 +1,6 @@
 """`lexigraft adapt` gives a folder that transformers loads, and a true report on it."""
 
+import json
 import pickle
 import signal
 import subprocess
@@ -108,6 +109,42 @@ def test_the_step_prunes_and_extends_to_a_size(transformers):
     write("pipeline.yaml", {"tokenizer": {"load": "base"}, "steps": [step | {"type": "adapt", "tokens": 600}]})
     succeed("run", "pipeline.yaml")
     assert transformers.AutoModelForCausalLM.from_pretrained("adapted").lm_head.weight.shape == (320, 32)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("options", "rows"), [({}, 331), ({"new_tokens": 9}, 340)])
+def test_the_step_adapts_the_model_to_the_pipelines_tokenizer(transformers, options, rows):
+    step = {"type": "adapt", "corpus": "foreign.txt", "output": "adapted", "tokens": 600}
+    added = {"type": "add", "tokens": ["<tool>"]}
+    succeed("run", write("pipeline.json", {"tokenizer": "base", "steps": [added, step | options]}))
+    assert transformers.AutoTokenizer.from_pretrained("adapted").encode("<tool>", add_special_tokens=False) == [330]
+    assert transformers.AutoModelForCausalLM.from_pretrained("adapted").lm_head.weight.shape == (rows, 32)
+
+
+@pytest.mark.slow
+def test_the_command_goes_to_a_given_tokenizer_and_reports_in_json(transformers):
+    succeed("extend", "base", "foreign.txt", "--new-tokens", 7, "-o", "new.json")
+    options = ["--tokenizer", "new.json", "--tokens", 600, "--json"]
+    report = json.loads(succeed("adapt", "base", "foreign.txt", *options, "-o", "adapted/").out)
+    assert (report["vocabulary"]["before"], report["vocabulary"]["after"]) == (330, 337)
+    assert report["calibration"]["tokens"] > 0
+    assert transformers.AutoTokenizer.from_pretrained("adapted").get_vocab() == lexigraft.load("new.json").get_vocab()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("start", [{}, {"tokenizer": {"preset": "gpt2"}}, {"tokenizer": "base/tokenizer.json"}])
+def test_a_pipeline_with_no_other_tokenizer_starts_from_the_models_own(transformers, monkeypatch, start):
+    monkeypatch.setattr("lexigraft_transformers.adaptation.command._NEW_TOKENS", 5)
+    step = {"type": "adapt", "model_name": "base", "corpus": "foreign.txt", "output": "adapted", "tokens": 0}
+    succeed("run", write("pipeline.json", start | {"steps": [step]}))
+    assert lexigraft.load("adapted").get_vocab_size() == 335
+
+
+@pytest.mark.slow
+def test_a_check_after_a_graft_sees_the_grafted_model(transformers):
+    steps = [{"type": "add", "tokens": ["<tool>"]}, {"type": "graft", "output": "grafted"}, {"type": "check"}]
+    reports = json.loads(succeed("run", write("pipeline.json", {"tokenizer": "base", "steps": steps}), "--json").out)
+    assert (reports[0]["report"]["new_ids"], reports[1]["report"]["ok"]) == ([330], True)
 
 
 @pytest.mark.slow

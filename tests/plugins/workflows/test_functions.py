@@ -9,8 +9,8 @@ import pytest
 import lexigraft
 from commands import ENGLISH, ESTONIAN, as_reference, command, fill, succeed, write
 from lexigraft import Tokenizer
-from lexigraft.plugin import StrPath, hookimpl
-from lexigraft_workflows import Documents, ModelName, OutputFolder, command_for, step_for
+from lexigraft.plugin import Documents, ModelName, OutputFolder, StrPath, hookimpl
+from lexigraft_workflows import command_for, step_for
 from lexigraft_workflows.cli import program
 
 if TYPE_CHECKING:

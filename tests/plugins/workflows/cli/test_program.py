@@ -27,6 +27,28 @@ def finish(*arguments, stdin=b"", **environment):
     return running.returncode, out, err.decode()
 
 
+@pytest.mark.parametrize(("page", "name"), [("commands", "cli.md"), ("steps", "config.md")])
+def test_the_reference_pages_are_current(page, name):
+    marker = f"<!-- The rest is the output of `lexigraft reference {page}`. -->\n\n"
+    written = (ROOT / "docs/reference" / name).read_text(encoding="utf-8").partition(marker)[2]
+    assert written == succeed("reference", page).out, f"replace the end of {name} with `lexigraft reference {page}`"
+
+
+def test_a_repeated_option_keeps_every_value():
+    write("pairs.jsonl", '{"a": "the dog", "b": "a fox"}\n')
+    both = succeed("encode", "base.json", "pairs.jsonl", "--field", "a", "--field", "b").out
+    assert both == succeed("encode", "base.json", "--text", "the dog", "--text", "a fox").out
+    assert both.count("\n") == 2
+    count = ["count", "base.json", "pairs.jsonl", "--checkpoint", "progress", "-o", "n.json", "--field", "a"]
+    for more, words in (([], {"the", "Ġdog"}), (["--field", "b"], {"the", "Ġdog", "a", "Ġfox"})):
+        succeed(*count, *more)
+        assert set(lexigraft.WordCounts.load("n.json")) == words
+    write("kept.txt", ESTONIAN[0])
+    keep = ["--keep", "kept.txt", "--keep", "english.txt"]
+    succeed("extend", "base.json", "estonian.txt", "--new-tokens", 9, *keep, "-o", "o.json")
+    assert succeed("encode", "o.json", "kept.txt").out == succeed("encode", "base.json", "kept.txt").out
+
+
 def test_help_loads_nothing_heavy():
     code = "import sys; from lexigraft.cli import main; main(['--help']); main(['train', '-h']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
@@ -43,6 +65,9 @@ def test_help_loads_nothing_heavy():
         ("encode base.json english.txt --scheduler x", 2, "need --shards"),
         ("extend base.json english.txt -o o.json", 2, "--new-tokens"),
         ("extend base.json english.txt --new-tokens -5 -o o.json", 2, "whole number"),
+        ("convert base.json -o a.json -o b.json", 2, "given twice"),
+        ("convert base.json a.json", 2, "-o/--output"),
+        ("train gpt2 english.txt --option a=1 --option a=2 -o o.json", 2, "the same key twice"),
         ("add base.json -o o.json", 2, "nothing to do"),
         ("add base.json a --fold --special -o o.json", 2, "not for fold"),
         ("add base.json --role eso=a -o o.json", 2, 'did you mean "eos"'),

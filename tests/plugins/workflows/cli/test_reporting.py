@@ -1,6 +1,8 @@
 import csv
 import json
 
+import pytest
+
 from commands import ESTONIAN, as_reference, base_json, command, succeed, write
 
 
@@ -85,3 +87,41 @@ def test_notes_fail_only_a_strict_check():
     document["model"]["vocab"]["<spare 1>"] = 300
     assert succeed("check", write("spare.json", document)).out.endswith("no faults, 1 note\n")
     assert command("check", "spare.json", "--strict").code == 1
+
+
+@pytest.mark.parametrize("source", ["model", "model/tokenizer.json"])
+def test_the_step_check_sees_the_model_that_the_tokenizer_came_from(source):
+    write("model/config.json", {"vocab_size": 300})
+    write("model/tokenizer.json", base_json())
+    steps = [{"type": "check"}, {"type": "add", "tokens": ["<a>"]}, {"type": "check"}]
+    result = command("run", write("p.json", {"tokenizer": source, "steps": steps}), "--json")
+    before, after = json.loads(result.out)
+    assert (result.code, before["report"]["ok"], after["step"]) == (1, True, "steps[2]")
+    assert after["report"]["faults"][0]["kind"] == "weights"
+
+
+def test_the_step_check_sees_what_was_ambiguous_in_the_file():
+    document = json.loads(base_json())
+    document["added_tokens"][0]["id"] = 17
+    result = command("run", write("p.json", {"tokenizer": write("odd.json", document), "steps": [{"type": "check"}]}))
+    assert (result.code, result.out) == (1, command("check", "odd.json").out)
+
+
+@pytest.mark.parametrize(
+    ("line", "key", "value"),
+    [
+        ("fold base.json rebane -o o.json", "folded", ["rebane", "Ġrebane"]),
+        ("add base.json --terms terms.txt -o o.json", "added", ["red fox"]),
+        ("show base.json --text q", "text", "    1 token  q"),
+        ("check base.json", "ok", True),
+        ("plugins", "failures", []),
+    ],
+)
+def test_a_report_is_printed_as_json(line, key, value):
+    write("terms.txt", "red fox\n")
+    assert json.loads(succeed(*line.split(), "--json").out)[key] == value
+
+
+def test_an_inspection_is_printed_as_json():
+    effects = dict(json.loads(succeed("inspect", "base.json", "--text", "the dog", "--json").out)["effects"])
+    assert effects["ids"].split() == list(map(str, as_reference("base.json").encode("the dog").ids))
