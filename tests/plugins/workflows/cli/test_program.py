@@ -12,6 +12,7 @@ import pytest
 
 import lexigraft
 from commands import ESTONIAN, LEXIGRAFT, as_reference, command, succeed, write
+from support import ROOT
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes, signals and terminals")
 
