@@ -24,6 +24,8 @@ nav:
       - how-to/write-a-plugin.md
   - Reference:
       - reference/api.md
+      - reference/names.md
+      - reference/plugin-api.md
       - reference/cli.md
       - reference/config.md
       - reference/corpora.md

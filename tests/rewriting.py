@@ -10,7 +10,7 @@ from struct import iter_unpack
 import msgspec
 
 import lexigraft
-from lexigraft.plugin import describe
+from lexigraft.plugin import Fields
 from support import ROOT
 
 _PADDING = 64
@@ -92,7 +92,7 @@ def reference_with(normalizer):
     import tokenizers
 
     if not isinstance(normalizer, dict):
-        normalizer = msgspec.to_builtins(describe("normalizer", normalizer, lexigraft.default_registry()))
+        normalizer = msgspec.to_builtins(Fields.describe("normalizer", normalizer, lexigraft.default_registry()))
     model = {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}
     pipeline = {"normalizer": normalizer, "pre_tokenizer": {"type": "FixedLength", "length": 1}, "model": model}
     return tokenizers.Tokenizer.from_str(json.dumps(pipeline))

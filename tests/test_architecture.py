@@ -115,12 +115,13 @@ def test_a_plugin_uses_only_public_names_of_the_core_and_of_the_plugins_that_it_
 def test_a_stub_types_every_public_name_as_what_it_is(module):
     stub = {}
     exec(Path(module.__file__).with_suffix(".pyi").read_text("utf-8"), stub)
-    assert stub["__all__"] == module.__all__
+    assert sorted(stub["__all__"]) == module.__all__
     assert [name for name in module.__all__ if stub[name] is not getattr(module, name)] == []
 
 
 @pytest.mark.parametrize(
-    ("action", "unloaded"), [("import lexigraft", PLUGINS), ("from lexigraft.cli import main; main(['--help'])", [])]
+    ("action", "unloaded"),
+    [("import lexigraft", PLUGINS), ("from lexigraft_workflows.cli.program import main; main(['--help'])", [])],
 )
 def test_starting_loads_nothing_heavy(action, unloaded):
     done = run_python(f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {action}")

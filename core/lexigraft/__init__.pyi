@@ -1,6 +1,14 @@
-"""The types of the public names, also of those that are found through the registry."""
+"""The public names. Those that `__init__.py` does not import are imported from here when they are first used."""
 
-from lexigraft.base.errors import FileError, InvalidValueError, LexigraftError, LexigraftWarning, PluginError
+from lexigraft.base.errors import (
+    FileError,
+    InvalidTypeError,
+    InvalidValueError,
+    LexigraftError,
+    LexigraftWarning,
+    MissingFileError,
+    PluginError,
+)
 from lexigraft.engine.decoding.stream import DecodeStream
 from lexigraft.engine.encoding.batch import Batch
 from lexigraft.engine.encoding.encoding import Encoding
@@ -39,9 +47,11 @@ __all__ = [
     "FileError",
     "Findings",
     "FoldReport",
+    "InvalidTypeError",
     "InvalidValueError",
     "LexigraftError",
     "LexigraftWarning",
+    "MissingFileError",
     "Padding",
     "PluginError",
     "Registry",

@@ -24,7 +24,7 @@ from lexigraft.protocols.alignment import apply_edits, expansion_limit
 from lexigraft.protocols.jobs import Trainer
 from lexigraft.protocols.stages import AddedVocabulary, Token, flatten
 from lexigraft.registry.catalog import Registry, default_registry
-from lexigraft.registry.fields import Fields, describe
+from lexigraft.registry.fields import Fields
 from lexigraft.tokenizer import Tokenizer
 
 __all__ = [
@@ -96,9 +96,11 @@ def check_component(component: object, texts: Iterable[str] = SAMPLES, *, regist
         copy = pickle.loads(pickle.dumps(component))
     _compare("a pickled copy acts the same", expected, host(copy), texts)
     with _rule("it can be saved and loaded"):
-        saved = msgspec.json.encode(describe(kind, component, registry))
+        saved = msgspec.json.encode(Fields.describe(kind, component, registry))
         loaded = Fields(msgspec.json.decode(saved, type=dict[str, msgspec.Raw]), "<saved>", kind, registry).build(kind)
-        _require(msgspec.json.encode(describe(kind, loaded, registry)) == saved, "saving it twice gives other bytes")
+        _require(
+            msgspec.json.encode(Fields.describe(kind, loaded, registry)) == saved, "saving it twice gives other bytes"
+        )
     _compare("it acts the same after saving and loading", expected, host(loaded), texts)
     if kind == "model":
         _check_renumbering(host(component), texts)

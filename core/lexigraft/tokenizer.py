@@ -64,6 +64,7 @@ class _Default(enum.Enum):
 _SAVED: Any = _Default.SAVED
 """The default of an argument for which None has a meaning of its own. Users never pass it, so no type shows it."""
 DEFAULT_FORMAT: Final = "tokenizer.json"
+FOLDER_FORMAT: Final = "folder"
 
 
 class Tokenizer(Components):
@@ -287,6 +288,15 @@ class Tokenizer(Components):
         """
         return (vocabulary_changes.with_ids_kept if keep_ids else vocabulary_changes.with_model)(self, model)
 
+    def relabel(self, names: Mapping[str, str | None]) -> Self:
+        """For operations: give tokens new names at the same ids, or with None take added tokens away.
+
+        Roles, the post-processor and the padding follow a new name, and a renamed entry of the model becomes a special
+        added token. The settings stay, and so does a model that stores a token which is taken away. `lexigraft.rename`
+        and `lexigraft.remove` also check that the change is safe, and rewrite the chat template.
+        """
+        return vocabulary_changes.relabel(self, names)
+
     @known_keywords
     def with_roles(
         self,
@@ -440,6 +450,7 @@ def _recognize(path: str, registry: Registry) -> str | None:
                 claims.append(name)
         except PluginError as error:
             warn(str(error))
+    claims = [name for name in claims if name != FOLDER_FORMAT] or claims  # which is a second name, as a rule
     claims = [name for name in claims if not getattr(registry.get("format", name), "last_resort", False)] or claims
     if len(claims) > 1:
         raise InvalidValueError(f"{path}: it could be in the format {' or '.join(map(quoted, claims))}; name one")
@@ -457,7 +468,6 @@ def _build(name: str, registry: Registry, options: Mapping[str, object]) -> Form
 
 
 def _folder_format(registry: Registry) -> str:
-    name: str | None = registry.hooks.lexigraft_folder_format()
-    if name is None:
+    if FOLDER_FORMAT not in registry.names("format"):
         raise InvalidValueError("no plugin of this registry reads or writes the folders of pretrained models")
-    return name
+    return FOLDER_FORMAT

@@ -3,34 +3,42 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from lexigraft.plugin import hookimpl, lazy_names
+import lazy_loader
+
+from lexigraft.plugin import hookimpl
 
 if TYPE_CHECKING:
     from lexigraft_bpe.model import BPE
     from lexigraft_bpe.parity.operation import parity_bpe
     from lexigraft_bpe.superwords.plan import SuperwordPlan
     from lexigraft_bpe.trainer import BpeTrainer
+else:
+    # A pickled model holds a `Merges`, and finds that class here.
+    __getattr__ = lazy_loader.attach(
+        __name__,
+        submod_attrs={
+            "merges": ["Merges"],
+            "model": ["BPE"],
+            "parity.operation": ["parity_bpe"],
+            "superwords.plan": ["SuperwordPlan"],
+            "trainer": ["BpeTrainer"],
+        },
+    )[0]
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_text",)
 
 __all__ = ["BPE", "BpeTrainer", "SuperwordPlan", "parity_bpe"]
-# A pickled model holds a `Merges`, and finds that class here.
-__getattr__ = lazy_names(
-    __name__,
-    {
-        "BPE": "model",
-        "BpeTrainer": "trainer",
-        "Merges": "merges",
-        "SuperwordPlan": "superwords.plan",
-        "parity_bpe": "parity.operation",
-    },
-)
 
 
 @hookimpl
 def lexigraft_models() -> dict[str, str]:
     return {"BPE": "lexigraft_bpe:BPE"}
+
+
+@hookimpl
+def lexigraft_presets() -> dict[str, str]:
+    return {"gpt2": "lexigraft_text.presets:gpt2", "llama3": "lexigraft_text.presets:llama3"}
 
 
 @hookimpl

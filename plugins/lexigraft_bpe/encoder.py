@@ -4,25 +4,16 @@ Extending, folding and pruning are written against the class here. The public `B
 calls them, so that no module has to import one that imports it.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import attrs
 from attrs import Converter, evolve, field, frozen
 from attrs.validators import optional
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import (
-    Random,
-    Token,
-    Vocab,
-    is_flag,
-    is_text,
-    must_be,
-    native_module,
-    quoted,
-)
+from lexigraft.plugin import Token, Vocab, abilities, must_be, native_module, quoted
 from lexigraft_bpe.merges import Merges
 from lexigraft_bpe.merging import apply_merges
 from lexigraft_bpe.spelling import BYTE_TOKENS, Markers
@@ -39,10 +30,12 @@ def _vocab(vocab: Mapping[str, int]) -> Vocab:
 
 def _merges(merges: Iterable[Sequence[str]], model: Any) -> Merges:
     # Validators run only after every converter.
-    optional(is_text)(model, attrs.fields(BpeEncoder).continuing_subword_prefix, model.continuing_subword_prefix)
+    optional(must_be(str))(model, attrs.fields(BpeEncoder).continuing_subword_prefix, model.continuing_subword_prefix)
     return Merges.of(merges, model.vocab, model.continuing_subword_prefix or "")
 
 
+# Type checkers learn from this what the constructor takes.
+_as_merges = cast(Callable[[Iterable[Sequence[str]]], Merges], Converter(_merges, takes_self=True))
 _is_chance = must_be(
     "a number from 0 to 1", lambda value: isinstance(value, int | float) and type(value) is not bool and 0 <= value <= 1
 )
@@ -55,19 +48,19 @@ class BpeEncoder:
     vocab: Vocab = field(factory=Vocab, converter=_vocab)
     dropout: float | None = field(default=None, kw_only=True, validator=optional(_is_chance))
     """The chance that a merge is skipped at its turn."""
-    unk_token: str | None = field(default=None, kw_only=True, validator=optional(is_text))
+    unk_token: str | None = field(default=None, kw_only=True, validator=optional(must_be(str)))
     """Stands for a character that the vocabulary lacks. Without it such a character is dropped."""
     continuing_subword_prefix: str | None = field(default=None, kw_only=True)
     """Marks each token that does not start its word."""
-    end_of_word_suffix: str | None = field(default=None, kw_only=True, validator=optional(is_text))
+    end_of_word_suffix: str | None = field(default=None, kw_only=True, validator=optional(must_be(str)))
     """Marks each token that ends its word."""
-    fuse_unk: bool = field(default=False, kw_only=True, validator=is_flag)
+    fuse_unk: bool = field(default=False, kw_only=True, validator=must_be(bool))
     """Whether a run of unknown characters is one unknown token."""
-    byte_fallback: bool = field(default=False, kw_only=True, validator=is_flag)
+    byte_fallback: bool = field(default=False, kw_only=True, validator=must_be(bool))
     """Whether an unknown character is spelt in tokens such as `<0xC3>`."""
-    ignore_merges: bool = field(default=False, kw_only=True, validator=is_flag)
+    ignore_merges: bool = field(default=False, kw_only=True, validator=must_be(bool))
     """Whether a word that is in the vocabulary is that token, whatever the merges make of it."""
-    merges: Merges = field(default=(), converter=Converter(_merges, takes_self=True))  # type: ignore[assignment, misc]
+    merges: Merges = field(default=(), converter=_as_merges)  # type: ignore[assignment, misc]
     """Pairs of tokens, the first to be joined first."""
 
     def tokenize(self, word: str) -> list[Token]:
@@ -84,7 +77,7 @@ class BpeEncoder:
         """The tokens of a word with dropout, under which `ignore_merges` does not apply."""
         if not (chance := self.dropout):
             return self.tokenize(word)
-        draw = Random(seed).uniform
+        draw = abilities.Random(seed).uniform
         return apply_merges(self._symbols(self._markers.mark(word)), self.merges.ranks, lambda: draw() < chance)
 
     def _symbols(self, chars: Iterable[str]) -> list[Token]:

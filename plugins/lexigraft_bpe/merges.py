@@ -28,8 +28,6 @@ class Merges(Sequence[Pair]):
     `ids` has three numbers for each merge: the left token, the right token, and the token that they make.
     """
 
-    __module__ = "lexigraft_bpe"
-
     ids: "array[int]"
     vocab: Vocab
     prefix: str

@@ -27,8 +27,6 @@ class BPE(BpeEncoder):
     [(0, 0, 1), (2, 1, 3)]
     """
 
-    __module__ = "lexigraft_bpe"
-
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:
         return cls(**schema.read_arguments(fields))

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 from attrs import evolve
 
 from lexigraft import WordCounts
-from lexigraft.plugin import native_module, thread_count
+from lexigraft.plugin import limits, native_module
 from lexigraft_bpe.encoder import BpeEncoder
 from lexigraft_bpe.spelling import Markers
 
@@ -46,7 +46,7 @@ def segment(model: BpeEncoder, words: WordCounts) -> Segments:
         model = evolve(model, unk_token=None)
     if model._encoder:
         text, starts, counts = words.packed
-        symbols = model._encoder.segment(text, starts, thread_count())
+        symbols = model._encoder.segment(text, starts, limits.thread_count())
         return Segments(memoryview(symbols).cast("I"), memoryview(counts).cast("Q"))
     return Segments.of(([token[0] for token in model.tokenize(word)] for word in words), words.values())
 

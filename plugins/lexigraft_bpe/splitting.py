@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from attrs import field, frozen
 
-from lexigraft.plugin import Span, native_module
+from lexigraft.plugin import native_module
 from lexigraft_bpe.conventions import KINDS, SPACE, Conventions, first_byte
 from lexigraft_bpe.encoder import BpeEncoder
 from lexigraft_bpe.spelling import BYTE_TOKENS, absent_bytes
@@ -21,7 +21,7 @@ class SafeCuts:
 
     table: bytes = field(repr=False)
 
-    def split(self, text: str) -> Iterator[Span]:
+    def split(self, text: str) -> Iterator[tuple[int, int]]:
         codes = pairwise(map(first_byte, text))
         cuts = [at for at, (left, right) in enumerate(codes, 1) if self.table[256 * left + right]]
         return pairwise([0, *cuts, len(text)])

@@ -9,7 +9,7 @@ from attrs import evolve, field, fields, frozen
 from attrs.validators import optional
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
-from lexigraft.plugin import Respelling, Training, Vocab, check_count, is_flag, is_text, whole_number
+from lexigraft.plugin import Training, Vocab, abilities, check_count, must_be
 from lexigraft_bpe.learning import Indexer, best_merges, index_by_frequency, take_merges
 from lexigraft_bpe.merges import Merges
 from lexigraft_bpe.model import BPE
@@ -30,7 +30,7 @@ def _initial_alphabet(chars: Iterable[str]) -> tuple[str, ...]:
     if given is None or not all(isinstance(char, str) for char in given):
         raise InvalidValueError(f"initial_alphabet must be a list of characters, not {chars!r:.60}")
     for text in given:  # checked here, because a validator would see only the first character of each
-        is_text(None, fields(BpeTrainer).initial_alphabet, text)
+        must_be(str)(None, fields(BpeTrainer).initial_alphabet, text)
     return tuple(sorted({char[0] for char in given if char}))
 
 
@@ -43,24 +43,22 @@ class BpeTrainer:
     [('l', 'o'), ('lo', 'w')]
     """
 
-    __module__ = "lexigraft_bpe"
-
-    vocab_size: int = field(default=30_000, validator=whole_number())
+    vocab_size: int = field(default=30_000, validator=must_be(int))
     """The most tokens there may be, added ones included."""
-    min_frequency: int = field(default=0, validator=whole_number())
+    min_frequency: int = field(default=0, validator=must_be(int))
     """A pair that is rarer is not merged."""
-    show_progress: bool = field(default=True, validator=is_flag)
+    show_progress: bool = field(default=True, validator=must_be(bool))
     special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=_special_tokens)
-    limit_alphabet: int | None = field(default=None, validator=optional(whole_number()))
+    limit_alphabet: int | None = field(default=None, validator=optional(must_be(int)))
     """The most characters to keep; the rarest go first."""
     initial_alphabet: tuple[str, ...] = field(default=(), converter=_initial_alphabet)
     """Characters to keep even if the text lacks them. Of a longer string, the first character counts."""
-    continuing_subword_prefix: str | None = field(default=None, validator=optional(is_text))
+    continuing_subword_prefix: str | None = field(default=None, validator=optional(must_be(str)))
     """None keeps that of the model that is being replaced, as for the suffix."""
-    end_of_word_suffix: str | None = field(default=None, validator=optional(is_text))
-    max_token_length: int | None = field(default=None, validator=optional(whole_number(1)))
+    end_of_word_suffix: str | None = field(default=None, validator=optional(must_be(str)))
+    max_token_length: int | None = field(default=None, validator=optional(must_be(int, least=1)))
     """The most characters that a token may have, not counting its prefix and suffix."""
-    split_digits: bool = field(default=False, validator=is_flag)
+    split_digits: bool = field(default=False, validator=must_be(bool))
     """Whether each digit stays a token of its own."""
 
     def train(self, words: WordCounts, job: Training) -> BPE:
@@ -105,7 +103,7 @@ class BpeTrainer:
         unk_token, byte_fallback = getattr(job.model, "unk_token", None), getattr(job.model, "byte_fallback", False)
         return BPE(unk_token=unk_token, byte_fallback=byte_fallback, **options)
 
-    def _alphabet(self, words: WordCounts, markers: Markers, respelling: Respelling | None) -> list[str]:
+    def _alphabet(self, words: WordCounts, markers: Markers, respelling: abilities.Respelling | None) -> list[str]:
         """The characters by code point, and then their marked forms."""
         seen = count_characters(words, markers)
         counts: Counter[str] = Counter()
@@ -121,7 +119,7 @@ class BpeTrainer:
         return sorted(chars) + sorted({markers.write(*place) for place in places} - chars)
 
     def _rule(
-        self, markers: Markers, respelling: Respelling | None, fixed: Container[int], byte_fallback: bool
+        self, markers: Markers, respelling: abilities.Respelling | None, fixed: Container[int], byte_fallback: bool
     ) -> Callable[[int, int, str], bool] | None:
         """Make a test of whether the options allow a merge, or return None if they allow every merge."""
         if self.max_token_length is None and not self.split_digits and not byte_fallback:

@@ -2,14 +2,19 @@
 
 from typing import TYPE_CHECKING
 
-from lexigraft.plugin import hookimpl, lazy_names
+import lazy_loader
+
+from lexigraft.plugin import hookimpl
 
 if TYPE_CHECKING:
     from lexigraft_dask.errors import ClusterError
     from lexigraft_dask.executor import DaskExecutor
+else:
+    __getattr__ = lazy_loader.attach(__name__, submod_attrs={"errors": ["ClusterError"], "executor": ["DaskExecutor"]})[
+        0
+    ]
 
 __all__ = ["ClusterError", "DaskExecutor"]
-__getattr__ = lazy_names(__name__, {"ClusterError": "errors", "DaskExecutor": "executor"})
 
 
 @hookimpl

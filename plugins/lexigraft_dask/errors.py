@@ -5,5 +5,3 @@ from lexigraft import LexigraftError
 
 class ClusterError(LexigraftError):
     """The scheduler cannot be reached, or its workers cannot do the job."""
-
-    __module__ = "lexigraft_dask"

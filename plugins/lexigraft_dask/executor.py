@@ -28,8 +28,6 @@ class DaskExecutor:
     DaskExecutor(scheduler='tcp://127.0.0.1:8786', timeout=60)
     """
 
-    __module__ = "lexigraft_dask"
-
     scheduler: Any
     """An address, to which each job connects anew, or a `distributed.Client`, which is left open."""
     timeout: float = field(default=60, kw_only=True)

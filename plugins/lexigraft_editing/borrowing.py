@@ -1,7 +1,8 @@
 """Taking tokens from another tokenizer, whatever its model and its spelling."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, takewhile
+from os import PathLike
 
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
 from lexigraft.plugin import (
@@ -10,8 +11,6 @@ from lexigraft.plugin import (
     Foldable,
     Folding,
     Model,
-    StrPath,
-    Texts,
     check_count,
     checked,
     job_for,
@@ -27,13 +26,13 @@ from lexigraft_editing.translation import tokens_for
 def borrow(
     tokenizer: Tokenizer,
     donor: Tokenizer,
-    texts: Texts | None = None,
+    texts: Iterable[str] | WordCounts | None = None,
     new_tokens: int = 8000,
     *,
     show_progress: bool = False,
     executor: Executor | None = None,
     memory_budget: int | str | None = None,
-    checkpoint: StrPath | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> Tokenizer:
     """Add tokens that another tokenizer has, the most useful for a corpus first. No id moves.
 

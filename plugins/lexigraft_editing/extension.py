@@ -1,22 +1,12 @@
 """Continuing to train a tokenizer."""
 
+from collections.abc import Iterable
 from itertools import count, filterfalse, islice
+from os import PathLike
 from typing import Any
 
-from lexigraft import InvalidValueError, Tokenizer
-from lexigraft.plugin import (
-    Executor,
-    Extension,
-    StrPath,
-    Texts,
-    Vocab,
-    check_count,
-    checked,
-    job_for,
-    limits,
-    warn,
-    words_of,
-)
+from lexigraft import InvalidValueError, Tokenizer, WordCounts
+from lexigraft.plugin import Executor, Extension, Vocab, check_count, checked, job_for, limits, warn, words_of
 from lexigraft_editing.protocols import model_that_can
 from lexigraft_editing.superwords import superword_plan
 
@@ -24,10 +14,10 @@ from lexigraft_editing.superwords import superword_plan
 @checked
 def extend(
     tokenizer: Tokenizer,
-    texts: Texts,
+    texts: Iterable[str] | WordCounts,
     new_tokens: int,
     *,
-    keep: Texts | None = None,
+    keep: Iterable[str] | WordCounts | None = None,
     reuse_ids: bool = False,
     min_frequency: int = 1,
     max_token_length: int | None = None,
@@ -37,7 +27,7 @@ def extend(
     show_progress: bool = False,
     executor: Executor | None = None,
     memory_budget: int | str | None = None,
-    checkpoint: StrPath | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> Tokenizer:
     """Learn more tokens from a corpus, and move no id.
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 from attrs import frozen
 
-from lexigraft import InvalidValueError, Tokenizer
-from lexigraft.plugin import Folding, InvalidTypeError, check_text, job_for, listed, quoted
+from lexigraft import InvalidTypeError, InvalidValueError, Tokenizer
+from lexigraft.plugin import Folding, check_text, job_for, listed, quoted
 from lexigraft_editing.protocols import model_that_can
 from lexigraft_editing.pruning import word_ids
 from lexigraft_editing.superwords import superword_plan
@@ -14,8 +14,6 @@ from lexigraft_editing.superwords import superword_plan
 @frozen
 class FoldReport:
     """What `fold` did. Tokens are spelled as in the vocabulary."""
-
-    __module__ = "lexigraft"
 
     folded: tuple[str, ...]
     """The new tokens that are the words."""

@@ -1,19 +1,20 @@
 """The operations that learn from a corpus or rename tokens, each with what can be refused before a pipeline starts."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
 from typing import Annotated, Any, TypeAlias
 
 import lexigraft
 from lexigraft import AddedToken, InvalidValueError, Tokenizer, WordCounts
-from lexigraft.plugin import Executor, Operation, Option, OutputFile, StepContext, StrPath, Texts, is_trained
+from lexigraft.plugin import Executor, Operation, Option, OutputFile, StepContext
 
 _TokenizerOrPreset: TypeAlias = Annotated[Tokenizer, Option(role="preset")]
 
 
 def train(
     tokenizer: _TokenizerOrPreset,
-    texts: Texts,
+    texts: Iterable[str] | WordCounts,
     *,
     vocab_size: int | None = None,
     model: str | None = None,
@@ -27,7 +28,7 @@ def train(
     show_progress: bool = False,
     executor: Executor | None = None,
     memory_budget: int | str | None = None,
-    checkpoint: StrPath | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> Tokenizer:
     """Learn a new vocabulary, and keep the rest of the tokenizer.
 
@@ -73,7 +74,7 @@ def _trainer_table(given: Mapping[str, Any], model_class: type, tokenizer: Token
     if str(table["type"]).lower() not in map(str.lower, tokenizer.registry.names("trainer")):
         return table  # whoever builds the trainer names the choices
     defaults: dict[str, object] = {"show_progress": given["show_progress"]}
-    if is_trained(tokenizer):
+    if tokenizer.is_trained:
         defaults["vocab_size"] = tokenizer.get_vocab_size()
     keys = inspect.signature(tokenizer.registry.get("trainer", table["type"])).parameters
     return {key: value for key, value in defaults.items() if key in keys} | table
@@ -92,13 +93,13 @@ def _check_train(given: Any, context: StepContext) -> None:
 
 def count(
     tokenizer: _TokenizerOrPreset,
-    texts: Texts,
+    texts: Iterable[str] | WordCounts,
     path: Annotated[OutputFile, Option("-o --output", holds="word counts")],
     *,
     show_progress: bool = False,
     executor: Executor | None = None,
     memory_budget: int | str | None = None,
-    checkpoint: StrPath | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> None:
     """Save the word counts of a corpus, so that several runs can share one pass over it.
 

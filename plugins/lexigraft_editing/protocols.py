@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any, Protocol, Self, runtime_checkable
 
-from lexigraft import InvalidValueError, Tokenizer, WordCounts
-from lexigraft.plugin import Extension, InvalidTypeError, Pruning
+from lexigraft import InvalidTypeError, InvalidValueError, Tokenizer, WordCounts
+from lexigraft.plugin import Extension, Pruning
 
 
 @runtime_checkable

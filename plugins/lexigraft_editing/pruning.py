@@ -1,24 +1,12 @@
 """Removing the tokens that a corpus needs least."""
 
 from collections.abc import Iterable
+from os import PathLike
 
 from attrs import evolve
 
-from lexigraft import InvalidValueError, Tokenizer
-from lexigraft.plugin import (
-    Executor,
-    InvalidTypeError,
-    Model,
-    Pruning,
-    StrPath,
-    Texts,
-    check_count,
-    checked,
-    close_gaps,
-    job_for,
-    quoted,
-    words_of,
-)
+from lexigraft import InvalidTypeError, InvalidValueError, Tokenizer, WordCounts
+from lexigraft.plugin import Executor, Model, Pruning, check_count, checked, close_gaps, job_for, quoted, words_of
 from lexigraft_editing.chat_templates import template_texts
 from lexigraft_editing.protocols import model_that_can
 
@@ -26,7 +14,7 @@ from lexigraft_editing.protocols import model_that_can
 @checked
 def prune(
     tokenizer: Tokenizer,
-    texts: Texts,
+    texts: Iterable[str] | WordCounts,
     remove: int | None = None,
     *,
     vocab_size: int | None = None,
@@ -35,7 +23,7 @@ def prune(
     show_progress: bool = False,
     executor: Executor | None = None,
     memory_budget: int | str | None = None,
-    checkpoint: StrPath | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> Tokenizer:
     """Remove the tokens that a corpus needs least.
 

@@ -16,7 +16,6 @@ from lexigraft.plugin import (
     counted,
     job_for,
     listed,
-    relabel,
     warn,
 )
 from lexigraft_editing.chat_templates import template_texts, templates_of
@@ -28,8 +27,6 @@ _SHOWN = 20
 @frozen
 class RemovalReport:
     """What `remove` did. Tokens are spelt as in the vocabulary, and are in the order of their old ids."""
-
-    __module__ = "lexigraft_editing"
 
     removed: tuple[str, ...]
     """The tokens that were asked for, and are gone."""
@@ -140,4 +137,4 @@ def _without_added(tokenizer: Tokenizer, tokens: Collection[str]) -> Tokenizer:
         else value
         for key, value in tokenizer.settings.items()
     }
-    return relabel(tokenizer, dict.fromkeys(tokens)).replace(settings=settings)
+    return tokenizer.relabel(dict.fromkeys(tokens)).replace(settings=settings)

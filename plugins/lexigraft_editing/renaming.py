@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from lexigraft import AddedToken, InvalidValueError, Tokenizer
-from lexigraft.plugin import checked, near_matches, quoted, relabel
+from lexigraft.plugin import checked, near_matches, quoted
 from lexigraft_editing.chat_templates import rewritten, sample_chats, templates_of
 
 
@@ -34,7 +34,7 @@ def rename(tokenizer: Tokenizer, names: Mapping[str, str]) -> Tokenizer:
         return templates.get(value, value) if is_template else replace.in_setting(value)
 
     settings = {key: follow(value, key == "chat_template") for key, value in tokenizer.settings.items()}
-    renamed = relabel(tokenizer, names).replace(settings=settings)
+    renamed = tokenizer.relabel(names).replace(settings=settings)
     for old, new in templates.items():
         _check_template(sample_chats(old, tokenizer), sample_chats(new, renamed), replace)
     return renamed

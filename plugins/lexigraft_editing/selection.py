@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import regex
 
-from lexigraft import InvalidValueError, Tokenizer
-from lexigraft.plugin import InvalidTypeError, listed, quoted, warn
+from lexigraft import InvalidTypeError, InvalidValueError, Tokenizer
+from lexigraft.plugin import listed, quoted, warn
 
 # In UTF-8, the start of a character whose other bytes are missing.
 _UNFINISHED = regex.compile(rb"(?:[\xC2-\xDF]|[\xE0-\xEF][\x80-\xBF]?|[\xF0-\xF4][\x80-\xBF]{0,2})\Z")

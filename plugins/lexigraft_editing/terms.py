@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable
 from attrs import frozen
 
 import lexigraft
-from lexigraft import AddedToken, InvalidValueError, Tokenizer
-from lexigraft.plugin import InvalidTypeError, check_text, checked, listed, quoted, warn
+from lexigraft import AddedToken, InvalidTypeError, InvalidValueError, Tokenizer
+from lexigraft.plugin import check_text, checked, listed, quoted, warn
 
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 

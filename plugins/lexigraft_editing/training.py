@@ -1,16 +1,17 @@
 """Learning a new vocabulary."""
 
 from collections.abc import Iterable
+from os import PathLike
 
 from lexigraft import AddedToken, Tokenizer, WordCounts
-from lexigraft.plugin import Executor, StrPath, Texts, Trainer, checked, train_model, words_of
+from lexigraft.plugin import Executor, Trainer, checked, train_model, words_of
 from lexigraft_editing.superwords import superword_plan
 
 
 @checked
 def train(
     tokenizer: Tokenizer,
-    texts: Texts,
+    texts: Iterable[str] | WordCounts,
     trainer: Trainer,
     *,
     superwords: int = 0,
@@ -18,7 +19,7 @@ def train(
     span_lines: bool = False,
     executor: Executor | None = None,
     memory_budget: int | str | None = None,
-    checkpoint: StrPath | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> Tokenizer:
     """The tokenizer with a model that `trainer` learns from the texts.
 
@@ -53,7 +54,7 @@ def train(
 @checked
 def retrain(
     tokenizer: Tokenizer,
-    texts: Texts,
+    texts: Iterable[str] | WordCounts,
     *,
     vocab_size: int | None = None,
     special_tokens: Iterable[str | AddedToken] | None = None,
@@ -65,7 +66,7 @@ def retrain(
     show_progress: bool | None = None,
     executor: Executor | None = None,
     memory_budget: int | str | None = None,
-    checkpoint: StrPath | None = None,
+    checkpoint: str | PathLike[str] | None = None,
     **trainer_options: object,
 ) -> Tokenizer:
     """`train` with the trainer of the tokenizer's own kind of model. An option that is None is left to the trainer.

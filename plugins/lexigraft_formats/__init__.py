@@ -3,24 +3,20 @@
 The formats are reached through `lexigraft.load` and `lexigraft.export`.
 """
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
-from lexigraft.plugin import hookimpl, offered_names
-
-if TYPE_CHECKING:
-    from lexigraft.plugin import DocumentV2
+from lexigraft.plugin import hookimpl
 
 LEXIGRAFT_HOOK_API = 1
-
-__all__ = ["graft_checkpoint", "graft_model"]
-# Another plugin defines these two. They can still be imported from here, where they once were.
-__getattr__ = offered_names(__name__, {}, __all__)
+LEXIGRAFT_REQUIRES = ("lexigraft_bpe", "lexigraft_text", "lexigraft_unigram", "lexigraft_wordpiece")
 
 
 @hookimpl
 def lexigraft_tokenizer_formats() -> dict[str, str]:
     return {
         "transformers": "lexigraft_formats.pretrained.folder:TransformersFolder",
+        "folder": "lexigraft_formats.pretrained.folder:TransformersFolder",
         "tiktoken": "lexigraft_formats.tiktoken:Tiktoken",
         "sentencepiece": "lexigraft_formats.sentencepiece.format:SentencePiece",
         "vocab.txt": "lexigraft_formats.vocab_txt:VocabTxt",
@@ -36,12 +32,7 @@ def lexigraft_operations() -> dict[str, str]:
 
 
 @hookimpl(trylast=True)
-def lexigraft_folder_format() -> str:
-    return "transformers"
-
-
-@hookimpl(trylast=True)
-def lexigraft_migrate(document: "DocumentV2", source: str) -> dict[str, Any]:
+def lexigraft_migrate(document: Mapping[str, Any], source: str) -> dict[str, Any]:
     from lexigraft_formats.version_two import components
 
     return components(document, source)

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from os import PathLike
 from typing import Any, Final
 
 from lexigraft import Registry, Tokenizer
-from lexigraft.plugin import StrPath, flatten, listed, warn
+from lexigraft.plugin import abilities, listed, warn
 from lexigraft_formats import options
 from lexigraft_formats.documents import Json, fits, sequence, steps_of
 from lexigraft_formats.fancy_regex import to_oniguruma
@@ -36,7 +37,7 @@ class Alphabet:
     """The characters that stand for bytes in tokens."""
 
     def __init__(self, registry: Registry) -> None:
-        [self._respelling] = flatten(registry.get("normalizer", "ByteLevel")())
+        [self._respelling] = abilities.flatten(registry.get("normalizer", "ByteLevel")())
         self._characters = {self._respelling.to_bytes(char)[0]: char for char in self._respelling.alphabet}
 
     def spell(self, data: bytes) -> str:
@@ -60,7 +61,7 @@ def pattern_option() -> Any:
     )
 
 
-def pipeline(pattern: str, source: StrPath, add_prefix_space: bool = False, *, drops: bool = False) -> Json:
+def pipeline(pattern: str, source: str | PathLike[str], add_prefix_space: bool = False, *, drops: bool = False) -> Json:
     """Build the pre-tokenizer and the decoder for a pattern, or for its name.
 
     With `drops`, text that the pattern does not match is left out, as in tiktoken. The named patterns match all text.
@@ -100,7 +101,7 @@ def pipeline_losses(tokenizer: Tokenizer, patterns: Mapping[str, str] | None = N
     return losses
 
 
-def fitting_pattern(tokens: Sequence[bytes], names: Sequence[str], source: StrPath) -> str:
+def fitting_pattern(tokens: Sequence[bytes], names: Sequence[str], source: str | PathLike[str]) -> str:
     """Guess the pattern that some tokens were learned with, which cuts none of them in two. Warn if none fits.
 
     Of the named patterns that fit equally, the first is taken.

@@ -1,19 +1,22 @@
 """Formats meet tokenizers as tokenizer.json objects, so that none of them depends on a model's plugin."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from os import PathLike
 from typing import Any, TypeAlias
 
 import msgspec
 
 from lexigraft import AddedToken, FileError, InvalidValueError, Registry, Tokenizer
-from lexigraft.plugin import StrPath, describe, listed, warn
+from lexigraft.plugin import Fields, listed, warn
 
 Json: TypeAlias = dict[str, Any]
 
 _PARTS = ("normalizers", "pretokenizers", "processors", "decoders")
 
 
-def assemble(source: StrPath, registry: Registry, special_tokens: Mapping[str, int], **components: object) -> Tokenizer:
+def assemble(
+    source: str | PathLike[str], registry: Registry, special_tokens: Mapping[str, int], **components: object
+) -> Tokenizer:
     """Build a tokenizer from components. Each special token must be in the model's vocabulary, or follow it."""
     flags = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
     in_order = sorted(special_tokens, key=special_tokens.__getitem__)
@@ -30,7 +33,7 @@ def described(tokenizer: Tokenizer, kind: str) -> Json | None:
     component = getattr(tokenizer, kind)
     if component is None:
         return None
-    plain: Json = msgspec.json.decode(msgspec.json.encode(describe(kind, component, tokenizer.registry)))
+    plain: Json = msgspec.json.decode(msgspec.json.encode(Fields.describe(kind, component, tokenizer.registry)))
     return plain
 
 
@@ -62,7 +65,7 @@ def fits(step: Json, wanted: Mapping[str, object]) -> bool:
     return all(step.get(key) == value for key, value in wanted.items())
 
 
-def model_of(tokenizer: Tokenizer, types: Collection[str], target: StrPath, format_name: str) -> Json:
+def model_of(tokenizer: Tokenizer, types: Collection[str], target: str | PathLike[str], format_name: str) -> Json:
     """Return a tokenizer's model, which must be of one of the types that a format can hold."""
     model = described(tokenizer, "model") or {}
     if model["type"] not in types:
@@ -70,11 +73,11 @@ def model_of(tokenizer: Tokenizer, types: Collection[str], target: StrPath, form
     return model
 
 
-def refusal(target: StrPath, format_name: str, what: str) -> InvalidValueError:
+def refusal(target: str | PathLike[str], format_name: str, what: str) -> InvalidValueError:
     return InvalidValueError(f"{target}: the {format_name} format cannot hold {what}")
 
 
-def report_losses(target: StrPath, format_name: str, losses: Sequence[str], lossy: bool) -> None:
+def report_losses(target: str | PathLike[str], format_name: str, losses: Sequence[str], lossy: bool) -> None:
     """Refuse to leave out what decides ids, or with `lossy` only warn."""
     if losses and not lossy:
         raise refusal(target, format_name, f"{', or '.join(losses)}; set the option lossy to write the rest")
@@ -96,7 +99,7 @@ def matching_rules(tokens: Iterable[AddedToken]) -> list[str]:
     return [f"{flag} on {listed(contents)}" for flag, contents in flagged.items() if contents]
 
 
-def report_special_tokens(target: StrPath, tokenizer: Tokenizer, recognized: Collection[str]) -> None:
+def report_special_tokens(target: str | PathLike[str], tokenizer: Tokenizer, recognized: Collection[str]) -> None:
     """Warn of special tokens that will be read back differently. A reader takes those in `recognized` as special."""
     special = [token for token in tokenizer.added_tokens.values() if token.special]
     names = {token.content for token in special}
@@ -111,7 +114,7 @@ def report_special_tokens(target: StrPath, tokenizer: Tokenizer, recognized: Col
         warn(f"{target}: ids may differ around special tokens, since it was written without {', or '.join(rules)}")
 
 
-def tokens_in_order(tokenizer: Tokenizer, target: StrPath, format_name: str) -> list[str | None]:
+def tokens_in_order(tokenizer: Tokenizer, target: str | PathLike[str], format_name: str) -> list[str | None]:
     """Return the token of each id, and None for an id that has none."""
     tokens: list[str | None] = [None] * tokenizer.id_limit
     for token, token_id in tokenizer.get_vocab().items():

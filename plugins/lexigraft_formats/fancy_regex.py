@@ -1,9 +1,10 @@
 """Patterns of the fancy-regex library, which tiktoken and version 2.0 files have, in the dialect of tokenizer.json."""
 
 import re
+from os import PathLike
 
 from lexigraft import FileError
-from lexigraft.plugin import StrPath, quoted
+from lexigraft.plugin import quoted
 
 _ELEMENT = re.compile(
     r"""\\[pPxu]\{[^}]*\} | \\[pP]\w | \\x[0-9a-fA-F]{2} | \\u[0-9a-fA-F]{4} | \\. | \[\^?\]? | \{\d+(?:,\d*)?\}[+?]?
@@ -13,7 +14,7 @@ _ELEMENT = re.compile(
 _OUTSIDE_CLASSES = {"^": r"\A", "$": r"\z", "(?P<": "(?<"}
 
 
-def to_oniguruma(pattern: str, place: StrPath) -> str:
+def to_oniguruma(pattern: str, place: str | PathLike[str]) -> str:
     r"""Rewrite the parts of a pattern that the two dialects read differently. `place` is for errors.
 
     >>> print(to_oniguruma(r"\p{N}{1,3}+|\s++$", "an example"))

@@ -2,12 +2,12 @@
 
 import os
 import re
+from os import PathLike
 from typing import ClassVar
 
 import attrs
 
 from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
-from lexigraft.plugin import StrPath
 
 _OUR_ENDINGS = (".json", ".txt", ".tiktoken", ".gguf", "vocab.bpe")
 _OTHER_ENDINGS = {
@@ -31,7 +31,7 @@ def says_nothing(path: str) -> bool:
     return not path.lower().endswith(_OUR_ENDINGS) and not is_model_name(path)
 
 
-def first_bytes(path: StrPath) -> bytes:
+def first_bytes(path: str | PathLike[str]) -> bytes:
     """Read the start of a regular file. Anything else gives no bytes, since reading a pipe would use it up."""
     if not os.path.isfile(path):
         return b""
@@ -52,7 +52,7 @@ class Unsupported:
     def recognizes(path: str) -> bool:
         return _promise(path) is not None and not os.path.isdir(path)
 
-    def read(self, source: StrPath, registry: Registry) -> Tokenizer:
+    def read(self, source: str | PathLike[str], registry: Registry) -> Tokenizer:
         """Read the file as a tokenizer.json, which `Tokenizer.save` writes under any name."""
         try:
             return Tokenizer.from_file(source, registry=registry)
@@ -61,7 +61,7 @@ class Unsupported:
                 raise
             raise FileError(f"{error}; its name suggests {_promise(source)}, which cannot be loaded") from error
 
-    def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
+    def write(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:
         names = ", ".join(name for name in tokenizer.registry.names("format") if name != "unsupported")
         raise InvalidValueError(
             f"{target}: this name promises {_promise(target)}, which lexigraft cannot write; "
@@ -69,6 +69,6 @@ class Unsupported:
         )
 
 
-def _promise(path: StrPath) -> str | None:
+def _promise(path: str | PathLike[str]) -> str | None:
     name = os.fspath(path).lower()
     return next((kind for kind, endings in _OTHER_ENDINGS.items() if name.endswith(tuple(endings.split()))), None)

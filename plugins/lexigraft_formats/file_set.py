@@ -16,13 +16,13 @@ import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from os import PathLike
 from pathlib import Path
 
 from lexigraft import FileError
-from lexigraft.plugin import StrPath, file_error
 
 
-def replace_files(folder: StrPath, files: Mapping[str, bytes | None]) -> None:
+def replace_files(folder: str | PathLike[str], files: Mapping[str, bytes | None]) -> None:
     """Write some files, and remove those given as None. Names are relative, and the first must not vary."""
     if os.path.lexists(folder) and not os.path.isdir(folder):
         raise FileError(f"{folder}: cannot save into it, because it is not a folder")
@@ -39,7 +39,7 @@ def replace_files(folder: StrPath, files: Mapping[str, bytes | None]) -> None:
             finally:
                 _settle(root, work)
     except OSError as error:
-        raise file_error(folder, error, "write") from error
+        raise FileError.from_os_error(folder, error, "write") from error
 
 
 def _switch(root: Path, work: Path, files: Mapping[str, bytes | None]) -> None:

@@ -1,9 +1,11 @@
 """Text files with one entry to a line."""
 
-from lexigraft.plugin import StrPath, read_text
+from os import PathLike
+
+from lexigraft.plugin import read_text
 
 
-def read_lines(path: StrPath) -> list[str]:
+def read_lines(path: str | PathLike[str]) -> list[str]:
     """Read the lines of a file, without trailing blanks and without blank lines at the end of the file.
 
     Only CR and LF end a line: vocabularies have tokens such as U+2028.

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from os import PathLike
 
 from lexigraft import FileError, Tokenizer
-from lexigraft.plugin import Fields, Slot, StrPath
+from lexigraft.plugin import Fields, Slot
 from lexigraft_formats.documents import Json, undecoded
 
 
@@ -45,7 +46,7 @@ def slots_of(tokenizer: Tokenizer, text: str) -> list[Slot]:
     return [slot(word) for word in text.split()]
 
 
-def with_template(tokenizer: Tokenizer, source: StrPath, single: str, pair: str) -> Tokenizer:
+def with_template(tokenizer: Tokenizer, source: str | PathLike[str], single: str, pair: str) -> Tokenizer:
     """Give a tokenizer the templates for one text and for a pair, as `slots_of` reads them."""
     layouts = slots_of(tokenizer, single), slots_of(tokenizer, pair)
     if missing := [slot.token for layout in layouts for slot in layout if slot.id == -1]:
@@ -55,7 +56,7 @@ def with_template(tokenizer: Tokenizer, source: StrPath, single: str, pair: str)
     return tokenizer.replace(post_processor=fields.build("post_processor"))
 
 
-def framed(tokenizer: Tokenizer, source: StrPath, bos: bool, eos: bool) -> Tokenizer:
+def framed(tokenizer: Tokenizer, source: str | PathLike[str], bos: bool, eos: bool) -> Tokenizer:
     """Make a tokenizer put its bos token before each input, its eos token after it, or both."""
     if not bos and not eos:
         return tokenizer

@@ -3,12 +3,13 @@
 import base64
 import os
 from collections.abc import Mapping, Sequence
+from os import PathLike
 
 import attrs
 import msgspec
 
 from lexigraft import FileError, Registry, Tokenizer
-from lexigraft.plugin import StrPath, decode_json, limits, listed, quoted, read_utf8, warn, write_atomically
+from lexigraft.plugin import decode_json, limits, listed, open_atomically, quoted, read_text, warn
 from lexigraft_formats import options
 from lexigraft_formats.byte_level import (
     Alphabet,
@@ -66,10 +67,12 @@ class Tiktoken:
             return not os.path.isdir(path)
         return (is_model_name(path) or says_nothing(path)) and holds_ranks(path)
 
-    def read(self, source: StrPath, registry: Registry) -> Tokenizer:
+    def read(self, source: str | PathLike[str], registry: Registry) -> Tokenizer:
         ranks, alphabet = _read_ranks(source), Alphabet(registry)
         beside = f"{os.fspath(source)}.json"
-        companion = decode_json(read_utf8(beside), Companion, beside, "") if os.path.isfile(beside) else Companion()
+        companion = (
+            decode_json(read_text(beside).encode(), Companion, beside, "") if os.path.isfile(beside) else Companion()
+        )
         pattern = self.pattern or companion.pat_str or fitting_pattern(list(ranks), ("cl100k", "o200k", "gpt2"), source)
 
         vocab = {alphabet.spell(token): rank for token, rank in ranks.items()}
@@ -81,7 +84,7 @@ class Tiktoken:
         model = {"type": "BPE", "vocab": vocab, "merges": merges, "ignore_merges": True}
         return assemble(source, registry, special, model=model, **pipeline(pattern, source, drops=True))
 
-    def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
+    def write(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:
         model, alphabet = model_of(tokenizer, ["BPE"], target, _NAME), Alphabet(tokenizer.registry)
         if tokenizer.respelling is None:
             raise refusal(target, _NAME, "a BPE model that is not byte-level")
@@ -118,13 +121,14 @@ class Tiktoken:
         report_special_tokens(target, tokenizer, special)
         companion = msgspec.json.format(msgspec.json.encode(Companion(pattern, special))) + b"\n"
         if os.path.exists(target) and not os.path.isfile(target):  # nothing goes beside a pipe
-            write_atomically(target, lines)
+            with open_atomically(target) as file:
+                file.write(lines)
         else:
             folder, name = os.path.split(target)
             replace_files(folder or os.curdir, {name: lines, f"{name}.json": companion})
 
 
-def holds_ranks(path: StrPath) -> bool:
+def holds_ranks(path: str | PathLike[str]) -> bool:
     """Whether a file starts as a tiktoken file does. Some are named tokenizer.model, like SentencePiece's."""
     try:
         _parse_line(first_bytes(path).partition(b"\n")[0].decode("utf-8-sig"))
@@ -138,7 +142,7 @@ def _parse_line(line: str) -> tuple[bytes, int]:
     return base64.b64decode(token, validate=True), int(rank)
 
 
-def _read_ranks(source: StrPath) -> dict[bytes, int]:
+def _read_ranks(source: str | PathLike[str]) -> dict[bytes, int]:
     """Return the tokens, in order of rank."""
     ranks: dict[bytes, int] = {}
     taken: set[int] = set()
@@ -163,7 +167,7 @@ def _read_ranks(source: StrPath) -> dict[bytes, int]:
 
 
 def _with_special_tokens(
-    vocab: dict[str, int], tokens: Mapping[str, int] | Sequence[str], source: StrPath
+    vocab: dict[str, int], tokens: Mapping[str, int] | Sequence[str], source: str | PathLike[str]
 ) -> dict[str, int]:
     """Return the id of each special token. Those that do not simply follow the ranks are put into `vocab`."""
     if isinstance(tokens, Mapping):

@@ -1,12 +1,13 @@
 """The components of a version "2.0" tokenizer.json, in the terms of version "1.0"."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import msgspec
 
 from lexigraft import FileError
-from lexigraft.plugin import DocumentV2, Slot, decode_json, limits
+from lexigraft.plugin import Slot, decode_json, limits
 from lexigraft_formats.byte_level import PATTERNS, byte_level
 from lexigraft_formats.documents import Json, fits, sequence, undecoded
 from lexigraft_formats.fancy_regex import to_oniguruma
@@ -48,7 +49,7 @@ class _Template(msgspec.Struct):
     pair: list[_Item]
 
 
-def components(document: DocumentV2, source: str) -> Json:
+def components(document: Mapping[str, Any], source: str) -> Json:
     migration = _Migration(document, source)
     stages = {
         "normalizer": migration.stage("normalizer"),
@@ -60,12 +61,12 @@ def components(document: DocumentV2, source: str) -> Json:
 
 
 class _Migration:
-    def __init__(self, document: DocumentV2, source: str) -> None:
+    def __init__(self, document: Mapping[str, Any], source: str) -> None:
         self._document, self._source = document, source
 
     def stage(self, kind: str) -> Json | None:
         """Convert a component that differs only in its patterns and its defaults."""
-        converted: Json | None = self._converted(self._read(getattr(self._document, kind), Any, kind), kind, kind, 0)
+        converted: Json | None = self._converted(self._read(self._document[kind], Any, kind), kind, kind, 0)
         return converted
 
     def pre_tokenizer(self) -> Json | None:
@@ -74,11 +75,11 @@ class _Migration:
         steps = [] if stage is None else [stage]
         if stage and stage.get("type") == "Sequence":
             steps = self._read(stage.get("pretokenizers", []), list[Json], "pre_tokenizer.pretokenizers")
-        rewriter = self._read(self._document.piece_normalizer, _Metaspace | _PrefixSpace | None, "piece_normalizer")
+        rewriter = self._read(self._document["piece_normalizer"], _Metaspace | _PrefixSpace | None, "piece_normalizer")
         if isinstance(rewriter, _Metaspace):
             steps = self._with_metaspace(rewriter, steps)
         prefix_space = isinstance(rewriter, _PrefixSpace)
-        if self._read(self._document.model.get("byte_level"), bool | None, "model.byte_level"):
+        if self._read(self._document["model"].get("byte_level"), bool | None, "model.byte_level"):
             words = {"type": "Split", "pattern": {"Regex": PATTERNS["gpt2"]}, "behavior": "Isolated", "invert": False}
             use_regex = bool(steps) and fits(steps[-1], words)
             steps = steps[: len(steps) - use_regex]
@@ -90,11 +91,11 @@ class _Migration:
         return sequence("pretokenizers", steps)
 
     def post_processor(self) -> Json | None:
-        found = self._read(self._document.post_processor, _Template | None, "post_processor")
+        found = self._read(self._document["post_processor"], _Template | None, "post_processor")
         return None if found is None else template(self._slots(found.single, "single"), self._slots(found.pair, "pair"))
 
     def model(self) -> dict[str, msgspec.Raw]:
-        model = {key: value for key, value in self._document.model.items() if key != "byte_level"}
+        model = {key: value for key, value in self._document["model"].items() if key != "byte_level"}
         if bytes(model.get("max_input_chars_per_word", b"")) == b"null":  # no limit
             model |= undecoded({"max_input_chars_per_word": limits.MAX_TEXT_CHARS})
         return model
@@ -147,14 +148,16 @@ class _Migration:
         return slots
 
     def _token(self, token_id: int, place: str) -> str:
-        added = (token.content for token in self._document.added_tokens or () if token.id == token_id)
+        added = (token.content for token in self._document["added_tokens"] or () if token.id == token_id)
         if (token := next(added, None) or self._model_tokens.get(token_id)) is None:
             raise FileError(f"{place}: no token has the id {token_id}")
         return token
 
     @cached_property
     def _model_tokens(self) -> dict[int, str]:
-        vocab = self._read(self._document.model.get("vocab"), dict[str, int] | list[tuple[str, float]], "model.vocab")
+        vocab = self._read(
+            self._document["model"].get("vocab"), dict[str, int] | list[tuple[str, float]], "model.vocab"
+        )
         if isinstance(vocab, dict):
             return {token_id: token for token, token_id in vocab.items()}
         return {token_id: token for token_id, (token, _) in enumerate(vocab)}

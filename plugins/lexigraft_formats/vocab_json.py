@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from os import PathLike
 from typing import cast
 
 import attrs
 import msgspec
 
 from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
-from lexigraft.plugin import StrPath, decode_json, listed, quoted, read_utf8, warn
+from lexigraft.plugin import decode_json, listed, quoted, read_text, warn
 from lexigraft_formats import options
 from lexigraft_formats.byte_level import (
     PATTERNS,
@@ -55,7 +56,7 @@ _CLIP_PRE_TOKENIZERS: list[Json] = [
 class VocabJson:
     """The two files of a byte-level BPE model. A path may name either, or their folder."""
 
-    merges: StrPath | None = options.path()  # noqa: RUF009
+    merges: str | PathLike[str] | None = options.path()  # noqa: RUF009
     """For reading: where the merges are, if not beside the vocabulary."""
     pattern: str | None = pattern_option()
     """A regular expression or a name such as "gpt2". By default the one that fits the tokens best."""
@@ -68,7 +69,7 @@ class VocabJson:
     def recognizes(path: str) -> bool:
         return any(path.endswith(pair) for pair in _ENDINGS)
 
-    def read(self, source: StrPath, registry: Registry) -> Tokenizer:
+    def read(self, source: str | PathLike[str], registry: Registry) -> Tokenizer:
         vocab_path, merges_path = _paths(source)
         vocab = read_ids(vocab_path)
         merges = read_merges(self.merges or merges_path, vocab, vocab_path)
@@ -94,7 +95,7 @@ class VocabJson:
             stages = _clip_stages(model)
         return assemble(vocab_path, registry, {token: vocab[token] for token in special}, **stages)
 
-    def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
+    def write(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:
         model = model_of(tokenizer, ["BPE"], target, _NAME)
         steps = steps_of(tokenizer, "normalizer"), steps_of(tokenizer, "pre_tokenizer")
         is_clip = model.get("end_of_word_suffix") == _WORD_END and steps == (_CLIP_NORMALIZERS, _CLIP_PRE_TOKENIZERS)
@@ -154,15 +155,15 @@ def _clip_stages(model: Json) -> Json:
     return stages
 
 
-def read_ids(path: StrPath) -> dict[str, int]:
+def read_ids(path: str | PathLike[str]) -> dict[str, int]:
     """Read a vocab.json."""
-    vocab = decode_json(read_utf8(path), dict[str, object], str(path), "")
+    vocab = decode_json(read_text(path).encode(), dict[str, object], str(path), "")
     if wrong := [token for token, token_id in vocab.items() if type(token_id) is not int]:
         raise FileError(f"{path}: the ids of {listed(wrong)} are not whole numbers")
     return cast(dict[str, int], vocab)
 
 
-def _paths(given: StrPath) -> tuple[str, str]:
+def _paths(given: str | PathLike[str]) -> tuple[str, str]:
     """Return the paths of the vocabulary and of the merges."""
     path = os.fspath(given)
     for vocab, merges in _ENDINGS:
@@ -174,7 +175,7 @@ def _paths(given: StrPath) -> tuple[str, str]:
     return path, os.path.join(os.path.dirname(path), "merges.txt")
 
 
-def read_merges(path: StrPath, vocab: Mapping[str, int], vocab_path: StrPath) -> list[Merge]:
+def read_merges(path: str | PathLike[str], vocab: Mapping[str, int], vocab_path: str | PathLike[str]) -> list[Merge]:
     merges: list[Merge] = []
     if not (lines := read_lines(path)):
         raise FileError(f'{path}: the file is empty; one for a model with no merges has the line "#version: 0.2"')

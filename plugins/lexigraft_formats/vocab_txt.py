@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Collection, Sequence
+from os import PathLike
 from typing import Final, Literal
 
 import attrs
 
 from lexigraft import FileError, Registry, Tokenizer
-from lexigraft.plugin import StrPath, listed, warn, write_atomically
+from lexigraft.plugin import listed, open_atomically, warn
 from lexigraft_formats import options
 from lexigraft_formats.documents import (
     Json,
@@ -52,7 +53,7 @@ class VocabTxt:
         name = os.path.basename(path).lower()
         return name.endswith(".txt") and not name.endswith("merges.txt") and not os.path.isdir(path)
 
-    def read(self, source: StrPath, registry: Registry) -> Tokenizer:
+    def read(self, source: str | PathLike[str], registry: Registry) -> Tokenizer:
         vocab = self._read_vocab(source)
         unk = self.unk_token or _usual_unknown_token(vocab)
         if unk not in vocab:
@@ -82,7 +83,7 @@ class VocabTxt:
             decoder={"type": "WordPiece", "prefix": "##", "cleanup": True},
         )
 
-    def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
+    def write(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:
         model = model_of(tokenizer, ["WordPiece"], target, _NAME)
         tokens = tokens_in_order(tokenizer, target, _NAME)
         lines = [placeholder(at) if token is None else token for at, token in enumerate(tokens)]
@@ -98,9 +99,10 @@ class VocabTxt:
         usual = [token for token in BERT_ROLES.values() if token in lines]
         if any(token.special for token in tokenizer.added_tokens.values()):
             report_special_tokens(target, tokenizer, dict.fromkeys([*usual, model["unk_token"]]))
-        write_atomically(target, "".join(f"{line}\n" for line in lines).encode())
+        with open_atomically(target) as file:
+            file.write("".join(f"{line}\n" for line in lines).encode())
 
-    def _read_vocab(self, source: StrPath) -> Json:
+    def _read_vocab(self, source: str | PathLike[str]) -> Json:
         lines = read_lines(source)
         if self.blank_lines == "refuse" and "" in lines:
             raise FileError(

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from typing import Any, Final
 
 from lexigraft import FileError
-from lexigraft.plugin import file_error
 
 STDIN: Final = "-"
 SUFFIXES: Final = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz")
@@ -54,7 +53,7 @@ def open_decompressed(path: str, name: str) -> Iterator[io.BufferedReader]:
     except FileError:
         raise
     except OSError as error:
-        raise file_error(name, error) from error
+        raise FileError.from_os_error(name, error) from error
 
 
 def _standard_input() -> io.BufferedReader:

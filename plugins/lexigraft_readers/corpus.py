@@ -5,10 +5,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, groupby
+from os import PathLike
 from typing import Any, Literal
 
 from lexigraft import FileError, InvalidValueError, PluginError, Registry, default_registry
-from lexigraft.plugin import StrPath, quoted, warn
+from lexigraft.plugin import quoted, warn
 from lexigraft_readers.compression import STDIN, SUFFIXES
 from lexigraft_readers.parts import Files, Input, group
 from lexigraft_readers.paths import find_files
@@ -35,11 +36,9 @@ class Corpus:
     True
     """
 
-    __module__ = "lexigraft"
-
     def __init__(
         self,
-        paths: StrPath | Iterable[StrPath],
+        paths: str | PathLike[str] | Iterable[str | PathLike[str]],
         *,
         format: str | None = None,
         field: str | Sequence[str] | None = None,
@@ -156,7 +155,7 @@ class _Readers:
         return PresumedTextReader()
 
 
-def _as_paths(paths: StrPath | Iterable[StrPath]) -> list[str]:
+def _as_paths(paths: str | PathLike[str] | Iterable[str | PathLike[str]]) -> list[str]:
     given = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str | bytes) else [paths]
     for path in given:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):

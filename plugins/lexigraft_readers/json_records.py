@@ -28,7 +28,6 @@ _LENIENT = json.JSONDecoder(strict=False, parse_int=float)
 class JsonReader:
     """Tells the layout from the content, since either kind is found under either suffix."""
 
-    __module__ = "lexigraft_readers"
     suffixes = (".jsonl", ".ndjson", ".jsonlines", ".json")
 
     def read(self, source: Source) -> Iterator[str]:

@@ -15,7 +15,6 @@ _BATCH_BYTES = 1 << 22
 class ParquetReader:
     """A range is a run of row groups."""
 
-    __module__ = "lexigraft_readers"
     suffixes = (".parquet", ".parq", ".pq")
 
     def read(self, source: Source) -> Iterator[str]:

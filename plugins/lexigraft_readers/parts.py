@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 import attrs
 
 from lexigraft import FileError
-from lexigraft.plugin import batches, file_error
+from lexigraft.plugin import batches
 from lexigraft_readers.source import UNDECODABLE, Reader, Source
 from lexigraft_scale import digest
 
@@ -50,7 +50,7 @@ class Stamp(NamedTuple):
         try:
             status = os.stat(entry.source.path)
         except OSError as error:
-            raise file_error(entry.source.name, error) from error
+            raise FileError.from_os_error(entry.source.name, error) from error
         return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
@@ -96,8 +96,8 @@ class Files:
 
 
 def _saved_name(reader: type) -> tuple[str, str]:
-    module = _FIRST_MODULES[reader.__name__] if reader.__module__ == __package__ else reader.__module__
-    return module, reader.__name__
+    is_ours = reader.__module__.partition(".")[0] == __package__
+    return _FIRST_MODULES[reader.__name__] if is_ours else reader.__module__, reader.__name__
 
 
 def group(entries: Iterable[Input]) -> Iterator[tuple[tuple[tuple[Input, Stamp], ...], int]]:

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 
-from lexigraft import FileError
-from lexigraft.plugin import MissingFileError, file_error, near_matches, warn
+from lexigraft import FileError, MissingFileError
+from lexigraft.plugin import near_matches, warn
 from lexigraft_readers.compression import STDIN, SUFFIXES
 from lexigraft_readers.parquet import ParquetReader
 
@@ -107,7 +107,7 @@ def _walk(path: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
         try:
             names = sorted(os.listdir(path))
         except OSError as error:
-            raise file_error(path, error) from error
+            raise FileError.from_os_error(path, error) from error
         if "_delta_log" in names:
             warn(f"{path}: the log of this Delta table is not read, so rows of its earlier versions may be read too")
         for name in names:

@@ -14,7 +14,6 @@ _JSON_RECORD = re.compile(r'\{ *"\w+" *:')
 class TextReader:
     """A document is a line without its end, or a file. A blank one is none, unless newlines are kept."""
 
-    __module__ = "lexigraft_readers"
     suffixes = (".txt", ".text", ".md", ".rst", ".py")
 
     def read(self, source: Source) -> Iterator[str]:
@@ -26,8 +25,6 @@ class TextReader:
 
 class PresumedTextReader(TextReader):
     """For standard input, and for a file whose name tells no format."""
-
-    __module__ = "lexigraft_readers"
 
     def read(self, source: Source) -> Iterator[str]:
         documents = super().read(source)

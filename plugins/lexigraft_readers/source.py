@@ -57,8 +57,6 @@ class Reader(Protocol):
 class Source:
     """A file to read, with the options of its `Corpus`."""
 
-    __module__ = "lexigraft.plugin"
-
     path: str
     """Absolute, or "-" for standard input."""
     name: str

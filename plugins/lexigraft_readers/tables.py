@@ -31,7 +31,6 @@ class _Header(NamedTuple):
 class CsvReader:
     """The header is the first row that names the text column. It tells the delimiter; rows above it are titles."""
 
-    __module__ = "lexigraft_readers"
     suffixes = (".csv", ".tsv", ".tab")
 
     def read(self, source: Source) -> Iterator[str]:

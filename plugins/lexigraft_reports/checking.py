@@ -1,16 +1,17 @@
 """Looking for faults in a tokenizer that loads."""
 
 from collections.abc import Iterator
+from os import PathLike
 
 from lexigraft import Tokenizer
-from lexigraft.plugin import StrPath, Vocab, abilities, counted, flatten, layout_of, listed, quoted
+from lexigraft.plugin import Vocab, abilities, counted, listed, quoted
 from lexigraft_reports.findings import Finding, Findings, Kind
 from lexigraft_reports.reachability import unknown_token, unreachable_tokens
 from lexigraft_reports.weights import misfits
 from lexigraft_reports.words import impossible_tokens
 
 
-def find_faults(tokenizer: Tokenizer, folder: StrPath | None) -> Findings:
+def find_faults(tokenizer: Tokenizer, folder: str | PathLike[str] | None) -> Findings:
     model = tokenizer.model
     faults = [*_shared_ids(tokenizer), *_roles(tokenizer), *_fixed_ids(tokenizer)]
     if abilities.can(model, abilities.SelfChecking):
@@ -56,7 +57,7 @@ def _roles(tokenizer: Tokenizer) -> Iterator[Finding]:
     used = [("the model", "unk", unknown_token(tokenizer.model))]
     if tokenizer.padding is not None:
         used.append(("padding", "pad", tokenizer.padding.pad_token))
-    for step in flatten(tokenizer.post_processor):
+    for step in abilities.flatten(tokenizer.post_processor):
         if abilities.can(step, abilities.NamingRoles):
             used += [("the post-processor", role, token) for role, token in step.roles.items()]
     roles = tokenizer.roles
@@ -81,7 +82,7 @@ def _plain_roles(tokenizer: Tokenizer) -> Iterator[Finding]:
 def _fixed_ids(tokenizer: Tokenizer) -> Iterator[Finding]:
     fixed: list[tuple[Kind, str, int]] = []
     for sequences in (1, 2):
-        slots = layout_of(flatten(tokenizer.post_processor), sequences)
+        slots = tokenizer.layout(sequences)
         fixed += [("post-processor", slot.token, slot.id) for slot in slots if slot.sequence is None]
     if (padding := tokenizer.padding) and padding.pad_token is not None and padding.pad_id is not None:
         fixed.append(("padding", padding.pad_token, padding.pad_id))

@@ -1,6 +1,7 @@
 """What `compare` found, and its forms: a table, JSON and HTML."""
 
 from collections.abc import Sequence
+from os import PathLike
 from typing import Any, ClassVar, Final
 
 import attrs
@@ -8,7 +9,7 @@ import msgspec
 from attrs import field, frozen
 
 import lexigraft_reports.html as html
-from lexigraft.plugin import StrPath, counted
+from lexigraft.plugin import counted
 from lexigraft_reports.display import table, token_row, visible
 from lexigraft_reports.plot import gain_plot
 from lexigraft_reports.saving import save_report
@@ -21,8 +22,6 @@ _MOST_ON_A_PAGE: Final = 100
 @frozen
 class Side:
     """One tokenizer's figures."""
-
-    __module__ = "lexigraft_reports"
 
     vocab_size: int
     tokens: int
@@ -38,8 +37,6 @@ class Side:
 class Entry:
     """A token of the new vocabulary."""
 
-    __module__ = "lexigraft_reports"
-
     id: int
     token: str
     text: str
@@ -52,8 +49,6 @@ class Entry:
 class Example:
     """A passage of a document that changed. Its tokens are in the letters of the text."""
 
-    __module__ = "lexigraft_reports"
-
     document: int
     """Counted from 0."""
     text: str
@@ -65,8 +60,6 @@ class Example:
 class Point:
     """The bytes per token to expect with only the first `added` of the added tokens."""
 
-    __module__ = "lexigraft_reports"
-
     added: int
     bytes_per_token: float
 
@@ -74,8 +67,6 @@ class Point:
 @frozen
 class FileRow:
     """The figures for one file of a corpus."""
-
-    __module__ = "lexigraft_reports"
 
     name: str
     documents: int
@@ -96,8 +87,6 @@ def _gain(old_tokens: int, new_tokens: int) -> float:
 @frozen(kw_only=True)
 class Comparison:
     """Two tokenizers on the same texts. `str` gives a table for the terminal, and a notebook shows it in colour."""
-
-    __module__ = "lexigraft"
 
     documents: int
     bytes: int
@@ -230,6 +219,6 @@ class Comparison:
     FORMS: ClassVar = ("html", "json", "txt")
     """The suffixes of the files that `save` writes."""
 
-    def save(self, path: StrPath) -> None:
+    def save(self, path: str | PathLike[str]) -> None:
         """Write the report in the form that the name asks for: .html, .json or .txt."""
         save_report(path, {"html": self.to_html, "json": self.to_json, "txt": self.__str__})

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Mapping
+from os import PathLike
 from typing import Any, ClassVar, Final
 
 import attrs
@@ -10,7 +11,6 @@ import msgspec
 from attrs import field, frozen
 
 import lexigraft_reports.html as html
-from lexigraft.plugin import StrPath
 from lexigraft_reports.display import table, visible
 from lexigraft_reports.plot import bar_chart
 from lexigraft_reports.saving import save_report
@@ -31,8 +31,6 @@ _COLUMNS: Final = {
 @frozen(kw_only=True)
 class Measures:
     """One tokenizer on one corpus. A ratio with nothing to divide by is 0."""
-
-    __module__ = "lexigraft_reports"
 
     tokenizer: str
     corpus: str
@@ -61,8 +59,6 @@ class Measures:
 class Sample:
     """One text under each tokenizer."""
 
-    __module__ = "lexigraft_reports"
-
     corpus: str | None
     """Where the text comes from, or None if it was given."""
     text: str
@@ -73,8 +69,6 @@ class Sample:
 @frozen(kw_only=True)
 class Evaluation:
     """Tokenizers on corpora. `str` gives a table for the terminal, and a notebook shows a chart and samples too."""
-
-    __module__ = "lexigraft"
 
     rows: tuple[Measures, ...]
     """One for each pair, corpus by corpus."""
@@ -137,7 +131,7 @@ class Evaluation:
     FORMS: ClassVar = ("html", "json", "csv", "txt")
     """The suffixes of the files that `save` writes."""
 
-    def save(self, path: StrPath) -> None:
+    def save(self, path: str | PathLike[str]) -> None:
         """Write the report in the form that the name asks for: .html, .json, .csv or .txt."""
         save_report(path, {"html": self.to_html, "json": self.to_json, "csv": self.to_csv, "txt": self.__str__})
 

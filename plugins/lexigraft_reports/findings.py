@@ -16,8 +16,6 @@ Kind = Literal["file", "shared id", "model", "unreachable", "role", "post-proces
 class Finding:
     """One thing that is wrong or unusual."""
 
-    __module__ = "lexigraft_reports"
-
     kind: Kind
     message: str
     tokens: tuple[str, ...] = ()
@@ -27,8 +25,6 @@ class Finding:
 @frozen
 class Findings:
     """Faults give wrong ids or errors, or waste an entry that someone meant to use. Notes are common in sound files."""
-
-    __module__ = "lexigraft"
 
     faults: tuple[Finding, ...] = ()
     notes: tuple[Finding, ...] = ()

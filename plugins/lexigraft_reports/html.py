@@ -1,14 +1,11 @@
 """The parts of a page that needs no script and no other file. All text is escaped here."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Final
 
-from lexigraft import Encoding
 from lexigraft.plugin import counted
 from lexigraft_reports.display import visible
-
-_MOST_TOKENS: Final = 2000
 
 # Translucent colours suit light and dark notebooks alike. Every rule stays inside our own element.
 _STYLE: Final = """<style>
@@ -40,40 +37,9 @@ def _token(text: str, title: str = "", *, marked: bool = False) -> str:
     return f'<span class="token{" marked" * marked}"{tip}>{escape(text)}</span>'
 
 
-def _lines(text: str) -> str:
-    return "\\n\n".join(map(visible, text.split("\n")))
-
-
 def fragment(parts: Iterable[str]) -> str:
     """Some parts with their style, to be set inside another page."""
     return f'<div class="lexigraft">{_STYLE}\n' + "\n".join(parts) + "</div>"
-
-
-def encoding_html(encoding: Encoding) -> str:
-    """The text with each token's span in a colour. Pointing at a span shows its tokens and ids."""
-    total = len(encoding.ids)
-    cut = f", of which the first {_MOST_TOKENS:,} are shown" if total > _MOST_TOKENS else ""
-    spans = "".join(_spans(encoding))
-    return fragment([f'<div class="tokens">{spans}</div>', f"<small>{counted(total, 'token')}{cut}</small>"])
-
-
-def _spans(encoding: Encoding) -> Iterator[str]:
-    tokens, ids, offsets, sequences = encoding.tokens, encoding.ids, encoding.offsets, encoding.sequence_ids
-    shown = min(len(ids), _MOST_TOKENS)
-    done: dict[int, int] = {}
-    at = 0
-    while at < shown:
-        first, sequence, (start, end) = at, sequences[at], offsets[at]
-        text = None if sequence is None else encoding.texts[sequence]
-        at += 1
-        if sequence is None or not isinstance(text, str):  # a fixed token, or one of pre-split input
-            yield _token(visible(tokens[first]), f"{tokens[first]} {ids[first]}", marked=sequence is None)
-            continue
-        while at < shown and sequences[at] == sequence and offsets[at][0] < end:  # the bytes of one character
-            end, at = max(end, offsets[at][1]), at + 1
-        title = ", ".join(f"{tokens[part]} {ids[part]}" for part in range(first, at))
-        yield escape(_lines(text[done.get(sequence, start) : start])) + _token(_lines(text[start:end]), title)
-        done[sequence] = end
 
 
 def _text(text: str) -> str:

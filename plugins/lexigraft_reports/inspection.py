@@ -6,7 +6,7 @@ from typing import Any, Final
 import attrs
 
 from lexigraft import Tokenizer
-from lexigraft.plugin import abilities, counted, flatten, layout_of, listed, nested_kind, quoted
+from lexigraft.plugin import abilities, counted, listed, quoted
 from lexigraft_reports.display import in_letters, table, token_row, visible
 
 _LONGEST_VALUE: Final = 400
@@ -47,7 +47,7 @@ def _pipeline(tokenizer: Tokenizer) -> Iterator[tuple[str, str]]:
         for at, line in enumerate(_outline(getattr(tokenizer, kind))):
             yield "" if at else kind.replace("_", "-"), line
     for label, sequences in (("one text", 1), ("a pair", 2)):
-        slots = layout_of(flatten(tokenizer.post_processor), sequences)
+        slots = tokenizer.layout(sequences)
         if len(slots) > sequences:
             yield (
                 label,
@@ -67,9 +67,13 @@ def _outline(component: Any) -> Iterator[str]:
         yield "none" if component is None else type(component).__name__
         return
     fields = [field for field in attrs.fields(type(component)) if field.init]
-    options = [f"{field.alias}={_brief(getattr(component, field.name))}" for field in fields if not nested_kind(field)]
+    options = [
+        f"{field.alias}={_brief(getattr(component, field.name))}"
+        for field in fields
+        if not field.metadata.get("components")
+    ]
     yield type(component).__name__ + (f"({', '.join(options)})" if options else "")
-    for field in filter(nested_kind, fields):
+    for field in (field for field in fields if "components" in field.metadata):
         yield from (f"  {line}" for part in getattr(component, field.name) for line in _outline(part))
 
 
@@ -83,7 +87,7 @@ def _brief(value: object) -> str:
 
 def _effects(tokenizer: Tokenizer, sample: str) -> Iterator[tuple[str, str]]:
     yield "text", visible(sample)
-    if flatten(tokenizer.normalizer):
+    if abilities.flatten(tokenizer.normalizer):
         yield "normalized", token_row([word for word, _ in tokenizer.replace(pre_tokenizer=None).pre_tokenize(sample)])
     yield "words", token_row([word for word, _ in tokenizer.pre_tokenize(sample)])
     bare, whole = tokenizer.encode(sample, add_special_tokens=False), tokenizer.encode(sample)
@@ -106,7 +110,7 @@ def _reasons(tokenizer: Tokenizer, sample: str) -> Iterator[str]:
     encoding = tokenizer.encode(sample, add_special_tokens=False, truncation=None, padding=None)
     added = {tokenizer.added_tokens[at].content for at in encoding.ids if at in tokenizer.added_tokens}
     # Where the whole text is one word, the model may know places that no token crosses.
-    is_uncut = not any(hasattr(step, "split") for step in flatten(tokenizer.pre_tokenizer))
+    is_uncut = not any(hasattr(step, "split") for step in abilities.flatten(tokenizer.pre_tokenizer))
     splitter = model.splitter() if is_uncut and abilities.can(model, abilities.Splitting) else None
     pieces: dict[str, bool] = {}
     for piece, (start, end) in tokenizer.pre_tokenize(sample):

@@ -8,8 +8,8 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from lexigraft import InvalidValueError, Tokenizer
-from lexigraft.plugin import InvalidTypeError, batches, check_text, check_texts, progress_bar, quoted
+from lexigraft import InvalidTypeError, InvalidValueError, Tokenizer
+from lexigraft.plugin import batches, check_text, check_texts, progress_bar, quoted
 from lexigraft_reports.display import readable, storable
 from lexigraft_reports.evaluation import Evaluation, Measures, Sample
 from lexigraft_reports.tally import BATCH_CHARS, Tally

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
 from typing import Annotated, Any, Final
 
 from lexigraft import InvalidValueError, Tokenizer
-from lexigraft.plugin import Documents, Operation, Option, StepContext, StrPath, checked, counted
+from lexigraft.plugin import Documents, Operation, Option, StepContext, checked, counted
 from lexigraft_reports.comparison import Comparison
 from lexigraft_reports.display import readable, token_row, visible
 from lexigraft_reports.evaluation import Evaluation
@@ -89,7 +90,7 @@ def _check_evaluate(given: Any, context: StepContext) -> None:
 def check(
     tokenizer: Tokenizer,
     *,
-    folder: Annotated[StrPath | None, Option(role="origin")] = None,
+    folder: Annotated[str | PathLike[str] | None, Option(role="origin")] = None,
     strict: bool = False,
     load_warnings: Iterable[str] = (),
 ) -> Findings:

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping
+from os import PathLike
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import StrPath, checked, write_atomically
+from lexigraft.plugin import checked, open_atomically
 
 
 @checked
-def report_form(path: StrPath, forms: Collection[str] = ("html", "json", "txt")) -> str:
+def report_form(path: str | PathLike[str], forms: Collection[str] = ("html", "json", "txt")) -> str:
     """The one of `forms` that a name ends with. A job calls it first, so that a wrong name wastes no work."""
     suffix = os.path.splitext(path)[1].lower().removeprefix(".")
     if (form := "html" if suffix == "htm" else suffix) not in forms:
@@ -17,6 +18,7 @@ def report_form(path: StrPath, forms: Collection[str] = ("html", "json", "txt"))
     return form
 
 
-def save_report(path: StrPath, forms: Mapping[str, Callable[[], str]]) -> None:
+def save_report(path: str | PathLike[str], forms: Mapping[str, Callable[[], str]]) -> None:
     text = forms[report_form(path, forms)]()
-    write_atomically(path, (text.rstrip("\n") + "\n").encode())
+    with open_atomically(path) as file:
+        file.write((text.rstrip("\n") + "\n").encode())

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from os import PathLike
 from pathlib import Path
 from typing import Any, Final
 
 import msgspec
 
-from lexigraft import FileError, Tokenizer
-from lexigraft.plugin import MissingFileError, StrPath, counted, decode_json, file_error, listed, quoted, read_utf8
+from lexigraft import FileError, MissingFileError, Tokenizer
+from lexigraft.plugin import counted, decode_json, listed, quoted, read_text
 from lexigraft_reports.findings import Finding
 
 _EMBEDDING: Final = re.compile(
@@ -30,7 +31,7 @@ class _Tensor(msgspec.Struct):
     shape: list[int]
 
 
-def misfits(tokenizer: Tokenizer, folder: StrPath) -> Iterator[tuple[bool, Finding]]:
+def misfits(tokenizer: Tokenizer, folder: str | PathLike[str]) -> Iterator[tuple[bool, Finding]]:
     """Each finding, with whether it is a fault. A folder with no config and no weights has none."""
     folder = Path(folder)
     if not folder.is_dir():
@@ -73,7 +74,7 @@ def _read_config(path: Path) -> _Config:
     if not path.is_file():
         return _Config()
     # Python writes these constants, which are not JSON. Nothing that we read can have them.
-    data = re.sub(rb"-?Infinity|NaN", b"0", read_utf8(path))
+    data = re.sub(rb"-?Infinity|NaN", b"0", read_text(path).encode())
     config: _Config = decode_json(data, _Config, str(path), "")
     return config.text_config if config.text_config and config.text_config.vocab_size else config
 
@@ -88,7 +89,7 @@ def _embedding_rows(folder: Path) -> Iterator[tuple[str, int]]:
                     raise FileError(f"{path}: this is not a whole safetensors file")
                 header = file.read(length)
         except OSError as error:
-            raise file_error(path, error) from error
+            raise FileError.from_os_error(path, error) from error
         for name, entry in decode_json(header, dict[str, msgspec.Raw], str(path), "").items():
             if _EMBEDDING.fullmatch(name) and len(shape := decode_json(entry, _Tensor, str(path), name).shape) == 2:
                 yield f"{quoted(name)} in {path.name}", shape[0]

@@ -10,7 +10,7 @@ from itertools import product
 from typing import Final, NamedTuple
 
 from lexigraft import Tokenizer, count_words
-from lexigraft.plugin import Respelling, counted, listed
+from lexigraft.plugin import abilities, counted, listed
 from lexigraft_reports.findings import Finding
 from lexigraft_reports.reachability import unknown_token
 
@@ -67,7 +67,7 @@ def impossible_tokens(tokenizer: Tokenizer, known: Collection[int]) -> Iterator[
             yield is_fault, Finding("unreachable", message + listed(names) + advice, names)
 
 
-def _probe(stem: str, continues: bool, respelling: Respelling | None) -> _Probe | None:
+def _probe(stem: str, continues: bool, respelling: abilities.Respelling | None) -> _Probe | None:
     """How to look for a token, which is given without its markers; None if it spells no text at all."""
     if respelling is None:
         return _Probe(stem, stem, continues)

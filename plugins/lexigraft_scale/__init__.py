@@ -3,22 +3,35 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+import lazy_loader
+
 from lexigraft import Tokenizer, WordCounts
-from lexigraft.plugin import hookimpl, lazy_names
+from lexigraft.plugin import hookimpl
 
 if TYPE_CHECKING:
     from lexigraft_scale.budget import parse_budget
     from lexigraft_scale.digests import digest, fingerprint
+    from lexigraft_scale.executor import executor_or_default
     from lexigraft_scale.parts import Part, cut_into_parts, part_progress
+else:
+    __getattr__ = lazy_loader.attach(
+        __name__,
+        submod_attrs={
+            "budget": ["parse_budget"],
+            "digests": ["digest", "fingerprint"],
+            "executor": ["executor_or_default", "ThreadExecutor"],
+            "parts": ["Part", "cut_into_parts", "part_progress"],
+        },
+    )[0]
 
 LEXIGRAFT_HOOK_API = 1
 
-__all__ = ["Part", "cut_into_parts", "digest", "fingerprint", "parse_budget", "part_progress"]
-__getattr__ = lazy_names(
-    __name__,
-    {"parse_budget": "budget", "digest": "digests", "fingerprint": "digests"}
-    | dict.fromkeys(("Part", "cut_into_parts", "part_progress"), "parts"),
-)
+__all__ = ["Part", "cut_into_parts", "digest", "executor_or_default", "fingerprint", "parse_budget", "part_progress"]
+
+
+@hookimpl
+def lexigraft_executors() -> dict[str, str]:
+    return {"threads": "lexigraft_scale.executor:ThreadExecutor"}
 
 
 @hookimpl(trylast=True)

@@ -11,6 +11,7 @@ import os
 import re
 import shutil
 import tempfile
+import time
 from array import array
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
@@ -21,7 +22,6 @@ from operator import itemgetter
 from attrs import frozen
 
 from lexigraft import FileError, InvalidValueError, LexigraftError, WordCounts
-from lexigraft.plugin import PackedCounts, file_error, held, is_abandoned
 from lexigraft_scale.storage import Entry, read_run, write_run
 
 _LEAST_BUDGET = 1 << 16
@@ -83,7 +83,7 @@ class Spills:
         except LexigraftError:
             raise
         except OSError as error:
-            raise file_error(path, error, "write") from error
+            raise FileError.from_os_error(path, error, "write") from error
         return path
 
 
@@ -91,16 +91,22 @@ class Spills:
 def scratch_folder(shared: str | None) -> Iterator[Spills]:
     """Inside a folder that the workers share, or else among temporary files. A killed run's folder is deleted."""
     parent = shared or tempfile.gettempdir()
-    for lock in filter(is_abandoned, glob.glob(os.path.join(glob.escape(parent), "lexigraft-spills-*", ".lock"))):
-        shutil.rmtree(os.path.dirname(lock), ignore_errors=True)
+    from filelock import FileLock
+
+    for lock in glob.glob(os.path.join(glob.escape(parent), "lexigraft-spills-*", ".lock")):
+        with suppress(OSError):  # which a lock that is held raises too
+            # A folder with nothing else in it, and a new lock, may be about to be locked.
+            if len(os.listdir(old := os.path.dirname(lock))) > 1 or os.path.getmtime(lock) < time.time() - 1:
+                with FileLock(lock, timeout=0):
+                    shutil.rmtree(old, ignore_errors=True)
     try:
         os.makedirs(parent, exist_ok=True)
         folder = os.path.join(parent, f"lexigraft-spills-{os.urandom(6).hex()}")
         os.mkdir(folder, 0o777 if shared else 0o700)
     except OSError as error:
-        raise file_error(parent, error, "write") from error
+        raise FileError.from_os_error(parent, error, "write") from error
     try:
-        with held(os.path.join(folder, ".lock")):
+        with FileLock(os.path.join(folder, ".lock")):
             yield Spills(folder)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
@@ -152,4 +158,4 @@ def most_frequent(run: str, budget: int) -> WordCounts:
             starts.append(len(text))
             counts.append(count)
     text += bytes(64)
-    return WordCounts.from_packed(PackedCounts(bytes(text), bytes(starts), bytes(counts)), dropped_up_to=threshold)
+    return WordCounts.from_packed((bytes(text), bytes(starts), bytes(counts)), dropped_up_to=threshold)

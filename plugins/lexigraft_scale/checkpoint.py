@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from attrs import frozen
 
-from lexigraft.plugin import file_error, warn
+from lexigraft import FileError
+from lexigraft.plugin import warn
 from lexigraft_scale.digests import digest
 from lexigraft_scale.parts import Part
 
@@ -28,7 +29,7 @@ class Checkpoint:
             os.makedirs(self.folder, exist_ok=True)
             places = {name.partition("-")[0] for name in os.listdir(self.folder) if name.endswith(_SUFFIX)}
         except OSError as error:
-            raise file_error(self.folder, error, "write") from error
+            raise FileError.from_os_error(self.folder, error, "write") from error
         for part in parts:
             if places and part.place()[:16] in places and not os.path.exists(self.path_of(part)):
                 what = part.names[0] if part.names else "the text"

@@ -2,24 +2,17 @@
 
 import os
 from collections.abc import Iterable
+from os import PathLike
 from typing import Final, TypeAlias
 
 from attrs import frozen
 
 from lexigraft import Tokenizer, WordCounts
-from lexigraft.plugin import (
-    Executor,
-    StrPath,
-    ThreadExecutor,
-    WordCounter,
-    batches,
-    open_atomically,
-    progress_bar,
-    thread_count,
-)
+from lexigraft.plugin import Executor, WordCounter, batches, limits, open_atomically, progress_bar
 from lexigraft_scale.budget import Spills, most_frequent, parse_budget, remove_runs, scratch_folder
 from lexigraft_scale.checkpoint import Checkpoint
 from lexigraft_scale.digests import digest, fingerprint
+from lexigraft_scale.executor import ThreadExecutor, executor_or_default
 from lexigraft_scale.parts import Part, cut_into_parts, part_progress
 from lexigraft_scale.storage import read_packed, read_run, write_packed, write_run
 
@@ -31,11 +24,12 @@ def count_in_parts(
     tokenizer: Tokenizer,
     model_cuts: bool,
     texts: Iterable[str],
-    executor: Executor,
+    executor: Executor | None,
     memory_budget: int | str | None,
-    checkpoint: StrPath | None,
+    checkpoint: str | PathLike[str] | None,
     show_progress: bool,
 ) -> WordCounts:
+    executor = executor_or_default(executor)
     budget = None if memory_budget is None else parse_budget(memory_budget)
     parts, saved = cut_into_parts(texts, budget and budget // 64), None
     if checkpoint is not None:
@@ -57,7 +51,7 @@ def count_in_parts(
 
 def _batch_chars(budget: int | None) -> int:
     """A few milliseconds of work for each thread, but not so much that new words could overshoot the budget."""
-    size = max(thread_count(), 2) << 19
+    size = max(limits.thread_count(), 2) << 19
     return min(size, budget // 128) if budget else size
 
 

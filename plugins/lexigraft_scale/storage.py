@@ -10,7 +10,6 @@ from typing import BinaryIO, TypeAlias
 import msgspec
 
 from lexigraft import FileError, WordCounts
-from lexigraft.plugin import PackedCounts, file_error
 
 Entry: TypeAlias = tuple[bytes, int]
 """A word in UTF-8, and its count."""
@@ -24,7 +23,7 @@ def write_packed(file: BinaryIO, counts: WordCounts) -> None:
 
 
 def read_packed(path: str) -> WordCounts:
-    return WordCounts.from_packed(msgspec.msgpack.decode(b"".join(_read_frames(path)), type=PackedCounts))
+    return WordCounts.from_packed(msgspec.msgpack.decode(b"".join(_read_frames(path)), type=tuple[bytes, bytes, bytes]))
 
 
 def write_run(file: BinaryIO, entries: Iterable[Entry]) -> None:
@@ -55,5 +54,5 @@ def _read_frames(path: str) -> Iterator[bytes]:
                     return
                 yield frame
     except OSError as error:
-        raise file_error(path, error) from error
+        raise FileError.from_os_error(path, error) from error
     raise FileError(f"{path}: these saved counts are damaged; delete the file, and its part will be counted again")

@@ -6,16 +6,21 @@ Each kind has its own subpackage, as in `lexigraft_text.normalizers.Lowercase`.
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from lexigraft.plugin import hookimpl, lazy_names
+import lazy_loader
+
+from lexigraft.plugin import hookimpl
 from lexigraft_text.catalog import DECODERS, NORMALIZERS, POST_PROCESSORS, PRE_TOKENIZERS, UNTYPED, offers
 
 if TYPE_CHECKING:
     from lexigraft_text.patterns import Regex
     from lexigraft_text.relevance import rank_by_relevance
+else:
+    __getattr__ = lazy_loader.attach(
+        __name__, submod_attrs={"patterns": ["Regex"], "relevance": ["rank_by_relevance"]}
+    )[0]
 
 LEXIGRAFT_HOOK_API = 1
 
-__getattr__ = lazy_names(__name__, {"Regex": "patterns", "rank_by_relevance": "relevance"})
 
 __all__ = ["Regex", "rank_by_relevance"]
 
@@ -48,11 +53,6 @@ def lexigraft_models() -> dict[str, str]:
 @hookimpl
 def lexigraft_trainers() -> dict[str, str]:
     return {"WordLevel": "lexigraft_text.word_level:WordLevelTrainer"}
-
-
-@hookimpl
-def lexigraft_presets() -> dict[str, str]:
-    return {name: f"lexigraft_text.presets:{name}" for name in ("gpt2", "llama3", "bert", "sentencepiece")}
 
 
 @hookimpl(trylast=True)

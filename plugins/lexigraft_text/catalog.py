@@ -1,52 +1,47 @@
-"""Which module defines each component, so that a file imports only those that it uses."""
+"""Which components each module defines, so that a file imports only those that it uses."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 
-NORMALIZERS: dict[str, str] = {
-    **dict.fromkeys(("BertNormalizer", "Bert"), "bert"),
-    **dict.fromkeys(("Lowercase", "Nmt", "StripAccents"), "characters"),
-    **dict.fromkeys(("NFC", "NFD", "NFKC", "NFKD"), "forms"),
-    **dict.fromkeys(("Prepend", "Strip"), "ends"),
-    "ByteLevel": "byte_level",
-    "Precompiled": "precompiled",
-    "Replace": "replace",
-    "Sequence": "sequence",
+NORMALIZERS = {
+    "bert": ["BertNormalizer", "Bert"],
+    "characters": ["Lowercase", "Nmt", "StripAccents"],
+    "forms": ["NFC", "NFD", "NFKC", "NFKD"],
+    "ends": ["Prepend", "Strip"],
+    "byte_level": ["ByteLevel"],
+    "precompiled": ["Precompiled"],
+    "replace": ["Replace"],
+    "sequence": ["Sequence"],
 }
 
-PRE_TOKENIZERS: dict[str, str] = {
-    "BertPreTokenizer": "whitespace",
-    "ByteLevel": "byte_level",
-    "CharDelimiterSplit": "delimiters",
-    "Digits": "delimiters",
-    "FixedLength": "fixed_length",
-    "Metaspace": "metaspace",
-    "Punctuation": "delimiters",
-    "Sequence": "sequence",
-    "Split": "split",
-    "UnicodeScripts": "unicode_scripts",
-    "Whitespace": "whitespace",
-    "WhitespaceSplit": "whitespace",
+PRE_TOKENIZERS = {
+    "whitespace": ["BertPreTokenizer", "Whitespace", "WhitespaceSplit"],
+    "byte_level": ["ByteLevel"],
+    "delimiters": ["CharDelimiterSplit", "Digits", "Punctuation"],
+    "fixed_length": ["FixedLength"],
+    "metaspace": ["Metaspace"],
+    "sequence": ["Sequence"],
+    "split": ["Split"],
+    "unicode_scripts": ["UnicodeScripts"],
 }
 
-POST_PROCESSORS: dict[str, str] = {
-    "BertProcessing": "bert",
-    "ByteLevel": "byte_level",
-    "RobertaProcessing": "bert",
-    "Sequence": "sequence",
-    "TemplateProcessing": "template",
+POST_PROCESSORS = {
+    "bert": ["BertProcessing", "RobertaProcessing"],
+    "byte_level": ["ByteLevel"],
+    "sequence": ["Sequence"],
+    "template": ["TemplateProcessing"],
 }
 
-DECODERS: dict[str, str] = {
-    "BPEDecoder": "bpe",
-    "ByteFallback": "byte_fallback",
-    "ByteLevel": "byte_level",
-    "CTC": "ctc",
-    "Fuse": "fuse",
-    "Metaspace": "metaspace",
-    "Replace": "replace",
-    "Sequence": "sequence",
-    "Strip": "strip",
-    "WordPiece": "wordpiece",
+DECODERS = {
+    "bpe": ["BPEDecoder"],
+    "byte_fallback": ["ByteFallback"],
+    "byte_level": ["ByteLevel"],
+    "ctc": ["CTC"],
+    "fuse": ["Fuse"],
+    "metaspace": ["Metaspace"],
+    "replace": ["Replace"],
+    "sequence": ["Sequence"],
+    "strip": ["Strip"],
+    "wordpiece": ["WordPiece"],
 }
 
 # Old files may give a component no `type`. It is taken to be the first one here whose keys are all present.
@@ -75,6 +70,6 @@ UNTYPED: dict[str, dict[str, set[str]]] = {
 }
 
 
-def offers(package: str, names: Iterable[str]) -> dict[str, str]:
-    """Where the registry finds each component: in its public package, which imports it on first use."""
-    return {name: f"lexigraft_text.{package}:{name}" for name in names}
+def offers(package: str, modules: Mapping[str, list[str]]) -> dict[str, str]:
+    """Where the registry finds each component."""
+    return {name: f"lexigraft_text.{package}.{module}:{name}" for module in modules for name in modules[module]}

@@ -1,4 +1,4 @@
-"""Untrained pipelines in well-known styles, for `Tokenizer.preset(name)`."""
+"""Untrained pipelines in well-known styles, for `Tokenizer.preset(name)`. The plugin of its model offers each."""
 
 from lexigraft import AddedToken, Registry, Tokenizer
 from lexigraft_text import decoders, normalizers, post_processors, pre_tokenizers

@@ -12,7 +12,7 @@ from itertools import compress, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from lexigraft.plugin import Respelling
+from lexigraft.plugin import abilities
 
 _NGRAM = 4
 # A context must be seen about this often in the corpus before it counts for more than the next shorter one.
@@ -27,7 +27,9 @@ _WORD_START = 2.0
 _MAX_WORDS, _MAX_BYTES = 100_000, 32
 
 
-def rank_by_relevance(tokens: Sequence[str], words: Mapping[str, int], respelling: Respelling | None) -> list[int]:
+def rank_by_relevance(
+    tokens: Sequence[str], words: Mapping[str, int], respelling: abilities.Respelling | None
+) -> list[int]:
     """The places of the tokens, from the one that text like `words` needs most to the one that it needs least.
 
     The tokens come in their model's own order, the most frequent first. They are written as the words are, with no
@@ -70,7 +72,7 @@ def _foreignness(tokens: Iterable[bytes], words: list[bytes]) -> float:
     return min(1.0, 5 * sum(probe not in corpus for probe in probes) / _PROBES)
 
 
-def _plain(token: str, respelling: Respelling | None) -> bytes:
+def _plain(token: str, respelling: abilities.Respelling | None) -> bytes:
     if respelling and (spelt := respelling.to_bytes(token)):
         token = spelt.decode(errors="surrogateescape")
     return token.replace("▁", " ").lower().encode(errors="surrogateescape")[:_MAX_BYTES]

@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from lexigraft.plugin import hookimpl, lazy_names
+import lazy_loader
+
+from lexigraft.plugin import hookimpl
 
 if TYPE_CHECKING:
     from lexigraft_transformers.adaptation.command import adapt
@@ -13,6 +15,22 @@ if TYPE_CHECKING:
     from lexigraft_transformers.grafting.command import graft
     from lexigraft_transformers.grafting.models import fit_tokenizer, graft_model
     from lexigraft_transformers.grafting.report import GraftReport
+else:
+    __getattr__ = lazy_loader.attach(
+        __name__,
+        submod_attrs={
+            "adaptation.command": ["adapt"],
+            "adaptation.report": ["AdaptationReport", "Change", "Figures", "Sample"],
+            "backend.shim": ["Backend"],
+            "backend.switching": ["use_lexigraft"],
+            "calibration.calibrating": ["CalibrationReport", "calibrate"],
+            "calibration.job": ["Calibration"],
+            "grafting.checkpoints": ["graft_checkpoint"],
+            "grafting.command": ["graft"],
+            "grafting.models": ["fit_tokenizer", "graft_model"],
+            "grafting.report": ["GraftReport"],
+        },
+    )[0]
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_scale",)
@@ -29,34 +47,6 @@ __all__ = [
     "graft_model",
     "use_lexigraft",
 ]
-__getattr__ = lazy_names(
-    __name__,
-    {
-        "AdaptationReport": "adaptation.report",
-        "Calibration": "calibration.job",  # it imports torch, so `import *` leaves it out
-        "CalibrationReport": "calibration.calibrating",
-        "adapt": "adaptation.command",
-        "calibrate": "calibration.calibrating",
-        "GraftReport": "grafting.report",
-        "fit_tokenizer": "grafting.models",
-        "graft": "grafting.command",
-        "graft_checkpoint": "grafting.checkpoints",
-        "graft_model": "grafting.models",
-        "use_lexigraft": "backend.switching",
-    }
-    # Only pickles name these.
-    | {"Backend": "backend.shim", **dict.fromkeys(("Change", "Figures", "Sample"), "adaptation.report")},
-)
-
-
-@hookimpl
-def lexigraft_names() -> dict[str, str]:
-    return {
-        "embedding_map": "lexigraft_transformers.correspondence:embedding_map",
-        "graft_checkpoint": "lexigraft_transformers:graft_checkpoint",
-        "graft_embeddings": "lexigraft_transformers.embeddings:graft_embeddings",
-        "graft_model": "lexigraft_transformers:graft_model",
-    }
 
 
 @hookimpl

@@ -3,23 +3,33 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from lexigraft.plugin import hookimpl, lazy_names
+import lazy_loader
+
+from lexigraft.plugin import hookimpl
 
 if TYPE_CHECKING:
     from lexigraft_unigram.model import Unigram
     from lexigraft_unigram.trainer import UnigramTrainer
+else:
+    # A pickled model holds a `Pieces`, and finds that class here.
+    __getattr__ = lazy_loader.attach(
+        __name__, submod_attrs={"model": ["Unigram"], "pieces": ["Pieces"], "trainer": ["UnigramTrainer"]}
+    )[0]
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_text",)
 
 __all__ = ["Unigram", "UnigramTrainer"]
-# A pickled model holds a `Pieces`, and finds that class here.
-__getattr__ = lazy_names(__name__, {"Unigram": "model", "UnigramTrainer": "trainer", "Pieces": "pieces"})
 
 
 @hookimpl
 def lexigraft_models() -> dict[str, str]:
     return {"Unigram": "lexigraft_unigram:Unigram"}
+
+
+@hookimpl
+def lexigraft_presets() -> dict[str, str]:
+    return {"sentencepiece": "lexigraft_text.presets:sentencepiece"}
 
 
 @hookimpl

@@ -7,7 +7,7 @@ from operator import mul
 import numpy as np
 
 from lexigraft import InvalidValueError, WordCounts
-from lexigraft.plugin import native_module, thread_count
+from lexigraft.plugin import limits, native_module
 
 MAX_WORD_CHARS = 4096
 """A longer word is learned from in parts of this size, which bounds the memory for its lattice."""
@@ -37,7 +37,7 @@ class WeightedWords:
         if native_module("lexigraft_unigram"):
             from lexigraft_unigram import _native
 
-            self.native = _native.Corpus(text, starts, counts, self._shift, max_word_chars, thread_count())
+            self.native = _native.Corpus(text, starts, counts, self._shift, max_word_chars, limits.thread_count())
 
     def weight(self, count: int) -> int:
         return int(count) << self._shift if self._shift >= 0 else max(1, int(count) >> -self._shift)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Generic, TypeAlias, TypeVar
 
-from lexigraft.plugin import Random
+from lexigraft.plugin import abilities
 
 T = TypeVar("T")
 
@@ -82,10 +82,10 @@ def sample_path(lattice: Lattice[float], alpha: float, seed: int) -> Path:
 
     Each position draws its last piece as the candidates come, in proportion to all the splits that end in each.
     """
-    seeds = Random(seed)
+    seeds = abilities.Random(seed)
     log_sums, starts = [0.0], [0]
     for edges in lattice:
-        random = Random(seeds.bits())
+        random = abilities.Random(seeds.bits())
         chosen, score = edges[0]
         log_sum = alpha * score + log_sums[chosen]
         for start, score in edges[1:]:
@@ -101,5 +101,5 @@ def sample_path(lattice: Lattice[float], alpha: float, seed: int) -> Path:
 def sample_among(paths: Sequence[tuple[float, Path]], alpha: float, seed: int) -> Path:
     """One of `best_paths`, drawn with odds exp(alpha * its score)."""
     bounds = list(accumulate(math.exp(alpha * (score - paths[0][0])) for score, _ in paths))
-    point = Random(seed).uniform() * bounds[-1]
+    point = abilities.Random(seed).uniform() * bounds[-1]
     return paths[sum(bound <= point for bound in bounds[:-1])][1]

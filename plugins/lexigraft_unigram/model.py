@@ -10,20 +10,7 @@ from attrs import evolve, field, fields, frozen
 from attrs.validators import optional
 
 from lexigraft import InvalidValueError, WordCounts
-from lexigraft.plugin import (
-    Extension,
-    Fields,
-    Folding,
-    Pruning,
-    Token,
-    Vocab,
-    is_flag,
-    listed,
-    must_be,
-    native_module,
-    quoted,
-    whole_number,
-)
+from lexigraft.plugin import Extension, Fields, Folding, Pruning, Token, Vocab, listed, must_be, native_module, quoted
 from lexigraft_unigram.lattice import (
     LatticeBuilder,
     Path,
@@ -55,18 +42,16 @@ class Unigram:
     [(3, 0, 2), (1, 2, 3), (0, 3, 5)]
     """
 
-    __module__ = "lexigraft_unigram"
-
     _pieces: Pieces = field(alias="vocab", default=None, converter=as_pieces)
-    unk_id: int | None = field(default=None, validator=optional(whole_number(0)))
+    unk_id: int | None = field(default=None, validator=optional(must_be(int)))
     """The token for a run of characters that no piece spells. Without one they are an error."""
-    byte_fallback: bool = field(default=False, validator=is_flag)
+    byte_fallback: bool = field(default=False, validator=must_be(bool))
     """Whether such a run is spelled with the pieces "<0x00>" to "<0xFF>" instead. It needs an `unk_id` too."""
     alpha: float | None = field(default=None, validator=optional(_exponent))
     """Above 0, a split is drawn at random, with odds exp(alpha * its score)."""
-    nbest_size: int | None = field(default=None, validator=optional([whole_number(0), _few]))
+    nbest_size: int | None = field(default=None, validator=optional([must_be(int), _few]))
     """Above 0, it is drawn from only so many of the best splits."""
-    single_precision: bool = field(default=False, validator=is_flag)
+    single_precision: bool = field(default=False, validator=must_be(bool))
     """Whether scores are summed as SentencePiece does, and not as `tokenizers` does. That decides only near ties."""
 
     keeps_unknown_text: ClassVar[bool] = True

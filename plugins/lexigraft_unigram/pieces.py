@@ -22,8 +22,6 @@ _MAX_GAPS = 1 << 20
 class Pieces:
     """One score for each row of a vocabulary. Of a repeated piece, the last row is the one that encodes."""
 
-    __module__ = "lexigraft_unigram"
-
     vocab: Vocab
     written: bytes
     """The scores as JSON numbers, with a space after each."""

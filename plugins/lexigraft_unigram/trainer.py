@@ -7,7 +7,7 @@ from attrs import field, frozen
 from attrs.validators import optional
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
-from lexigraft.plugin import Training, is_flag, must_be, whole_number
+from lexigraft.plugin import Training, must_be
 from lexigraft_unigram.corpus import WeightedWords
 from lexigraft_unigram.fitting import PieceSelection, Schedule, seed_count
 from lexigraft_unigram.model import BYTE_TOKENS, Unigram
@@ -46,11 +46,9 @@ class UnigramTrainer:
     ['e', 'l', 'low', 'o', 'r', 'w']
     """
 
-    __module__ = "lexigraft_unigram"
-
-    vocab_size: int = field(default=8000, validator=whole_number(1))
+    vocab_size: int = field(default=8000, validator=must_be(int, least=1))
     """The most tokens in all: the alphabet, the bytes and the added tokens count too."""
-    show_progress: bool = field(default=True, validator=is_flag)
+    show_progress: bool = field(default=True, validator=must_be(bool))
     special_tokens: Sequence[str | AddedToken] = field(
         default=(), converter=_as_tuple, validator=_list_of("str or AddedToken", (str, AddedToken))
     )
@@ -66,19 +64,19 @@ class UnigramTrainer:
         validator=optional(must_be("a str that is not empty", lambda text: isinstance(text, str) and text)),
     )
     """None keeps that of the model which is replaced."""
-    max_piece_length: int = field(default=DEFAULT_LENGTH, validator=whole_number(1))
+    max_piece_length: int = field(default=DEFAULT_LENGTH, validator=must_be(int, least=1))
     """In characters."""
-    n_sub_iterations: int = field(default=2, validator=whole_number(1))
+    n_sub_iterations: int = field(default=2, validator=must_be(int, least=1))
     """Steps of expectation-maximization in each round."""
-    seed_size: int | None = field(default=None, validator=optional(whole_number(1)))
+    seed_size: int | None = field(default=None, validator=optional(must_be(int, least=1)))
     """How many candidates to start from. None takes four to eight for each free place, and at least 20,000."""
-    min_frequency: int = field(default=2, validator=whole_number(0))
+    min_frequency: int = field(default=2, validator=must_be(int))
     """A substring that occurs less often is no candidate."""
-    max_token_length: int | None = field(default=None, validator=optional(whole_number(1)))
+    max_token_length: int | None = field(default=None, validator=optional(must_be(int, least=1)))
     """The name that the other trainers have for `max_piece_length`."""
-    split_digits: bool = field(default=False, validator=is_flag)
+    split_digits: bool = field(default=False, validator=must_be(bool))
     """Whether each digit stays a token of its own."""
-    byte_fallback: bool | None = field(default=None, validator=optional(is_flag))
+    byte_fallback: bool | None = field(default=None, validator=optional(must_be(bool)))
     """None keeps that of the model which is replaced."""
 
     def __attrs_post_init__(self) -> None:

@@ -3,23 +3,32 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from lexigraft.plugin import hookimpl, lazy_names
+import lazy_loader
+
+from lexigraft.plugin import hookimpl
 
 if TYPE_CHECKING:
     from lexigraft_wordpiece.model import WordPiece
     from lexigraft_wordpiece.trainer import WordPieceTrainer
+else:
+    __getattr__ = lazy_loader.attach(__name__, submod_attrs={"model": ["WordPiece"], "trainer": ["WordPieceTrainer"]})[
+        0
+    ]
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_bpe", "lexigraft_text")
 
 __all__ = ["WordPiece", "WordPieceTrainer"]
 
-__getattr__ = lazy_names(__name__, {"WordPiece": "model", "WordPieceTrainer": "trainer"})
-
 
 @hookimpl
 def lexigraft_models() -> dict[str, str]:
     return {"WordPiece": "lexigraft_wordpiece:WordPiece"}
+
+
+@hookimpl
+def lexigraft_presets() -> dict[str, str]:
+    return {"bert": "lexigraft_text.presets:bert"}
 
 
 @hookimpl

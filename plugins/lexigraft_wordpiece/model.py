@@ -14,12 +14,11 @@ from lexigraft.plugin import (
     Pruning,
     Token,
     Vocab,
-    is_text,
     limits,
     listed,
+    must_be,
     native_module,
     quoted,
-    whole_number,
 )
 from lexigraft_wordpiece.matching import GreedySplitter
 
@@ -35,12 +34,10 @@ class WordPiece:
     ([(1, 0, 2), (2, 2, 6)], [(0, 0, 5)])
     """
 
-    __module__ = "lexigraft_wordpiece"
-
     vocab: Vocab = field(factory=Vocab, converter=Vocab.of)  # type: ignore[misc]
-    unk_token: str = field(default="[UNK]", validator=is_text)
-    continuing_subword_prefix: str = field(default="##", validator=is_text, kw_only=True)
-    max_input_chars_per_word: int = field(default=100, validator=whole_number(), kw_only=True)
+    unk_token: str = field(default="[UNK]", validator=must_be(str))
+    continuing_subword_prefix: str = field(default="##", validator=must_be(str), kw_only=True)
+    max_input_chars_per_word: int = field(default=100, validator=must_be(int), kw_only=True)
 
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:

@@ -7,7 +7,7 @@ from attrs import evolve, field, frozen
 from attrs.validators import optional
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
-from lexigraft.plugin import Training, is_flag, is_text, warn, whole_number
+from lexigraft.plugin import Training, must_be, warn
 from lexigraft_wordpiece.model import WordPiece
 
 
@@ -27,27 +27,25 @@ class WordPieceTrainer:
     ['[UNK]', 'l', 'o', 'w', '##o', '##w', 'lo']
     """
 
-    __module__ = "lexigraft_wordpiece"
-
-    vocab_size: int = field(default=30_000, validator=whole_number())
+    vocab_size: int = field(default=30_000, validator=must_be(int))
     """The most tokens there may be, added ones included."""
-    min_frequency: int = field(default=0, validator=whole_number())
+    min_frequency: int = field(default=0, validator=must_be(int))
     """A pair that is rarer is not merged."""
-    show_progress: bool = field(default=True, validator=is_flag)
+    show_progress: bool = field(default=True, validator=must_be(bool))
     special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=_as_tuple)
-    limit_alphabet: int | None = field(default=None, validator=optional(whole_number()))
+    limit_alphabet: int | None = field(default=None, validator=optional(must_be(int)))
     """The most characters to keep; the rarest go first."""
     initial_alphabet: tuple[str, ...] = field(default=(), converter=_characters)
     """Characters to keep even if the text lacks them."""
-    continuing_subword_prefix: str | None = field(default=None, validator=optional(is_text))
+    continuing_subword_prefix: str | None = field(default=None, validator=optional(must_be(str)))
     """None keeps that of the model that is being replaced, or else means "##"."""
-    end_of_word_suffix: str | None = field(default=None, validator=optional(is_text))
+    end_of_word_suffix: str | None = field(default=None, validator=optional(must_be(str)))
     """Ignored, with a warning: the model never writes a suffix, so tokens that had one could not be produced."""
-    max_token_length: int | None = field(default=None, validator=optional(whole_number()))
+    max_token_length: int | None = field(default=None, validator=optional(must_be(int)))
     """The most characters in a token, its prefix aside."""
-    split_digits: bool = field(default=False, validator=is_flag)
+    split_digits: bool = field(default=False, validator=must_be(bool))
     """Whether each digit stays a token of its own."""
-    unk_token: str | None = field(default=None, validator=optional(is_text))
+    unk_token: str | None = field(default=None, validator=optional(must_be(str)))
     """None keeps that of the model that is being replaced, or else means "[UNK]"."""
 
     def __attrs_post_init__(self) -> None:

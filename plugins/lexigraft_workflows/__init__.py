@@ -48,18 +48,3 @@ def lexigraft_operations() -> dict[str, str]:
     }
     offers = {name: f"{__name__}.operations.{file}:{name.upper()}" for file in modules for name in modules[file]}
     return offers | {"convert": offers["save"]}
-
-
-@hookimpl
-def lexigraft_names() -> dict[str, str]:
-    return {
-        "encode_to_shards": "lexigraft_workflows.shards.job:encode_to_shards",
-        "run": "lexigraft_workflows.config.pipeline:run",
-    }
-
-
-@hookimpl
-def lexigraft_moved(module: str) -> str | None:
-    moved = {"cli": "cli.program", "shards": "shards", "shards.folder": "shards.folder"}
-    successor = moved.get(module.removeprefix("lexigraft."))
-    return successor and f"{__name__}.{successor}"

@@ -6,11 +6,11 @@ import stat
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 from typing import Final, TypeAlias
 
 from lexigraft import FileError
-from lexigraft.plugin import StrPath, file_error
 
 TOKENIZER: Final = "tokenizer"
 """The kind of an input or output that is a tokenizer's file, or the folder of a tokenizer or a model."""
@@ -38,7 +38,7 @@ class JobFiles:
         self._source: Path | None = None
         self._outputs: dict[Path, str | None] = {}
 
-    def starts_from(self, source: StrPath, format_options: Mapping[str, object]) -> None:
+    def starts_from(self, source: str | PathLike[str], format_options: Mapping[str, object]) -> None:
         """The tokenizer that the job changes. It alone may be saved over, since that is a deliberate update."""
         self.reads(source, TOKENIZER)
         self._source = _real(source)
@@ -46,7 +46,7 @@ class JobFiles:
         named = _identities(value for value in format_options.values() if isinstance(value, str))
         self._inputs |= named - self._updatable
 
-    def reads(self, path: StrPath, kind: str | None = None) -> None:
+    def reads(self, path: str | PathLike[str], kind: str | None = None) -> None:
         """An input, which may also be something of the same kind that the job writes first."""
         files = _files_of_tokenizer(path) if kind == TOKENIZER else []
         for file in (path, *files):
@@ -64,7 +64,7 @@ class JobFiles:
                 raise _overwritten_earlier(file)
             self._inputs |= _of_stream(sys.stdin) if file == "-" else _identities([file])
 
-    def writes(self, path: StrPath, kind: str | None = None, *, folder: bool = False) -> None:
+    def writes(self, path: str | PathLike[str], kind: str | None = None, *, folder: bool = False) -> None:
         """An output. It is refused if it cannot be written, or would replace an input or another kind of output."""
         earlier = self._outputs.setdefault(_real(path), kind)
         check_writable(path, folder=folder)
@@ -76,7 +76,7 @@ class JobFiles:
         for file in files:
             self._outputs.setdefault(_real(file), kind)
 
-    def replaces(self, files: Iterable[StrPath], *, is_update: bool = False) -> None:
+    def replaces(self, files: Iterable[str | PathLike[str]], *, is_update: bool = False) -> None:
         """Files that may be overwritten or deleted."""
         protected = self._inputs | (self._tokenizer_files - self._updatable if is_update else self._tokenizer_files)
         for file in files:
@@ -89,20 +89,20 @@ class JobFiles:
         if _of_stream(sys.stdout) & (self._inputs | self._tokenizer_files):
             raise FileError("standard output goes to a file that is also an input; choose another name for the output")
 
-    def is_promised(self, path: StrPath) -> bool:
+    def is_promised(self, path: str | PathLike[str]) -> bool:
         """Whether the job writes this path, or a folder that holds it."""
         return not self._outputs.keys().isdisjoint((_real(path), *_real(path).parents))
 
 
-def _overwritten_earlier(path: StrPath) -> FileError:
+def _overwritten_earlier(path: str | PathLike[str]) -> FileError:
     return FileError(f"{path}: it is also an input, and an earlier step would overwrite it; rename that step's output")
 
 
-def _real(path: StrPath) -> Path:
+def _real(path: str | PathLike[str]) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _identities(paths: Iterable[StrPath]) -> set[_Identity]:
+def _identities(paths: Iterable[str | PathLike[str]]) -> set[_Identity]:
     """Of those that are regular files. Nothing is lost by writing to a device or a pipe."""
     found = set()
     for path in paths:
@@ -119,13 +119,13 @@ def _of_stream(stream: object) -> set[_Identity]:
     return set()
 
 
-def _files_of_tokenizer(path: StrPath) -> list[StrPath]:
+def _files_of_tokenizer(path: str | PathLike[str]) -> list[str | PathLike[str]]:
     """The files that make up the tokenizer at a path, and in a folder also those of its model."""
     if os.path.isdir(path):
         try:
             names = sorted(os.listdir(path))
         except OSError as error:
-            raise file_error(path, error) from error
+            raise FileError.from_os_error(path, error) from error
         patterns = (_VOCABULARY, _SETTINGS, _WEIGHTS)
         return [os.path.join(path, name) for name in names if any(pattern.fullmatch(name) for pattern in patterns)]
     for own, partner in (("vocab.json", "merges.txt"), ("merges.txt", "vocab.json"), ("encoder.json", "vocab.bpe")):
@@ -134,7 +134,7 @@ def _files_of_tokenizer(path: StrPath) -> list[StrPath]:
     return [path]
 
 
-def folder_of_weights(path: StrPath) -> str | None:
+def folder_of_weights(path: str | PathLike[str]) -> str | None:
     """The model's folder whose tokenizer a save to this path replaces, if there is one."""
     folder, name = (os.fspath(path), None) if os.path.isdir(path) else os.path.split(path)
     if (name is None or _VOCABULARY.fullmatch(name)) and os.path.isdir(folder := folder or os.curdir):
@@ -142,13 +142,13 @@ def folder_of_weights(path: StrPath) -> str | None:
     return None
 
 
-def _is_model_file(path: StrPath) -> bool:
+def _is_model_file(path: str | PathLike[str]) -> bool:
     """Whether a file holds a folder's settings or weights, which a tokenizer's file is no update of."""
     name = _real(path).name
     return not os.path.isdir(path) and bool(_SETTINGS.fullmatch(name) or _WEIGHTS.fullmatch(name))
 
 
-def check_writable(path: StrPath, *, folder: bool = False) -> None:
+def check_writable(path: str | PathLike[str], *, folder: bool = False) -> None:
     """Refuse a path where no file, or no folder, can be made. Nothing is left behind."""
     if not os.fspath(path):
         raise FileError("the name of the output is empty")
@@ -168,10 +168,10 @@ def check_writable(path: StrPath, *, folder: bool = False) -> None:
         open(probe, "xb").close()
         os.unlink(probe)
     except OSError as error:
-        raise file_error(path, error, "write") from error
+        raise FileError.from_os_error(path, error, "write") from error
     try:
         os.stat(target)
     except FileNotFoundError:
         pass
     except OSError as error:  # such as a name that is too long
-        raise file_error(path, error, "write") from error
+        raise FileError.from_os_error(path, error, "write") from error

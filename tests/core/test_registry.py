@@ -1,3 +1,4 @@
+import importlib
 import json
 import pickle
 import sys
@@ -6,6 +7,7 @@ import types
 import attrs
 import pytest
 
+import lexigraft
 import lexigraft_bpe
 from lexigraft import FileError, LexigraftWarning, PluginError, Registry, Tokenizer
 from lexigraft.plugin import hookimpl
@@ -129,3 +131,37 @@ def test_a_wrapper_that_fails_is_reported_and_changes_nothing():
 def test_a_plugin_that_needs_a_missing_one_says_so():
     with pytest.raises(PluginError, match="loud needs the plugin lexigraft_absent"):
         Registry([plugin("loud", {}, LEXIGRAFT_REQUIRES=["lexigraft_absent"])]).names("model")
+
+
+def only_what_is_named_by(name):
+    needs = importlib.import_module(name).LEXIGRAFT_REQUIRES
+    return Registry(map(importlib.import_module, (name, *needs)), installed=False)
+
+
+@pytest.mark.parametrize("name", ["lexigraft_bpe", "lexigraft_unigram", "lexigraft_wordpiece"])
+def test_a_model_needs_only_the_plugins_that_it_names(name):
+    registry = only_what_is_named_by(name)
+    assert registry.names("preset")
+    for preset in registry.names("preset"):
+        tok = lexigraft.retrain(Tokenizer.preset(preset, registry=registry), ["the sun sets, the sun sets"])
+        grown = lexigraft.fold(lexigraft.extend(tok, ["tense tense tense"], 1), ["nest"])
+        pruned = Tokenizer.from_str(lexigraft.prune(grown, ["sun nest"]).to_str(), registry=registry)
+        assert len(pruned.encode("nest", add_special_tokens=False).ids) == 1
+
+
+@pytest.mark.parametrize(("preset", "path"), [("bert", "vocab.txt"), ("gpt2", "ranks.tiktoken"), ("gpt2", "model/")])
+def test_the_formats_need_only_the_plugins_that_they_name(preset, path, tmp_path):
+    registry = only_what_is_named_by("lexigraft_formats")
+    tok = lexigraft.retrain(Tokenizer.preset(preset, registry=registry), ["the sun sets"])
+    lexigraft.export(tok, f"{tmp_path}/{path}")
+    assert lexigraft.load(tmp_path / path, registry=registry).encode("the sun").ids == tok.encode("the sun").ids
+
+
+def test_counting_asks_the_registry_of_the_tokenizer():
+    class Counter:
+        @hookimpl
+        def lexigraft_count(self):
+            return lexigraft.WordCounts({"private": 1})
+
+    tok = Tokenizer.preset("gpt2", registry=Registry([Counter()]))
+    assert dict(lexigraft.count_words(tok, ["a"], memory_budget="1GB")) == {"private": 1}

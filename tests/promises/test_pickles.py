@@ -1,7 +1,7 @@
-"""What a release pickled loads in every later one, and today's pickles name only public modules."""
+"""What a release pickled loads in every later one."""
 
 import importlib
-import io
+import json
 import pickle
 from pathlib import Path
 
@@ -9,14 +9,6 @@ import pytest
 
 import lexigraft
 from promises.pickled import TEXT, things
-from support import ROOT
-
-MODULES = [
-    *("lexigraft", "lexigraft.plugin", "lexigraft.testing"),
-    *(path.name for path in (ROOT / "plugins").glob("lexigraft_*")),
-    *(f"lexigraft_text.{name}" for name in ("normalizers", "pre_tokenizers", "post_processors", "decoders")),
-    "lexigraft_text.word_level",
-]
 
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).with_name("pickles").iterdir()), ids=lambda path: path.stem)
@@ -37,18 +29,23 @@ def test_the_pickles_of_a_release_load(path):
     assert then["findings"].ok == now["findings"].ok
 
 
-def test_a_pickle_names_only_public_modules():
-    named = set()
+def test_what_is_pickled_today_loads():
+    now = things()
+    assert {name: type(thing) for name, thing in pickle.loads(pickle.dumps(now)).items()} == {
+        name: type(thing) for name, thing in now.items()
+    }
 
-    class Recorder(pickle.Unpickler):
-        def find_class(self, module, name):
-            named.add(module)
-            return super().find_class(module, name)
 
-    Recorder(io.BytesIO(pickle.dumps(things()))).load()
-    ours = {module for module in named if module.startswith("lexigraft")}
-    assert "lexigraft" in ours
-    assert ours - set(MODULES) == set()
+@pytest.mark.parametrize(
+    "former", json.loads(Path(lexigraft.__file__).with_name("registry").joinpath("moved.json").read_bytes())
+)
+def test_every_former_module_has_its_successors(former):
+    assert not hasattr(importlib.import_module(former), "NoSuchClass")
+
+
+@pytest.mark.parametrize("name", ["InvalidTypeError", "MissingFileError"])
+def test_an_error_that_was_pickled_under_its_former_name_loads(name):
+    assert pickle.loads(f"clexigraft.plugin\n{name}\n.".encode()) is getattr(lexigraft, name)
 
 
 def test_a_module_that_never_was_is_still_missing():

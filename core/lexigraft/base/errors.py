@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterable
+from os import PathLike
 
 import msgspec
 
@@ -21,6 +22,12 @@ class InvalidTypeError(InvalidValueError, TypeError):
 
 class FileError(InvalidValueError):
     """A file cannot be read or written. The message starts with its name."""
+
+    @staticmethod
+    def from_os_error(path: str | PathLike[str], error: OSError, action: str = "read") -> "FileError":
+        """The error to raise in place of an `OSError`. It names the file, what was being done, and the cause."""
+        kind = MissingFileError if isinstance(error, FileNotFoundError) else FileError
+        return kind(f"{path}: cannot {action} it: {(error.strerror or str(error)).lower()}")
 
 
 class MissingFileError(FileError, FileNotFoundError):

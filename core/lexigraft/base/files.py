@@ -9,16 +9,11 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO, TypeAlias
 
 from lexigraft.base import limits
-from lexigraft.base.errors import FileError, LexigraftError, MissingFileError
+from lexigraft.base.errors import FileError, LexigraftError
 from lexigraft.base.locks import held, is_abandoned
 
 StrPath: TypeAlias = str | os.PathLike[str]
-
-
-def file_error(path: StrPath, error: OSError, action: str = "read") -> FileError:
-    """An `OSError` as our own error, which names the file."""
-    kind = MissingFileError if isinstance(error, FileNotFoundError) else FileError
-    return kind(f"{path}: cannot {action} it: {(error.strerror or str(error)).lower()}")
+"""The path of a file or a folder."""
 
 
 def read_bytes(path: StrPath, limit: int | None = limits.MAX_FILE_BYTES) -> bytes:
@@ -35,7 +30,7 @@ def read_bytes(path: StrPath, limit: int | None = limits.MAX_FILE_BYTES) -> byte
                 if len(data) <= limit:
                     return bytes(data)
     except OSError as error:
-        raise file_error(path, error) from error
+        raise FileError.from_os_error(path, error) from error
     raise FileError(f"{path}: the file is larger than the limit of {limit} bytes")
 
 
@@ -96,7 +91,7 @@ def open_atomically(path: StrPath) -> Iterator[BinaryIO]:
     except (LexigraftError, BrokenPipeError):
         raise
     except OSError as error:
-        raise file_error(path, error, "write") from error
+        raise FileError.from_os_error(path, error, "write") from error
 
 
 def write_atomically(path: StrPath, data: bytes) -> None:

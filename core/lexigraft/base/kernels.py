@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
-from lexigraft.base.errors import InvalidValueError, warn
+from lexigraft.base.errors import warn
 
 
 def native_module(package: str) -> Any:
@@ -48,12 +48,3 @@ def kernel_of(step: object) -> object | None:
 
     capsule: object = step.kernel()
     return capsule if _native.is_kernel(capsule) else None
-
-
-def thread_count() -> int:
-    """How many threads native work may use: `LEXIGRAFT_THREADS`, or the cores that this process may run on."""
-    if setting := os.environ.get("LEXIGRAFT_THREADS"):
-        if not (setting.isascii() and setting.isdigit() and 0 < int(setting) <= 1024):
-            raise InvalidValueError(f"LEXIGRAFT_THREADS is {setting!r}; set it to a whole number from 1 to 1024")
-        return int(setting)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

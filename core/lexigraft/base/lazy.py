@@ -1,8 +1,9 @@
 """Work that is put off until its result is first used."""
 
+import ast
 import importlib
-from collections.abc import Callable, Mapping
-from types import FunctionType
+from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -25,25 +26,27 @@ else:
             return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
 
 
-__all__ = ["cached", "lazy_names", "publish"]
+__all__ = ["cached", "names_in_stub"]
 
 
-def publish(names: Mapping[str, Any]) -> None:
-    """Make the classes and functions that a module exports carry its name, which is the one that pickles hold."""
-    for name in names["__all__"]:
-        if isinstance(thing := names.get(name), type | FunctionType) and thing.__module__.startswith("lexigraft."):
-            thing.__module__ = names["__name__"]
+def names_in_stub(scope: dict[str, Any]) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
+    """`__getattr__` and `__dir__` for a module whose public names are those that its `.pyi` file imports.
 
+    The stub is then the only list of them, and a name is imported when it is first used. `lazy_loader.attach_stub`
+    does this within one package, but takes no name from another, and parses the stub at every start.
+    """
 
-def lazy_names(owner: str, modules: Mapping[str, str]) -> Callable[[str], object]:
-    """A `__getattr__` for the module `owner`. It imports each name from the module of its package that is given."""
+    @cache
+    def homes() -> dict[str, str]:
+        with open(scope["__file__"].removesuffix(".py") + ".pyi", "rb") as stub:
+            imports = [node for node in ast.parse(stub.read()).body if isinstance(node, ast.ImportFrom)]
+        return {alias.name: node.module or "" for node in imports for alias in node.names}
 
     def find(name: str) -> object:
-        if name not in modules:
-            raise AttributeError(f"module {owner!r} has no attribute {name!r}")
-        module = importlib.import_module(owner)
-        value = getattr(importlib.import_module(f".{modules[name]}", module.__package__), name)
-        setattr(module, name, value)
-        return value
+        if name == "__all__":
+            return sorted(homes())
+        if name.startswith("_") or name not in homes():
+            raise AttributeError(f"module {scope['__name__']!r} has no attribute {name!r}")
+        return scope.setdefault(name, getattr(importlib.import_module(homes()[name]), name))
 
-    return find
+    return find, lambda: sorted({*homes(), *(name for name in scope if name.startswith("__"))})

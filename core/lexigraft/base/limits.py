@@ -1,6 +1,9 @@
-"""Sizes past which input is refused. Each is far above real use; `docs/reference/limits.md` explains them."""
+"""Sizes past which input is refused, each far above real use, and the limit on threads."""
 
+import os
 from typing import Final
+
+from lexigraft.base.errors import InvalidValueError
 
 MAX_FILE_BYTES: Final = 1 << 30
 MAX_ID: Final = (1 << 24) - 1
@@ -20,3 +23,12 @@ MAX_PATTERN_RANGES: Final = 500_000
 # A search may take this much processor time, and more for each character of its text. It is tried twice.
 PATTERN_SECONDS: Final = 1.0
 PATTERN_SECONDS_PER_CHAR: Final = 1e-5
+
+
+def thread_count() -> int:
+    """How many threads native work may use: `LEXIGRAFT_THREADS`, or the cores that this process may run on."""
+    if setting := os.environ.get("LEXIGRAFT_THREADS"):
+        if not (setting.isascii() and setting.isdigit() and 0 < int(setting) <= 1024):
+            raise InvalidValueError(f"LEXIGRAFT_THREADS is {setting!r}; set it to a whole number from 1 to 1024")
+        return int(setting)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

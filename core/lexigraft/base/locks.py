@@ -1,4 +1,7 @@
-"""Telling a killed run's scratch files from a live run's: the system frees a lock when its process ends."""
+"""Telling a killed run's scratch files from a live run's: the system frees a lock when its process ends.
+
+filelock is not used here: it imports asyncio, which every command that saves a file would then wait for.
+"""
 
 import os
 import sys

@@ -61,17 +61,19 @@ def _copy(mapping: Mapping[str, Any]) -> Mapping[str, Any]:
 
 @frozen(slots=False, eq=False, repr=False)
 class Components:
-    _model: Model
+    _model: Model = field(alias="model")
     normalizer: Normalizer | Composite | None = None
     pre_tokenizer: PreTokenizer | Composite | None = None
     post_processor: PostProcessor | Composite | None = None
     decoder: Decoder | Composite | None = None
     added_vocabulary: AddedVocabulary = field(factory=PlacedTokens, kw_only=True)
-    _roles: Mapping[str, str | None] = field(factory=dict, kw_only=True, converter=_copy)
+    _roles: Mapping[str, str | None] = field(alias="roles", factory=dict, kw_only=True, converter=_copy)
     truncation: Truncation | None = field(default=None, kw_only=True)
     padding: Padding | None = field(default=None, kw_only=True)
-    _settings: Mapping[str, Any] = field(factory=dict, kw_only=True, converter=_copy)
-    _former_names: Mapping[str, tuple[str, ...]] = field(factory=dict, kw_only=True, converter=_copy)
+    _settings: Mapping[str, Any] = field(alias="settings", factory=dict, kw_only=True, converter=_copy)
+    _former_names: Mapping[str, tuple[str, ...]] = field(
+        alias="former_names", factory=dict, kw_only=True, converter=_copy
+    )
     registry: Registry = field(factory=default_registry, kw_only=True)
 
     def __attrs_post_init__(self) -> None:

@@ -12,14 +12,14 @@ from lexigraft.engine.encoding.padding import Padding
 from lexigraft.engine.encoding.truncation import Truncation
 from lexigraft.protocols.abilities import HasCaveats, can
 from lexigraft.registry.catalog import Offer
-from lexigraft.registry.fields import describe
+from lexigraft.registry.fields import Fields
 from lexigraft.schema import v1
 
 
 def dump_tokenizer(tokenizer: Components, *, warn_if_foreign: bool) -> bytes:
     used: list[Offer] = []
     parts: dict[str, Any] = {
-        kind: describe(kind, component, tokenizer.registry, used)
+        kind: Fields.describe(kind, component, tokenizer.registry, used)
         for kind in (*v1.STAGES, "model")
         if (component := getattr(tokenizer, kind)) is not None
     }
@@ -74,7 +74,7 @@ def _notes(tokenizer: Components) -> v1.NotesV1:
     notes = v1.NotesV1(roles, places, former_names)
     if type(added) is not PlacedTokens:
         try:
-            notes.added_vocabulary = describe("added_vocabulary", added, tokenizer.registry)
+            notes.added_vocabulary = Fields.describe("added_vocabulary", added, tokenizer.registry)
         except InvalidValueError as error:
             warn(f"{error}. Its tokens are saved, and will load in the standard added vocabulary")
     return notes

@@ -87,11 +87,7 @@ def close_gaps(tokenizer: P, model: Model) -> P:
 
 
 def relabel(tokenizer: P, names: Mapping[str, str | None]) -> P:
-    """The tokenizer with some tokens under new names, at the same ids. None takes an added token away.
-
-    Roles, the post-processor and the padding follow a new name, and a renamed entry of the model becomes a special
-    added token. The settings are left as they are, and so is a model that stores a token which is taken away.
-    """
+    """See `Tokenizer.relabel`."""
     new = {old: name for old, name in names.items() if name is not None}
     check_spelling(tokenizer, new.values())
     model = tokenizer.model if new else tokenizer._model

@@ -10,7 +10,7 @@ _TEXT_OVERHEAD = 64
 
 
 def check_texts(texts: object) -> None:
-    """Refuse what would be iterated by character, by column, or not at all."""
+    """Refuse a corpus that would be iterated by character, by column, or not at all."""
     if isinstance(texts, str | bytes | os.PathLike):
         raise InvalidTypeError(
             f"texts must be an iterable of str, not one {type(texts).__name__}; "
@@ -29,7 +29,7 @@ def _names_a_file(text: object) -> bool:
 
 
 def batches(texts: Iterable[str], size: int, first_index: int = 0) -> Iterator[tuple[int, list[str]]]:
-    """Lists of about `size` characters, each with the index of its first text."""
+    """Some texts in lists of about `size` characters, each with the index of its first text."""
     batch: list[str] = []
     room = size
     for text in texts:

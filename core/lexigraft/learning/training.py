@@ -44,10 +44,6 @@ def train_model(tokenizer: Tokenizer, trainer: Trainer, count: Callable[[Tokeniz
     return arranged(tokenizer, trainer.train(count(tokenizer._evolve(added_vocabulary=added)), job), added)
 
 
-def is_trained(tokenizer: Tokenizer) -> bool:
-    return tokenizer.is_trained
-
-
 def words_of(
     tokenizer: Tokenizer,
     texts: Texts,

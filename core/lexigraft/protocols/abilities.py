@@ -4,8 +4,45 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Protocol, Self, TypeAlias, TypeGuard, TypeVar
 
-from lexigraft.protocols.stages import AddedVocabulary, Edit, Lookup, Model, PreTokenizer, Span, Token
+from lexigraft.base.sampling import Random
+from lexigraft.protocols.stages import (
+    AddedVocabulary,
+    Composite,
+    Edit,
+    Lookup,
+    Model,
+    PreTokenizer,
+    Respelling,
+    Span,
+    Token,
+    flatten,
+)
 from lexigraft.protocols.vocab import Vocab
+
+__all__ = [
+    "Aligning",
+    "Building",
+    "Compiled",
+    "Composite",
+    "Explainable",
+    "Fragment",
+    "HasCaveats",
+    "HasUnknownToken",
+    "NamingRoles",
+    "Random",
+    "Rebinding",
+    "Relabelling",
+    "Renumbering",
+    "Respelling",
+    "Sampling",
+    "SelfChecking",
+    "Splitting",
+    "StreamStage",
+    "Streaming",
+    "Trimming",
+    "can",
+    "flatten",
+]
 
 A = TypeVar("A")
 Fragment: TypeAlias = tuple[str, bool]

@@ -22,7 +22,11 @@ class Rewriter(ABC):
         """What to replace, in order and not overlapping."""
 
     def normalize(self, text: str) -> str:
-        return apply_edits(text, self.edits(text), expansion_limit(text)) if text else text
+        return self.apply(text, text)
+
+    def apply(self, text: str, original: str) -> str:
+        """Normalize a text that earlier steps made of `original`, whose size limits how far they may all expand it."""
+        return apply_edits(text, self.edits(text), expansion_limit(original)) if text else text
 
 
 class Alignment:

@@ -39,6 +39,8 @@ class Job:
 
 @frozen(kw_only=True)
 class Training(Job):
+    """What a trainer is told, beside the word counts."""
+
     model: Model | None = None
     """The model that is being replaced. A trainer of its kind keeps the options that it declares."""
 
@@ -55,6 +57,8 @@ class Training(Job):
 
 @frozen(kw_only=True)
 class Extension(Job):
+    """What a model is told when it is to learn more tokens."""
+
     ids: Sequence[int]
     """The ids for the new tokens, ascending."""
     keep: WordCounts | None = None
@@ -66,6 +70,8 @@ class Extension(Job):
 
 @frozen(kw_only=True)
 class Folding(Job):
+    """What a model is told when it is to make tokens of given words."""
+
     first_id: int
     """New tokens take this id and those after it."""
     inner: frozenset[str] = frozenset()
@@ -74,6 +80,8 @@ class Folding(Job):
 
 @frozen(kw_only=True)
 class Pruning(Job):
+    """What a model is told when it is to give up tokens."""
+
     remove: int
     up_to: bool = False
     """Whether `remove` is only a limit, so that a model which can spare fewer tokens gives up all of those."""

@@ -63,7 +63,8 @@ class Model(Protocol):
     """Turns one word into tokens."""
 
     @property
-    def vocab(self) -> Mapping[str, int]: ...
+    def vocab(self) -> Mapping[str, int] | Any:  # without Any, pyright rejects an attrs field that has a converter
+        """The id of each token."""
 
     def tokenize(self, word: str) -> Iterable[Token]: ...
 
@@ -73,11 +74,11 @@ class AddedVocabulary(Protocol):
     """Decides the final id of every token. It is immutable."""
 
     @property
-    def tokens(self) -> Mapping[int, AddedToken]:
+    def tokens(self) -> Mapping[int, AddedToken] | Any:  # Any is for pyright, as in Model, and for cached properties
         """The added tokens by final id."""
 
     @property
-    def ids(self) -> Mapping[str, int]:
+    def ids(self) -> Mapping[str, int] | Any:
         """The final ids by content."""
 
     def place_of(self, content: str) -> Place | None:

@@ -69,14 +69,15 @@ class WordCounts(Mapping[str, int]):
         self.dropped_up_to = dropped_up_to
 
     @classmethod
-    def from_packed(cls, packed: PackedCounts, *, dropped_up_to: int = 0) -> Self:
-        """Distinct, non-empty words from a kernel. Python strings are made only if someone asks for them."""
+    def from_packed(cls, packed: tuple[bytes, bytes, bytes], *, dropped_up_to: int = 0) -> Self:
+        """Distinct, non-empty words laid out as in `packed`. Python strings are made only if asked for."""
         self = cls.__new__(cls)
-        self.packed, self.dropped_up_to = packed, dropped_up_to
+        self.packed, self.dropped_up_to = PackedCounts(*packed), dropped_up_to
         return self
 
     @cached
     def packed(self) -> PackedCounts:
+        """For kernels: the words in UTF-8 and 64 bytes of padding, then their bounds and their counts as uint64."""
         words = list(map(str.encode, self._counts))
         starts = array("Q", accumulate(map(len, words), initial=0))
         return PackedCounts(

@@ -1,4 +1,4 @@
-"""The one format and the one executor that come with the core, offered through the public hooks."""
+"""The one format that comes with the core, offered through the public hooks."""
 
 from lexigraft.registry.hookspecs import hookimpl
 
@@ -6,8 +6,3 @@ from lexigraft.registry.hookspecs import hookimpl
 @hookimpl
 def lexigraft_tokenizer_formats() -> dict[str, str]:
     return {"tokenizer.json": "lexigraft.tokenizer:TokenizerJson"}
-
-
-@hookimpl
-def lexigraft_executors() -> dict[str, str]:
-    return {"threads": "lexigraft.plugin:ThreadExecutor"}

@@ -2,16 +2,17 @@
 
 import importlib
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Iterable
 from importlib.metadata import EntryPoint, distributions
 from importlib.util import find_spec
+from types import ModuleType
 from typing import Any, Final, NamedTuple
 
 import pluggy
 
 import lexigraft.registry.hookspecs as hookspecs
 from lexigraft.base.errors import InvalidValueError, PluginError, near_matches, quoted, warn
-from lexigraft.base.lazy import cached, lazy_names
+from lexigraft.base.lazy import cached
 from lexigraft.protocols.jobs import Job
 
 KINDS: Final = {
@@ -31,7 +32,6 @@ KINDS: Final = {
     "operation": "lexigraft_operations",
     "initializer": "lexigraft_initializers",
     "calibrator": "lexigraft_calibrators",
-    "name": "lexigraft_names",
 }
 """The hook that lists each kind."""
 
@@ -61,7 +61,7 @@ class Registry:
         if self is _default:
             return default_registry, ()
         # Modules cannot be pickled, so they travel by name.
-        given = [plugin.__name__ if isinstance(plugin, type(importlib)) else plugin for plugin in self._given]
+        given = [plugin.__name__ if isinstance(plugin, ModuleType) else plugin for plugin in self._given]
         return Registry, (), (given, self._installed)
 
     def __setstate__(self, state: tuple[list[object], bool]) -> None:
@@ -81,6 +81,7 @@ class Registry:
         return [offer for key, offers in self._plugins.offers.items() if kind in (None, key[0]) for offer in offers]
 
     def names(self, kind: str) -> list[str]:
+        """The names on offer for one kind, such as "normalizer", in order."""
         return sorted({offer.name for offer in self.offers(kind)})
 
     def get(self, kind: str, name: str) -> Any:
@@ -149,6 +150,7 @@ def _declared_plugins() -> dict[str, tuple[EntryPoint, str]]:
     """The entry point and the package of each installed plugin, by its module.
 
     `entry_points` would parse those of every installed package, and `Distribution.name` all of a package's metadata.
+    That takes three times as long, in every process that loads a tokenizer.
     """
     declared: dict[str, tuple[EntryPoint, str]] = {}
     seen = set()
@@ -168,9 +170,11 @@ def _declared_plugins() -> dict[str, tuple[EntryPoint, str]]:
 
 
 class _Manager(pluggy.PluginManager):
-    def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
-        """Looking at every attribute would slow the first load, and dunder names and constants are no hooks."""
-        return None if name.startswith("__") or name.isupper() else super().parse_hookimpl_opts(plugin, name)
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
+        """pluggy's careful look at every attribute would slow the first load, and most of a module's are no hooks."""
+        if isinstance(plugin, ModuleType) and not hasattr(vars(plugin).get(name), "lexigraft_impl"):
+            return None
+        return super().parse_hookimpl_opts(plugin, name)
 
 
 class _Plugins:
@@ -247,15 +251,3 @@ def default_registry() -> Registry:
 
 
 Job._default_registry = default_registry
-
-
-def offered_names(owner: str, own: Mapping[str, str], public: Collection[str]) -> Callable[[str], object]:
-    """A `__getattr__` like that of `lazy_names`, which asks the plugins for the public names that `own` lacks."""
-    find_own = lazy_names(owner, own)
-
-    def find(name: str) -> object:
-        if name in own or name not in public:
-            return find_own(name)
-        return _default.get("name", name)
-
-    return find

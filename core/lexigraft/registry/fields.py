@@ -1,7 +1,8 @@
 """Components to and from their JSON objects.
 
 By default a component's keys are its attrs fields. One whose JSON differs defines the class method
-`from_fields(fields: Fields)` and the method `to_fields() -> dict`.
+`from_fields(fields: Fields)` and the method `to_fields() -> dict`. A field that holds a sequence of
+other components says of which kind, as in `attrs.field(metadata={"components": "normalizer"})`.
 """
 
 import typing
@@ -17,20 +18,9 @@ from lexigraft.base.parsing import decode_json, nesting_error
 from lexigraft.registry.catalog import Offer, Registry
 
 T = TypeVar("T")
-_KIND = "lexigraft.kind"
 _REQUIRED: Any = object()
 PACKAGE_KEY = "lexigraft_package"
 """Beside the `type` of a component that is not built in: the package that wrote it."""
-
-
-def nested(kind: str) -> dict[str, str]:
-    """The attrs `metadata` of a field that holds a sequence of components of `kind`."""
-    return {_KIND: kind}
-
-
-def nested_kind(field: "attrs.Attribute[Any]") -> str | None:
-    kind: str | None = field.metadata.get(_KIND)
-    return kind
 
 
 @attrs.define
@@ -109,12 +99,34 @@ class Fields:
             name = key_of(field)
             if name in known or (name not in self and field.default is not attrs.NOTHING):
                 continue
-            if kind := nested_kind(field):
+            if kind := field.metadata.get("components"):
                 arguments[name] = self.components(name, kind)
             else:
                 hint = typing.get_type_hints(cls)[field.name] if isinstance(field.type, str) else field.type
                 arguments[name] = self.get(name, hint or Any)
         return cls(**arguments)
+
+    @staticmethod
+    def describe(kind: str, component: object, registry: Registry, used: list[Offer] | None = None) -> dict[str, Any]:
+        """The reverse of `build`: a component as a JSON object. The offer behind each part is appended to `used`."""
+        cls = type(component)
+        offer = registry.offer_of(kind, cls)
+        if used is not None:
+            used.append(offer)
+        head = {"type": offer.name} | ({} if offer.package == "lexigraft" else {PACKAGE_KEY: offer.package})
+        if hasattr(component, "to_fields"):
+            return head | dict(component.to_fields())
+        if not attrs.has(cls) and getattr(component, "__dict__", None):
+            raise InvalidValueError(
+                f"{cls.__qualname__} cannot be saved: make it an attrs class, or give it to_fields()"
+            )
+        values: dict[str, Any] = {}
+        for field in _saved_fields(cls):
+            value = getattr(component, field.name)
+            if inner := field.metadata.get("components"):
+                value = [Fields.describe(inner, part, registry, used) for part in value]
+            values[key_of(field)] = dict(value) if isinstance(value, Mapping) else value
+        return head | values
 
 
 def key_of(field: "attrs.Attribute[Any]") -> str:
@@ -124,23 +136,3 @@ def key_of(field: "attrs.Attribute[Any]") -> str:
 
 def _saved_fields(cls: type) -> list["attrs.Attribute[Any]"]:
     return [field for field in attrs.fields(cls) if field.init] if attrs.has(cls) else []
-
-
-def describe(kind: str, component: object, registry: Registry, used: list[Offer] | None = None) -> dict[str, Any]:
-    """A component as a JSON object, ready for msgspec. The offer behind each part is appended to `used`."""
-    cls = type(component)
-    offer = registry.offer_of(kind, cls)
-    if used is not None:
-        used.append(offer)
-    head = {"type": offer.name} | ({} if offer.package == "lexigraft" else {PACKAGE_KEY: offer.package})
-    if hasattr(component, "to_fields"):
-        return head | dict(component.to_fields())
-    if not attrs.has(cls) and getattr(component, "__dict__", None):
-        raise InvalidValueError(f"{cls.__qualname__} cannot be saved: make it an attrs class, or give it to_fields()")
-    values: dict[str, Any] = {}
-    for field in _saved_fields(cls):
-        value = getattr(component, field.name)
-        if inner := nested_kind(field):
-            value = [describe(inner, part, registry, used) for part in value]
-        values[key_of(field)] = dict(value) if isinstance(value, Mapping) else value
-    return head | values

@@ -8,7 +8,6 @@ return another. A plugin names the plugins that it needs, as modules, in its att
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Final, TypeAlias
 
-import msgspec
 import pluggy
 
 from lexigraft.protocols.word_counts import WordCounts
@@ -18,6 +17,7 @@ HOOK_API: Final = 1
 
 hookspec = pluggy.HookspecMarker("lexigraft")
 hookimpl = pluggy.HookimplMarker("lexigraft")
+"""Marks a function of a plugin as a hook. It takes pluggy's options, such as `tryfirst` and `wrapper`."""
 
 Offers: TypeAlias = Mapping[str, object] | None
 
@@ -64,7 +64,7 @@ def lexigraft_presets() -> Offers:
 
 @hookspec
 def lexigraft_tokenizer_formats() -> Offers:
-    """`Format` classes: other ways to keep a tokenizer on disk."""
+    """`Format` classes: other ways to keep a tokenizer on disk. The one named "folder" is for pretrained models."""
 
 
 @hookspec
@@ -102,34 +102,17 @@ def lexigraft_calibrators() -> Offers:
     """Ways to train the embedding rows of new tokens, after a model is grafted."""
 
 
-@hookspec
-def lexigraft_names() -> Offers:
-    """The public names of `lexigraft` and `lexigraft.plugin` that a plugin defines, such as `compare`."""
-
-
 @hookspec(firstresult=True)
 def lexigraft_count(tokenizer: Any, texts: Iterable[str], cuts: bool, options: Mapping[str, Any]) -> WordCounts | None:
     """Count words as `WordCounter(tokenizer, cuts)` does, under the `options` of `count_words`."""
 
 
 @hookspec(firstresult=True)
-def lexigraft_folder_format() -> str | None:
-    """The name of the format for a pretrained model's folder or hub id."""
+def lexigraft_migrate(document: Mapping[str, Any], source: str) -> Mapping[str, object] | None:
+    """The model and the four stages of a tokenizer.json of version "2.0", by their keys, as "1.0" would have them.
 
-
-@hookspec(firstresult=True)
-def lexigraft_html(value: object) -> str | None:
-    """How a notebook shows a value, such as an `Encoding`; None if it is not yours."""
-
-
-@hookspec(firstresult=True)
-def lexigraft_moved(module: str) -> str | None:
-    """Where the names of a former module of `lexigraft` are now, so that older pickles load."""
-
-
-@hookspec(firstresult=True)
-def lexigraft_migrate(document: msgspec.Struct, source: str) -> Mapping[str, object] | None:
-    """The model and the four stages of a `DocumentV2`, by their keys, as version "1.0" would have them."""
+    Each component in `document` and in the result maps its keys to their undecoded JSON, as `msgspec.Raw`.
+    """
 
 
 @hookspec(firstresult=True)

@@ -1,41 +1,35 @@
-"""Importing modules under the names that they had in earlier releases, which older pickles still hold."""
+"""Opening pickles that name a module which has since moved. `moved.json` lists where each one's classes are now."""
 
+import json
+import os
+from functools import cache, partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Final
 
-from lexigraft.registry.catalog import default_registry
 
-_LAYERS: Final = {
-    "base": ("errors", "sampling"),
-    "protocols": ("added_token", "executors", "jobs", "vocab", "word_counts"),
-    "registry": ("hookspecs",),
-    "engine": (
-        *("added_vocabulary", "explanation", "encoding", "encoding.batch", "encoding.columns", "encoding.encoding"),
-        *("encoding.padding", "encoding.request", "encoding.truncation"),
-    ),
-}
-_MOVED: Final = {f"lexigraft.{name}": f"lexigraft.{layer}.{name}" for layer in _LAYERS for name in _LAYERS[layer]} | {
-    "lexigraft.builtins": "lexigraft.registry.builtins",
-    "lexigraft.formats": "lexigraft.tokenizer",
-    "lexigraft.surgery": "lexigraft.learning",
-}
+@cache
+def _successors() -> dict[str, list[str]]:
+    with open(os.path.join(os.path.dirname(__file__), "moved.json"), "rb") as file:
+        return dict(json.load(file))
+
+
+def _find(former: str, name: str) -> object:
+    for successor in map(import_module, () if name.startswith("__") else _successors()[former]):
+        if hasattr(successor, name):
+            return getattr(successor, name)
+    raise AttributeError(f"module {former!r} has no attribute {name!r}")
 
 
 class MovedModules:
-    """The last finder on `sys.meta_path`. It makes a module that has the names of its successor."""
+    """The last finder on `sys.meta_path`. It makes a module that looks up every name in its successors."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if not name.startswith("lexigraft.") or name.endswith("._native"):
-            return None
-        successor = _MOVED.get(name) or default_registry().hooks.lexigraft_moved(module=name)
-        return ModuleSpec(name, self, loader_state=successor, is_package=True) if successor else None  # type: ignore[arg-type]
+        is_moved = name.startswith("lexigraft") and name in _successors()
+        return ModuleSpec(name, self, is_package=True) if is_moved else None  # type: ignore[arg-type]
 
-    def create_module(self, spec: ModuleSpec) -> ModuleType:
-        module, successor = ModuleType(spec.name), import_module(spec.loader_state)
-        vars(module).update({name: value for name, value in vars(successor).items() if not name.startswith("__")})
-        return module
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
 
     def exec_module(self, module: ModuleType) -> None:
-        pass
+        vars(module)["__getattr__"] = partial(_find, module.__name__)

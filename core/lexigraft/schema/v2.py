@@ -40,7 +40,7 @@ def migrate(data: bytes, source: str, registry: Registry) -> tuple[DocumentV1, d
         if key not in known:
             raise FileError(f"{source}: unknown top-level key {quoted(key)}; {near_matches(key, known)}")
     document: DocumentV2 = decode_json(data, DocumentV2, source, "")
-    components = registry.hooks.lexigraft_migrate(document=document, source=source)
+    components = registry.hooks.lexigraft_migrate(document=msgspec.structs.asdict(document), source=source)
     if components is None:
         raise FileError(f'{source}: version is "2.0", and no plugin of this registry can convert its components')
     added = [

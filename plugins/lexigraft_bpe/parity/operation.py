@@ -1,37 +1,26 @@
 """Training and extending with parity, as one operation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from os import PathLike
 from typing import Any
 
 from attrs import evolve
 
 import lexigraft
-from lexigraft import InvalidValueError, Tokenizer, WordCounts
-from lexigraft.plugin import (
-    Executor,
-    Extension,
-    InvalidTypeError,
-    StrPath,
-    Texts,
-    Training,
-    check_count,
-    checked,
-    job_for,
-    warn,
-    words_of,
-)
+from lexigraft import InvalidTypeError, InvalidValueError, Tokenizer, WordCounts
+from lexigraft.plugin import Executor, Extension, Training, check_count, checked, job_for, warn, words_of
 
 
 @checked
 def parity_bpe(
     tokenizer: Tokenizer,
-    languages: Sequence[Texts],
+    languages: Sequence[Iterable[str] | WordCounts],
     *,
     vocab_size: int | None = None,
     new_tokens: int | None = None,
-    dev: Sequence[Texts] = (),
+    dev: Sequence[Iterable[str] | WordCounts] = (),
     ratios: Sequence[float] = (),
     global_merges: int = 0,
     window_size: int = 0,
@@ -41,7 +30,7 @@ def parity_bpe(
     show_progress: bool = False,
     executor: Executor | None = None,
     memory_budget: int | str | None = None,
-    checkpoint: StrPath | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> Tokenizer:
     """Train or extend a BPE tokenizer so that the language which is compressed worst chooses each merge.
 
@@ -76,7 +65,7 @@ def parity_bpe(
     if new_tokens is not None and not isinstance(tokenizer.model, BPE):
         raise InvalidValueError(f"parity extends only BPE, and this is a {type(tokenizer.model).__name__} model")
 
-    def counted(name: str, corpora: Sequence[Texts]) -> list[WordCounts]:
+    def counted(name: str, corpora: Sequence[Iterable[str] | WordCounts]) -> list[WordCounts]:
         count = partial(
             words_of,
             tokenizer,
@@ -108,7 +97,12 @@ def parity_bpe(
     return tokenizer.with_model(extended, keep_ids=True)
 
 
-def _check_languages(languages: Sequence[Texts], dev: Sequence[Texts], ratios: Sequence[float], alpha: float) -> None:
+def _check_languages(
+    languages: Sequence[Iterable[str] | WordCounts],
+    dev: Sequence[Iterable[str] | WordCounts],
+    ratios: Sequence[float],
+    alpha: float,
+) -> None:
     if isinstance(languages, str) or not languages:
         raise InvalidTypeError("languages must be a list with one corpus for each language")
     if dev and ratios:

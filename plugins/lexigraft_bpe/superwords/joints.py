@@ -6,7 +6,7 @@ from itertools import groupby, takewhile
 
 from attrs import evolve
 
-from lexigraft.plugin import Respelling
+from lexigraft.plugin import abilities
 from lexigraft_bpe.encoder import BpeEncoder
 from lexigraft_bpe.spelling import absent_bytes
 
@@ -21,7 +21,7 @@ def free_joints(space: str, span_lines: bool) -> str:
     return rf"(?<![\s{space}\p{{N}}])(?![\r\n]|{space}?\p{{N}})"
 
 
-def safe_joints(model: BpeEncoder, respelling: Respelling | None, space: str, span_lines: bool) -> str:
+def safe_joints(model: BpeEncoder, respelling: abilities.Respelling | None, space: str, span_lines: bool) -> str:
     """For a trained model: only places that none of its merges can cross, so that it encodes a run word by word.
 
     These are before a space that starts a word, and between ASCII letters and punctuation.
@@ -47,7 +47,7 @@ def safe_joints(model: BpeEncoder, respelling: Respelling | None, space: str, sp
     return f"(?:{'|'.join(joints)})"
 
 
-def _before_space(model: BpeEncoder, respelling: Respelling | None, space: str) -> str:
+def _before_space(model: BpeEncoder, respelling: abilities.Respelling | None, space: str) -> str:
     """The members of a class of the characters that a merge might join to a space after them."""
     spelt = respelling.normalize(space) if respelling else space
     ends = {boundary[0] for boundary in model.merges.boundary_counts if boundary[1] == spelt}
@@ -73,7 +73,7 @@ def _before_space(model: BpeEncoder, respelling: Respelling | None, space: str) 
     return _members(chars) + rf"\x{{{_LISTED:X}}}-\x{{10FFFF}}"
 
 
-def unbuilt_words(model: BpeEncoder, respelling: Respelling | None) -> list[str]:
+def unbuilt_words(model: BpeEncoder, respelling: abilities.Respelling | None) -> list[str]:
     """The texts that are one token only by `ignore_merges`. Inside a run, the merges would make several of them."""
     if not model.ignore_merges:
         return []

@@ -9,7 +9,7 @@ from typing import Any, Self
 from attrs import evolve, frozen
 
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
-from lexigraft.plugin import Extension, Respelling, Trainer, Training, WordCounter, counted, limits, listed, warn
+from lexigraft.plugin import Extension, Trainer, Training, WordCounter, abilities, counted, limits, listed, warn
 from lexigraft_bpe.conventions import SPACE, Conventions
 from lexigraft_bpe.extension import VocabNames, extend, merge_rule
 from lexigraft_bpe.learning import best_merges
@@ -194,7 +194,7 @@ class SuperwordPlan:
         return True
 
     @cached_property
-    def _respelling(self) -> Respelling | None:
+    def _respelling(self) -> abilities.Respelling | None:
         return self.tokenizer.respelling
 
     @cached_property

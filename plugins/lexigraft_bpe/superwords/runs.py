@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from attrs import evolve
 
 from lexigraft import InvalidValueError, WordCounts
-from lexigraft.plugin import Respelling, limits, native_module, thread_count
+from lexigraft.plugin import abilities, limits, native_module
 from lexigraft_bpe.conventions import SPACE
 from lexigraft_bpe.model import BPE
 from lexigraft_bpe.segments import Segments
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _SPACE_CODE = 0xFF  # UTF-8 has no such byte
 
 
-def _safe_cuts(model: BPE, respelling: Respelling | None) -> bytes:
+def _safe_cuts(model: BPE, respelling: abilities.Respelling | None) -> bytes:
     """Where a run may be cut without a change in its ids: 1 at `256 * byte after + byte before`.
 
     The byte after is `_SPACE_CODE` at the start of a ▁, which shares its first byte with much punctuation.
@@ -57,7 +57,7 @@ def _safe_cuts(model: BPE, respelling: Respelling | None) -> bytes:
 class EncodedRuns:
     """The ids of every run. The native version can leave out the pairs that are too rare to be merged."""
 
-    def __init__(self, runs: WordCounts, model: BPE, respelling: Respelling | None) -> None:
+    def __init__(self, runs: WordCounts, model: BPE, respelling: abilities.Respelling | None) -> None:
         known = model.unk_token if model.unk_token is not None and model.unk_token in model.vocab else None
         model = evolve(model, dropout=None, unk_token=known)
         # A part of a run must not be taken for a whole word.
@@ -71,7 +71,9 @@ class EncodedRuns:
 
         alphabet = list(respelling.alphabet if respelling else ())
         whole = model.vocab.capsule() if model.ignore_merges else None
-        self._sieve = PairSieve(*runs.packed, kernel, _safe_cuts(model, respelling), alphabet, whole, thread_count())
+        self._sieve = PairSieve(
+            *runs.packed, kernel, _safe_cuts(model, respelling), alphabet, whole, limits.thread_count()
+        )
 
     def count_of_pair(self, rank: int) -> int:
         """About how often the pair occurs that has so many more frequent ones before it; 0 if that is not known."""

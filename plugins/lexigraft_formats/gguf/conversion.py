@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated
 
 from lexigraft import FileError, InvalidValueError, LexigraftError, Tokenizer
-from lexigraft.plugin import InputFile, ModelName, Option, OutputFile, file_error
+from lexigraft.plugin import InputFile, ModelName, Option, OutputFile
 
 _SCRIPT = "convert_hf_to_gguf.py"
 _LINES_SHOWN = 12
@@ -58,7 +58,7 @@ def to_gguf(
     except LexigraftError:
         raise
     except OSError as error:
-        raise file_error(output, error, "write") from error
+        raise FileError.from_os_error(output, error, "write") from error
     return f"Wrote {output}, with tokenizer.ggml.pre = {metadata['tokenizer.ggml.pre']}"
 
 
@@ -67,7 +67,7 @@ def _convert(python: str, script: Path, vocabulary: Path, arguments: list[str | 
     try:
         done = subprocess.run([*command, *arguments], stdin=subprocess.DEVNULL, capture_output=True, check=False)
     except OSError as error:
-        raise file_error(python, error, "run") from error
+        raise FileError.from_os_error(python, error, "run") from error
     if done.returncode:
         lines = done.stderr.decode(errors="replace").splitlines()[-_LINES_SHOWN:]
         raise LexigraftError("\n  ".join([f"{script} failed with exit code {done.returncode}. It ended with:", *lines]))

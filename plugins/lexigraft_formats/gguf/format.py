@@ -1,11 +1,11 @@
 """The format that `load` and `export` see."""
 
 import os
+from os import PathLike
 
 import attrs
 
 from lexigraft import InvalidValueError, Registry, Tokenizer
-from lexigraft.plugin import StrPath
 from lexigraft_formats import options
 from lexigraft_formats.byte_level import pattern_option
 from lexigraft_formats.file_names import first_bytes, says_nothing
@@ -29,10 +29,10 @@ class Gguf:
         # Ollama keeps its models under names without an ending.
         return says_nothing(path) and first_bytes(path).startswith(MAGIC)
 
-    def read(self, source: StrPath, registry: Registry) -> Tokenizer:
+    def read(self, source: str | PathLike[str], registry: Registry) -> Tokenizer:
         return to_tokenizer(read_metadata(source), source, registry, self.pattern)
 
-    def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
+    def write(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:
         start = first_bytes(target)
         if start.startswith(MAGIC) and any(start[8:16]):  # the number of tensors
             raise InvalidValueError(

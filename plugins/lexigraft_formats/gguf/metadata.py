@@ -7,11 +7,12 @@ many seconds for a large vocabulary, and it does not check a length against the 
 import os
 import struct
 import tempfile
+from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Final
 
 from lexigraft import FileError, LexigraftError
-from lexigraft.plugin import StrPath, file_error, limits, quoted, warn, write_atomically
+from lexigraft.plugin import limits, open_atomically, quoted, warn
 from lexigraft_formats.documents import Json
 
 MAGIC: Final = b"GGUF"
@@ -22,7 +23,7 @@ _STRING, _ARRAY = 8, 9
 _DEEPEST_ARRAY = 8
 
 
-def read_metadata(source: StrPath) -> Json:
+def read_metadata(source: str | PathLike[str]) -> Json:
     """Read every key and value. The weights, which follow them, are never touched."""
     try:
         with open(source, "rb") as file:
@@ -30,11 +31,11 @@ def read_metadata(source: StrPath) -> Json:
     except LexigraftError:
         raise
     except OSError as error:
-        raise file_error(source, error) from error
+        raise FileError.from_os_error(source, error) from error
 
 
 class _Header:
-    def __init__(self, file: BinaryIO, source: StrPath) -> None:
+    def __init__(self, file: BinaryIO, source: str | PathLike[str]) -> None:
         self.file, self.source = file, source
         self.size, self.position = os.fstat(file.fileno()).st_size, 0
         self.order, self.place = "<", "its header"
@@ -110,7 +111,7 @@ class _Header:
         return FileError(f"{self.source}: this GGUF file is damaged or cut short: {place} {cause}")
 
 
-def write_metadata(target: StrPath, metadata: Json) -> None:
+def write_metadata(target: str | PathLike[str], metadata: Json) -> None:
     """Write a file without weights. llama.cpp wants it to name an architecture, and any will do."""
     try:
         import gguf
@@ -128,4 +129,5 @@ def write_metadata(target: StrPath, metadata: Json) -> None:
             writer.write_tensors_to_file()
         finally:
             writer.close()
-        write_atomically(target, scratch.read_bytes())
+        with open_atomically(target) as file:
+            file.write(scratch.read_bytes())

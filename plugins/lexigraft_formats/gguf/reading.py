@@ -3,10 +3,11 @@
 import math
 import re
 from collections import Counter
+from os import PathLike
 from typing import Any, Final
 
 from lexigraft import FileError, Registry, Tokenizer
-from lexigraft.plugin import StrPath, listed, near_matches, quoted, warn
+from lexigraft.plugin import listed, near_matches, quoted, warn
 from lexigraft_formats.byte_level import byte_level, pipeline
 from lexigraft_formats.documents import Json, assemble, sequence
 from lexigraft_formats.gguf.metadata import PREFIX
@@ -39,7 +40,9 @@ _DEFAULT_IDS = {
 _MATCHED_WHOLE = (PieceType.CONTROL, PieceType.UNKNOWN, PieceType.USER_DEFINED)
 
 
-def to_tokenizer(metadata: Json, source: StrPath, registry: Registry, pattern: str | None = None) -> Tokenizer:
+def to_tokenizer(
+    metadata: Json, source: str | PathLike[str], registry: Registry, pattern: str | None = None
+) -> Tokenizer:
     """`pattern` takes the place of the pre-tokenizer that a byte-level file names."""
     file = _Vocabulary(metadata, source)
     if pattern is not None and file.kind != "gpt2":
@@ -73,7 +76,7 @@ def to_tokenizer(metadata: Json, source: StrPath, registry: Registry, pattern: s
 class _Vocabulary:
     """The keys that start with "tokenizer.ggml.", checked."""
 
-    def __init__(self, metadata: Json, source: StrPath) -> None:
+    def __init__(self, metadata: Json, source: str | PathLike[str]) -> None:
         self.metadata, self.source = metadata, source
         self.kind: str = self.get("model", str, "none")
         if self.kind in ("none", "no_vocab"):

@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from os import PathLike
 
 from lexigraft import Tokenizer
-from lexigraft.plugin import StrPath, flatten, layout_of, listed, quoted, warn
+from lexigraft.plugin import listed, quoted, warn
 from lexigraft_formats.byte_level import Alphabet, phrases_among
 from lexigraft_formats.documents import (
     Json,
@@ -44,7 +45,7 @@ _RARE_TEXT = {
 }
 
 
-def to_metadata(tokenizer: Tokenizer, target: StrPath, lossy: bool) -> Json:
+def to_metadata(tokenizer: Tokenizer, target: str | PathLike[str], lossy: bool) -> Json:
     """Refuse what makes llama.cpp give other ids to ordinary text, and warn of what does so only to rare text."""
     export = _Export(tokenizer.replace(truncation=None, padding=None), target)
     export.add_roles()
@@ -66,7 +67,7 @@ def to_metadata(tokenizer: Tokenizer, target: StrPath, lossy: bool) -> Json:
 
 
 class _Export:
-    def __init__(self, tokenizer: Tokenizer, target: StrPath) -> None:
+    def __init__(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:
         self.tokenizer, self.target = tokenizer, target
         self.model = model_of(tokenizer, ["BPE", "Unigram", "WordPiece"], target, _NAME)
         if self.model["type"] == "BPE" and (unranked := unranked_options(self.model)):
@@ -94,7 +95,7 @@ class _Export:
     def add_roles(self) -> None:
         """llama.cpp can put one token before a text, which it calls bos, and one after it, which it calls eos."""
         ids = {role: self.tokenizer.token_to_id(token) for role, token in self.tokenizer.roles.items()}
-        slots = layout_of(flatten(self.tokenizer.post_processor), 1)
+        slots = self.tokenizer.layout(1)
         text_at = next((at for at, slot in enumerate(slots) if slot.sequence is not None), 0)
         for role, around in (("bos", slots[:text_at]), ("eos", slots[text_at + 1 :])):
             self.keys[f"add_{role}_token"] = bool(around)

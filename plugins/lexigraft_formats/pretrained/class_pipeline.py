@@ -11,7 +11,7 @@ import attrs
 import msgspec
 
 from lexigraft import AddedToken, Tokenizer
-from lexigraft.plugin import Fields, Slot, flatten, layout_of, listed, quoted
+from lexigraft.plugin import Fields, Slot, listed, quoted
 from lexigraft_formats.documents import Json, described, sequence, steps_of, undecoded
 from lexigraft_formats.pretrained.classes import Choice
 from lexigraft_formats.pretrained.config import ROLES, Config
@@ -138,7 +138,7 @@ class ClassPipeline:
 
     def _template_differences(self, tokenizer: Tokenizer) -> Iterator[str]:
         for inputs, text in enumerate(self.templates() or (), 1):
-            theirs, ours = slots_of(tokenizer, text), layout_of(flatten(tokenizer.post_processor), inputs)
+            theirs, ours = slots_of(tokenizer, text), tokenizer.layout(inputs)
             if [(slot.sequence, slot.type_id, slot.id) for slot in theirs] != [
                 (slot.sequence, slot.type_id, slot.id) for slot in ours
             ]:
@@ -171,7 +171,7 @@ class ClassPipeline:
         def build(kind: str, component: Json) -> Any:
             return Fields(undecoded(component), str(self.config.path), kind, tokenizer.registry).build(kind)
 
-        stages = {
+        stages: dict[str, Any] = {
             stage: (component := sequence(key, steps)) and build(stage, component)
             for stage, key in _LIST_KEYS.items()
             if (steps := self.steps(stage)) is not None

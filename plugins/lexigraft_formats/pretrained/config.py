@@ -10,7 +10,7 @@ import attrs
 import msgspec
 
 from lexigraft import AddedToken, FileError, InvalidValueError
-from lexigraft.plugin import decode_json, limits, read_text, read_utf8
+from lexigraft.plugin import decode_json, limits, read_text
 from lexigraft_formats.documents import Json
 from lexigraft_formats.pretrained.classes import TokenizerClass, class_of
 
@@ -107,7 +107,7 @@ class Config:
         if not path.is_file():
             return {}
         special = self.special_names()
-        ids: dict[str, int] = decode_json(read_utf8(path), dict[str, int], str(path), "")
+        ids: dict[str, int] = decode_json(read_text(path).encode(), dict[str, int], str(path), "")
         return {
             at: self._token(text, special=text in special) for text, at in ids.items() if text and at not in settled
         }
@@ -164,7 +164,7 @@ def read_object(path: Path) -> Json:
     """Return the JSON object in a file, or an empty one if there is no such file."""
     if not path.is_file():
         return {}
-    data = read_utf8(path)
+    data = read_text(path).encode()
     try:
         values: Json = decode_json(data, dict[str, Any], str(path), "")
     except FileError:

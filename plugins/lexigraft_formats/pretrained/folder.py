@@ -1,13 +1,13 @@
 """The format that `from_pretrained`, `save_pretrained`, `load` and `export` see."""
 
 import os
+from os import PathLike
 from pathlib import Path
 from typing import Literal
 
 import attrs
 
 from lexigraft import FileError, Registry, Tokenizer
-from lexigraft.plugin import StrPath
 from lexigraft_formats import options
 from lexigraft_formats.pretrained.hub import download
 from lexigraft_formats.pretrained.reading import read_folder
@@ -23,7 +23,7 @@ class TransformersFolder:
     """A branch, a tag or a commit on the hub."""
     token: str | bool | None = options.option(None, "a string", lambda value: isinstance(value, str | bool), repr=False)
     """By default, the one that the user has logged in with."""
-    cache_dir: StrPath | None = options.path()  # noqa: RUF009
+    cache_dir: str | PathLike[str] | None = options.path()  # noqa: RUF009
     local_files_only: bool = options.flag()
     force_download: bool = options.flag()
     pipeline: Literal["file", "class"] | None = options.option(
@@ -37,7 +37,7 @@ class TransformersFolder:
     def recognizes(path: str) -> bool:
         return os.path.isdir(path) or path.endswith(("/", os.sep))
 
-    def read(self, source: StrPath, registry: Registry) -> Tokenizer:
+    def read(self, source: str | PathLike[str], registry: Registry) -> Tokenizer:
         name, subfolder = os.fspath(source), self.subfolder or ""
         if os.path.isdir(name):
             folder = Path(name, subfolder)
@@ -55,5 +55,5 @@ class TransformersFolder:
             )
         return read_folder(folder, os.path.join(name, subfolder) if subfolder else name, registry, self.pipeline)
 
-    def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
+    def write(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:
         write_folder(tokenizer, Path(target, self.subfolder or ""), self.tokenizer_class)

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lexigraft import FileError
-from lexigraft.plugin import MissingFileError, quoted
+from lexigraft import FileError, MissingFileError
+from lexigraft.plugin import quoted
 from lexigraft_formats.pretrained.config import (
     CONFIG_FILE,
     LEGACY_FILES,

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import attrs
 
-from lexigraft import AddedToken, Registry, Tokenizer
-from lexigraft.plugin import MissingFileError, flatten, listed, warn
+from lexigraft import AddedToken, MissingFileError, Registry, Tokenizer
+from lexigraft.plugin import abilities, listed, warn
 from lexigraft_formats.documents import assemble
 from lexigraft_formats.lines import read_lines
 from lexigraft_formats.pretrained.class_pipeline import (
@@ -135,7 +135,7 @@ def _read_model(path: Path, config: Config, registry: Registry, pipeline: str | 
 
 def _with_one_prefix(tokenizer: Tokenizer) -> Tokenizer:
     """Put the first ▁ only at the start of a text, and not after each added token too. That is `legacy: false`."""
-    get, steps = tokenizer.registry.get, flatten(tokenizer.normalizer)
+    get, steps = tokenizer.registry.get, abilities.flatten(tokenizer.normalizer)
     others = [step for step in steps if not isinstance(step, get("normalizer", "Prepend"))]
     if len(others) == len(steps):
         return tokenizer

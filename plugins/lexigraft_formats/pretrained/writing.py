@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from lexigraft import FileError, InvalidValueError, Tokenizer
-from lexigraft.plugin import StrPath, abilities, flatten, layout_of, listed, warn
+from lexigraft.plugin import abilities, listed, warn
 from lexigraft_formats.documents import Json, described, steps_of
 from lexigraft_formats.file_set import replace_files
 from lexigraft_formats.pretrained.class_pipeline import ClassPipeline
@@ -34,7 +35,7 @@ _BERT_OPTIONS = {
 _FLAGS = ("content", "lstrip", "normalized", "rstrip", "single_word", "special")
 
 
-def write_folder(tokenizer: Tokenizer, target: StrPath, tokenizer_class: str | None) -> None:
+def write_folder(tokenizer: Tokenizer, target: str | PathLike[str], tokenizer_class: str | None) -> None:
     folder = Path(target)
     config, notes = _with_class(tokenizer, _config(tokenizer), folder, tokenizer_class)
     try:
@@ -143,9 +144,7 @@ def _current_settings(tokenizer: Tokenizer) -> Json:
 
 def _input_names(tokenizer: Tokenizer) -> list[str]:
     """List a model's inputs. Only models like BERT get type ids; others refuse or misuse them."""
-    typed = {"cls", "sep"} <= set(tokenizer.roles) and any(
-        slot.type_id for slot in layout_of(flatten(tokenizer.post_processor), 2)
-    )
+    typed = {"cls", "sep"} <= set(tokenizer.roles) and any(slot.type_id for slot in tokenizer.layout(2))
     return ["input_ids", *["token_type_ids"] * typed, "attention_mask"]
 
 

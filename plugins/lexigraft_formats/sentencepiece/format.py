@@ -1,11 +1,13 @@
 """The format that `load` and `export` see."""
 
 import os
+from itertools import islice
+from os import PathLike
 
 import attrs
 
 from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
-from lexigraft.plugin import StrPath, read_bytes, write_atomically
+from lexigraft.plugin import limits, open_atomically
 from lexigraft_formats import options
 from lexigraft_formats.file_names import first_bytes, is_model_name, says_nothing
 from lexigraft_formats.sentencepiece.reading import to_tokenizer
@@ -33,12 +35,13 @@ class SentencePiece:
             return not holds_ranks(path)
         return says_nothing(path) and _holds_pieces(path)
 
-    def read(self, source: StrPath, registry: Registry) -> Tokenizer:
+    def read(self, source: str | PathLike[str], registry: Registry) -> Tokenizer:
         tokenizer = to_tokenizer(read_proto(source), source, registry, self.single_precision)
         return framed(tokenizer, source, self.add_bos, self.add_eos)
 
-    def write(self, tokenizer: Tokenizer, target: StrPath) -> None:
-        write_atomically(target, to_proto(tokenizer, target, self.lossy).serialize())
+    def write(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:
+        with open_atomically(target) as file:
+            file.write(to_proto(tokenizer, target, self.lossy).serialize())
 
 
 def _holds_pieces(path: str) -> bool:
@@ -47,8 +50,14 @@ def _holds_pieces(path: str) -> bool:
     return len(head) > 4 and head[0] == head[2] == 0x0A and head[4 + head[3] : 5 + head[3]] == b"\x15"
 
 
-def read_proto(source: StrPath) -> ModelProto:
-    data = read_bytes(source)
+def read_proto(source: str | PathLike[str]) -> ModelProto:
+    try:
+        with open(source, "rb") as file:
+            data = b"".join(islice(iter(lambda: file.read(1 << 20), b""), (limits.MAX_FILE_BYTES >> 20) + 1))
+    except OSError as error:
+        raise FileError.from_os_error(source, error) from error
+    if len(data) > limits.MAX_FILE_BYTES:
+        raise FileError(f"{source}: the file is larger than the limit of {limits.MAX_FILE_BYTES} bytes")
     try:
         return ModelProto.parse(data)
     except InvalidValueError as error:

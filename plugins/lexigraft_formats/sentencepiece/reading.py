@@ -3,9 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from os import PathLike
 
 from lexigraft import FileError, Registry, Tokenizer
-from lexigraft.plugin import StrPath, limits, listed, warn
+from lexigraft.plugin import limits, listed, warn
 from lexigraft_formats.documents import Json, assemble, sequence
 from lexigraft_formats.merges import merges_of_scores
 from lexigraft_formats.sentencepiece.pipeline import (
@@ -21,7 +22,9 @@ from lexigraft_formats.sentencepiece.ties import ties_that_matter
 BYTE_PIECES = frozenset(f"<0x{byte:02X}>" for byte in range(256))
 
 
-def to_tokenizer(proto: ModelProto, source: StrPath, registry: Registry, single_precision: bool = True) -> Tokenizer:
+def to_tokenizer(
+    proto: ModelProto, source: str | PathLike[str], registry: Registry, single_precision: bool = True
+) -> Tokenizer:
     """Build the tokenizer of a model. It adds no token around the text, as SentencePiece by default does not."""
     if fault := _fault(proto):
         raise FileError(f"{source}: {fault}")
@@ -129,7 +132,7 @@ def _takes_whole_words(proto: ModelProto) -> bool:
     return any(len(symbol) > 1 for symbol in _texts(proto, PieceType.USER_DEFINED))
 
 
-def _bpe(proto: ModelProto, source: StrPath) -> Json:
+def _bpe(proto: ModelProto, source: str | PathLike[str]) -> Json:
     """Build a BPE model. A character model is one without merges."""
     vocab = {piece.text: at for at, piece in enumerate(proto.pieces)}
     scores = {piece.text: piece.score for piece in proto.pieces if piece.type == PieceType.NORMAL}

@@ -1,11 +1,12 @@
 """From a tokenizer to a SentencePiece model with its ids."""
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
 
 import attrs
 
 from lexigraft import Tokenizer
-from lexigraft.plugin import StrPath, listed, quoted, warn
+from lexigraft.plugin import listed, quoted, warn
 from lexigraft_formats.documents import (
     Json,
     matching_rules,
@@ -34,7 +35,7 @@ _RARE_TEXT = {
 }
 
 
-def to_proto(tokenizer: Tokenizer, target: StrPath, lossy: bool) -> ModelProto:
+def to_proto(tokenizer: Tokenizer, target: str | PathLike[str], lossy: bool) -> ModelProto:
     model = model_of(tokenizer, ["BPE", "Unigram"], target, _NAME)
     if tokenizer.respelling is not None:
         raise refusal(target, _NAME, "a byte-level model")
@@ -75,7 +76,9 @@ def to_proto(tokenizer: Tokenizer, target: StrPath, lossy: bool) -> ModelProto:
     return proto
 
 
-def _piece_types(tokenizer: Tokenizer, model: Json, pipeline: Recognized, target: StrPath) -> dict[str, PieceType]:
+def _piece_types(
+    tokenizer: Tokenizer, model: Json, pipeline: Recognized, target: str | PathLike[str]
+) -> dict[str, PieceType]:
     """Return every piece, in order of id."""
     tokens, added = tokens_in_order(tokenizer, target, _NAME), tokenizer.added_tokens
     unk = model.get("unk_token") if model.get("unk_id") is None else tokens[model["unk_id"]]

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from lexigraft.plugin import lazy_names
+import lazy_loader
+
 from lexigraft_text.catalog import DECODERS
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from lexigraft_text.decoders.sequence import Sequence
     from lexigraft_text.decoders.strip import Strip
     from lexigraft_text.decoders.wordpiece import WordPiece
+else:
+    __getattr__, __dir__, _ = lazy_loader.attach(__name__, submod_attrs=DECODERS)
 
 __all__ = [
     "CTC",
@@ -29,5 +32,3 @@ __all__ = [
     "Strip",
     "WordPiece",
 ]
-
-__getattr__ = lazy_names(__name__, DECODERS)

@@ -2,7 +2,7 @@
 
 from attrs import field, frozen
 
-from lexigraft.plugin import is_text, native_module
+from lexigraft.plugin import must_be, native_module
 from lexigraft_text.decoders.stages import DecoderStream, Fragment, keep_literal
 
 
@@ -14,9 +14,7 @@ class BPEDecoder:
     ['ice ', 'te', 'a']
     """
 
-    __module__ = "lexigraft_text.decoders"
-
-    suffix: str = field(default="</w>", validator=is_text)
+    suffix: str = field(default="</w>", validator=must_be(str))
 
     def decode(self, tokens: list[str]) -> list[str]:
         last = len(tokens) - 1

@@ -30,8 +30,6 @@ class ByteFallback:
     ['caf', 'é', '\ufffd']
     """
 
-    __module__ = "lexigraft_text.decoders"
-
     def decode(self, tokens: list[str]) -> list[str]:
         pieces: list[str] = []
         for are_bytes, run in groupby(tokens, _is_byte):

@@ -4,7 +4,7 @@ import codecs
 
 from attrs import field, frozen
 
-from lexigraft.plugin import LiteralToken, is_flag, native_module
+from lexigraft.plugin import LiteralToken, must_be, native_module
 from lexigraft_text.decoders.stages import DecoderStream, Fragment
 from lexigraft_text.normalizers.byte_level import ALPHABET, to_bytes
 
@@ -24,11 +24,9 @@ class ByteLevel:
     ['a café']
     """
 
-    __module__ = "lexigraft_text.decoders"
-
-    add_prefix_space: bool = field(default=True, validator=is_flag)
-    trim_offsets: bool = field(default=True, validator=is_flag)
-    use_regex: bool = field(default=True, validator=is_flag)
+    add_prefix_space: bool = field(default=True, validator=must_be(bool))
+    trim_offsets: bool = field(default=True, validator=must_be(bool))
+    use_regex: bool = field(default=True, validator=must_be(bool))
 
     def decode(self, tokens: list[str]) -> list[str]:
         return [b"".join(map(_bytes_of, tokens)).decode(errors="replace")]

@@ -4,7 +4,7 @@ from itertools import groupby
 
 from attrs import field, frozen
 
-from lexigraft.plugin import is_flag, is_text
+from lexigraft.plugin import must_be
 from lexigraft_text.decoders.stages import DecoderStream, Fragment, keep_literal
 from lexigraft_text.decoders.wordpiece import clean_up
 
@@ -17,11 +17,9 @@ class CTC:
     'too a'
     """
 
-    __module__ = "lexigraft_text.decoders"
-
-    pad_token: str = field(default="<pad>", validator=is_text)
-    word_delimiter_token: str = field(default="|", validator=is_text)
-    cleanup: bool = field(default=True, validator=is_flag)
+    pad_token: str = field(default="<pad>", validator=must_be(str))
+    word_delimiter_token: str = field(default="|", validator=must_be(str))
+    cleanup: bool = field(default=True, validator=must_be(bool))
 
     def decode(self, tokens: list[str]) -> list[str]:
         pieces = []

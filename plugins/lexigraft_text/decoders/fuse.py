@@ -14,8 +14,6 @@ class Fuse:
     ['ab']
     """
 
-    __module__ = "lexigraft_text.decoders"
-
     def decode(self, tokens: list[str]) -> list[str]:
         return ["".join(tokens)]
 

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from attrs import field, frozen
 
-from lexigraft.plugin import Fields, is_flag, native_module
+from lexigraft.plugin import Fields, must_be, native_module
 from lexigraft_text.decoders.stages import DecoderStream, Fragment, keep_literal
 from lexigraft_text.options import is_character, is_one_of
 
@@ -19,13 +19,11 @@ class Metaspace:
     ['ice tea', ' now']
     """
 
-    __module__ = "lexigraft_text.decoders"
-
     replacement: str = field(default="▁", validator=is_character)
     prepend_scheme: Literal["always", "first", "never"] = field(
         default="always", validator=is_one_of("always", "first", "never")
     )
-    split: bool = field(default=True, validator=is_flag)
+    split: bool = field(default=True, validator=must_be(bool))
 
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:

@@ -5,7 +5,7 @@ from typing import Any, Self
 from attrs import field, frozen
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Fields, is_text, limits, native_module
+from lexigraft.plugin import Fields, limits, must_be, native_module
 from lexigraft_text.decoders.stages import DecoderStream, EachToken, Fragment, keep_literal
 from lexigraft_text.patterns import Pattern, check_pattern, find_spans, read_pattern, write_pattern
 from lexigraft_text.patterns.pattern import native_searcher
@@ -19,10 +19,8 @@ class Replace:
     [' ice', ' tea']
     """
 
-    __module__ = "lexigraft_text.decoders"
-
     pattern: Pattern = field(validator=check_pattern)
-    content: str = field(validator=is_text)
+    content: str = field(validator=must_be(str))
 
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:

@@ -2,7 +2,7 @@
 
 from attrs import field, frozen
 
-from lexigraft.plugin import Decoder, nested
+from lexigraft.plugin import Decoder
 from lexigraft_text.options import as_tuple, holds_components
 
 
@@ -10,10 +10,8 @@ from lexigraft_text.options import as_tuple, holds_components
 class Sequence:
     """Gives the result of each decoder to the next."""
 
-    __module__ = "lexigraft_text.decoders"
-
     decoders: tuple[Decoder, ...] = field(
-        converter=as_tuple, validator=holds_components("decoder", "decode"), metadata=nested("decoder")
+        converter=as_tuple, validator=holds_components("decoder", "decode"), metadata={"components": "decoder"}
     )
 
     def steps(self) -> tuple[Decoder, ...]:

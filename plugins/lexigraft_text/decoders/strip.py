@@ -3,7 +3,7 @@
 from attrs import field, frozen
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import limits, native_module, whole_number
+from lexigraft.plugin import limits, must_be, native_module
 from lexigraft_text.decoders.stages import DecoderStream, Fragment, keep_literal
 from lexigraft_text.options import is_character
 
@@ -18,11 +18,9 @@ class Strip:
     [' a ']
     """
 
-    __module__ = "lexigraft_text.decoders"
-
     content: str = field(default=" ", validator=is_character)
-    start: int = field(default=0, validator=whole_number())
-    stop: int = field(default=0, validator=whole_number())
+    start: int = field(default=0, validator=must_be(int))
+    stop: int = field(default=0, validator=must_be(int))
 
     def __init__(
         self, content: str = " ", start: int = 0, stop: int = 0, *, left: int | None = None, right: int | None = None

@@ -2,7 +2,7 @@
 
 from attrs import field, frozen
 
-from lexigraft.plugin import is_flag, is_text, native_module
+from lexigraft.plugin import must_be, native_module
 from lexigraft_text.decoders.stages import DecoderStream, EachToken, keep_literal
 
 # Applied in this order. Each starts with a space.
@@ -29,10 +29,8 @@ class WordPiece:
     'ice tea!'
     """
 
-    __module__ = "lexigraft_text.decoders"
-
-    prefix: str = field(default="##", validator=is_text)
-    cleanup: bool = field(default=True, validator=is_flag)
+    prefix: str = field(default="##", validator=must_be(str))
+    cleanup: bool = field(default=True, validator=must_be(bool))
 
     def decode(self, tokens: list[str]) -> list[str]:
         return [self._rewrite(token, at == 0) for at, token in enumerate(tokens)]

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from lexigraft.plugin import lazy_names
+import lazy_loader
+
 from lexigraft_text.catalog import NORMALIZERS
 
 if TYPE_CHECKING:
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from lexigraft_text.normalizers.precompiled import Precompiled
     from lexigraft_text.normalizers.replace import Replace
     from lexigraft_text.normalizers.sequence import Sequence
+else:
+    __getattr__, __dir__, _ = lazy_loader.attach(__name__, submod_attrs=NORMALIZERS)
 
 __all__ = [
     "NFC",
@@ -31,5 +34,3 @@ __all__ = [
     "Strip",
     "StripAccents",
 ]
-
-__getattr__ = lazy_names(__name__, NORMALIZERS)

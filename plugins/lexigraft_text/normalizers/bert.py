@@ -6,8 +6,9 @@ from itertools import compress
 
 import attrs
 
-from lexigraft.plugin import Edit, Rewriter, is_flag, native_module
+from lexigraft.plugin import Rewriter, must_be, native_module
 from lexigraft_text import unicode
+from lexigraft_text.aliases import Edit
 from lexigraft_text.normalizers.forms import decompose
 from lexigraft_text.normalizers.tracing import TracedChar, edits_between, trace
 
@@ -45,15 +46,13 @@ class BertNormalizer(Rewriter):
     'cafe  中 '
     """
 
-    __module__ = "lexigraft_text.normalizers"
-
-    clean_text: bool = attrs.field(default=True, validator=is_flag)
+    clean_text: bool = attrs.field(default=True, validator=must_be(bool))
     """Drop control characters, and turn all white space into spaces."""
-    handle_chinese_chars: bool = attrs.field(default=True, validator=is_flag)
+    handle_chinese_chars: bool = attrs.field(default=True, validator=must_be(bool))
     """Put a space on each side of every ideograph."""
-    strip_accents: bool | None = attrs.field(default=None, validator=attrs.validators.optional(is_flag))
+    strip_accents: bool | None = attrs.field(default=None, validator=attrs.validators.optional(must_be(bool)))
     """Decompose, and drop nonspacing marks. None follows `lowercase`."""
-    lowercase: bool = attrs.field(default=True, validator=is_flag)
+    lowercase: bool = attrs.field(default=True, validator=must_be(bool))
 
     def _switches(self) -> tuple[bool, ...]:
         strip_accents = self.lowercase if self.strip_accents is None else self.strip_accents

@@ -6,7 +6,8 @@ from typing import Final
 
 import attrs
 
-from lexigraft.plugin import Edit, Rewriter, native_module
+from lexigraft.plugin import Rewriter, native_module
+from lexigraft_text.aliases import Edit
 
 # A byte that is a visible character of Latin-1 stands for itself. The others take U+0100 and onwards, in order.
 _INVISIBLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
@@ -39,8 +40,6 @@ class ByteLevel(Rewriter):
     >>> ByteLevel().normalize("a é")
     'aĠÃ©'
     """
-
-    __module__ = "lexigraft_text.normalizers"
 
     @property
     def alphabet(self) -> str:

@@ -6,8 +6,9 @@ from functools import cache
 
 import attrs
 
-from lexigraft.plugin import Edit, Rewriter, native_module
+from lexigraft.plugin import Rewriter, native_module
 from lexigraft_text import unicode
+from lexigraft_text.aliases import Edit
 
 _NMT = {
     **dict.fromkeys(map(chr, [*range(0x01, 0x09), 0x0B, *range(0x0E, 0x20), 0x7F, 0x8F, 0x9F]), ""),
@@ -42,8 +43,6 @@ class Lowercase(_CharacterMap):
     'οδοσ 66'
     """
 
-    __module__ = "lexigraft_text.normalizers"
-
     def _changes(self) -> dict[str, str]:
         return unicode.mapping("lowercase")
 
@@ -55,8 +54,6 @@ class StripAccents(_CharacterMap):
     >>> StripAccents().normalize("e\u0301 é")
     'e é'
     """
-
-    __module__ = "lexigraft_text.normalizers"
 
     def _changes(self) -> dict[str, str]:
         return _without_marks()
@@ -74,8 +71,6 @@ class Nmt(_CharacterMap):
     >>> Nmt().normalize("a\tb\x01")
     'a b'
     """
-
-    __module__ = "lexigraft_text.normalizers"
 
     def _changes(self) -> dict[str, str]:
         return _NMT

@@ -5,8 +5,9 @@ from typing import ClassVar, Self
 
 import attrs
 
-from lexigraft.plugin import Edit, Fields, Rewriter, is_flag, is_text, native_module
+from lexigraft.plugin import Fields, Rewriter, must_be, native_module
 from lexigraft_text import unicode
+from lexigraft_text.aliases import Edit
 
 
 @attrs.frozen
@@ -17,10 +18,8 @@ class Strip(Rewriter):
     ' a'
     """
 
-    __module__ = "lexigraft_text.normalizers"
-
-    left: bool = attrs.field(default=True, validator=is_flag)
-    right: bool = attrs.field(default=True, validator=is_flag)
+    left: bool = attrs.field(default=True, validator=must_be(bool))
+    right: bool = attrs.field(default=True, validator=must_be(bool))
 
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:
@@ -58,9 +57,7 @@ class Prepend(Rewriter):
     '▁a b'
     """
 
-    __module__ = "lexigraft_text.normalizers"
-
-    prepend: str = attrs.field(default="▁", validator=is_text)
+    prepend: str = attrs.field(default="▁", validator=must_be(str))
 
     scope: ClassVar[str] = "start"
 

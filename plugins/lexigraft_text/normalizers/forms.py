@@ -8,8 +8,9 @@ from typing import ClassVar
 
 import attrs
 
-from lexigraft.plugin import Edit, Rewriter, native_module
+from lexigraft.plugin import Rewriter, native_module
 from lexigraft_text import unicode
+from lexigraft_text.aliases import Edit
 from lexigraft_text.normalizers.tracing import TracedChar, edits_between, trace
 
 # ASCII is the same in every form, and can only combine with a character that follows it.
@@ -94,7 +95,6 @@ class NFD(_Form):
     True
     """
 
-    __module__ = "lexigraft_text.normalizers"
     __slots__ = ()
 
 
@@ -105,7 +105,6 @@ class NFKD(_Form):
     'fi2'
     """
 
-    __module__ = "lexigraft_text.normalizers"
     __slots__ = ()
 
     _compatible = True
@@ -118,7 +117,6 @@ class NFC(_Form):
     'é'
     """
 
-    __module__ = "lexigraft_text.normalizers"
     __slots__ = ()
 
     _composed = True
@@ -131,7 +129,6 @@ class NFKC(_Form):
     'fié'
     """
 
-    __module__ = "lexigraft_text.normalizers"
     __slots__ = ()
 
     _compatible = _composed = True

@@ -6,8 +6,8 @@ Only clusters of under six bytes matter to `Precompiled`. A flag is never part o
 from collections.abc import Iterator
 from functools import cache
 
-from lexigraft.plugin import Span
 from lexigraft_text import unicode
+from lexigraft_text.aliases import Span
 
 _KINDS = ("control", "mark", "prepend", "pictograph", "l", "v", "t", "lv", "lvt")
 _HANGUL = {"l": ("l", "v", "lv", "lvt"), "v": ("v", "t"), "lv": ("v", "t"), "t": ("t",), "lvt": ("t",)}

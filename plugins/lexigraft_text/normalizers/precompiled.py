@@ -6,8 +6,9 @@ from typing import ClassVar
 
 import attrs
 
-from lexigraft.plugin import Edit, Rewriter, must_be, native_module
+from lexigraft.plugin import Rewriter, must_be, native_module
 from lexigraft_text import unicode
+from lexigraft_text.aliases import Edit
 from lexigraft_text.normalizers.charsmap import Charsmap
 from lexigraft_text.normalizers.graphemes import clusters
 
@@ -26,8 +27,6 @@ class Precompiled(Rewriter):
     A grapheme cluster of under six bytes is looked up whole. Its shortest prefix in the table gives the replacement,
     and the rest of the cluster is lost. In a longer cluster, each character is looked up on its own.
     """
-
-    __module__ = "lexigraft_text.normalizers"
 
     precompiled_charsmap: bytes = attrs.field(validator=_is_charsmap, repr=lambda blob: f"<{len(blob)} bytes>")
 

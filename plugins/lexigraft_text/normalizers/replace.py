@@ -6,8 +6,9 @@ from typing import ClassVar, Self
 
 import attrs
 
-from lexigraft.plugin import Edit, Fields, Rewriter, is_text, native_module
+from lexigraft.plugin import Fields, Rewriter, must_be, native_module
 from lexigraft_text import unicode
+from lexigraft_text.aliases import Edit
 from lexigraft_text.patterns import Pattern, check_pattern, find_spans, read_pattern, write_pattern
 from lexigraft_text.patterns.pattern import native_searcher
 
@@ -25,10 +26,8 @@ class Replace(Rewriter):
     'a b'
     """
 
-    __module__ = "lexigraft_text.normalizers"
-
     pattern: Pattern = attrs.field(validator=check_pattern)
-    content: str = attrs.field(validator=is_text)
+    content: str = attrs.field(validator=must_be(str))
 
     anchor: ClassVar[str] = "end"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import attrs
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Normalizer, Rewriter, apply_edits, expansion_limit, flatten, limits, nested
+from lexigraft.plugin import Normalizer, Rewriter, abilities, limits
 
 
 def _depth(parts: Iterable[object]) -> int:
@@ -17,7 +17,7 @@ def _normalizers(given: Iterable[Normalizer]) -> tuple[Normalizer, ...]:
         raise InvalidValueError(f"Sequence: normalizers must be a list of normalizers, not {given!r:.60}")
     parts = tuple(given)
     for at, part in enumerate(parts):
-        if isinstance(part, type) or not all(hasattr(step, "normalize") for step in flatten(part) or [part]):
+        if isinstance(part, type) or not all(hasattr(step, "normalize") for step in abilities.flatten(part) or [part]):
             raise InvalidValueError(
                 f"Sequence: normalizers[{at}] must be an instance of a normalizer, not {part!r:.60}"
             )
@@ -37,17 +37,15 @@ class Sequence:
     'cafe'
     """
 
-    __module__ = "lexigraft_text.normalizers"
-
-    normalizers: tuple[Normalizer, ...] = attrs.field(converter=_normalizers, metadata=nested("normalizer"))
+    normalizers: tuple[Normalizer, ...] = attrs.field(converter=_normalizers, metadata={"components": "normalizer"})
 
     def steps(self) -> tuple[Normalizer, ...]:
         return self.normalizers
 
     def normalize(self, text: str) -> str:
-        limit = expansion_limit(text)  # one for all the steps, whose growth would otherwise multiply
-        for step in flatten(self):
+        original = text  # one limit for all the steps, whose growth would otherwise multiply
+        for step in abilities.flatten(self):
             if not text:
                 break
-            text = apply_edits(text, step.edits(text), limit) if isinstance(step, Rewriter) else step.normalize(text)
+            text = step.apply(text, original) if isinstance(step, Rewriter) else step.normalize(text)
         return text

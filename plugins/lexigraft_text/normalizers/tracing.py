@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
-from lexigraft.plugin import Edit
+from lexigraft_text.aliases import Edit
 
 TracedChar: TypeAlias = tuple[str, int, int]
 """A character, and the start and the end of the source characters that made it."""

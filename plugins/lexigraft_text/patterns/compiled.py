@@ -9,7 +9,8 @@ from itertools import pairwise
 import regex
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Span, limits, quoted
+from lexigraft.plugin import limits, quoted
+from lexigraft_text.aliases import Span
 from lexigraft_text.patterns.char_set import CODE_POINTS, CharSet
 from lexigraft_text.patterns.syntax import parse
 from lexigraft_text.patterns.tree import (

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, TypeAlias
 import attrs
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Fields, Span, native_module, quoted
+from lexigraft.plugin import Fields, native_module, quoted
+from lexigraft_text.aliases import Span
 from lexigraft_text.patterns.families import family_of
 
 if TYPE_CHECKING:
@@ -30,8 +31,6 @@ class Regex:
     >>> Split(Regex(r"\h+"), "removed", invert=True).split("a cab")
     [(0, 1), (2, 5)]
     """
-
-    __module__ = "lexigraft_text"
 
     pattern: str
 

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from lexigraft.plugin import lazy_names
+import lazy_loader
+
 from lexigraft_text.catalog import POST_PROCESSORS
 
 if TYPE_CHECKING:
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     from lexigraft_text.post_processors.byte_level import ByteLevel
     from lexigraft_text.post_processors.sequence import Sequence
     from lexigraft_text.post_processors.template import TemplateProcessing
-
-__getattr__ = lazy_names(__name__, POST_PROCESSORS)
+else:
+    __getattr__, __dir__, _ = lazy_loader.attach(__name__, submod_attrs=POST_PROCESSORS)
 
 __all__ = ["BertProcessing", "ByteLevel", "RobertaProcessing", "Sequence", "TemplateProcessing"]

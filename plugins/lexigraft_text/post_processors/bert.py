@@ -4,7 +4,8 @@ from typing import Any, Self
 
 import attrs
 
-from lexigraft.plugin import Fields, Layout, Lookup, is_flag
+from lexigraft.plugin import Fields, must_be
+from lexigraft_text.aliases import Layout, Lookup
 from lexigraft_text.post_processors.byte_level import SpaceTrimming
 from lexigraft_text.post_processors.fixed_token import FixedToken, as_fixed_token
 
@@ -53,8 +54,6 @@ class BertProcessing(_ClsAndSep):
     Each of the two tokens is given as a string, or as a string and its id.
     """
 
-    __module__ = "lexigraft_text.post_processors"
-
     def arrange(self, layout: Layout, add_special_tokens: bool) -> Layout:
         if not add_special_tokens:
             return layout
@@ -71,10 +70,8 @@ class RobertaProcessing(_ClsAndSep, SpaceTrimming):
     Every token has the type id 0. Offsets are trimmed as by `ByteLevel`.
     """
 
-    __module__ = "lexigraft_text.post_processors"
-
-    trim_offsets: bool = attrs.field(default=True, validator=is_flag)
-    add_prefix_space: bool = attrs.field(default=True, validator=is_flag)
+    trim_offsets: bool = attrs.field(default=True, validator=must_be(bool))
+    add_prefix_space: bool = attrs.field(default=True, validator=must_be(bool))
 
     @property
     def roles(self) -> dict[str, str]:

@@ -4,8 +4,9 @@ from functools import cache
 
 import attrs
 
-from lexigraft.plugin import Layout, Span, is_flag, native_module
+from lexigraft.plugin import must_be, native_module
 from lexigraft_text import unicode
+from lexigraft_text.aliases import Layout, Span
 from lexigraft_text.normalizers.byte_level import ALPHABET
 
 _SPACE = ALPHABET[ord(" ")]
@@ -60,11 +61,9 @@ class ByteLevel(SpaceTrimming):
     (4, 7)
     """
 
-    __module__ = "lexigraft_text.post_processors"
-
-    add_prefix_space: bool = attrs.field(default=True, validator=is_flag)
-    trim_offsets: bool = attrs.field(default=True, validator=is_flag)
-    use_regex: bool = attrs.field(default=True, validator=is_flag)
+    add_prefix_space: bool = attrs.field(default=True, validator=must_be(bool))
+    trim_offsets: bool = attrs.field(default=True, validator=must_be(bool))
+    use_regex: bool = attrs.field(default=True, validator=must_be(bool))
 
     def arrange(self, layout: Layout, add_special_tokens: bool) -> Layout:
         return layout

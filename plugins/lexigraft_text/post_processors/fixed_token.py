@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Lookup, Slot, limits, quoted
+from lexigraft.plugin import Slot, limits, quoted
+from lexigraft_text.aliases import Lookup
 
 
 class FixedToken(NamedTuple):

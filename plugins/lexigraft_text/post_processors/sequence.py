@@ -4,7 +4,8 @@ from typing import Self
 
 import attrs
 
-from lexigraft.plugin import Composite, Lookup, PostProcessor, nested
+from lexigraft.plugin import PostProcessor, abilities
+from lexigraft_text.aliases import Lookup
 from lexigraft_text.options import as_tuple, holds_components
 
 
@@ -12,13 +13,13 @@ from lexigraft_text.options import as_tuple, holds_components
 class Sequence:
     """Gives the layout that one post-processor makes to the next."""
 
-    __module__ = "lexigraft_text.post_processors"
-
-    processors: tuple[PostProcessor | Composite, ...] = attrs.field(
-        converter=as_tuple, validator=holds_components("post-processor", "arrange"), metadata=nested("post_processor")
+    processors: tuple[PostProcessor | abilities.Composite, ...] = attrs.field(
+        converter=as_tuple,
+        validator=holds_components("post-processor", "arrange"),
+        metadata={"components": "post_processor"},
     )
 
-    def steps(self) -> tuple[PostProcessor | Composite, ...]:
+    def steps(self) -> tuple[PostProcessor | abilities.Composite, ...]:
         return self.processors
 
     def rebind(self, lookup: Lookup) -> Self:

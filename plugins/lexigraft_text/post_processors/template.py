@@ -6,7 +6,8 @@ from typing import Any, Self
 import attrs
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Fields, Layout, Lookup
+from lexigraft.plugin import Fields
+from lexigraft_text.aliases import Layout, Lookup
 from lexigraft_text.post_processors.fixed_token import FixedToken
 from lexigraft_text.post_processors.template_parts import SpecialToken, Template, as_special_tokens, as_template
 
@@ -41,8 +42,6 @@ class TemplateProcessing:
     >>> TemplateProcessing("[CLS] $A [SEP]", "[CLS] $A [SEP] $B:1 [SEP]:1").roles
     {'cls': '[CLS]', 'sep': '[SEP]'}
     """
-
-    __module__ = "lexigraft_text.post_processors"
 
     single: Template = attrs.field(default=None, converter=_as_single)
     pair: Template = attrs.field(default=None, converter=_as_pair)

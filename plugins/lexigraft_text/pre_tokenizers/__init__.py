@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from lexigraft.plugin import lazy_names
+import lazy_loader
+
 from lexigraft_text.catalog import PRE_TOKENIZERS
 
 if TYPE_CHECKING:
@@ -15,8 +16,8 @@ if TYPE_CHECKING:
     from lexigraft_text.pre_tokenizers.split import Split
     from lexigraft_text.pre_tokenizers.unicode_scripts import UnicodeScripts
     from lexigraft_text.pre_tokenizers.whitespace import BertPreTokenizer, Whitespace, WhitespaceSplit
-
-__getattr__ = lazy_names(__name__, PRE_TOKENIZERS | {"Regex": "split"})
+else:
+    __getattr__, __dir__, _ = lazy_loader.attach(__name__, submod_attrs=PRE_TOKENIZERS | {"split": ["Split", "Regex"]})
 
 __all__ = [
     "BertPreTokenizer",

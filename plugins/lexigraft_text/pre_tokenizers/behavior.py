@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 from typing import Any, Final, Literal, TypeAlias
 
-from lexigraft.plugin import Span
+from lexigraft_text.aliases import Span
 
 Behavior: TypeAlias = Literal["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import attrs
 
-from lexigraft.plugin import Normalizer, PreTokenizer, is_flag
+from lexigraft.plugin import Normalizer, PreTokenizer, must_be
 from lexigraft_text.normalizers import byte_level
 from lexigraft_text.patterns import Regex
 from lexigraft_text.patterns.families import GPT2
@@ -22,11 +22,9 @@ class ByteLevel:
     ['PrefixIfMissing', 'Split', 'ByteLevel']
     """
 
-    __module__ = "lexigraft_text.pre_tokenizers"
-
-    add_prefix_space: bool = attrs.field(default=True, validator=is_flag)
-    trim_offsets: bool = attrs.field(default=True, validator=is_flag)
-    use_regex: bool = attrs.field(default=True, validator=is_flag)
+    add_prefix_space: bool = attrs.field(default=True, validator=must_be(bool))
+    trim_offsets: bool = attrs.field(default=True, validator=must_be(bool))
+    use_regex: bool = attrs.field(default=True, validator=must_be(bool))
 
     @staticmethod
     def alphabet() -> list[str]:

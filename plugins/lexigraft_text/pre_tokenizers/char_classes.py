@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterator
 from functools import cache
 
-from lexigraft.plugin import Span
+from lexigraft_text.aliases import Span
 from lexigraft_text.patterns.char_set import CharSet
 
 

@@ -4,7 +4,8 @@ from typing import Any, Self
 
 import attrs
 
-from lexigraft.plugin import Fields, Span, is_flag
+from lexigraft.plugin import Fields, must_be
+from lexigraft_text.aliases import Span
 from lexigraft_text.options import is_character, is_one_of
 from lexigraft_text.patterns import find_spans
 from lexigraft_text.patterns.char_set import CharSet
@@ -21,9 +22,7 @@ class Digits:
     [(0, 1), (1, 3)]
     """
 
-    __module__ = "lexigraft_text.pre_tokenizers"
-
-    individual_digits: bool = attrs.field(default=False, validator=is_flag)
+    individual_digits: bool = attrs.field(default=False, validator=must_be(bool))
 
     @property
     def _behavior(self) -> Behavior:
@@ -43,8 +42,6 @@ class Punctuation:
     >>> Punctuation("removed").split("a, b")
     [(0, 1), (2, 4)]
     """
-
-    __module__ = "lexigraft_text.pre_tokenizers"
 
     behavior: Behavior = attrs.field(default="isolated", converter=as_behavior, validator=is_one_of(*SAVED_NAMES))
 
@@ -69,8 +66,6 @@ class CharDelimiterSplit:
     >>> CharDelimiterSplit(";").split("a;;b")
     [(0, 1), (3, 4)]
     """
-
-    __module__ = "lexigraft_text.pre_tokenizers"
 
     delimiter: str = attrs.field(validator=is_character)
 

@@ -2,7 +2,8 @@
 
 import attrs
 
-from lexigraft.plugin import Span, limits, must_be
+from lexigraft.plugin import limits, must_be
+from lexigraft_text.aliases import Span
 from lexigraft_text.patterns.char_set import CharSet
 from lexigraft_text.pre_tokenizers.kernels import class_kernel
 
@@ -14,8 +15,6 @@ class FixedLength:
     >>> FixedLength(2).split("abcde")
     [(0, 2), (2, 4), (4, 5)]
     """
-
-    __module__ = "lexigraft_text.pre_tokenizers"
 
     length: int = attrs.field(
         default=5, validator=must_be("a whole number above 0", lambda n: type(n) is int and 0 < n < 1 << 64)

@@ -6,7 +6,8 @@ from typing import Literal, Self
 
 import attrs
 
-from lexigraft.plugin import Fields, Normalizer, PreTokenizer, Span, is_flag
+from lexigraft.plugin import Fields, Normalizer, PreTokenizer, must_be
+from lexigraft_text.aliases import Span
 from lexigraft_text.normalizers.replace import Replace
 from lexigraft_text.options import is_character, is_one_of
 from lexigraft_text.patterns.char_set import CharSet
@@ -40,13 +41,11 @@ class Metaspace:
     ['PrefixIfMissing', 'SplitBeforeSpaces', 'Replace']
     """
 
-    __module__ = "lexigraft_text.pre_tokenizers"
-
     replacement: str = attrs.field(default="▁", validator=is_character)
     prepend_scheme: Literal["always", "first", "never"] = attrs.field(
         default="always", validator=is_one_of("always", "first", "never")
     )
-    split: bool = attrs.field(default=True, validator=is_flag)
+    split: bool = attrs.field(default=True, validator=must_be(bool))
 
     def steps(self) -> tuple[Normalizer | PreTokenizer, ...]:
         return self._steps

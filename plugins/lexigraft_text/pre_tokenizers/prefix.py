@@ -4,7 +4,8 @@ from typing import Literal
 
 import attrs
 
-from lexigraft.plugin import Edit, Rewriter, native_module
+from lexigraft.plugin import Rewriter, native_module
+from lexigraft_text.aliases import Edit
 
 
 @attrs.frozen

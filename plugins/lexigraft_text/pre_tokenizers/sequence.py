@@ -2,7 +2,7 @@
 
 import attrs
 
-from lexigraft.plugin import Composite, PreTokenizer, nested
+from lexigraft.plugin import PreTokenizer, abilities
 from lexigraft_text.options import as_tuple, holds_components
 
 
@@ -10,11 +10,11 @@ from lexigraft_text.options import as_tuple, holds_components
 class Sequence:
     """Gives each piece that one pre-tokenizer makes to the next."""
 
-    __module__ = "lexigraft_text.pre_tokenizers"
-
-    pretokenizers: tuple[PreTokenizer | Composite, ...] = attrs.field(
-        converter=as_tuple, validator=holds_components("pre-tokenizer", "split"), metadata=nested("pre_tokenizer")
+    pretokenizers: tuple[PreTokenizer | abilities.Composite, ...] = attrs.field(
+        converter=as_tuple,
+        validator=holds_components("pre-tokenizer", "split"),
+        metadata={"components": "pre_tokenizer"},
     )
 
-    def steps(self) -> tuple[PreTokenizer | Composite, ...]:
+    def steps(self) -> tuple[PreTokenizer | abilities.Composite, ...]:
         return self.pretokenizers

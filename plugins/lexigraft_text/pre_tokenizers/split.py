@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import attrs
 
-from lexigraft.plugin import Fields, Span, is_flag
+from lexigraft.plugin import Fields, must_be
+from lexigraft_text.aliases import Span
 from lexigraft_text.options import is_one_of
 from lexigraft_text.patterns import Pattern, Regex, check_pattern, find_spans, read_pattern, write_pattern
 from lexigraft_text.patterns.char_set import CharSet
@@ -25,11 +26,9 @@ class Split:
     [(0, 2), (2, 3)]
     """
 
-    __module__ = "lexigraft_text.pre_tokenizers"
-
     pattern: Pattern = attrs.field(validator=check_pattern)
     behavior: Behavior = attrs.field(converter=as_behavior, validator=is_one_of(*SAVED_NAMES))
-    invert: bool = attrs.field(default=False, validator=is_flag)
+    invert: bool = attrs.field(default=False, validator=must_be(bool))
 
     def split(self, text: str) -> list[Span]:
         return list(self._split_word(text)) if len(text) <= _WORD_SIZE else self._split(text)

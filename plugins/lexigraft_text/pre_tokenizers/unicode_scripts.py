@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import attrs
 
-from lexigraft.plugin import Span
+from lexigraft_text.aliases import Span
 from lexigraft_text.unicode import script_ranges
 
 
@@ -25,8 +25,6 @@ class UnicodeScripts:
     >>> UnicodeScripts().split(" ab 中カ1")
     [(1, 4), (4, 6), (6, 7)]
     """
-
-    __module__ = "lexigraft_text.pre_tokenizers"
 
     def split(self, text: str) -> list[Span]:
         starts, current = [], None

@@ -2,7 +2,7 @@
 
 import attrs
 
-from lexigraft.plugin import Span
+from lexigraft_text.aliases import Span
 from lexigraft_text.pre_tokenizers.char_classes import char_class, find_by_class
 from lexigraft_text.pre_tokenizers.kernels import class_kernel
 
@@ -14,8 +14,6 @@ class WhitespaceSplit:
     >>> WhitespaceSplit().split("ah, so")
     [(0, 3), (4, 6)]
     """
-
-    __module__ = "lexigraft_text.pre_tokenizers"
 
     def split(self, text: str) -> list[Span]:
         return list(find_by_class(text, "[^{0}]+", "white_space"))
@@ -32,8 +30,6 @@ class Whitespace:
     [(0, 2), (2, 4), (5, 7)]
     """
 
-    __module__ = "lexigraft_text.pre_tokenizers"
-
     def split(self, text: str) -> list[Span]:
         return list(find_by_class(text, "[{0}]+|[^{0}{1}]+", "word", "white_space"))
 
@@ -48,8 +44,6 @@ class BertPreTokenizer:
     >>> BertPreTokenizer().split("ah?! so")
     [(0, 2), (2, 3), (3, 4), (5, 7)]
     """
-
-    __module__ = "lexigraft_text.pre_tokenizers"
 
     def split(self, text: str) -> list[Span]:
         return list(find_by_class(text, "[^{0}{1}]+|[{0}]", "punctuation", "white_space"))

@@ -2,12 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from lexigraft.plugin import lazy_names
+import lazy_loader
 
 if TYPE_CHECKING:
     from lexigraft_text.word_level.model import WordLevel
     from lexigraft_text.word_level.trainer import WordLevelTrainer
+else:
+    __getattr__ = lazy_loader.attach(__name__, submod_attrs={"model": ["WordLevel"], "trainer": ["WordLevelTrainer"]})[
+        0
+    ]
 
 __all__ = ["WordLevel", "WordLevelTrainer"]
-
-__getattr__ = lazy_names(__name__, {"WordLevel": "model", "WordLevelTrainer": "trainer"})

@@ -6,7 +6,7 @@ from typing import Any, Self
 from attrs import evolve, field, frozen
 
 from lexigraft import InvalidValueError, WordCounts
-from lexigraft.plugin import Extension, Fields, Folding, Pruning, Token, Vocab, is_text, native_module, quoted
+from lexigraft.plugin import Extension, Fields, Folding, Pruning, Token, Vocab, must_be, native_module, quoted
 from lexigraft_text.word_level.ranking import ranked
 
 
@@ -19,10 +19,8 @@ class WordLevel:
     ([(1, 0, 3)], [(0, 0, 4)])
     """
 
-    __module__ = "lexigraft_text.word_level"
-
     vocab: Vocab = field(factory=Vocab, converter=Vocab.of)  # type: ignore[misc]
-    unk_token: str = field(default="<unk>", validator=is_text)
+    unk_token: str = field(default="<unk>", validator=must_be(str))
 
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:

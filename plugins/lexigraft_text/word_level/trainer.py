@@ -6,7 +6,7 @@ from attrs import field, frozen
 from attrs.validators import optional
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
-from lexigraft.plugin import Training, Vocab, is_flag, is_text, whole_number
+from lexigraft.plugin import Training, Vocab, must_be
 from lexigraft_text.options import as_tuple
 from lexigraft_text.word_level.model import WordLevel
 from lexigraft_text.word_level.ranking import ranked
@@ -33,16 +33,14 @@ class WordLevelTrainer:
     ['<unk>', 'b', 'a']
     """
 
-    __module__ = "lexigraft_text.word_level"
-
-    vocab_size: int = field(default=30_000, validator=whole_number())
+    vocab_size: int = field(default=30_000, validator=must_be(int))
     """The largest size of the vocabulary, including added tokens."""
-    min_frequency: int = field(default=0, validator=whole_number())
-    show_progress: bool = field(default=True, validator=is_flag)
+    min_frequency: int = field(default=0, validator=must_be(int))
+    show_progress: bool = field(default=True, validator=must_be(bool))
     special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=_special_tokens)
-    max_token_length: int | None = field(default=None, validator=optional(whole_number()))
+    max_token_length: int | None = field(default=None, validator=optional(must_be(int)))
     """A word with more characters stays unknown."""
-    unk_token: str | None = field(default=None, validator=optional(is_text))
+    unk_token: str | None = field(default=None, validator=optional(must_be(str)))
     """The unknown token. By default it is that of the model being replaced, or "<unk>" if that has none."""
 
     def train(self, words: WordCounts, job: Training) -> WordLevel:

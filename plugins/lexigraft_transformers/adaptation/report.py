@@ -39,14 +39,9 @@ class Sample(NamedTuple):
     after: str
 
 
-Change.__module__ = Figures.__module__ = Sample.__module__ = "lexigraft_transformers"
-
-
 @attrs.define(kw_only=True)
 class AdaptationReport:
     """A model before and after `adapt`. Printing it gives the summary that `lexigraft adapt` shows."""
-
-    __module__ = "lexigraft_transformers"
 
     model: str = ""
     measure: str | None

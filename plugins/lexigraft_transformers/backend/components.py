@@ -6,7 +6,7 @@ import msgspec
 import tokenizers
 
 from lexigraft import AddedToken, InvalidValueError, Registry, Tokenizer
-from lexigraft.plugin import Fields, describe, flatten
+from lexigraft.plugin import Fields, abilities
 
 STAGES: Final = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 FLAGS: Final = ("single_word", "lstrip", "rstrip", "normalized", "special")
@@ -40,7 +40,7 @@ def stage_for_transformers(kind: str, tokenizer: Tokenizer) -> Any:
         return None
     try:
         empty = {"type": "WordLevel", "vocab": {}, "unk_token": ""}
-        document = {kind: describe(kind, component, tokenizer.registry), "model": empty}
+        document = {kind: Fields.describe(kind, component, tokenizer.registry), "model": empty}
         return getattr(tokenizers.Tokenizer.from_buffer(msgspec.json.encode(document)), kind)
     except Exception:  # no plugin offers it, or `tokenizers` does not know it
         return _JoiningDecoder(component) if kind == "decoder" else component
@@ -63,7 +63,7 @@ class _JoiningDecoder:
     """A third party's decoder, with the method that transformers calls."""
 
     def __init__(self, decoder: object) -> None:
-        self._steps = flatten(decoder)
+        self._steps = abilities.flatten(decoder)
 
     def decode(self, tokens: list[str]) -> str:
         for step in self._steps:

@@ -11,7 +11,6 @@ import numpy as np
 from attrs import evolve
 
 from lexigraft import Batch, Encoding, Padding, Truncation
-from lexigraft.plugin import Span
 
 T = TypeVar("T")
 Encode = Callable[[Sequence[Any], Truncation | None, Padding | None], Batch]
@@ -96,7 +95,7 @@ class _WholeTexts:
         types = set(self.batch[self.sizes.index(max(self.sizes))].type_ids)
         return types.pop() if len(types) == 1 else None
 
-    def offsets(self, row: int) -> list[Span]:
+    def offsets(self, row: int) -> list[tuple[int, int]]:
         bounds = self.batch.flat_offsets[self.starts[row] : self.starts[row + 1]].T
         return list(zip(*(bounds if self._numbers is None else self._numbers[bounds]).tolist(), strict=True))
 
@@ -144,7 +143,7 @@ class _WholeRow(Row):
         return self._padded(types, texts.padding.pad_type_id if texts.padding else 0)
 
     @property
-    def offsets(self) -> list[Span]:
+    def offsets(self) -> list[tuple[int, int]]:
         with _without_collection():
             return self._padded(self._texts.offsets(self._index), (0, 0))
 

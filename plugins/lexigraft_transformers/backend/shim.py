@@ -2,13 +2,14 @@
 
 import copy
 from collections.abc import Callable, Iterable, Sequence
+from os import PathLike
 from typing import Any, Self
 
 import attrs
 import tokenizers
 
 from lexigraft import Batch, InvalidValueError, Padding, Tokenizer, Truncation
-from lexigraft.plugin import StrPath, abilities, flatten, layout_of
+from lexigraft.plugin import abilities
 from lexigraft_transformers.backend import components
 from lexigraft_transformers.backend.components import FLAGS, STAGES
 from lexigraft_transformers.backend.rows import Row, encode_rows
@@ -20,8 +21,6 @@ class Backend:
     Encoding, decoding and the vocabulary are lexigraft's. Any other method goes to `reference`. A component that was
     handed out or assigned can still be changed in place, so each is looked at again before every use.
     """
-
-    __module__ = "lexigraft_transformers"
 
     def __init__(self, tokenizer: Tokenizer, reference: Any = None) -> None:
         self._ours = tokenizer.replace(truncation=None, padding=None) if _has_lengths(tokenizer) else tokenizer
@@ -93,7 +92,7 @@ class Backend:
         return [self.decode(ids, skip_special_tokens) for ids in sequences]
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
-        return sum(slot.sequence is None for slot in layout_of(flatten(self.tokenizer.post_processor), 1 + is_pair))
+        return sum(slot.sequence is None for slot in self.tokenizer.layout(1 + is_pair))
 
     # Truncation and padding
 
@@ -227,7 +226,7 @@ class Backend:
     def to_str(self, pretty: bool = False) -> str:
         return self._whole().to_str()
 
-    def save(self, path: StrPath, pretty: bool = True) -> None:
+    def save(self, path: str | PathLike[str], pretty: bool = True) -> None:
         self._whole().save(path)
 
     def __reduce__(self) -> tuple[Any, ...]:

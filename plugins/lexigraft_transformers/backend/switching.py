@@ -7,8 +7,8 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, Final
 
-from lexigraft import InvalidValueError, LexigraftWarning, PluginError, Tokenizer
-from lexigraft.plugin import InvalidTypeError, warn
+from lexigraft import InvalidTypeError, InvalidValueError, LexigraftWarning, PluginError, Tokenizer
+from lexigraft.plugin import warn
 
 _TESTED: Final = ("4.57", "5.27")
 # transformers would rebuild the added tokens or the post-processor from these, and the backend has them already.

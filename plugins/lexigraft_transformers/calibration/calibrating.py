@@ -3,12 +3,13 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Final
 
 import attrs
 
 from lexigraft import InvalidValueError, Registry, Tokenizer
-from lexigraft.plugin import StrPath, check_count, checked, warn
+from lexigraft.plugin import check_count, checked, warn
 from lexigraft_scale import digest, fingerprint
 from lexigraft_transformers.calibration import passages
 from lexigraft_transformers.calibration.tasks import MEASURES, Task, fitted
@@ -32,8 +33,6 @@ _LEAST_POOL: Final = 10_000
 @attrs.frozen(kw_only=True)
 class CalibrationReport:
     """What `calibrate` did. The figures are of passages that it held out, and lower is better."""
-
-    __module__ = "lexigraft_transformers"
 
     rows: int
     """How many tokens are new."""
@@ -67,7 +66,7 @@ def calibrate(
     keep: Iterable[str] | None = None,
     method: str | Callable[..., Any] = "distill",
     seed: int = 0,
-    checkpoint: StrPath | None = None,
+    checkpoint: str | PathLike[str] | None = None,
     show_progress: bool = True,
 ) -> CalibrationReport:
     """Train the rows that `graft_model(model, old, new)` added, in place. Every other weight stays equal, bit for bit.
@@ -106,7 +105,7 @@ def calibration(
     keep: Iterable[str] | None,
     method: str | Callable[..., Any],
     seed: int,
-    checkpoint: StrPath | None,
+    checkpoint: str | PathLike[str] | None,
     show_progress: bool,
 ) -> Iterator[CalibrationReport]:
     """Calibrate, and clear the checkpoint only once the block, which may save the result, has ended without error."""

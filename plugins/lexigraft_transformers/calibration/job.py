@@ -22,8 +22,6 @@ class Pair(NamedTuple):
 class Calibration:
     """The job of a calibrator, which is a function from this to the trained rows, in the form of `rows.read()`."""
 
-    __module__ = "lexigraft_transformers"
-
     model: Any
     """The grafted model, in evaluation mode and with every parameter frozen."""
     task: Task

@@ -4,13 +4,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from os import PathLike
 from pathlib import Path
 from typing import Any, Final, TypeVar
 
 import torch
 
 from lexigraft import FileError
-from lexigraft.plugin import StrPath, counted, open_atomically, progress_bar
+from lexigraft.plugin import counted, open_atomically, progress_bar
 
 Result = TypeVar("Result")
 
@@ -46,7 +47,7 @@ def progress(label: str, total: float, enabled: bool) -> Iterator[Callable[[floa
 class Checkpoint:
     """Named results in a folder, or nowhere. Their files carry the job's digest, so no other job takes them up."""
 
-    def __init__(self, folder: StrPath | None, job: str) -> None:
+    def __init__(self, folder: str | PathLike[str] | None, job: str) -> None:
         self._folder, self._prefix = None if folder is None else Path(folder), f"calibration-{job[:24]}-"
         self.save("started", True)  # a folder that cannot be written is refused before the work
 

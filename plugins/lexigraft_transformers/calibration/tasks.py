@@ -7,7 +7,6 @@ from random import Random
 from typing import Any, Final, Literal, NamedTuple
 
 from lexigraft import InvalidValueError, Tokenizer
-from lexigraft.plugin import Span
 from lexigraft_transformers.correspondence import embedding_map
 
 Kind = Literal["causal", "masked", "encoder-decoder", "encoder"]
@@ -32,7 +31,7 @@ class Example(NamedTuple):
     """One passage as a model takes it."""
 
     inputs: list[int]
-    spans: list[Span]
+    spans: list[tuple[int, int]]
     """The characters that each input stands for; (0, 0) for one that the pipeline added."""
     decoder_inputs: list[int]
     labels: list[int]
@@ -98,7 +97,7 @@ class Task:
             return Example(*self.encode(text), [], [], [], 0)
         return self._masked(text) if self.kind == "masked" else self._corrupted(text)
 
-    def encode(self, text: str, *, framed: bool = True) -> tuple[list[int], list[Span]]:
+    def encode(self, text: str, *, framed: bool = True) -> tuple[list[int], list[tuple[int, int]]]:
         encoding = self._cutter.encode(text, add_special_tokens=framed, truncation=None, padding=None, seed=0)
         spelled = [self.model_ids([token_id]) for token_id in encoding.ids]
         spans = [span for span, ids in zip(encoding.offsets, spelled, strict=True) for _ in ids]
@@ -124,7 +123,7 @@ class Task:
         ids, spans = self.encode(text)
         hidden = _hidden_spans(text, _SPAN_WORDS) if self._sentinels or self._mask is not None else []
         hidden = hidden[: len(self._sentinels) or None]
-        source: list[tuple[int, Span]] = []
+        source: list[tuple[int, tuple[int, int]]] = []
         target: list[tuple[int, int]] = []
         previous = None
         for at, (start, end) in zip(ids, spans, strict=True):
@@ -161,7 +160,7 @@ def fitted(passages: Sequence[str], tasks: Sequence[Task]) -> Iterator[tuple[str
             yield from fitted([passage[:middle], passage[middle:]], tasks)
 
 
-def _hidden_spans(text: str, words: int) -> list[Span]:
+def _hidden_spans(text: str, words: int) -> list[tuple[int, int]]:
     """Runs of some words each, which depend on the text alone and do not touch."""
     spans = [match.span() for match in _WORD.finditer(text)]
     runs = [(spans[at][0], spans[at : at + words][-1][1]) for at in range(0, len(spans), words + (words > 1))]

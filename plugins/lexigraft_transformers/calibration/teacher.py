@@ -8,7 +8,6 @@ import attrs
 import torch
 from torch.nn import functional
 
-from lexigraft.plugin import Span
 from lexigraft_transformers.calibration.job import Calibration, Pair
 from lexigraft_transformers.calibration.rows import Values, widened
 from lexigraft_transformers.calibration.running import run
@@ -130,7 +129,7 @@ def _numbered(places: Iterable[object]) -> Iterator[tuple[object, int]]:
         yield place, seen[place]
 
 
-def _overlaps(new: Sequence[Span], old: Sequence[Span]) -> torch.Tensor:
+def _overlaps(new: Sequence[tuple[int, int]], old: Sequence[tuple[int, int]]) -> torch.Tensor:
     """A row for each new token: 1 for the same old token if there is one, or else for those that it overlaps."""
     a, b = torch.tensor(new)[:, None], torch.tensor(old)[None]
     shares = (torch.minimum(a[..., 1], b[..., 1]) > torch.maximum(a[..., 0], b[..., 0])).float()

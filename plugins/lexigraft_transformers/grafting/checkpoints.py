@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from os import PathLike
 from os.path import commonpath
 from pathlib import Path
 from typing import Any, Final
@@ -16,8 +17,8 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from lexigraft import FileError, InvalidValueError, LexigraftError, Tokenizer
-from lexigraft.plugin import MissingFileError, StrPath, checked, counted, file_error, listed, quoted, warn
+from lexigraft import FileError, InvalidValueError, LexigraftError, MissingFileError, Tokenizer
+from lexigraft.plugin import checked, counted, listed, quoted, warn
 from lexigraft_transformers.grafting import configs, folders
 from lexigraft_transformers.grafting.folder_checks import check_architecture, check_outputs, require_torch
 from lexigraft_transformers.grafting.initializers import Initializer
@@ -36,10 +37,10 @@ _GENERATES: Final = re.compile("CausalLM|LMHead|Generation|MTModel|Seq2Seq|Encod
 
 @checked
 def graft_checkpoint(
-    source: StrPath,
+    source: str | PathLike[str],
     old: Tokenizer,
     new: Tokenizer,
-    target: StrPath,
+    target: str | PathLike[str],
     *,
     pad_to_multiple_of: int | None = None,
     initializer: str | Initializer = "mean",
@@ -64,7 +65,7 @@ def graft_checkpoint(
     return graft.write(target, verify=verify, finish=partial(_warn_of_left_out, target))
 
 
-def _warn_of_left_out(target: StrPath, folder: Path, report: GraftReport) -> None:
+def _warn_of_left_out(target: str | PathLike[str], folder: Path, report: GraftReport) -> None:
     if report.left_out:
         warn(f"{target}: left out, as made for the old vocabulary: {listed(report.left_out, 20)}")
 
@@ -72,7 +73,7 @@ def _warn_of_left_out(target: StrPath, folder: Path, report: GraftReport) -> Non
 class CheckpointGraft:
     """A planned graft that has passed every check that needs no weights. `old` defaults to the model's own."""
 
-    def __init__(self, source: StrPath, old: Tokenizer | None, new: Tokenizer, options: Options) -> None:
+    def __init__(self, source: str | PathLike[str], old: Tokenizer | None, new: Tokenizer, options: Options) -> None:
         options.check(new)
         self._folder, self._not_fetched = folders.model_folder(source)
         self.root = folders.transformer_folder(self._folder)
@@ -126,7 +127,7 @@ class CheckpointGraft:
 
     def write(
         self,
-        target: StrPath,
+        target: str | PathLike[str],
         *,
         verify: bool = False,
         trained: Any = None,
@@ -150,7 +151,7 @@ class CheckpointGraft:
             weights = [file.path for file in self._files]
             carried, dependent = folders.sort_files(self._folder, self.root, weights, set(plan.sizes.values()))
         except OSError as error:
-            raise file_error(error.filename or self._folder, error) from error
+            raise FileError.from_os_error(error.filename or self._folder, error) from error
         with folders.new_folder(target) as staged:
             root = staged / self.root.relative_to(self._folder)
             root.mkdir(exist_ok=True)
@@ -197,7 +198,7 @@ class CheckpointGraft:
         if plan.generation and plan.generation_changes and is_needed:
             folders.write_json(root / "generation_config.json", plan.generation | plan.generation_changes)
 
-    def _write_tokenizer(self, root: Path, staged: Path, target: StrPath) -> None:
+    def _write_tokenizer(self, root: Path, staged: Path, target: str | PathLike[str]) -> None:
         with warnings.catch_warnings(record=True, action="always") as caught:
             self.tokenizer.save_pretrained(root)
         for warning in caught or ():
@@ -296,7 +297,7 @@ def _weight_files(folder: Path) -> tuple[configs.Json, list[TensorFile]]:
     try:
         return index, [TensorFile(folder / name) for name in names]
     except OSError as error:
-        raise file_error(error.filename or folder, error) from error
+        raise FileError.from_os_error(error.filename or folder, error) from error
 
 
 def _implied_generation_config(config: configs.Json) -> configs.Json:

@@ -8,12 +8,13 @@ import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
+from os import PathLike
 from pathlib import Path
 from typing import Any, Final
 
 import lexigraft
-from lexigraft import FileError, InvalidValueError, LexigraftWarning, Tokenizer
-from lexigraft.plugin import MissingFileError, StrPath, file_error, read_text
+from lexigraft import FileError, InvalidValueError, LexigraftWarning, MissingFileError, Tokenizer
+from lexigraft.plugin import read_text
 
 _OTHER_WEIGHTS: Final = (
     *("*.onnx", "*.onnx_data", "*.onnx.data", "*.gguf", "*.ggml", "*.h5", "*.msgpack", "*.ot", "*.tflite", "*.nemo"),
@@ -33,7 +34,7 @@ _EXPORTS: Final = {
 _HUB_ID: Final = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 
 
-def model_folder(model: StrPath) -> tuple[Path, list[str]]:
+def model_folder(model: str | PathLike[str]) -> tuple[Path, list[str]]:
     """A model's folder, fetched if it is a hub id, and the files of other formats that were then not fetched."""
     name = os.fspath(model)
     if os.path.isdir(name):
@@ -166,17 +167,17 @@ def write_json(path: Path, value: object) -> None:
     path.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
 
 
-def check_is_free(target: StrPath) -> None:
+def check_is_free(target: str | PathLike[str]) -> None:
     place = Path(target)
     try:
         if place.exists() and (not place.is_dir() or any(place.iterdir())):
             raise FileError(f"{target}: it exists already; the grafted model needs a new or an empty folder")
     except OSError as error:
-        raise file_error(target, error, "write") from error
+        raise FileError.from_os_error(target, error, "write") from error
 
 
 @contextmanager
-def new_folder(target: StrPath) -> Iterator[Path]:
+def new_folder(target: str | PathLike[str]) -> Iterator[Path]:
     """A folder that takes the name `target` only once the block has ended without an error."""
     check_is_free(target)
     place = Path(os.path.realpath(target))
@@ -188,6 +189,6 @@ def new_folder(target: StrPath) -> Iterator[Path]:
     except FileError:
         raise
     except OSError as error:
-        raise file_error(target, error, "write") from error
+        raise FileError.from_os_error(target, error, "write") from error
     finally:
         shutil.rmtree(staged, ignore_errors=True)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from typing import Any, Final, TypeVar
 
-from lexigraft import InvalidValueError, LexigraftError, Tokenizer
-from lexigraft.plugin import InvalidTypeError, checked, counted, quoted, warn
+from lexigraft import InvalidTypeError, InvalidValueError, LexigraftError, Tokenizer
+from lexigraft.plugin import checked, counted, quoted, warn
 from lexigraft_transformers.correspondence import Vocabulary
 from lexigraft_transformers.grafting import configs
 from lexigraft_transformers.grafting.architecture import shapes_of, skeleton, tables_by_architecture, tensors_of

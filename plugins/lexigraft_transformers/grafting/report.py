@@ -10,14 +10,12 @@ from lexigraft.plugin import counted, quoted
 from lexigraft_transformers.grafting.configs import value_at
 
 if TYPE_CHECKING:
-    pass
+    from lexigraft_transformers.grafting.plan import GraftPlan
 
 
 @attrs.define(kw_only=True)
 class GraftReport:
     """What a graft changed and what it checked. Printing it gives the summary that `lexigraft graft` shows."""
-
-    __module__ = "lexigraft_transformers"
 
     tokenizer: Tokenizer
     """The tokenizer that goes with the model: the new one, renumbered if the model needs that."""

@@ -5,22 +5,23 @@ import os
 import tempfile
 import warnings
 from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 
 import lexigraft
 from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
-from lexigraft.plugin import StrPath, counted, listed, warn
+from lexigraft.plugin import counted, listed, warn
 from lexigraft_transformers.correspondence import Correspondence
 from lexigraft_transformers.grafting.plan import GraftPlan
 
 
-def own_tokenizer(model: StrPath, registry: Registry) -> Tokenizer:
+def own_tokenizer(model: str | PathLike[str], registry: Registry) -> Tokenizer:
     """The tokenizer in a model's folder, or in the hub's cache. Only its tokens matter, so it is read quietly."""
     with warnings.catch_warnings(action="ignore"):
         return Tokenizer.from_pretrained(model, registry=registry, local_files_only=not os.path.isdir(model))
 
 
-def check_is_own(plan: GraftPlan, own: Tokenizer, place: StrPath) -> None:
+def check_is_own(plan: GraftPlan, own: Tokenizer, place: str | PathLike[str]) -> None:
     """Refuse an old tokenizer that would take trained rows for spare ones, or for those of other tokens."""
     old, added = plan.tokens.old, own.added_tokens
     strangers = [

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Final
 
 from attrs import evolve
 
-from lexigraft import Corpus, FileError, LexigraftError, Registry, Tokenizer
-from lexigraft.plugin import MissingFileError, Operation, Option, near_matches, quoted, warn
+from lexigraft import Corpus, FileError, LexigraftError, MissingFileError, Registry, Tokenizer
+from lexigraft.plugin import Operation, Option, near_matches, quoted, warn
 from lexigraft_workflows.cli import arguments
 from lexigraft_workflows.cli.streams import as_data, print_json, require_piped_text
 from lexigraft_workflows.config.problems import ConfigError, FailedReport, UsageError

@@ -8,13 +8,14 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from os import PathLike
 from typing import Any, Final
 
 import attrs
 import msgspec
 
 from lexigraft import Tokenizer
-from lexigraft.plugin import StrPath, open_atomically
+from lexigraft.plugin import open_atomically
 from lexigraft_workflows.config.problems import UsageError
 
 # Control characters but for tab and newline, and those that reorder the text around them.
@@ -53,7 +54,7 @@ def complain(level: str, message: str) -> None:
 
 
 @contextmanager
-def output(path: StrPath | None = None) -> Iterator[Callable[[bytes], object]]:
+def output(path: str | PathLike[str] | None = None) -> Iterator[Callable[[bytes], object]]:
     """A function that writes UTF-8 to a file, which appears once it is whole, or else at once to standard output."""
 
     def to_standard_output(data: bytes) -> None:

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from attrs import field, frozen
 
 from lexigraft import InvalidValueError, Registry, Tokenizer, default_registry
-from lexigraft.plugin import Step, StrPath, checked
+from lexigraft.plugin import Step, checked
 from lexigraft_workflows.config.document import read_document
 from lexigraft_workflows.config.overrides import override
 from lexigraft_workflows.config.problems import ConfigError, blame, join
@@ -45,7 +46,7 @@ class CheckedPipeline:
 
 @checked
 def run(
-    path: StrPath,
+    path: str | PathLike[str],
     overrides: Mapping[str, object] | None = None,
     *,
     registry: Registry | None = None,
@@ -60,7 +61,11 @@ def run(
 
 
 def checked_pipeline(
-    path: StrPath, overrides: Mapping[str, object] | None, *, registry: Registry | None = None, show_progress: bool
+    path: str | PathLike[str],
+    overrides: Mapping[str, object] | None,
+    *,
+    registry: Registry | None = None,
+    show_progress: bool,
 ) -> CheckedPipeline:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise InvalidValueError(f"expected the path of a pipeline, not {path!r:.60}")

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from os import PathLike
 from typing import Any, Self
 
 from lexigraft import FileError, InvalidValueError
-from lexigraft.plugin import StrPath, quoted
+from lexigraft.plugin import quoted
 
 
 def join(path: str, key: str | int) -> str:
@@ -39,7 +40,7 @@ class ConfigError(InvalidValueError):
             for path, cause in self.problems
         )
 
-    def in_file(self, path: StrPath) -> FileError:
+    def in_file(self, path: str | PathLike[str]) -> FileError:
         return FileError("\n".join(f"{path}: {line}" for line in self._lines()))
 
 

@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
@@ -12,7 +13,7 @@ from attrs import define, field
 
 import lexigraft
 from lexigraft import Corpus, FileError, InvalidValueError, LexigraftError, LexigraftWarning, Registry, Tokenizer
-from lexigraft.plugin import Executor, Step, StrPath, file_error, is_trained, quoted, warn
+from lexigraft.plugin import Executor, Step, quoted, warn
 from lexigraft_workflows.config.problems import ConfigError, UsageError, blame
 from lexigraft_workflows.files import TOKENIZER, JobFiles
 
@@ -65,7 +66,7 @@ class Runner:
         return tokenizer
 
     def start(self, tokenizer: Tokenizer) -> None:
-        self.baseline, self.model_class, self.trained = tokenizer, type(tokenizer.model), is_trained(tokenizer)
+        self.baseline, self.model_class, self.trained = tokenizer, type(tokenizer.model), tokenizer.is_trained
 
     def refuse(self, message: str) -> NoReturn:
         raise UsageError(message)
@@ -74,7 +75,7 @@ class Runner:
         if self.baseline is None:
             raise InvalidValueError('this step needs a tokenizer; give the pipeline the key "tokenizer"')
 
-    def follow_model(self, folder: StrPath | None, tokenizer: Tokenizer | None) -> Tokenizer | None:
+    def follow_model(self, folder: str | PathLike[str] | None, tokenizer: Tokenizer | None) -> Tokenizer | None:
         """Once a model has been saved for the pipeline's tokenizer, later steps see that folder as its origin."""
         if folder is not None:
             with suppress(LexigraftError), warnings.catch_warnings(action="ignore"):
@@ -111,11 +112,11 @@ class Runner:
             if not (isinstance(result, Tokenizer) or result is tokenizer):
                 raise ConfigError.at(path, f"{type(step).__name__}.run must return a Tokenizer, not {result!r:.60}")
             tokenizer = result
-            if self.baseline is None or not is_trained(self.baseline):
+            if self.baseline is None or not self.baseline.is_trained:
                 self.baseline = tokenizer
         return tokenizer
 
-    def will_read(self, source: StrPath | Iterable[str], *, kind: str | None = None) -> bool:
+    def will_read(self, source: str | PathLike[str] | Iterable[str], *, kind: str | None = None) -> bool:
         if isinstance(source, Corpus):
             self._will_read_corpus(source)
         elif isinstance(source, str | os.PathLike):
@@ -142,7 +143,7 @@ class Runner:
         if all(map(_is_regular, files)) and next(iter(corpus), None) is None:
             raise FileError(f"{files[0]}: there is no text in it{' or the others' * (len(files) > 1)}")
 
-    def will_write(self, path: StrPath, *, folder: bool = False, kind: str | None = None) -> None:
+    def will_write(self, path: str | PathLike[str], *, folder: bool = False, kind: str | None = None) -> None:
         self._step_saves |= kind == TOKENIZER
         self.files.writes(path, kind, folder=folder)
 
@@ -187,9 +188,9 @@ def _is_regular(file: str) -> bool:
     return file != "-" and os.path.isfile(file) and not file.startswith(("/dev/fd/", "/dev/std"))
 
 
-def _check_readable(path: StrPath) -> None:
+def _check_readable(path: str | PathLike[str]) -> None:
     try:
         if os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path):  # opening a pipe would wait
             open(path, "rb").close()
     except OSError as error:
-        raise file_error(path, error) from error
+        raise FileError.from_os_error(path, error) from error

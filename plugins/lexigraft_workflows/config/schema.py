@@ -8,7 +8,7 @@ from typing import Any, Final
 import attrs
 
 from lexigraft import Corpus, Registry
-from lexigraft.plugin import Step, nested_kind
+from lexigraft.plugin import Step
 from lexigraft_workflows.config.inputs import CorpusTable
 from lexigraft_workflows.config.pipeline import SCHEMA_KEY, PipelineFile
 from lexigraft_workflows.config.sources import Mixture, MixtureKey
@@ -76,7 +76,7 @@ class _Writer:
         required = []
         for field in fields_of(cls):
             key = getattr(field, "alias", field.name)
-            if kind := nested_kind(field):
+            if kind := field.metadata.get("components"):
                 properties[key] = {"type": "array", "items": self.offers(kind)}
             else:
                 hint = typing.get_type_hints(cls)[field.name] if isinstance(field.type, str) else field.type

@@ -12,7 +12,7 @@ import attrs
 
 import lexigraft
 from lexigraft import AddedToken, Corpus, FileError, InvalidValueError, Tokenizer
-from lexigraft.plugin import Operation, counted, is_trained
+from lexigraft.plugin import Operation, counted
 from lexigraft_reports import report_form
 from lexigraft_scale import parse_budget
 from lexigraft_workflows.config.inputs import is_hub_id, locate, resolve
@@ -238,7 +238,7 @@ class FunctionStep:
             case Kind.SUBJECT:
                 return tokenizer
             case Kind.CURRENT:
-                return tokenizer if tokenizer is not None and is_trained(tokenizer) else None
+                return tokenizer if tokenizer is not None and tokenizer.is_trained else None
             case Kind.BASELINE:
                 return context.baseline
             case Kind.TOKENIZERS:

@@ -7,24 +7,14 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, pairwise
+from os import PathLike
 from typing import Annotated, Any, Final
 
 import msgspec
 
 import lexigraft
 from lexigraft import Corpus, FileError, InvalidValueError, Tokenizer
-from lexigraft.plugin import (
-    Executor,
-    Operation,
-    Option,
-    OutputFile,
-    StrPath,
-    batches,
-    counted,
-    progress_bar,
-    quoted,
-    warn,
-)
+from lexigraft.plugin import Executor, Operation, Option, OutputFile, batches, counted, progress_bar, quoted, warn
 from lexigraft_workflows.cli import streams
 from lexigraft_workflows.config.problems import UsageError, require_at_least
 from lexigraft_workflows.config.runner import Runner
@@ -45,7 +35,7 @@ def encode(
     split_special_tokens: bool | None = None,
     max_length: int | None = None,
     whole: bool = False,
-    shards: Annotated[StrPath | None, Option(role="work folder")] = None,
+    shards: Annotated[str | PathLike[str] | None, Option(role="work folder")] = None,
     shard_tokens: int | None = None,
     end_of_text: str | None = None,
     executor: Executor | None = None,

@@ -4,17 +4,18 @@ import os
 import tempfile
 import warnings
 from collections.abc import Mapping
+from os import PathLike
 from typing import Annotated, Any
 
 import lexigraft
 from lexigraft import InvalidValueError, LexigraftError, Tokenizer
-from lexigraft.plugin import Operation, Option, StepContext, StrPath, is_trained, warn
+from lexigraft.plugin import Operation, Option, StepContext, warn
 from lexigraft_workflows.files import folder_of_weights
 
 
 def save(
     tokenizer: Tokenizer,
-    path: Annotated[StrPath, Option("-o --output", role="output tokenizer", holds="tokenizer")],
+    path: Annotated[str | PathLike[str], Option("-o --output", role="output tokenizer", holds="tokenizer")],
     format: Annotated[str | None, Option("--to")] = None,
     options: Annotated[Mapping[str, Any] | None, Option("--to-option")] = None,
 ) -> None:
@@ -49,7 +50,7 @@ def _check(given: Any, context: StepContext) -> None:
     is_standard = is_folder or (path.lower().endswith(".json") and not path.endswith("vocab.json"))
     if not context.unsaved or (is_standard and not given.format and not options):
         return
-    if is_trained(tokenizer) and type(tokenizer.model) is context.model_class:
+    if tokenizer.is_trained and type(tokenizer.model) is context.model_class:
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             trial = os.path.join(folder, os.path.basename(path))
             try:

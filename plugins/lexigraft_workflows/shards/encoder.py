@@ -13,7 +13,7 @@ from attrs import frozen
 from numpy.typing import ArrayLike, NDArray
 
 from lexigraft import FileError, InvalidValueError
-from lexigraft.plugin import check_text, open_atomically, read_bytes, write_atomically
+from lexigraft.plugin import check_text, open_atomically, read_text
 from lexigraft_scale import Part, digest
 from lexigraft_workflows.shards.folder import MANIFEST, PROGRESS, STARTS, Shard, remove
 
@@ -55,7 +55,8 @@ class PartEncoder:
             return [msgspec.structs.replace(shard, sources=part.names) for shard in record.shards]
         remove(os.path.join(self.folder, MANIFEST), self._record_path(part))
         shards = [self._write(part, number, stretches) for number, stretches in groupby(self._cut(part), itemgetter(0))]
-        write_atomically(self._record_path(part), msgspec.json.encode(_Record(version, shards)))
+        with open_atomically(self._record_path(part)) as file:
+            file.write(msgspec.json.encode(_Record(version, shards)))
         return shards
 
     def version_of(self, part: Part) -> str:
@@ -63,7 +64,7 @@ class PartEncoder:
 
     def record_of(self, part: Part) -> _Record | None:
         try:
-            return msgspec.json.decode(read_bytes(self._record_path(part)), type=_Record)
+            return msgspec.json.decode(read_text(self._record_path(part)), type=_Record)
         except (FileError, msgspec.DecodeError):
             return None
 

@@ -2,11 +2,12 @@
 
 import os
 import re
+from os import PathLike
 
 import msgspec
 
 from lexigraft import FileError, InvalidValueError
-from lexigraft.plugin import StrPath, file_error, quoted, write_atomically
+from lexigraft.plugin import open_atomically, quoted
 from lexigraft_workflows.files import JobFiles
 
 FORMAT = "lexigraft shards"
@@ -39,7 +40,7 @@ class Manifest(msgspec.Struct, frozen=True):
     shards: list[Shard]
 
 
-def prepare(folder: StrPath, files: JobFiles) -> str:
+def prepare(folder: str | PathLike[str], files: JobFiles) -> str:
     """Make the folder, unless something in it that we did not write would be replaced."""
     if not (isinstance(folder, str | os.PathLike) and os.fspath(folder)):
         raise InvalidValueError(f"folder is {folder!r:.60}; give the path of a folder for the shards")
@@ -56,7 +57,7 @@ def prepare(folder: StrPath, files: JobFiles) -> str:
             os.makedirs(os.path.join(folder, name), exist_ok=True)
         files.replaces([manifest, *_written_by_us(os.fspath(folder))])
     except OSError as error:
-        raise file_error(folder, error, "write") from error
+        raise FileError.from_os_error(folder, error, "write") from error
     return os.path.abspath(folder)
 
 
@@ -95,7 +96,8 @@ def finish(folder: str, manifest: Manifest) -> None:
     wanted = {name for shard in manifest.shards for name in (shard.ids, _record_name(shard.ids))}
     if stale := [path for path in _written_by_us(folder) if os.path.basename(path) not in wanted]:
         remove(os.path.join(folder, MANIFEST), *stale)
-    write_atomically(os.path.join(folder, MANIFEST), msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+    with open_atomically(os.path.join(folder, MANIFEST)) as file:
+        file.write(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
 
 
 def remove(*paths: str) -> None:
@@ -105,4 +107,4 @@ def remove(*paths: str) -> None:
         except FileNotFoundError:
             pass
         except OSError as error:
-            raise file_error(path, error, "delete") from error
+            raise FileError.from_os_error(path, error, "delete") from error

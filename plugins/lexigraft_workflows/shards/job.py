@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from os import PathLike
 
 import numpy as np
 
 from lexigraft import Corpus, InvalidValueError, Tokenizer
-from lexigraft.plugin import Executor, StrPath, check_texts, checked, executor_or_default, quoted, warn
-from lexigraft_scale import Part, cut_into_parts, digest, fingerprint, part_progress
+from lexigraft.plugin import Executor, check_texts, checked, quoted, warn
+from lexigraft_scale import Part, cut_into_parts, digest, executor_or_default, fingerprint, part_progress
 from lexigraft_workflows.files import JobFiles
 from lexigraft_workflows.shards.encoder import PartEncoder
 from lexigraft_workflows.shards.folder import FORMAT, Manifest, Shard, finish, prepare
@@ -17,7 +18,7 @@ from lexigraft_workflows.shards.folder import FORMAT, Manifest, Shard, finish, p
 def encode_to_shards(
     tokenizer: Tokenizer,
     corpus: Iterable[str],
-    folder: StrPath,
+    folder: str | PathLike[str],
     *,
     executor: Executor | None = None,
     shard_tokens: int = 100_000_000,

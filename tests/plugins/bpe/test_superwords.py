@@ -326,7 +326,7 @@ def test_a_format_that_cannot_hold_the_pattern_refuses(style, name, tmp_path):
 
 
 def test_the_commands_take_the_options(tmp_path):
-    from lexigraft.cli import main
+    from lexigraft_workflows.cli.program import main
 
     text, trained, more = (str(tmp_path / name) for name in ("text.txt", "trained.json", "more.json"))
     (tmp_path / "text.txt").write_text("of the end of the day\n" * 9)

@@ -9,7 +9,6 @@ import json
 import lzma
 import os
 import pickle
-import re
 import subprocess
 import sys
 import tarfile
@@ -444,13 +443,6 @@ def test_a_part_has_the_version_that_the_first_release_gave_it(tmp_path):
     stamp = f"Stamp(size=7, modified={status.st_mtime_ns}, changed={status.st_ctime_ns})"
     described = f"[('lexigraft.corpora.tables', 'CsvReader', {options!a}, {stamp})]"
     assert part.version() == hashlib.sha256(described.encode()).hexdigest()
-
-
-def test_a_pickle_names_only_public_modules(tmp_path):
-    for name in [*CLEAN, "a.parquet", "unknown"]:
-        (tmp_path / name).touch()
-    modules = set(re.findall(rb"c(lexigraft[\w.]*)\n", pickle.dumps(Corpus(tmp_path), 2)))
-    assert modules == {b"lexigraft", b"lexigraft.plugin", b"lexigraft_readers"}
 
 
 def test_a_module_is_found_without_being_imported(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 import lexigraft
 from graft_support import FOREIGN_TEXTS, TEXTS, small_gpt2
 from lexigraft import AddedToken, FileError, InvalidValueError, Tokenizer
-from lexigraft_formats import graft_checkpoint, graft_model
+from lexigraft_transformers import graft_checkpoint, graft_model
 from support import corpus
 
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")

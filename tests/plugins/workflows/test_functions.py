@@ -1,6 +1,7 @@
 """A plugin's function becomes a command and a step, with the options that it declares."""
 
 from collections.abc import Callable, Iterable, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -9,7 +10,7 @@ import pytest
 import lexigraft
 from commands import ENGLISH, ESTONIAN, as_reference, command, fill, succeed, write
 from lexigraft import Tokenizer
-from lexigraft.plugin import Documents, ModelName, OutputFolder, StrPath, hookimpl
+from lexigraft.plugin import Documents, ModelName, OutputFolder, hookimpl
 from lexigraft_workflows import command_for, step_for
 from lexigraft_workflows.cli import program
 
@@ -29,7 +30,7 @@ def take(
     order: Literal["rank", "use"] = "rank",
     share: float = 0.5,
     whole: bool = True,
-    notes: StrPath | None = None,
+    notes: str | PathLike[str] | None = None,
     report: Callable[[str], object] | None = None,
 ) -> Tokenizer:
     """Take a donor's tokens.

@@ -8,7 +8,6 @@ import attrs
 from lexigraft.engine.encoding.columns import Columns, columns_of, masks_of
 from lexigraft.engine.encoding.request import Request, Text
 from lexigraft.protocols.stages import Span
-from lexigraft.registry.catalog import default_registry
 
 
 class Encoding:
@@ -130,9 +129,10 @@ class Encoding:
         more = ", ..." if len(self) > 12 else ""
         return f"Encoding({len(self)} tokens: {', '.join(map(repr, self.tokens[:12]))}{more})"
 
-    def _repr_html_(self) -> str | None:
-        html: str | None = default_registry().hooks.lexigraft_html(value=self)
-        return html
+    def _repr_html_(self) -> str:
+        from lexigraft.engine.encoding.notebook import coloured
+
+        return coloured(self.texts, self.tokens, self.ids, self.offsets, self.sequence_ids)
 
 
 def _finished(ids: list[int], texts: Sequence[Text], columns: Columns) -> Encoding:

@@ -6,7 +6,8 @@ from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
-from lexigraft.base.kernels import has_kernels, kernel_of, thread_count
+from lexigraft.base.kernels import has_kernels, kernel_of
+from lexigraft.base.limits import thread_count
 from lexigraft.engine.cutting.native import native_cutter
 from lexigraft.engine.encoding.engine import Call, Flat, WordEncoder
 from lexigraft.protocols.abilities import Splitting, Trimming, can

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from lexigraft.base.kernels import native_module, thread_count
+from lexigraft.base.kernels import native_module
+from lexigraft.base.limits import thread_count
 from lexigraft.engine.components import Components
 from lexigraft.engine.cutting.cutter import check_text, cut
 from lexigraft.engine.cutting.native import native_cutter

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from lexigraft.base.arguments import checked
 from lexigraft.base.errors import InvalidTypeError, InvalidValueError, warn
 from lexigraft.base.files import StrPath
-from lexigraft.base.kernels import thread_count
+from lexigraft.base.limits import thread_count
 from lexigraft.base.progress import progress_bar
 from lexigraft.learning.batches import batches, check_texts
 from lexigraft.learning.counting.counter import WordCounter
 from lexigraft.learning.counting.origin import pipeline_of
-from lexigraft.protocols.executors import Executor, ThreadExecutor, executor_or_default
+from lexigraft.protocols.executors import Executor
 from lexigraft.protocols.word_counts import WordCounts
 from lexigraft.tokenizer import Tokenizer
 
@@ -54,7 +54,6 @@ def gather_counts(
     folder: StrPath | None,
 ) -> WordCounts:
     """The counts of some texts, or counts that were given in their place."""
-    executor = executor_or_default(executor)
     if folder is not None and not (isinstance(folder, str | os.PathLike) and os.fspath(folder)):
         raise InvalidTypeError(f"checkpoint is {folder!r:.60}; give the path of a folder")
     if not isinstance(texts, Mapping):
@@ -62,7 +61,7 @@ def gather_counts(
 
     if isinstance(texts, Mapping):
         counts = texts if isinstance(texts, WordCounts) else WordCounts(texts)
-    elif isinstance(executor, ThreadExecutor) and budget is None and folder is None:
+    elif executor is None and budget is None and folder is None:
         counts = _count_here(WordCounter(tokenizer, model_cuts), texts, show_progress)
     else:
         hooks = tokenizer.registry.hooks

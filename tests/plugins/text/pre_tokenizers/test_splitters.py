@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from effort import rounds
 from lexigraft import default_registry
-from lexigraft.plugin import describe
+from lexigraft.plugin import Fields
 from lexigraft_text.patterns.families import CL100K
 from lexigraft_text.pre_tokenizers import (
     BertPreTokenizer,
@@ -49,7 +49,7 @@ def splits(patterns):
 
 
 def in_reference(step):
-    described = describe("pre_tokenizer", step, default_registry())
+    described = Fields.describe("pre_tokenizer", step, default_registry())
     theirs = reference({"pre_tokenizer": described, "model": {"type": "BPE", "vocab": {}, "merges": []}}).pre_tokenizer
     assert json.loads(theirs.__getstate__()) == described
     return lambda text: [span for _, span in theirs.pre_tokenize_str(text)]

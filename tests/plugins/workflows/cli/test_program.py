@@ -51,7 +51,8 @@ def test_a_repeated_option_keeps_every_value():
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys; from lexigraft.cli import main; main(['--help']); main(['train', '-h']); print(*sys.modules)"
+    code = "import sys; from lexigraft_workflows.cli.program import main; "
+    code += "main(['--help']); main(['train', '-h']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     packages = {name.partition(".")[0] for name in loaded.splitlines()[-1].split()}
     assert packages & {"torch", "transformers", "numpy", "regex", "cattrs", "yaml", "tqdm", "distributed"} == set()
