@@ -70,7 +70,7 @@ def test_the_core_names_no_plugin_and_no_model():
 
 
 def test_the_core_knows_no_application():
-    forbidden = re.compile(r"superword|span_lines|jinja|chat_template|parity", re.IGNORECASE)
+    forbidden = re.compile(r"superword|span_lines|jinja|chat_template|parity|embedding_map|to_shards", re.IGNORECASE)
     assert {path.name: found for path in CORE if (found := forbidden.findall(path.read_text("utf-8")))} == {}
 
 

@@ -75,7 +75,7 @@ def _new_tokens(
 
 
 def _missing_characters(model: BpeEncoder, words: WordCounts, job: Extension) -> dict[str, int]:
-    """The characters that the vocabulary lacks, each with what it would gain, the most first.
+    """The characters that the vocabulary lacks, each with what it would gain, the largest gain first.
 
     The gain is the number of byte tokens saved or, without byte fallback, the number of bytes no longer lost.
     """

@@ -1,4 +1,4 @@
-"""The order in which pruning keeps tokens. It is defined below the models, which use it, and needs numpy."""
+"""The order in which pruning keeps tokens. It has a module to itself here so that numpy is imported only on use."""
 
 from lexigraft_text import rank_by_relevance
 

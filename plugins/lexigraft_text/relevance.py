@@ -51,7 +51,7 @@ def rank_by_relevance(
     log_uses += _log_chance(by_bytes - _OTHER_SCRIPT)
     # Neighbouring n-grams overlap, so their evidence is not independent, and only half of it is believed.
     log_uses += _foreignness(compress(texts, by_bytes > _OTHER_SCRIPT), sample) * _log_chance(by_ngrams / 2 - 1)
-    # Rounding hides the last bits of a logarithm, which differ between processors.
+    # Rounding hides the last bits of a logarithm, which differ between CPUs.
     order: list[int] = np.argsort(-log_uses.round(6), kind="stable").tolist()
     return order
 

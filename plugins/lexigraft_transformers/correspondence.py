@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import filterfalse
 
 from lexigraft import InvalidValueError, Tokenizer
 from lexigraft.plugin import checked
@@ -93,8 +92,8 @@ class Vocabulary:
 
     @cached_property
     def by_text(self) -> dict[bytes, int]:
-        """The token that best stands for each text."""
-        texts = [(at, self.spelling.texts(self.tokens[at])) for at in reversed(self.ordinary)]
+        """The token of the model that best stands for each text."""
+        texts = [(at, self.spelling.texts(self.tokens[at])) for at in reversed(self.ordinary) if at not in self.added]
         return {text[rank]: at for rank in (-1, 0) for at, text in texts}
 
     @cached_property
@@ -138,10 +137,11 @@ class Correspondence:
             if new_id not in kept and old_id not in claimed:
                 kept[new_id] = old_id
                 claimed.add(old_id)
-        for new_id in () if self._ids_stayed else filterfalse(kept.__contains__, new.ordinary):
-            if (match := old.by_text.get(text := new.text(new_id))) is not None and old.text(match) == text:
-                kept[new_id] = match
-        return kept
+        if self._ids_stayed:
+            return kept
+        old_ids = {old.text(at): at for at in reversed(old.ordinary)}
+        texts = ((at, new.text(at)) for at in new.ordinary if at not in kept)
+        return kept | {at: old_ids[text] for at, text in texts if text in old_ids}
 
     @cached_property
     def renamed(self) -> dict[str, str]:

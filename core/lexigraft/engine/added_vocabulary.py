@@ -1,4 +1,4 @@
-"""The standard added vocabulary: tokens at the front, at the end, or pinned, and the model's in what is left."""
+"""The standard added vocabulary: tokens go first, last or at a fixed id, and the model's take the other ids."""
 
 import operator
 from collections.abc import Mapping, Sequence

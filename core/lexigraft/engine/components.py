@@ -1,4 +1,4 @@
-"""A tokenizer's components, and all that is derived from them on first use. `tokenizer.py` adds the verbs."""
+"""A tokenizer's components, and all that is derived from them on first use. `Tokenizer` builds on this."""
 
 import copy
 from collections.abc import Iterable, Mapping
@@ -205,7 +205,7 @@ class Components:
 
     @cached
     def added_tokens(self) -> Mapping[int, AddedToken]:
-        """The added tokens by id, with `normalized` decided."""
+        """The added tokens by id. The flag `normalized` is True or False here, and never None."""
         inserted = [text for step in flatten(self.normalizer) if can(step, Inserting) for text in step.inserts]
 
         def decided(token: AddedToken) -> AddedToken:

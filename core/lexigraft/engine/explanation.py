@@ -1,4 +1,4 @@
-"""Which stage of a pipeline runs how."""
+"""Which stages of a pipeline run in C++, and which in Python."""
 
 from typing import NamedTuple
 

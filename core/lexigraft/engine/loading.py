@@ -62,7 +62,7 @@ def _at(source: str, place: str) -> Iterator[None]:
 
 
 def _added_vocabulary(entries: list[v1.AddedTokenV1], vocab: Vocab, notes: v1.NotesV1, source: str) -> PlacedTokens:
-    """The added tokens with the ids that the reference gives them, whatever the file says."""
+    """The added tokens with the ids that Hugging Face `tokenizers` gives them, whatever the file says."""
     in_model = vocab.among([entry.content for entry in entries])
     ids: dict[str, int] = {}
     flags: dict[str, AddedToken] = {}

@@ -58,7 +58,7 @@ class Alignment:
         return start, start if empty else end
 
     def lead(self, lead: int, anchor: str) -> int:
-        """How many characters of the result count as the start of the input, if `lead` did before. See `Anchoring`."""
+        """How many characters of the result count as the start of the input, given that `lead` did before the edits."""
         if anchor == "output":
             deleted = 0
             for start, end, replacement in self._edits:

@@ -13,7 +13,7 @@ from lexigraft.protocols.word_counts import WordCounts
 
 
 class Catalog(Protocol):
-    """What a job's `registry` is asked: the classes that other plugins offer."""
+    """The part of a registry that a job needs: it finds the classes that other plugins offer."""
 
     def get(self, kind: str, name: str) -> Any: ...
 
@@ -45,7 +45,7 @@ class Training(Job):
     """The model that is being replaced. A trainer of its kind keeps the options that it declares."""
 
     def room(self, vocab_size: int, required: Collection[str]) -> int:
-        """How many tokens fit beside the added and the `required` ones; an error if not even those do."""
+        """How many tokens are left to learn, after the added and the `required` ones. It raises if those do not fit."""
         least = len(self.reserved.union(required))
         if vocab_size < least:
             raise InvalidValueError(
@@ -65,7 +65,7 @@ class Extension(Job):
     """Words whose tokens must stay as they are."""
     min_frequency: int = 1
     max_token_length: int | None = None
-    """In characters of the vocabulary. None follows the model's habit."""
+    """In characters of the vocabulary. With None, the model chooses a limit that suits its vocabulary."""
 
 
 @frozen(kw_only=True)

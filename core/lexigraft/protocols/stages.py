@@ -40,7 +40,7 @@ class Normalizer(Protocol):
 
 @runtime_checkable
 class Respelling(Normalizer, Protocol):
-    """A step that writes all text in a closed alphabet, as byte-level tokenizers do."""
+    """A step that writes all text in a fixed alphabet, as the byte-level step writes each byte as a character."""
 
     @property
     def alphabet(self) -> Sequence[str]:
@@ -85,14 +85,17 @@ class AddedVocabulary(Protocol):
         """Where a token goes when the model changes; None if it keeps its id."""
 
     def add(self, tokens: Sequence[str | AddedToken], place: Place | None, vocab: Mapping[str, int]) -> Self:
-        """These tokens too, beside a model with `vocab`. A `place` of None pins them. No id moves yet."""
+        """A copy that also has these tokens, with ids that do not clash with the model's `vocab`. No id moves.
+
+        `place` says where `arrange` will put them later. With None they keep their ids.
+        """
 
     def arrange(self, vocab: Mapping[str, int]) -> tuple[Self, Mapping[str, int]]:
-        """Put every token in its place around a model's. Also returns that model's tokens with their final ids."""
+        """Number the added tokens together with a model's `vocab`. Returns the renumbered copy, and the model's ids."""
 
 
 class Slot(NamedTuple):
-    """A place in a finished encoding: for the tokens of input `sequence`, or, if that is None, for one fixed token."""
+    """One item of a post-processor's template: the tokens of input `sequence`, or if that is None, one `token`."""
 
     sequence: int | None
     type_id: int
@@ -112,7 +115,7 @@ class PostProcessor(Protocol):
 
 
 class LiteralToken(str):
-    """An added token on its way through a decoder: it stands for its own text, not for a spelling of bytes."""
+    """An added token as a decoder gets it. It is plain text, so a byte-level decoder must not map it to bytes."""
 
     __slots__ = ()
 

@@ -1,4 +1,4 @@
-"""The definition of cutting: raw added tokens, normalizers, normalized added tokens, pre-tokenizers."""
+"""Cutting text into words, in Python: find added tokens, normalize, find normalized added tokens, pre-tokenize."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple

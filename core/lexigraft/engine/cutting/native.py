@@ -1,4 +1,4 @@
-"""Steps as the native driver takes them: a kernel if there is one, and always a way back into Python."""
+"""Handing the steps to the C++ cutter. It runs a step's kernel if there is one, and else calls its Python."""
 
 from array import array
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""The many forms in which ids arrive, and what is said about a bad one."""
+"""Reading ids from lists, arrays and tensors, with a clear error for a bad one."""
 
 import operator
 import sys

@@ -1,4 +1,4 @@
-"""The definition of encoding a list of texts. `native_engine.py` gives the same results from the driver."""
+"""Encoding a list of texts, in Python. `native_engine.py` gives the same results from C++."""
 
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -87,7 +87,8 @@ class WordEncoder:
     def tokenize(self, word: str, seed: int, plain: bool) -> tuple[list[Token], int]:
         """A word's tokens. If `plain`, none is special, except the unknown token for what the model cannot spell.
 
-        For a model that carries, `seed` is its state, and the second result the next. Otherwise that is `seed`.
+        For a `Carrying` model, `seed` is the state before the word and the second result is the state after it.
+        For any other model, the second result is `seed` unchanged.
         """
         model: Any = self.model
         if self.carries:

@@ -1,4 +1,4 @@
-"""The engine on the native driver."""
+"""Encoding a list of texts in C++, with the same results as `engine.py`."""
 
 from array import array
 from collections.abc import Callable, Sequence
@@ -26,7 +26,7 @@ def with_native_twin(encode: F) -> F:
 
 
 def model_splitter(model: object, steps: Sequence[Any]) -> PreTokenizer | None:
-    """The model's own safe cuts, for pipelines that may hand it whole sentences."""
+    """The model's own pre-tokenizer, if it has one. It lets words be cached where the model is given whole texts."""
     respelt = any(isinstance(step, Respelling) for step in steps)
     return model.splitter() if can(model, Splitting) and not respelt else None
 
