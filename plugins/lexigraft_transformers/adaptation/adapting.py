@@ -5,14 +5,15 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from os import PathLike
 from pathlib import Path
 from typing import Any, Final
 
 import torch
 
 import lexigraft
-from lexigraft import Corpus, InvalidValueError, Registry, Tokenizer
-from lexigraft.plugin import MissingFileError, StrPath, check_texts, counted, file_error
+from lexigraft import Corpus, FileError, InvalidValueError, MissingFileError, Registry, Tokenizer
+from lexigraft.plugin import check_texts, counted
 from lexigraft_transformers.adaptation import loading, pages
 from lexigraft_transformers.adaptation.measuring import Measurement, compared
 from lexigraft_transformers.adaptation.report import AdaptationReport
@@ -34,7 +35,7 @@ _FEWEST_PASSAGES: Final = 4
 class Adaptation:
     def __init__(
         self,
-        model_name: StrPath,
+        model_name: str | PathLike[str],
         texts: Iterable[str],
         keep: Iterable[str] | None,
         *,
@@ -50,15 +51,16 @@ class Adaptation:
             raise MissingFileError(f"{self._name}: it has no config.json, so it is not a transformers model")
         self._old = Tokenizer.from_pretrained(self._root, registry=registry)
         self._aside: dict[str, list[str]] = {}
+        self._has_learned = False
 
-    def check_can_run(self, output: StrPath, device: str | None, *, calibrates: bool) -> None:
+    def check_can_run(self, output: str | PathLike[str], device: str | None, *, calibrates: bool) -> None:
         """Refuse all that can be known before the corpus is read."""
         loading.device_named(device)
         parent = next(folder for folder in Path(os.path.realpath(output)).parents if folder.exists())
         try:
             tempfile.TemporaryFile(dir=parent).close()
         except OSError as error:
-            raise file_error(output, error, "write") from error
+            raise FileError.from_os_error(output, error, "write") from error
         CheckpointGraft(self._name, self._old, self._old, Options())
         outline = loading.outline(self._root, self._name)
         if calibrates:
@@ -67,8 +69,9 @@ class Adaptation:
     def is_own(self, tokenizer: Tokenizer) -> bool:
         """Whether a tokenizer is the model's, as the folder gives it or as its tokenizer.json does alone."""
         file = self._root / "tokenizer.json"
-        own = [self._old, *([lexigraft.load(file, registry=tokenizer.registry)] if file.is_file() else [])]
-        return any(tokenizer == each and tokenizer.roles == each.roles for each in own)
+        return tokenizer == self._old or (
+            file.is_file() and tokenizer == lexigraft.load(file, registry=tokenizer.registry)
+        )
 
     def vocabulary(
         self,
@@ -97,11 +100,19 @@ class Adaptation:
             new = lexigraft.extend(
                 new, self._training_texts(), new_tokens, superwords=superwords, keep=keep, show_progress=show
             )
+            self._has_learned = True
             self._say(f"learned {counted(new.get_vocab_size() - size, 'token')}")
         return new
 
     def finish(
-        self, new: Tokenizer, output: StrPath, *, tokens: int | None, method: Any, device: str | None, dtype: str
+        self,
+        new: Tokenizer,
+        output: str | PathLike[str],
+        *,
+        tokens: int | None,
+        method: Any,
+        device: str | None,
+        dtype: str,
     ) -> AdaptationReport:
         graft = CheckpointGraft(self._name, self._old, new, Options())
         old, new = graft.plan.old, graft.tokenizer
@@ -121,6 +132,7 @@ class Adaptation:
             seed=self._seed,
             checkpoint=place.with_name(f"{place.name}.checkpoint"),
             show_progress=self._show_progress,
+            needs_examples=self._has_learned,  # a given tokenizer may have tokens that the texts lack
         ) as calibrated:
             if grafted.new_ids:  # what is measured is what will be saved
                 rows = NewRows(model, new, grafted.new_ids)

@@ -107,6 +107,7 @@ def calibration(
     seed: int,
     checkpoint: str | PathLike[str] | None,
     show_progress: bool,
+    needs_examples: bool = True,
 ) -> Iterator[CalibrationReport]:
     """Calibrate, and clear the checkpoint only once the block, which may save the result, has ended without error."""
     calibrator = checked_options(method, tokens, seed, new.registry)
@@ -132,6 +133,10 @@ def calibration(
         Pair(*examples) for _, examples in fitted(passages.sample(() if keep is None else keep, _KEPT, seed), tasks)
     ]
     useful = [at for at, pair in enumerate(pool) if not parts.keys().isdisjoint(pair.new.inputs + pair.new.labels)]
+    if len(useful) < 2 and not needs_examples:
+        warn(f"new tokens occur in {len(useful)} of the {len(pool)} passages, so their rows are not trained")
+        yield CalibrationReport(rows=len(parts))
+        return
     if len(useful) < 2:
         raise InvalidValueError(
             f"new tokens occur in {len(useful)} of the {len(pool)} passages of the texts, and calibration needs one "

@@ -4,7 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
@@ -48,7 +48,8 @@ class Runner:
     _step_saves: bool = field(init=False, default=False)
     _streams: set[str] = field(init=False, factory=set)
 
-    key = staticmethod(blame)
+    def key(self, path: str) -> AbstractContextManager[None]:
+        return blame(path)
 
     def load(self, source: str, format: str | None, options: Mapping[str, object]) -> Tokenizer:
         """Read the tokenizer to start from, and remember where it came from and what its reader warned of."""

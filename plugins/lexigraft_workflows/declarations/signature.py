@@ -13,7 +13,7 @@ from typing import Annotated, Any, Final, Literal
 
 import attrs
 from attrs import NOTHING, evolve, frozen
-from docstring_parser import Docstring, google
+from docstring_parser import Docstring, ParseError, google
 
 import lexigraft
 from lexigraft import Corpus, PluginError, Tokenizer, WordCounts
@@ -143,7 +143,7 @@ def description_of(function: Callable[..., object]) -> str:
 def _docstring(function: Callable[..., object]) -> Docstring:
     try:
         return google.parse((inspect.getdoc(function) or "").partition("\n>>>")[0])
-    except google.ParseError as error:
+    except ParseError as error:
         raise PluginError(f"the docstring of {function.__name__} is not in Google's style: {error}") from None
 
 

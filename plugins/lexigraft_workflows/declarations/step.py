@@ -198,7 +198,7 @@ class FunctionStep:
 
     def run(self, tokenizer: Any, context: Runner) -> Any:
         reports: list[Any] = []
-        values = {
+        values: dict[Parameter, Any] = {
             each: reports.append if each.kind is Kind.CALLBACK else self._argument(each, tokenizer, context)
             for each in self._parameters
         }
