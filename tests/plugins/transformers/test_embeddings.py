@@ -244,9 +244,7 @@ def test_mistakes_are_named(arguments, options, message):
 
 
 def test_torch_is_not_imported():
-    code = (
-        "import sys, lexigraft, lexigraft_formats as f; lexigraft.graft_embeddings, f.graft_model, f.graft_checkpoint"
-    )
+    code = "import sys, lexigraft, lexigraft_transformers as t; lexigraft.graft_embeddings, t.graft"
     assert (
         subprocess.check_output([sys.executable, "-c", f"{code}; print('torch' in sys.modules)"], text=True)
         == "False\n"
