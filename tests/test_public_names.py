@@ -109,6 +109,8 @@ def test_names_are_listed_before_they_are_imported():
     top, plugin = ([name for name in line.split() if name[0] != "_"] for line in done.stdout.splitlines())
     assert {"Corpus", "Tokenizer", "compare", "extend"} <= set(top) == set(lexigraft.__all__)
     assert {"Reader", "hookimpl"} <= set(plugin) == set(lexigraft.plugin.__all__)
+    check = "print([m.__name__ for m in map(import_module, packages) if {*getattr(m, '__all__', ())} - {*dir(m)}])"
+    assert run_python(f"from importlib import import_module; packages = {PACKAGES}; {check}").stdout == "[]\n"
 
 
 def test_a_misspelt_keyword_is_answered_with_the_right_one():

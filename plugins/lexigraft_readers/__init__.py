@@ -22,6 +22,10 @@ else:
         },
     )[0]
 
+    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
+        return {*globals(), *__all__}
+
+
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_scale",)
 

@@ -15,7 +15,6 @@ from lexigraft_reports.findings import Finding
 _EMBEDDING: Final = re.compile(
     r"(.*\.)?(embed_tokens|word_embeddings?|wte|tok(en)?_embeddings?|embed_in|shared)\.weight"
 )
-_MAX_HEADER_BYTES: Final = 100_000_000  # the limit of the safetensors format
 # Models round their number of rows up for speed: most by less than the first figure, and some by up to the second.
 _USUAL_SPARE_ROWS: Final = 128
 _MOST_SPARE_ROWS: Final = 1024
@@ -25,10 +24,6 @@ class _Config(msgspec.Struct):
     vocab_size: int | None = None
     eos_token_id: Any = None
     text_config: "_Config | None" = None
-
-
-class _Tensor(msgspec.Struct):
-    shape: list[int]
 
 
 def misfits(tokenizer: Tokenizer, folder: str | PathLike[str]) -> Iterator[tuple[bool, Finding]]:
@@ -81,15 +76,14 @@ def _read_config(path: Path) -> _Config:
 
 def _embedding_rows(folder: Path) -> Iterator[tuple[str, int]]:
     """Each table of embeddings in the safetensors files, with its number of rows. Only the headers are read."""
+    from safetensors import SafetensorError, safe_open
+
     for path in sorted(folder.glob("[!.]*.safetensors")):
         try:
-            with open(path, "rb") as file:
-                length = int.from_bytes(file.read(8), "little")
-                if length > min(path.stat().st_size - 8, _MAX_HEADER_BYTES):
-                    raise FileError(f"{path}: this is not a whole safetensors file")
-                header = file.read(length)
+            with safe_open(path, "numpy") as file:
+                shapes = {name: file.get_slice(name).get_shape() for name in filter(_EMBEDDING.fullmatch, file.keys())}
+        except SafetensorError as error:
+            raise FileError(f"{path}: this is not a whole safetensors file: {error}") from error
         except OSError as error:
             raise FileError.from_os_error(path, error) from error
-        for name, entry in decode_json(header, dict[str, msgspec.Raw], str(path), "").items():
-            if _EMBEDDING.fullmatch(name) and len(shape := decode_json(entry, _Tensor, str(path), name).shape) == 2:
-                yield f"{quoted(name)} in {path.name}", shape[0]
+        yield from ((f"{quoted(name)} in {path.name}", shape[0]) for name, shape in shapes.items() if len(shape) == 2)

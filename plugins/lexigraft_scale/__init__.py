@@ -24,6 +24,10 @@ else:
         },
     )[0]
 
+    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
+        return {*globals(), *__all__}
+
+
 LEXIGRAFT_HOOK_API = 1
 
 __all__ = ["Part", "cut_into_parts", "digest", "executor_or_default", "fingerprint", "parse_budget", "part_progress"]

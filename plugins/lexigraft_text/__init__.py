@@ -19,6 +19,10 @@ else:
         __name__, submod_attrs={"patterns": ["Regex"], "relevance": ["rank_by_relevance"]}
     )[0]
 
+    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
+        return {*globals(), *__all__}
+
+
 LEXIGRAFT_HOOK_API = 1
 
 

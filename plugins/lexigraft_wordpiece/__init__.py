@@ -11,9 +11,14 @@ if TYPE_CHECKING:
     from lexigraft_wordpiece.model import WordPiece
     from lexigraft_wordpiece.trainer import WordPieceTrainer
 else:
-    __getattr__ = lazy_loader.attach(__name__, submod_attrs={"model": ["WordPiece"], "trainer": ["WordPieceTrainer"]})[
-        0
-    ]
+    __getattr__ = lazy_loader.attach(
+        __name__,
+        submod_attrs={"model": ["WordPiece"], "trainer": ["WordPieceTrainer"]},
+    )[0]
+
+    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
+        return {*globals(), *__all__}
+
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_bpe", "lexigraft_text")

@@ -1,4 +1,8 @@
-"""Files of the safetensors format: a length, a JSON header, and the bytes of each tensor."""
+"""Files of the safetensors format: a length, a JSON header, and the bytes of each tensor.
+
+The safetensors library cannot do this work: it writes only tensors that are all in memory, and without torch it does
+not read bfloat16.
+"""
 
 import math
 import os
