@@ -8,20 +8,16 @@ from lexigraft.plugin import hookimpl
 
 if TYPE_CHECKING:
     from lexigraft_reports.comparison import Entry, Example, FileRow, Point, Side
-    from lexigraft_reports.display import readable, token_row, visible
     from lexigraft_reports.evaluation import Measures, Sample
     from lexigraft_reports.findings import Finding
-    from lexigraft_reports.inspection import inspect
     from lexigraft_reports.saving import report_form
 else:
     __getattr__ = lazy_loader.attach(
         __name__,
         submod_attrs={
             "comparison": ["Entry", "Example", "FileRow", "Point", "Side"],
-            "display": ["readable", "token_row", "visible"],
             "evaluation": ["Measures", "Sample"],
             "findings": ["Finding"],
-            "inspection": ["inspect"],
             "saving": ["report_form"],
         },
     )[0]
@@ -42,15 +38,11 @@ __all__ = [
     "Point",
     "Sample",
     "Side",
-    "inspect",
-    "readable",
     "report_form",
-    "token_row",
-    "visible",
 ]
 
 
 @hookimpl
 def lexigraft_operations() -> dict[str, str]:
-    names = {"check": "CHECK", "compare": "compare", "evaluate": "EVALUATE", "inspect": "inspect_text", "show": "show"}
+    names = {"check": "CHECK", "compare": "compare", "evaluate": "EVALUATE", "inspect": "inspect", "show": "show"}
     return {name: f"{__name__}.operations:{attribute}" for name, attribute in names.items()}

@@ -27,19 +27,12 @@ class Inspection:
     """Why each word of the sample splits as it does."""
 
     def __str__(self) -> str:
-        effects = [table(self.effects)] if self.effects else []
-        return "\n\n".join([table(self.stages), self.execution, *effects, *self.reasons])
+        return "\n\n".join([table(self.stages), self.execution, table(self.effects), *self.reasons])
 
 
-def inspection_of(tokenizer: Tokenizer, sample: str | None) -> Inspection:
-    effects = [] if sample is None else list(_effects(tokenizer.replace(truncation=None, padding=None), sample))
-    reasons = [] if sample is None else list(_reasons(tokenizer, sample))
-    return Inspection(list(_pipeline(tokenizer)), str(tokenizer.explain()), effects, reasons)
-
-
-def inspect(tokenizer: Tokenizer, sample: str | None = None) -> str:
-    """Describe the stages. With a sample, also show what each does to it, and why its words split as they do."""
-    return str(inspection_of(tokenizer, sample))
+def inspection_of(tokenizer: Tokenizer, sample: str) -> Inspection:
+    effects = list(_effects(tokenizer.replace(truncation=None, padding=None), sample))
+    return Inspection(list(_pipeline(tokenizer)), str(tokenizer.explain()), effects, list(_reasons(tokenizer, sample)))
 
 
 def _pipeline(tokenizer: Tokenizer) -> Iterator[tuple[str, str]]:

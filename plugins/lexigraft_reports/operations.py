@@ -112,7 +112,7 @@ def check(
 
 
 @checked
-def inspect_text(tokenizer: Tokenizer, texts: Iterable[str] | None = None, *, text: str | None = None) -> Inspection:
+def inspect(tokenizer: Tokenizer, texts: Iterable[str] | None = None, *, text: str | None = None) -> Inspection:
     """Show a tokenizer's stages, what each does to a sample, and why its words split as they do.
 
     Args:

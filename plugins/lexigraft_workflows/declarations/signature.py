@@ -141,10 +141,11 @@ def description_of(function: Callable[..., object]) -> str:
 
 @cache
 def _docstring(function: Callable[..., object]) -> Docstring:
+    text = (inspect.getdoc(function) or "").partition("\n>>>")[0]
     try:
-        return google.parse((inspect.getdoc(function) or "").partition("\n>>>")[0])
-    except ParseError as error:
-        raise PluginError(f"the docstring of {function.__name__} is not in Google's style: {error}") from None
+        return google.parse(text)
+    except ParseError:  # a section in another style costs the options their help, and not the user the operation
+        return google.parse(text.partition("\n")[0])
 
 
 def _helps(function: Callable[..., object]) -> dict[str, str]:
@@ -153,15 +154,11 @@ def _helps(function: Callable[..., object]) -> dict[str, str]:
 
 
 def _declared(function: Callable[..., object]) -> Iterator[tuple[str, Any, Any]]:
-    """Each parameter's name, hint and default. `**options: Unpack[SomeTypedDict]` gives one for each key."""
+    """Each parameter's name, hint and default."""
     for name, parameter in inspect.signature(function).parameters.items():
         hint = _resolved(parameter.annotation, function)
         default = NOTHING if parameter.default is parameter.empty else parameter.default
-        if typing.get_origin(hint) is typing.Unpack:
-            [table] = typing.get_args(hint)
-            for key, inner in table.__annotations__.items():
-                yield key, _resolved(inner, table), NOTHING if key in table.__required_keys__ else None
-        elif parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+        if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
             yield name, type(default) if hint is parameter.empty else hint, default
 
 
@@ -180,7 +177,7 @@ class _Unknown(type):
 def _resolved(hint: object, owner: Any) -> Any:
     """A hint with the names in its strings looked up, and nothing imported."""
     holder = types.SimpleNamespace(__annotations__={"hint": hint})
-    owner = owner.__init__ if inspect.isclass(owner) and not typing.is_typeddict(owner) else owner
+    owner = owner.__init__ if inspect.isclass(owner) else owner
     scope = getattr(inspect.unwrap(owner), "__globals__", None) or vars(inspect.getmodule(owner) or lexigraft)
     known = {"Tokenizer": Tokenizer, "Corpus": Corpus, "Iterable": Iterable, "Mapping": Mapping, "Path": Path}
     missing: dict[str, object] = {}

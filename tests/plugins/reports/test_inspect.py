@@ -4,10 +4,14 @@ import pytest
 
 from lexigraft import Tokenizer
 from lexigraft_bpe import BPE
-from lexigraft_reports import inspect
+from lexigraft_reports import operations
 from lexigraft_unigram import Unigram
 from lexigraft_wordpiece import WordPiece
 from small import TEXTS, trained
+
+
+def inspect(tokenizer, text):
+    return str(operations.inspect(tokenizer, text=text))
 
 
 def reasons(tokenizer, word):

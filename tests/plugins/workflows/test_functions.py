@@ -61,6 +61,11 @@ def fit(
 
 
 def tune(model: ModelName, texts: Iterable[str], output: OutputFolder) -> None:
+    """Tune it.
+
+    Args:
+        none that can be parsed
+    """
     CALLS.append((model, list(texts), output))
 
 
