@@ -41,9 +41,3 @@ from lexigraft.tokenizer import Format
 from lexigraft.base.errors import InvalidTypeError, MissingFileError  # only because stored pickles name them here
 
 __getattr__, __dir__ = names_in_stub(globals())
-
-# isort: split
-from lexigraft.base.errors import FileError  # noqa: E402
-from lexigraft.base.files import StrPath  # noqa: E402
-
-file_error = FileError.from_os_error  # these two only until adapting.py follows

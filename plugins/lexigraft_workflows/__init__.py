@@ -32,10 +32,15 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> object:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES.get(name, "lexigraft.plugin")), name)
+if not TYPE_CHECKING:  # so that type checkers reject a name that is not there
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_HOMES.get(name, "lexigraft.plugin")), name)
+
+    def __dir__():
+        return {*globals(), *__all__}
 
 
 @hookimpl
