@@ -4,9 +4,22 @@ The formats are reached through `lexigraft.load` and `lexigraft.export`.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import lazy_loader
 
 from lexigraft.plugin import hookimpl
+
+if TYPE_CHECKING:
+    from lexigraft_formats.pretrained.hub import ModelFolder, model_folder
+else:
+    __getattr__ = lazy_loader.attach(__name__, submod_attrs={"pretrained.hub": ["ModelFolder", "model_folder"]})[0]
+
+    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
+        return {*globals(), *__all__}
+
+
+__all__ = ["ModelFolder", "model_folder"]
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_bpe", "lexigraft_text", "lexigraft_unigram", "lexigraft_wordpiece")

@@ -37,7 +37,7 @@ else:
 
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = ("lexigraft_scale",)
+LEXIGRAFT_REQUIRES = ("lexigraft_formats", "lexigraft_scale")
 
 __all__ = [
     "AdaptationReport",

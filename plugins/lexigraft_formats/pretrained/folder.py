@@ -7,9 +7,9 @@ from typing import Literal
 
 import attrs
 
-from lexigraft import FileError, Registry, Tokenizer
+from lexigraft import Registry, Tokenizer
 from lexigraft_formats import options
-from lexigraft_formats.pretrained.hub import download
+from lexigraft_formats.pretrained.hub import tokenizer_folder
 from lexigraft_formats.pretrained.reading import read_folder
 from lexigraft_formats.pretrained.writing import write_folder
 
@@ -18,7 +18,7 @@ from lexigraft_formats.pretrained.writing import write_folder
 class TransformersFolder:
     """A folder as transformers saves it, or for reading, the id of one on the hub."""
 
-    subfolder: str | None = options.text()
+    subfolder: str | None = options.option(None, "a string", lambda value: isinstance(value, str))
     revision: str | None = options.text()
     """A branch, a tag or a commit on the hub."""
     token: str | bool | None = options.option(None, "a string", lambda value: isinstance(value, str | bool), repr=False)
@@ -39,20 +39,15 @@ class TransformersFolder:
 
     def read(self, source: str | PathLike[str], registry: Registry) -> Tokenizer:
         name, subfolder = os.fspath(source), self.subfolder or ""
-        if os.path.isdir(name):
-            folder = Path(name, subfolder)
-        elif os.path.exists(name):
-            raise FileError(f"{name}: it is a file; give its folder, or read it alone with lexigraft.load")
-        else:
-            folder = download(
-                name,
-                subfolder,
-                revision=self.revision,
-                token=self.token,
-                cache_dir=self.cache_dir,
-                local_files_only=self.local_files_only,
-                force_download=self.force_download,
-            )
+        folder = tokenizer_folder(
+            name,
+            subfolder,
+            revision=self.revision,
+            token=self.token,
+            cache_dir=self.cache_dir,
+            local_files_only=self.local_files_only,
+            force_download=self.force_download,
+        )
         return read_folder(folder, os.path.join(name, subfolder) if subfolder else name, registry, self.pipeline)
 
     def write(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:

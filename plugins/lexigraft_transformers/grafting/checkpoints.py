@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from lexigraft import FileError, InvalidValueError, LexigraftError, MissingFileError, Tokenizer
 from lexigraft.plugin import checked, counted, listed, quoted, warn
+from lexigraft_formats import model_folder
 from lexigraft_transformers.grafting import configs, folders
 from lexigraft_transformers.grafting.folder_checks import check_architecture, check_outputs, require_torch
 from lexigraft_transformers.grafting.initializers import Initializer
@@ -75,7 +76,8 @@ class CheckpointGraft:
 
     def __init__(self, source: str | PathLike[str], old: Tokenizer | None, new: Tokenizer, options: Options) -> None:
         options.check(new)
-        self._folder, self._not_fetched = folders.model_folder(source)
+        found = model_folder(source)
+        self._folder, self._not_fetched = found.path, found.not_fetched
         self.root = folders.transformer_folder(self._folder)
         """The folder with the config and the weights."""
         if not (self.root / "config.json").is_file():

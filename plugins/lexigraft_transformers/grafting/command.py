@@ -19,6 +19,8 @@ def graft(
     output_initializer: str | Initializer | None = None,
     pad_to_multiple_of: int | None = None,
     verify: bool = False,
+    revision: str | None = None,
+    subfolder: str | None = None,
 ) -> GraftReport:
     """Fit a transformers model to a changed tokenizer, and save both as a whole folder.
 
@@ -30,7 +32,10 @@ def graft(
         output_initializer: How those of the output embeddings start, if that is to differ.
         pad_to_multiple_of: Round the number of rows up to a multiple of this.
         verify: Also load the old and the new model, and compare their outputs on kept tokens.
+        revision: The branch, tag or commit of a model on the hub.
+        subfolder: Where the model is within its folder or hub id.
     """
+    from lexigraft_formats import model_folder
     from lexigraft_transformers.grafting.checkpoints import CheckpointGraft
     from lexigraft_transformers.grafting.plan import Options
 
@@ -38,6 +43,7 @@ def graft(
         pad_to_multiple_of=pad_to_multiple_of, initializer=initializer, output_initializer=output_initializer
     )
     folders.check_is_free(output)
+    model = model_folder(model, revision=revision, subfolder=subfolder)
     return CheckpointGraft(model, None, tokenizer, options).write(output, verify=verify)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import warnings
 from collections.abc import Collection, Iterator
@@ -13,8 +12,9 @@ from pathlib import Path
 from typing import Any, Final
 
 import lexigraft
-from lexigraft import FileError, InvalidValueError, LexigraftWarning, MissingFileError, Tokenizer
+from lexigraft import FileError, InvalidValueError, LexigraftWarning, Tokenizer
 from lexigraft.plugin import read_text
+from lexigraft_formats import model_folder as model_folder
 
 _OTHER_WEIGHTS: Final = (
     *("*.onnx", "*.onnx_data", "*.onnx.data", "*.gguf", "*.ggml", "*.h5", "*.msgpack", "*.ot", "*.tflite", "*.nemo"),
@@ -31,43 +31,6 @@ _EXPORTS: Final = {
     "tokenizer.model": "sentencepiece",
     "spiece.model": "sentencepiece",
 }
-_HUB_ID: Final = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
-
-
-def model_folder(model: str | PathLike[str]) -> tuple[Path, list[str]]:
-    """A model's folder, fetched if it is a hub id, and the files of other formats that were then not fetched."""
-    name = os.fspath(model)
-    if os.path.isdir(name):
-        return Path(name), []
-    if os.path.exists(name):
-        raise FileError(f"{name}: it is a file; give the model's folder")
-    if not _HUB_ID.fullmatch(name):
-        raise MissingFileError(f"{name}: there is no such folder")
-    try:
-        import huggingface_hub as hub
-        from huggingface_hub.errors import EntryNotFoundError
-    except ImportError:
-        raise MissingFileError(f"{name}: no such folder; if it is a hub id, run: pip install huggingface-hub") from None
-    unwanted = [
-        *(pattern for pattern in _OTHER_WEIGHTS if pattern != "*.index.json"),
-        "onnx/*",
-        "openvino/*",
-        "original/*",
-        "*.mlpackage/*",
-    ]
-    try:
-        commit = None
-        with suppress(EntryNotFoundError):  # a mirror can name a newer commit than the one that it serves
-            commit = Path(hub.hf_hub_download(name, "config.json")).parent.name
-        folder = Path(hub.snapshot_download(name, revision=commit, ignore_patterns=unwanted))
-    except Exception as error:  # the HTTP library under the hub's client, and so its errors, vary with the version
-        reason = str(error).strip().partition("\n")[0]
-        raise MissingFileError(f"{name}: there is no such folder, and the hub did not give it: {reason}") from error
-    try:
-        listed = hub.list_repo_files(name, revision=folder.name)
-    except Exception:  # offline, and the cached files do
-        listed = []
-    return folder, sorted({file.partition("/")[0] for file in listed if not (folder / file).exists()})
 
 
 def module_folders(folder: Path) -> dict[str, str]:

@@ -5,21 +5,23 @@ import json
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import pytest
 from huggingface_hub import constants
 
 import lexigraft
 from lexigraft import FileError, Tokenizer
-from lexigraft_transformers.grafting.folders import model_folder
+from lexigraft_formats import model_folder
+from lexigraft_transformers import graft
 
 COMMITS = {"main": "a" * 40, "v1": "b" * 40}
 
 
 class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
-        status, headers, body = self.answer(urlsplit(self.path).path.removeprefix("/api/models").split("/")[1:])
+        path = unquote(urlsplit(self.path).path)
+        status, headers, body = self.answer(path.removeprefix("/api/models").split("/")[1:])
         self.send_response(status)
         for key, value in {"Content-Length": len(body), **headers}.items():
             self.send_header(key, value)
@@ -32,6 +34,10 @@ class Hub(BaseHTTPRequestHandler):
         self.server.requests.append(self.path)
         _, model, action, revision, *name = [*parts, "revision", "main"] if len(parts) == 2 else parts
         commit = COMMITS.get(revision, revision)
+        if model == "expired":
+            return 401, {"X-Error-Message": "Invalid credentials in Authorization header"}, b""
+        if model == "forbidden":
+            return 403, {}, b""
         if model not in ("open", "gated"):
             return 401, {"X-Error-Code": "RepoNotFound"}, b""
         if commit not in self.server.files:
@@ -49,7 +55,7 @@ class Hub(BaseHTTPRequestHandler):
             tree = [{"type": "file", "path": path, "size": len(files[path]), "oid": tags[path]} for path in files]
             return 200, {}, json.dumps(tree).encode()
         if model == "gated":
-            return 403, {"X-Error-Code": "GatedRepo"}, b""
+            return 401, {"X-Error-Code": "GatedRepo"}, b""
         if "/".join(name) not in files:
             return 404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit}, b""
         return 200, {"X-Repo-Commit": commit, "ETag": tags["/".join(name)]}, files["/".join(name)]
@@ -91,7 +97,7 @@ def test_a_mirror_that_names_a_newer_commit_than_it_holds_gives_the_one_that_it_
     hub.files[COMMITS["main"]]["config.json"] = b"{}"
     assert lexigraft.load("me/open").get_vocab() == small_gpt2.get_vocab()
     assert capfd.readouterr() == ("", "")
-    assert (model_folder("me/open")[0] / "model.safetensors").read_bytes() == b"big"
+    assert (model_folder("me/open").path / "model.safetensors").read_bytes() == b"big"
 
 
 def test_a_revision_and_a_subfolder_choose_the_files(hub):
@@ -110,18 +116,49 @@ def test_offline_the_cache_serves_what_was_fetched_before(hub, monkeypatch, revi
     assert not hub.requests
 
 
+@pytest.mark.parametrize("find", [Tokenizer.from_pretrained, model_folder])
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("me/absent", {}, "no such file or folder, and the hub has no such model"),
-        ("me/gated", {}, "it is gated"),
+        ("me/absent", {}, "no such file or folder, and the hub has no such model.*hf auth login"),
+        ("me/gated", {}, "it is gated.*hf auth login"),
+        ("me/expired", {}, "hf auth login"),
+        ("me/forbidden", {}, "hf auth login"),
         ("me/open", {"revision": "v9"}, 'no revision "v9"'),
-        ("me/open", {"subfolder": "nowhere"}, "it has no tokenizer.json"),
+        ("me/open", {"subfolder": "nowhere"}, 'it has no (tokenizer.json|subfolder "nowhere")'),
     ],
 )
-def test_the_hubs_refusals_are_explained(hub, name, options, message):
+def test_the_hubs_refusals_are_explained(hub, find, name, options, message):
     with pytest.raises(FileError, match=f"{name}.*{message}"):
-        Tokenizer.from_pretrained(name, **options)
+        find(name, **options)
+
+
+def test_an_empty_subfolder_is_the_top_as_in_transformers(hub, tmp_path):
+    assert Tokenizer.from_pretrained("me/open", subfolder="") == lexigraft.load("me/open", subfolder="")
+    assert model_folder(tmp_path, subfolder="").path == tmp_path
+
+
+def test_only_the_subfolder_of_a_model_is_fetched_and_only_in_safetensors(hub):
+    names = ("config.json", "model.safetensors", "adapter_model.safetensors", "pytorch_model.bin", "onnx/model.onnx")
+    hub.files[COMMITS["v1"]] = {prefix + name: name.encode() for name in names for prefix in ("", "a/b[1]/")}
+    found = model_folder("me/open", revision="v1", subfolder="a/b[1]/")
+    assert {path.name for path in found.path.iterdir()} == set(names[:3])
+    assert [path.name for path in found.path.parents[1].iterdir()] == ["a"]
+    assert (str(found), found.not_fetched) == ("me/open", ("onnx", "pytorch_model.bin"))
+    assert model_folder(found) is found
+
+
+def test_graft_takes_a_revision_and_a_subfolder(hub, small_gpt2, tmp_path):
+    rows = small_gpt2.id_limit
+    header = json.dumps({"wte.weight": {"dtype": "F32", "shape": [rows, 2], "data_offsets": [0, 8 * rows]}}).encode()
+    hub.files[COMMITS["v1"]] = {
+        "inner/config.json": json.dumps({"vocab_size": rows, "summary": "second"}).encode(),
+        "inner/tokenizer.json": small_gpt2.to_str().encode(),
+        "inner/model.safetensors": len(header).to_bytes(8, "little") + header + bytes(8 * rows),
+    }
+    graft("me/open", small_gpt2.with_tokens(["<new>"]), "out", revision="v1", subfolder="inner")
+    config = json.loads((tmp_path / "out" / "config.json").read_text())
+    assert (config["vocab_size"], config["summary"]) == (rows + 1, "second")
 
 
 @pytest.mark.parametrize("name", ["./runs/tokeniser", "runs/tokeniser/", "runs/tokenizer.json"])
