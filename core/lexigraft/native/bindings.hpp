@@ -8,6 +8,7 @@ namespace lexigraft {
 void bind_vocab(nb::module_& module);
 void bind_matcher(nb::module_& module);
 void bind_cutter(nb::module_& module);
+void bind_tasks(nb::module_& module);
 void bind_encoder(nb::module_& module);
 void bind_counter(nb::module_& module);
 

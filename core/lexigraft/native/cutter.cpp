@@ -71,7 +71,6 @@ Cutter::Cutter(nb::list descriptions, bool cache_last) {
       step.kernel = kernel_in(step.owner);
       if (step.kernel && !(step.kind == Step::kSplit ? bool(step.kernel->split) : bool(step.kernel->rewrite)))
         step.kernel = nullptr;
-      local &= step.kernel && step.kernel->flags & LG_LOCAL;
     }
     if (step.kind == Step::kSplit && (cache_last || !found_words)) {
       cached = steps.size();

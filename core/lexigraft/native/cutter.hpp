@@ -29,7 +29,6 @@ struct Cutter {
   std::vector<Step> steps;
   size_t cached = SIZE_MAX;  // the splitter whose pieces are looked up before any later step runs
   bool follows_lead = false;
-  bool local = true;  // every step is LG_LOCAL
 };
 
 // One thread's memory for one step.
@@ -124,7 +123,6 @@ class Walk {
   }
 
   // Hooks.
-  void before_match(size_t /*index*/, Text) {}
   void cached_pieces(size_t next, Text text, Pieces pieces) { each_piece(next, {text}, pieces); }
   void heartbeat() {}
 
@@ -143,7 +141,6 @@ class Walk {
 
   __attribute__((noinline)) void match(size_t index, const Piece& piece) {
     Buffer<Match>& matches = scratch_[index].matches;
-    sink().before_match(index, piece.text);
     cutter_.steps[index].matcher->cut(piece.text, skip_special_, matches);
     if (matches.empty()) return run(index + 1, piece);
     for (size_t i = 0; i < matches.size(); ++i) {

@@ -105,8 +105,6 @@ Matcher::Matcher(nb::list patterns, std::vector<uint32_t> word, std::vector<uint
     uint64_t mask = text.size >= 8 ? UINT64_MAX : (uint64_t{1} << 8 * text.size) - 1;
     masks_[text[0]] = masks_[text[0]] ? masks_[text[0]] & mask : mask;
     for (size_t i = 1; i < text.size; ++i) pairs_.set(text[i - 1] << 8 | text[i]);
-    last_.set(text[text.size - 1]);
-    if (pattern.single_word || pattern.lstrip) first_with_flags_.set(text[0]);
   }
   auto same_first = [&](const std::string& text) { return text[0] == texts[0][0]; };
   if (!texts.empty() && std::all_of(texts.begin(), texts.end(), same_first)) only_first_ = uint8_t(texts[0][0]);

@@ -25,10 +25,8 @@ class Matcher {
   // Fills `out` with the text's spans, or leaves it empty if there is no token in it.
   void cut(Text text, bool skip_special, Buffer<Match>& out) const;
 
-  // Whether a text can be divided between these two bytes and each part searched alone.
-  bool separable(uint8_t before, uint8_t after) const {
-    return !pairs_[before << 8 | after] && !last_[before] && !first_with_flags_[after];
-  }
+  // Whether some token has these two bytes side by side.
+  bool may_span(uint8_t before, uint8_t after) const { return pairs_[before << 8 | after]; }
 
  private:
   struct Pattern {
@@ -57,7 +55,6 @@ class Matcher {
   int only_first_ = -1;       // the first byte of every pattern, if they share it
   std::bitset<1 << kHashBits> hashes_;
   std::bitset<1 << 16> pairs_;
-  std::bitset<256> last_, first_with_flags_;
   mutable std::atomic<const Backward*> backward_{nullptr};
 };
 

@@ -9,6 +9,7 @@ NB_MODULE(_native, module) {
   bind_vocab(module);
   bind_matcher(module);
   bind_cutter(module);
+  bind_tasks(module);
   bind_encoder(module);
   bind_counter(module);
 }

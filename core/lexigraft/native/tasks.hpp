@@ -1,5 +1,4 @@
-// Dividing texts into tasks of even size. A long text is divided only at a seam: a place where cutting the text and
-// cutting its two sides give the same words.
+// Dividing texts into tasks of even size. A long text is divided only at a seam, as seams.hpp proves them.
 #pragma once
 
 #include <vector>

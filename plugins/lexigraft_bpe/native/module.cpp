@@ -37,7 +37,7 @@ void bind(nb::module_& module) {
   module.def("count_seams", &count_seams);
   module.def("count_characters", &count_characters);
   module.def("safe_cuts", [](nb::handle table) {
-    return split_kernel(std::make_unique<SafeCuts>(Borrowed(table).text()), LG_LOCAL | LG_WORDS);
+    return split_kernel(std::make_unique<SafeCuts>(Borrowed(table).text()), LG_ADJACENT | LG_WORDS);
   });
   nb::class_<Encoder>(module, "Encoder")
       .def("__init__", &construct, "vocab"_a, "merges"_a, "ties"_a, "prefix"_a, "suffix"_a, "unk_token"_a.none(),

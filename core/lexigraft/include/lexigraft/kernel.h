@@ -46,9 +46,11 @@ enum lg_status {
 
 enum lg_flags {
   /* Beside a space or line feed that stands between two visible characters, the result depends on no more than 32
-   * characters to either side. Long texts are divided among threads only if every step says so. */
+   * characters to either side, and nothing further off reaches across it. A long text is divided among threads only
+   * where this flag or LG_ADJACENT, in each step up to the one that cuts there, proves that nothing changes. */
   LG_LOCAL = 1,
-  LG_WORDS = 2, /* split: the pieces are about as long as words, so the word cache belongs after this step */
+  LG_WORDS = 2,    /* split: the pieces are about as long as words, so the word cache belongs after this step */
+  LG_ADJACENT = 4, /* what becomes of any character, and whether a cut is beside it, depends only on its neighbours */
   /* decode: the results become one piece. Without LG_BYTES that is all the step does, and `decode` is not called. */
   LG_JOINS = 256,
   /* decode: the results are any bytes, which are joined and read as UTF-8. Each broken character becomes U+FFFD. */

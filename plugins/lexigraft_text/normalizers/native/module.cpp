@@ -25,7 +25,7 @@ NB_MODULE(_native, m) {
       table->replace(c, c, nb::cast<string_view>(value));
     }
     table->index();
-    return rewrite_kernel(std::move(table), LG_LOCAL);
+    return rewrite_kernel(std::move(table), LG_ADJACENT);
   });
   m.def("normal_form", [](nb::callable table, bool compatible, bool composed) {
     return rewrite_kernel(make_unique<NormalForm>(UnicodeTables(table), compatible, composed), LG_LOCAL);
@@ -39,7 +39,7 @@ NB_MODULE(_native, m) {
   });
   m.def("replace_string", [](string_view pattern, string_view content) {
     auto replacer = make_unique<StringReplacer>(pattern, content);
-    uint32_t flags = replacer->is_local() ? LG_LOCAL : 0;
+    uint32_t flags = replacer->flags();
     return rewrite_kernel(std::move(replacer), flags);
   });
   m.def("replace_runs", [](string_view chars, size_t least, string_view content) {
@@ -48,6 +48,7 @@ NB_MODULE(_native, m) {
   m.def("strip", [](nb::callable table, bool left, bool right) {
     return rewrite_kernel(make_unique<Strip>(UnicodeTables(table), left, right), LG_LOCAL);
   });
-  m.def("prepend", [](string_view prefix) { return rewrite_kernel(make_unique<Prepend>(prefix), LG_LOCAL); });
-  m.def("byte_level", [](string_view alphabet) { return rewrite_kernel(make_unique<ByteLevel>(alphabet), LG_LOCAL); });
+  m.def("prepend", [](string_view prefix) { return rewrite_kernel(make_unique<Prepend>(prefix), LG_ADJACENT); });
+  m.def("byte_level",
+        [](string_view alphabet) { return rewrite_kernel(make_unique<ByteLevel>(alphabet), LG_ADJACENT); });
 }

@@ -87,8 +87,9 @@ class StringReplacer {
   }
 
   // A match that can contain a space or a line feed could overlap another, and so depend on text far away.
-  bool is_local() const {
-    return pattern_.size() == 1 || (!is_long() && pattern_.find_first_of(" \n") == pattern_.npos);
+  uint32_t flags() const {
+    if (pattern_.size() == char_size(uint8_t(pattern_[0]))) return LG_ADJACENT;
+    return !is_long() && pattern_.find_first_of(" \n") == pattern_.npos ? LG_LOCAL : 0;
   }
 
   int rewrite(Text text, Output<uint8_t> out, Output<lg_edit> edits) const {

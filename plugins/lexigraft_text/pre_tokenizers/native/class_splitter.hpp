@@ -17,7 +17,10 @@ class ClassSplitter {
       : table_{&members, &dropped}, options_(options), drops_(!dropped.empty()) {}
 
   // Counting members looks back to the start of their run, which matters if a space can be in one.
-  bool is_local() const { return options_.most <= 1 || !((table_[' '] | table_['\n']) & 1); }
+  uint32_t flags() const {
+    if (options_.most <= 1) return LG_ADJACENT;
+    return (table_[' '] | table_['\n']) & 1 ? 0 : LG_LOCAL;
+  }
 
   int split(Text text, Output<uint32_t> bounds) const { return scan_with_best(*this, text, bounds); }
 

@@ -13,7 +13,7 @@ nb::capsule class_splitter(const Ranges& members, const Ranges& dropped, bool cu
                            bool words) {
   auto splitter =
       std::make_unique<ClassSplitter>(members, dropped, ClassSplitter::Options{cut_before, cut_after, most});
-  uint32_t flags = (splitter->is_local() ? LG_LOCAL : 0) | (words ? LG_WORDS : 0);
+  uint32_t flags = splitter->flags() | (words ? LG_WORDS : 0);
   return split_kernel(std::move(splitter), flags);
 }
 
@@ -42,7 +42,7 @@ NB_MODULE(_native, m) {
         "whole_trailing_space"_a, "letter"_a, "number"_a, "space"_a, "upper"_a = Ranges(), "lower"_a = Ranges(),
         "mark"_a = Ranges());
   m.def("prefix_if_missing", [](uint32_t prefix) {
-    return rewrite_kernel(std::make_unique<PrefixIfMissing>(PrefixIfMissing{prefix}), LG_LOCAL);
+    return rewrite_kernel(std::make_unique<PrefixIfMissing>(PrefixIfMissing{prefix}), LG_ADJACENT);
   });
 }
 
