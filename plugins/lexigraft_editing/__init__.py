@@ -7,6 +7,7 @@ import lazy_loader
 from lexigraft.plugin import hookimpl
 
 if TYPE_CHECKING:
+    from lexigraft_editing.chat_templates import render_chat
     from lexigraft_editing.protocols import Borrowing, Removing
     from lexigraft_editing.removal import RemovalReport
     from lexigraft_editing.terms import TermsReport, add_terms
@@ -15,6 +16,7 @@ else:
     __getattr__ = lazy_loader.attach(
         __name__,
         submod_attrs={
+            "chat_templates": ["render_chat"],
             "protocols": ["Borrowing", "Removing"],
             "relevance": ["rank_by_relevance"],
             "removal": ["RemovalReport"],
@@ -29,7 +31,7 @@ else:
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_bpe", "lexigraft_text")
 
-__all__ = ["Borrowing", "RemovalReport", "Removing", "TermsReport", "add_terms", "rank_by_relevance"]
+__all__ = ["Borrowing", "RemovalReport", "Removing", "TermsReport", "add_terms", "rank_by_relevance", "render_chat"]
 
 _OPERATIONS = {"borrow": f"{__name__}.borrowing:borrow", "remove": f"{__name__}.removal:remove"}
 

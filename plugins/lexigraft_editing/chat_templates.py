@@ -1,16 +1,17 @@
 """Reading, rendering and rewriting the chat templates in a tokenizer's settings."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from datetime import datetime
+from functools import cache, lru_cache
 from itertools import pairwise, product
 from typing import TYPE_CHECKING, Any
 
 from lexigraft import Tokenizer
 
 if TYPE_CHECKING:
-    from jinja2 import Environment
+    from jinja2 import Environment, Template
 
 _ROLES = ("system", "user", "assistant", "tool")
 _SPEAKERS = ("", *_ROLES, *map(str.title, _ROLES), *map(str.upper, _ROLES))
@@ -18,12 +19,60 @@ _FUNCTION = {"name": "f", "description": "d", "parameters": {"type": "object", "
 _TOOLS = [{"type": "function", "id": "123456789", "function": _FUNCTION}]
 
 
-def templates_of(tokenizer: Tokenizer) -> list[str]:
+def _named_templates(tokenizer: Tokenizer) -> dict[str, str]:
     """The settings may hold one template, a mapping from names to templates, or a list of named ones."""
     value = tokenizer.settings.get("chat_template")
-    members = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else [value]
-    found = (member.get("template") if isinstance(member, Mapping) else member for member in members)
-    return [template for template in found if isinstance(template, str)]
+    if isinstance(value, list | tuple):
+        value = {str(each.get("name")): each.get("template") for each in value if isinstance(each, Mapping)}
+    named = value if isinstance(value, Mapping) else {"default": value}
+    return {name: template for name, template in named.items() if isinstance(template, str)}
+
+
+def templates_of(tokenizer: Tokenizer) -> list[str]:
+    return list(_named_templates(tokenizer).values())
+
+
+def render_chat(
+    tokenizer: Tokenizer,
+    messages: Sequence[Mapping[str, Any]],
+    tools: Sequence[Mapping[str, Any]] | None = None,
+    add_generation_prompt: bool = False,
+) -> str | None:
+    """A conversation in the tokenizer's chat template, as `apply_chat_template` of transformers writes it.
+
+    The text has its special tokens, so encode it with `add_special_tokens=False`. The result is None if there is no
+    template, or if the template refuses this conversation.
+    """
+    named = _named_templates(tokenizer)
+    template = named.get("tool_use" if tools is not None and "tool_use" in named else "default")
+    turns = []
+    for message in messages:
+        turn = {key: value for key, value in message.items() if value is not None}
+        # Templates know a model's reasoning by different names.
+        if reasoning := [turn[key] for key in ("reasoning_content", "thinking", "reasoning") if key in turn]:
+            turn = {"thinking": reasoning[0], **turn, "reasoning_content": reasoning[0]}
+        turns.append(turn)
+    if template is None:
+        return None
+    options = {"tools": tools, "add_generation_prompt": add_generation_prompt}
+    return _render(template, tokenizer, messages=turns, strftime_now=datetime.now().strftime, **options)
+
+
+def _render(template: str, tokenizer: Tokenizer, **variables: Any) -> str | None:
+    tokens = {key: value for key, value in tokenizer.settings.items() if key.endswith("_token")}
+    extra = tokenizer.settings.get("extra_special_tokens")
+    tokens |= dict(extra) if isinstance(extra, Mapping) else {}
+    tokens = {key: value.get("content") if isinstance(value, Mapping) else value for key, value in tokens.items()}
+    tokens |= {f"{role}_token": token for role, token in tokenizer.roles.items()}
+    with suppress(Exception):  # a template is a program, and may refuse a conversation in any way
+        names = {key: value for key, value in tokens.items() if isinstance(value, str)}
+        return _compiled(template).render(names, documents=None, **variables)
+    return None
+
+
+@lru_cache(maxsize=16)
+def _compiled(template: str) -> "Template":
+    return _environment().from_string(template)
 
 
 def template_texts(tokenizer: Tokenizer) -> list[str]:
@@ -71,16 +120,10 @@ def rewritten(template: str, change: Callable[[str, Callable[[str], str]], str])
 
 def sample_chats(template: str, tokenizer: Tokenizer) -> list[str | None]:
     """What a template writes for a fixed list of conversations, with None for each on which it fails."""
-    variables = {**tokenizer.settings, **{f"{role}_token": token for role, token in tokenizer.roles.items()}}
-    chats: list[str | None] = []
-    compile_once = cache(_environment().from_string)
-    for messages, tools, prompt in product(_conversations(), (None, _TOOLS), (False, True)):
-        chats.append(None)
-        with suppress(Exception):  # a template is a program, and may refuse a conversation in any way
-            chats[-1] = compile_once(template).render(
-                variables, messages=messages, tools=tools, add_generation_prompt=prompt, enable_thinking=prompt
-            )
-    return chats
+    return [
+        _render(template, tokenizer, messages=chat, tools=tools, add_generation_prompt=prompt, enable_thinking=prompt)
+        for chat, tools, prompt in product(_conversations(), (None, _TOOLS), (False, True))
+    ]
 
 
 def _conversations() -> list[list[dict[str, Any]]]:

@@ -7,6 +7,8 @@ import lazy_loader
 from lexigraft.plugin import hookimpl
 
 if TYPE_CHECKING:
+    from lexigraft_readers.chats import Chat
+    from lexigraft_readers.documents import running_text
     from lexigraft_readers.json_records import JsonReader
     from lexigraft_readers.parquet import ParquetReader
     from lexigraft_readers.plain_text import PresumedTextReader, TextReader
@@ -15,6 +17,8 @@ else:
     __getattr__ = lazy_loader.attach(
         __name__,
         submod_attrs={
+            "chats": ["Chat"],
+            "documents": ["running_text"],
             "json_records": ["JsonReader"],
             "parquet": ["ParquetReader"],
             "plain_text": ["PresumedTextReader", "TextReader"],
@@ -29,7 +33,7 @@ else:
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_scale",)
 
-__all__ = ["CsvReader", "JsonReader", "ParquetReader", "PresumedTextReader", "TextReader"]
+__all__ = ["Chat", "CsvReader", "JsonReader", "ParquetReader", "PresumedTextReader", "TextReader", "running_text"]
 
 
 @hookimpl(trylast=True)

@@ -1,19 +1,22 @@
 """Files, folders and globs as one stream of documents."""
 
 import codecs
+import copy
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, groupby
 from os import PathLike
-from typing import Any, Literal
+from typing import Any, Literal, Self
+
+from attrs import evolve
 
 from lexigraft import FileError, InvalidValueError, PluginError, Registry, default_registry
 from lexigraft.plugin import quoted, warn
 from lexigraft_readers.compression import STDIN, SUFFIXES
 from lexigraft_readers.parts import Files, Input, group
 from lexigraft_readers.paths import find_files
-from lexigraft_readers.plain_text import PresumedTextReader
+from lexigraft_readers.plain_text import PresumedTextReader, TextReader
 from lexigraft_readers.source import Reader, Source
 from lexigraft_scale import Part
 
@@ -24,17 +27,22 @@ class Corpus:
     Args:
         paths: Files, folders, globs, "-" for standard input, or "python:MODULE" for an installed module's source.
         format: A reader's name: "text", "jsonl", "csv" or "parquet". By default each file's suffix tells.
-        field: The key or column that holds the text. By default "text", in any letter case. With several, each
-            file is read for one after the other, and each value is a document.
-        unit: Whether each line of a text file is a document, or the whole file.
+        field: The key or column that holds the text. By default "text" in any letter case, or else a chat. Several
+            fields of a record, such as a prompt and its completion, are the turns of one chat.
+        unit: Whether each line of a text file is a document, or the whole file. By default a file is encoded line by
+            line, and is learned from and measured as running text, with its line breaks.
         errors: Whether bad bytes are an error, become U+FFFD, or drop their document. "skip" also drops bad records.
         keep_newlines: Leave line ends in the documents, as they are, and keep blank lines.
-        encoding: By default UTF-8, UTF-16 or UTF-32, as a file's first bytes show.
+        encoding: By default UTF-8, unless a byte-order mark declares UTF-16 or UTF-32.
         delimiter: Between the cells of a table. By default its header tells.
 
     >>> "import json" in Corpus("python:json.tool")
     True
     """
+
+    _is_running_text = True
+    """Whether the user has left it open what a document of a text file is."""
+    _is_beside = False
 
     def __init__(
         self,
@@ -42,7 +50,7 @@ class Corpus:
         *,
         format: str | None = None,
         field: str | Sequence[str] | None = None,
-        unit: Literal["line", "file"] = "line",
+        unit: Literal["line", "file"] | None = None,
         errors: Literal["strict", "replace", "skip"] = "strict",
         keep_newlines: bool = False,
         encoding: str | None = None,
@@ -50,22 +58,24 @@ class Corpus:
         registry: Registry | None = None,
     ) -> None:
         delimiter = "\t" if delimiter in ("\\t", "tab") else delimiter
-        _check_choice("unit", unit, ("line", "file"))
+        _check_choice("unit", "line" if unit is None else unit, ("line", "file"))
         _check_choice("errors", errors, ("strict", "replace", "skip"))
         _check_choice("keep_newlines", keep_newlines, (False, True))
         fields: list[Any] = list(field) if isinstance(field, list | tuple) and field else [field]
         for each in fields:
             _check_names(format=format, field=each, encoding=encoding, delimiter=delimiter)
         self._paths = _as_paths(paths)
-        readers = _Readers(registry or default_registry(), format, fields[0])
+        self._is_running_text = unit is None and not keep_newlines
+        readers = _Readers(registry or default_registry(), format, self._is_beside)
+        fields = list(dict.fromkeys([*fields, None] if self._is_beside else fields))
         self._inputs = [
             Input(
-                readers.choose(file),
+                reader,
                 Source(
                     path=file if file == STDIN else os.path.join(os.getcwd(), file),
                     name="standard input" if file == STDIN else file,
                     field=each,
-                    unit=unit,
+                    unit=unit or "line",
                     errors=errors,
                     keep_newlines=keep_newlines,
                     encoding=encoding,
@@ -74,9 +84,37 @@ class Corpus:
             )
             for path in self._paths
             for file in find_files(path, all_parquet=(format or "").lower() == "parquet")
-            for each in dict.fromkeys(fields)
+            for reader in [readers.choose(file)]
+            for each in _passes(reader, fields)
         ]
         self._drained: set[str] = set()
+
+    @classmethod
+    def beside(cls, paths: Sequence[str], **options: Any) -> Self:
+        """Files that share the options of another corpus, as the text to keep does on the command line.
+
+        A file that has none of the fields is read as if none were named, and a known suffix overrules `format`.
+        """
+        corpus = cls.__new__(cls)
+        corpus._is_beside = True
+        cls.__init__(corpus, paths, **options)
+        return corpus
+
+    def running_text(self) -> Self:
+        """This corpus as a model will get it, which is how every operation learns from it and measures it.
+
+        Unless `unit` or `keep_newlines` was given, a text file is then one document with its line breaks. A large one
+        comes in passages of about a megabyte.
+        """
+        corpus = copy.copy(self)
+        corpus._inputs = [
+            Input(
+                reader,
+                evolve(source, unit="passage") if self._is_running_text and isinstance(reader, TextReader) else source,
+            )
+            for reader, source in self._inputs
+        ]
+        return corpus
 
     @property
     def files(self) -> list[str]:
@@ -125,14 +163,20 @@ def inputs_of(corpus: Corpus) -> Iterator[Input]:
         yield entry
 
 
+def _passes(reader: Reader, fields: list[Any]) -> list[Any]:
+    """The `field` of each pass over one file."""
+    if len(fields) > 1 and getattr(reader, "reads_several_fields", False):
+        return [tuple(fields)]
+    return list(filter(None, fields)) or [None]
+
+
 class _Readers:
     """Picks a reader by suffix. Of two readers for one suffix, that of the hook which pluggy calls first wins."""
 
-    def __init__(self, registry: Registry, format: str | None, field: str | None) -> None:
-        self._registry, self._field = registry, field
+    def __init__(self, registry: Registry, format: str | None, suffix_wins: bool) -> None:
         self._fixed: Reader | None = registry.get("reader", format)() if format else None
         self._by_suffix: dict[str, Reader] = {}
-        for offer in [] if format else reversed(registry.offers("reader")):
+        for offer in [] if format and not suffix_wins else reversed(registry.offers("reader")):
             try:
                 reader = registry.get("reader", offer.name)()
             except PluginError as error:
@@ -141,18 +185,11 @@ class _Readers:
                 self._by_suffix.update(dict.fromkeys(reader.suffixes, reader))
 
     def choose(self, file: str) -> Reader:
-        if self._fixed:
-            return self._fixed
         name = file.lower()
         name = os.path.splitext(name)[0] if name.endswith(SUFFIXES) else name
         if suffix := max(filter(name.endswith, self._by_suffix), key=len, default=None):
             return self._by_suffix[suffix]
-        if self._field is not None:
-            raise FileError(
-                f"{'standard input' if file == STDIN else file}: the name does not tell the format, and plain text "
-                f"has no field {quoted(self._field)}; set format to one of {', '.join(self._registry.names('reader'))}"
-            )
-        return PresumedTextReader()
+        return self._fixed or PresumedTextReader()
 
 
 def _as_paths(paths: str | PathLike[str] | Iterable[str | PathLike[str]]) -> list[str]:

@@ -1,10 +1,10 @@
-"""JSON Lines, and JSON files that hold an array of records. A record is an object or a string."""
+"""JSON Lines, and JSON files that hold an array of records. A record is an object, a string or a chat."""
 
 import codecs
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
@@ -12,31 +12,39 @@ from typing import Any
 import msgspec
 from attrs import evolve
 
+from lexigraft import InvalidValueError
 from lexigraft.plugin import quoted
-from lexigraft_readers.source import SURROGATE, Source, count_line_ends, same_name
+from lexigraft_readers.chats import Chat, is_chat
+from lexigraft_readers.records import CHAT_FIELDS, document_of
+from lexigraft_readers.source import SURROGATE, Source, count_line_ends
 
 _SAMPLE = 100
 """The text field is chosen among the keys of this many records."""
 _NOT_LINES = re.compile(rb"\s*(\[|\{[ \t]*[\r\n])")
 _BETWEEN = re.compile(r"[\s,]*")
-_KINDS = {type(None): "null", bool: "a boolean", float: "a number", list: "a list", dict: "an object"}
+MESSAGE_LIST = re.compile(rb'\s*\[\s*\{\s*"(role|from)"\s*:\s*"\w+"\s*,\s*"(content|value)"')
 
-# Numbers are never used, and `int` would refuse very long ones.
-_LENIENT = json.JSONDecoder(strict=False, parse_int=float)
+# `int` would refuse a very long number, even in a field that is not read.
+_LENIENT = json.JSONDecoder(strict=False, parse_int=lambda digits: int(digits) if len(digits) < 99 else float(digits))
 
 
 class JsonReader:
     """Tells the layout from the content, since either kind is found under either suffix."""
 
     suffixes = (".jsonl", ".ndjson", ".jsonlines", ".json")
+    reads_several_fields = True
 
     def read(self, source: Source) -> Iterator[str]:
+        return self.read_chunks(source, source.chunks())
+
+    def read_chunks(self, source: Source, chunks: Iterator[bytes]) -> Iterator[str]:
         if source.stop is not None:  # every range must choose the field that the whole file would
-            return _read_lines(source, source.blocks(), _sample(next(evolve(source, start=0, stop=None).blocks())[1]))
-        chunks = source.chunks()
+            return _read_lines(
+                source, source.blocks(chunks), _sample(next(evolve(source, start=0, stop=None).blocks())[1])
+            )
         head = next((chunk for chunk in chunks if chunk), b"")
         if _NOT_LINES.match(head):
-            return _read_values(source, chain([head], chunks))
+            return _read_values(source, chain([head], chunks), source.field is None and bool(MESSAGE_LIST.match(head)))
         blocks = source.blocks(chain([head], chunks))
         first = next(blocks, (1, b""))
         return _read_lines(source, chain([first], blocks), _sample(first[1]))
@@ -53,19 +61,23 @@ def _sample(block: bytes) -> list[object]:
     return records
 
 
-def _choose_key(source: Source, records: list[object]) -> str:
-    keys = list({key: None for record in records if isinstance(record, dict) for key in record})
-    wanted = source.field or "text"
-    # Records that spell the key in different cases are no ambiguity: each is looked at by itself.
-    return next((key for key in [wanted, *keys] if key in keys and same_name(key, wanted)), None) or (
-        source.choose_field(keys) if keys else wanted
-    )
+def _choose_keys(source: Source, sample: list[object]) -> Sequence[str]:
+    records = [record for record in sample if isinstance(record, dict)]
+    keys = dict.fromkeys(key for record in records for key in record)
+    named = [name for name in (source.field if isinstance(source.field, tuple) else [source.field]) if name]
+    # Records that spell a key in different cases are no ambiguity: each is looked at by itself.
+    spellings: dict[str, str] = {}
+    for key in [*filter(keys.__contains__, [*named, "text"]), *keys]:
+        spellings.setdefault(key.strip().casefold(), key)
+    chats = [key for key in spellings.values() if any(is_chat(record.get(key)) for record in records)]
+    return source.choose_fields([*spellings.values()], chats) if keys else named or ["text"]
 
 
 def _read_lines(source: Source, blocks: Iterator[tuple[int, bytes]], sample: list[object]) -> Iterator[str]:
     """msgspec picks the text out of a well-formed line; any other gets a second, slower look."""
-    key = _choose_key(source, sample)
-    plain_key = key if key.isprintable() and not {'"', "\\"} & set(key) else "\u200b"  # msgspec takes no others
+    key, *others = keys = _choose_keys(source, sample)
+    is_plain = not others and key.casefold() not in CHAT_FIELDS
+    plain_key = key if is_plain and key.isprintable() and not {'"', "\\"} & set(key) else "\u200b"  # for msgspec
     record: Any = msgspec.defstruct("Record", [("text", str)], rename={"text": plain_key}, gc=False)
     decode = msgspec.json.Decoder(record).decode
     for first_line, block in blocks:
@@ -74,17 +86,17 @@ def _read_lines(source: Source, blocks: Iterator[tuple[int, bytes]], sample: lis
             try:
                 text = decode(data).text
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                text = _read_line(source, data, line, key)
+                text = _read_line(source, data, line, keys)
             if text is not None:
                 yield text
 
 
-def _read_line(source: Source, data: bytes, line: int, key: str) -> str | None:
+def _read_line(source: Source, data: bytes, line: int, keys: Sequence[str]) -> str | None:
     text = source.decode(data, line).strip("\ufeff\n")  # joined files keep their byte-order marks
     if not text.strip():
         return None
     try:
-        return _text_of(source, _LENIENT.decode(text), line, key)
+        return _text_of(source, _LENIENT.decode(text), line, keys)
     except (json.JSONDecodeError, RecursionError) as error:
         source.reject(line, _not_json(error))
         return None
@@ -96,31 +108,32 @@ def _not_json(error: json.JSONDecodeError | RecursionError) -> str:
     return f"this is not valid JSON: {error.msg}"
 
 
-def _text_of(source: Source, record: object, line: int, key: str) -> str | None:
-    text, what = record, "the record"
-    if isinstance(record, dict):
-        names = [key] if key in record else [name for name in record if same_name(name, key)]
-        if len(names) != 1:
-            source.reject(line, f"the record has {'more than one' if names else 'no'} field {quoted(key)}")
-            return None
-        text, what = record[names[0]], f"the field {quoted(key)}"
-    if not isinstance(text, str):
-        source.reject(line, f"{what} is {_KINDS[type(text)]}, not a string")
+def _text_of(source: Source, record: object, line: int, keys: Sequence[str]) -> str | None:
+    try:
+        text = document_of(record, keys, or_usual=source.field is None)
+    except InvalidValueError as error:
+        source.reject(line, str(error))
         return None
-    if source.errors == "replace":
-        return SURROGATE.sub("\ufffd", text)
-    if not text.isascii() and (lone := SURROGATE.search(text)):
+    except RecursionError as error:
+        source.reject(line, _not_json(error))
+        return None
+    if text.isascii() or not (lone := SURROGATE.search(text)):
+        return text
+    if source.errors != "replace":
+        what = f"the field {quoted(keys[0])}" if isinstance(record, dict) and len(keys) == 1 else "the record"
         source.reject(line, f"{what} has a lone surrogate, \\u{ord(lone[0]):04x}, at character {lone.start()}")
         return None
-    return text
+    if isinstance(text, Chat):
+        return Chat(*json.loads(SURROGATE.sub("\ufffd", json.dumps([text.messages, text.tools], ensure_ascii=False))))
+    return SURROGATE.sub("\ufffd", text)
 
 
-def _read_values(source: Source, chunks: Iterator[bytes]) -> Iterator[str]:
-    values = _values(source, _decoded(source, chunks))
+def _read_values(source: Source, chunks: Iterator[bytes], are_chats: bool) -> Iterator[str]:
+    values = _values(source, _decoded(source, chunks), opening=not are_chats)
     sample = list(islice(values, _SAMPLE))
-    key = _choose_key(source, [record for _, record in sample])
+    keys = _choose_keys(source, [record for _, record in sample])
     for line, record in chain(sample, values):
-        if (text := _text_of(source, record, line, key)) is not None:
+        if (text := _text_of(source, record, line, keys)) is not None:
             yield text
 
 
@@ -135,8 +148,8 @@ def _decoded(source: Source, chunks: Iterator[bytes]) -> Iterator[str]:
     yield source.decode(rest, line)
 
 
-def _values(source: Source, pieces: Iterator[str]) -> Iterator[tuple[int, Any]]:
-    """The items of one array, or else a series of values, each with its line.
+def _values(source: Source, pieces: Iterator[str], opening: bool) -> Iterator[tuple[int, Any]]:
+    """The items of one array, if `opening` allows one, or else a series of values, each with its line.
 
     The standard library parses each value; this only feeds it, so that memory does not grow with the file. A value
     that does not parse may only be unfinished. The buffer then doubles, which keeps the time linear.
@@ -145,7 +158,7 @@ def _values(source: Source, pieces: Iterator[str]) -> Iterator[tuple[int, Any]]:
     json-stream is slower, and overlooks whatever follows the first array.
     """
     buffer, at, line, ended = "", 0, 1, False
-    opening, in_array, closed = True, False, False
+    in_array, closed = False, False
     while True:
         start = gap.end() if (gap := _BETWEEN.match(buffer, at)) else at
         line, at = line + buffer.count("\n", at, start), start

@@ -1,12 +1,13 @@
-"""Parquet, one column at a time."""
+"""Parquet, of which only the columns with the text are read."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from lexigraft import FileError, LexigraftError
+from lexigraft import FileError, InvalidValueError, LexigraftError
 from lexigraft.plugin import quoted
+from lexigraft_readers.records import BESIDE_A_CHAT, CHAT_FIELDS, document_of
 from lexigraft_readers.source import Source
 
 _BATCH_BYTES = 1 << 22
@@ -16,16 +17,26 @@ class ParquetReader:
     """A range is a run of row groups."""
 
     suffixes = (".parquet", ".parq", ".pq")
+    reads_several_fields = True
 
     def read(self, source: Source) -> Iterator[str]:
         with _open(source) as (arrow, file):
-            name = _text_column(source, arrow, file.schema_arrow)
+            schema = file.schema_arrow
+            chats = [field.name for field in schema if _holds_messages(field.type)]
+            names = source.choose_fields(schema.names, chats)
+            for name in names:
+                _check_column(source, arrow, schema.field(name))
+            is_text = len(names) == 1 and names[0] not in chats and names[0].casefold() not in CHAT_FIELDS
+            columns = names if is_text else list({*names, *filter(schema.names.__contains__, BESIDE_A_CHAT)})
             groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
             row = 1 + sum(group.num_rows for group in groups[: source.start])
             for index, group in list(enumerate(groups))[source.start : source.stop]:
                 size = min(max(_BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1), 1), 1024)
-                for batch in file.iter_batches(size, row_groups=[index], columns=[name], use_threads=False):
-                    yield from _texts(source, arrow, batch.column(name), row, name)
+                for batch in file.iter_batches(size, row_groups=[index], columns=columns, use_threads=False):
+                    if is_text:
+                        yield from _texts(source, arrow, batch.column(names[0]), row, names[0])
+                    else:
+                        yield from _chats(source, batch, row, names)
                     row += batch.num_rows
 
     def split(self, source: Source, size: int) -> list[int]:
@@ -60,13 +71,28 @@ def _open(source: Source) -> Iterator[tuple[Any, Any]]:
             raise FileError(f"{source.name}: this is not Parquet, or is cut short or damaged: {error}") from None
 
 
-def _text_column(source: Source, arrow: Any, schema: Any) -> str:
-    name = source.choose_field(schema.names)
-    kind = schema.field(name).type
-    plain = kind.value_type if arrow.types.is_dictionary(kind) else kind
-    if str(plain).removeprefix("large_").removesuffix("_view") not in ("string", "binary", "null"):
-        raise FileError(f"{source.name}: the column {quoted(name)} holds {kind}, not text; set field to another")
-    return name
+def _holds_messages(kind: Any) -> bool:
+    return "list<" in str(kind).partition("struct<")[0] and "struct<" in str(kind)
+
+
+def _check_column(source: Source, arrow: Any, column: Any) -> None:
+    kind = column.type.value_type if arrow.types.is_dictionary(column.type) else column.type
+    is_text = str(kind).removeprefix("large_").removesuffix("_view") in ("string", "binary", "null")
+    if not (is_text or _holds_messages(kind) or column.name.casefold() in CHAT_FIELDS):
+        raise FileError(
+            f"{source.name}: the column {quoted(column.name)} holds {column.type}, not text; set field to another"
+        )
+
+
+def _chats(source: Source, batch: Any, first_row: int, names: list[str]) -> Iterator[str]:
+    errors = "replace" if source.errors == "replace" else "strict"
+    for row, record in enumerate(batch.to_pylist(), first_row):
+        try:
+            record |= {key: value.decode(errors=errors) for key, value in record.items() if isinstance(value, bytes)}
+            yield document_of(record, names)
+        except (InvalidValueError, UnicodeDecodeError) as error:
+            if source.errors != "skip":
+                raise FileError(f'{source.name}: row {row}: {error}; mend it, or set errors to "skip"') from None
 
 
 def _texts(source: Source, arrow: Any, column: Any, first_row: int, name: str) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,8 +12,9 @@ from typing import AnyStr, Final, Literal, Protocol, runtime_checkable
 from attrs import evolve, frozen
 
 from lexigraft import FileError
-from lexigraft.plugin import limits, listed, near_matches, quoted, warn
+from lexigraft.plugin import limits, listed, near_matches, quoted
 from lexigraft_readers.compression import STDIN, compression_of, open_decompressed
+from lexigraft_readers.records import same_name, usual_fields
 
 UNDECODABLE: Final = "\udcff"
 """Stands for bad bytes under `errors="skip"`, until the corpus drops the document that holds them."""
@@ -32,7 +32,8 @@ _NOT_TEXT = {
     rb"\x04\x22\x4d\x18|7z\xbc\xaf|Rar!\x1a|\x5d\x00\x00..\xff{8}": "LZ4, 7-Zip, RAR or LZMA; unpack it first",
     rb"\x1f\x8b\x08|\xfd7zXZ\x00|\x28\xb5\x2f\xfd|BZh[1-9]1AY&SY": "compressed twice; unpack it first",
 }
-# UTF-16 with no byte-order mark is often valid UTF-8 too. This only decides on a warning, never how a file is read.
+_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32", b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
+# UTF-16 with no byte-order mark is often valid UTF-8 too, so only the user can say which of the two such a file is.
 _UNMARKED_UTF16 = re.compile(rb"(?s)\A.?\x00|[\x00-\x1f].\x00")
 
 
@@ -43,6 +44,8 @@ class Reader(Protocol):
     Optional member: `split(source, size) -> Sequence[int]`, which lets workers share a large file. It returns the
     ascending bounds, in a unit of its choice, of ranges of about `size` bytes, or none to keep the file whole. Each
     pair of neighbours comes back to `read` as `source.start` and `source.stop`.
+
+    Optional member: `reads_several_fields = True`. Any other reader is given a file once for each field.
     """
 
     @property
@@ -61,8 +64,9 @@ class Source:
     """Absolute, or "-" for standard input."""
     name: str
     """What messages call it."""
-    field: str | None = None
-    unit: Literal["line", "file"] = "line"
+    field: str | tuple[str | None, ...] | None = None
+    """A tuple only for a reader that `reads_several_fields`, which passes a file's names to `choose_fields`."""
+    unit: Literal["line", "file", "passage"] = "line"
     errors: Literal["strict", "replace", "skip"] = "strict"
     keep_newlines: bool = False
     encoding: str | None = None
@@ -124,20 +128,36 @@ class Source:
 
     def choose_field(self, names: Sequence[str]) -> str:
         """The one of a file's keys or columns that holds the text."""
-        wanted = self.field or "text"
+        return self.choose_fields(names)[0]
+
+    def choose_fields(self, names: Sequence[str], chats: Sequence[str] = ()) -> list[str]:
+        """Those of a file's keys or columns that make a document. `chats` are those that are known to hold messages."""
+        given = self.field if isinstance(self.field, tuple) else (self.field,)
+        wanted = [field for field in given if field is not None]
+        if None in given:  # the fields were named for other files
+            wanted = [field for field in wanted if any(same_name(name, field) for name in names)]
+        return [self._spelling(field, names) for field in wanted or usual_fields(names, chats) or ["text"]]
+
+    def _spelling(self, wanted: str, names: Sequence[str]) -> str:
         matches = [name for name in names if name == wanted] or [name for name in names if same_name(name, wanted)]
         if len(matches) > 1:
             raise FileError(f"{self.name}: the fields {listed(matches)} could each be {quoted(wanted)}; rename one")
-        if matches or (self.field is None and len(names) == 1):
-            return (matches or names)[0]
+        if matches:
+            return matches[0]
         hint = near_matches(wanted, [quoted(name)[1:-1] for name in names[:30]])
         raise FileError(f"{self.name}: there is no field {quoted(wanted)}; set field to the one with the text: {hint}")
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the file is uncompressed UTF-8, so that it can be read from any offset."""
+        with open(self.path, "rb") as file:
+            return not compression_of(file) and self._codec(file.read(_CHUNK)) == "utf-8"
+
     def line_bounds(self, size: int) -> list[int]:
         """Offsets of line starts about `size` bytes apart, from 0 to the end; none unless the file is plain UTF-8."""
+        if not self.is_plain:
+            return []
         with open(self.path, "rb") as file:
-            if compression_of(file) or self._codec(file.read(4)) != "utf-8":
-                return []
             bounds, end = [0], os.fstat(file.fileno()).st_size
             while bounds[-1] + size < end:
                 file.seek(bounds[-1] + size)
@@ -147,14 +167,16 @@ class Source:
         return bounds if bounds[-1] == end else [*bounds, end]
 
     def _codec(self, head: bytes) -> str:
-        """The encoding that was asked for, or else the one that the standard library sees in the first bytes."""
-        found = json.detect_encoding(head)
-        if self.encoding is None:
-            # A name with a byte order is a guess from a zero byte, which UTF-8 may hold too. Real text has spaces.
-            is_guess = found.endswith(("-le", "-be")) and not any(space.encode(found) in head for space in " \n")
-            return "utf-8" if is_guess else found.removesuffix("-sig")
-        named = codecs.lookup(self.encoding).name
-        return (found if found.startswith(f"{named}-") else named).removesuffix("-sig")
+        """The encoding that was asked for, or else the one that a byte-order mark declares, or else UTF-8."""
+        if self.encoding is not None:
+            return codecs.lookup(self.encoding).name.removesuffix("-sig")
+        declared = next((codec for mark, codec in _MARKS.items() if head.startswith(mark)), None)
+        if not declared and b"\x00" in head and _UNMARKED_UTF16.search(head) and not head.startswith(codecs.BOM_UTF8):
+            raise FileError(
+                f"{self.name}: it has zero bytes and no byte-order mark, so it may be UTF-16 or UTF-8; "
+                'set encoding to "utf-16-le", "utf-16-be" or "utf-8"'
+            )
+        return declared or "utf-8"
 
     def _encoded(self) -> tuple[str, Iterator[bytes]]:
         """The codec, and the bytes from `start` to `stop`."""
@@ -169,11 +191,6 @@ class Source:
                 raise FileError(f"{self.name}: this is {what}")
         if (codec := self._codec(head)) != "utf-8":
             return codec, chain([head], chunks)
-        if self.encoding is None and b"\x00" in head and _UNMARKED_UTF16.search(head):
-            warn(
-                f"{self.name}: it is read as UTF-8, but has zero bytes like UTF-16 with no byte-order mark; "
-                'set encoding to "utf-16-le", "utf-16-be" or "utf-8"'
-            )
         return codec, chain([head.removeprefix(codecs.BOM_UTF8)], chunks)
 
     def _raw_chunks(self) -> Iterator[bytes]:
@@ -195,7 +212,8 @@ class Source:
         except UnicodeDecodeError as error:
             raise self._undecodable(error, line, codec) from None
         except UnicodeError as error:
-            raise self.error(line, f"this is not {codec.upper()}: {error}") from None
+            cause = f'this is not {codec.upper()}: {error}; set encoding to the file\'s own, such as "utf-16-le"'
+            raise self.error(line, cause) from None
 
     def _whole_lines(self, chunks: Iterable[AnyStr], cr: AnyStr, lf: AnyStr) -> Iterator[tuple[int, AnyStr]]:
         line, size, join = 1, 0, lf[:0].join
@@ -230,8 +248,3 @@ def count_line_ends(data: AnyStr) -> int:
 
 def universal_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def same_name(one: str, other: str) -> bool:
-    """Whether two field names differ only as people's spellings of one do."""
-    return one.strip().casefold() == other.strip().casefold()

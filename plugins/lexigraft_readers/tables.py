@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from itertools import chain, islice, repeat
 from typing import NamedTuple
 
-from lexigraft import FileError
+from lexigraft import FileError, InvalidValueError
 from lexigraft.plugin import limits, listed, quoted, warn
-from lexigraft_readers.source import Source, same_name, universal_newlines
+from lexigraft_readers.records import CHAT_FIELDS, document_of, same_name, usual_fields
+from lexigraft_readers.source import Source, universal_newlines
 
 _DELIMITERS = ",\t;|"
 _ONE_COLUMN = "\ud800"
@@ -32,6 +33,7 @@ class CsvReader:
     """The header is the first row that names the text column. It tells the delimiter; rows above it are titles."""
 
     suffixes = (".csv", ".tsv", ".tab")
+    reads_several_fields = True
 
     def read(self, source: Source) -> Iterator[str]:
         # The limit belongs to the whole process, and is 128 KB at first. We only ever raise it.
@@ -44,7 +46,9 @@ class CsvReader:
                 return
         header = _find_header(source, head)
         _check_titles(source, head, header)
-        column, width = header.cells.index(source.choose_field(header.cells)), len(header.cells)
+        names = source.choose_fields(header.cells)
+        column, width = max(map(header.cells.index, names)), len(header.cells)
+        is_text = len(names) == 1 and names[0].casefold() not in CHAT_FIELDS
         for line, row in _rows(source, chain(head[header.line :], lines), header):
             if not any(map(str.strip, row)) or (width > 1 and _is_header(row, header)):
                 continue
@@ -53,8 +57,13 @@ class CsvReader:
             elif len(row) > width and any(map(str.strip, row[width:])):
                 delimiter = quoted(header.delimiter)
                 source.reject(line, f"the row has {len(row)} cells and the header {width}: a {delimiter} needs quotes")
-            else:
+            elif is_text:
                 yield row[column]
+            else:
+                try:
+                    yield document_of(dict(zip(header.cells, row, strict=False)), names)
+                except InvalidValueError as error:
+                    source.reject(line, str(error))
 
 
 def _lines(source: Source) -> Iterator[io.StringIO]:
@@ -68,14 +77,16 @@ def _is_header(row: list[str], header: _Header) -> bool:
 
 
 def _find_header(source: Source, head: list[str]) -> _Header:
-    wanted = source.field or "text"
+    fields = source.field if isinstance(source.field, tuple) else (source.field,)
+    wanted = [field or "text" for field in fields]
     declared = _DECLARATION.fullmatch(head[0])
     delimiters = source.delimiter or (declared[1] if declared else _DELIMITERS)
     other: list[str] = []  # the first of the widest rows that look like a header
     for line, text in enumerate(head, 1):
         for delimiter in delimiters:
             cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=delimiter != " "), [])
-            if not any(same_name(cell, wanted) for cell in cells):
+            is_usual = None in fields and line == 1 and len(cells) > 1 and usual_fields(cells)
+            if not (is_usual or any(same_name(cell, field) for cell in cells for field in wanted)):
                 if len(cells) > len(other) and _could_be_header(cells, text, delimiter):
                     other = cells
             # Under another header of its width, "text" is a value, as in a column of media types.
@@ -84,7 +95,7 @@ def _find_header(source: Source, head: list[str]) -> _Header:
                 return _Header(line, cells, delimiter if len(cells) > 1 else _ONE_COLUMN, padded)
     seen = f" (it may be {listed(other, 12)})" if other else ""
     raise FileError(
-        f"{source.name}: no header with a column {quoted(wanted)} is in the first {_HEADER_LINES} lines{seen}; "
+        f"{source.name}: no header with a column {quoted(wanted[0])} is in the first {_HEADER_LINES} lines{seen}; "
         "set field to the name of the column with the text, or add a header"
     )
 

@@ -196,7 +196,8 @@ def _keys(parameter: Parameter, given: Mapping[str, Any], registry: Registry) ->
     key, value = parameter.key, given[""].get(parameter.name)
 
     def corpus(files: Sequence[str]) -> Corpus:
-        return Corpus(files, registry=registry, **given[_READING])
+        is_second = parameter.name != "texts" and parameter.kind is Kind.CORPUS
+        return (Corpus.beside if is_second else Corpus)(files, registry=registry, **given[_READING])
 
     if parameter.name == "texts" and value is None and "counts" not in given[_COUNTING]:
         if parameter.required and parameter.kind is not Kind.STREAM:

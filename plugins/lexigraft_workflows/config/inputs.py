@@ -40,7 +40,7 @@ class CorpusTable:
     paths: str | list[str]
     format: str | None = None
     field: str | list[str] | None = None
-    unit: Literal["line", "file"] = "line"
+    unit: Literal["line", "file"] | None = None
     errors: Literal["strict", "replace", "skip"] = "strict"
     keep_newlines: bool = False
     encoding: str | None = None

@@ -134,29 +134,32 @@ def test_a_named_encoding_wins(read):
     assert read("a.txt", "ÿþab\n".encode("cp1252"), encoding="cp1252") == ["ÿþab"]
     assert read("a.txt", "café €\n".encode("utf-8-sig"), encoding="utf-8") == ["café €"]
     assert read("a.txt", "café €\n".encode("utf-16"), encoding="utf-16-le") == ["café €"]
-    assert read("a.txt", "café €\n".encode("utf-16-be"), encoding="utf-16") == ["café €"]
+    with pytest.raises(FileError, match="set encoding"):  # the name does not say which byte comes first
+        read("a.txt", "café €\n".encode("utf-16-be"), encoding="utf-16")
     assert read("a.txt", "日本語\n".encode("shift_jis"), encoding="Shift-JIS") == ["日本語"]
 
 
 def test_utf8_with_nul_characters_is_read_as_it_is(read):
     assert read("a.txt", "alpha\0gamma\0") == ["alpha\0gamma\0"]
     assert read("a.txt", "a\0b\0", encoding="utf-8") == ["a\0b\0"]
-    with pytest.warns(LexigraftWarning, match="it is read as UTF-8"):
-        assert read("a.txt", "a\0b\0") == ["a\0b\0"]
 
 
 @pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be", "utf-32-le"])
-@pytest.mark.parametrize(("name", "text"), [("a.txt", "hé\n"), ("a.jsonl", '{"text": "hé"}'), ("a.csv", "text\nhé")])
-def test_utf16_with_no_mark_is_read_if_it_starts_with_ascii(read, name, text, codec):
-    assert read(name, text.encode(codec)) == ["hé"]
-
-
-@pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("text", ["привет\nмир\n", "नमस्ते दुनिया"])
-def test_utf16_with_no_mark_is_pointed_out_and_read_when_it_is_named(read, text, codec):
-    with pytest.warns(LexigraftWarning, match=r'a\.txt: .*set encoding to "utf-16-le"'):
+@pytest.mark.parametrize("text", ["hé\n", "привет\nмир\n", "नमस्ते दुनिया"])
+def test_utf16_with_no_mark_is_read_only_when_it_is_named(read, text, codec):
+    with pytest.raises(FileError, match=r'a\.txt: .*set encoding to "utf-16-le"'):
         read("a.txt", text.encode(codec), errors="replace")
     assert read("a.txt", text.encode(codec), encoding=codec) == text.splitlines()
+
+
+def test_an_encoding_is_never_guessed(read, tmp_path, monkeypatch):
+    with pytest.raises(FileError, match="set encoding"):
+        read("a.txt", "I\0like cats \0and dogs\0")
+    assert read("a.txt", "I\0like cats \0and dogs\0", encoding="utf-8") == ["I\0like cats \0and dogs\0"]
+    monkeypatch.setattr(file_parts, "RANGE_BYTES", 100)
+    (tmp_path / "large.txt").write_bytes("some words\n".encode("utf-16-le") * 100)
+    with pytest.raises(FileError, match="set encoding"):  # before any range is read as UTF-8
+        next(parts.cut_into_parts(Corpus(tmp_path / "large.txt")))
 
 
 def test_bad_bytes_of_a_named_encoding_are_named_or_skipped(read):
@@ -497,11 +500,14 @@ def test_standard_input_may_be_compressed_and_is_read_once(monkeypatch):
         list(corpus)
 
 
-def test_json_lines_under_no_known_name_are_pointed_out(read):
-    with pytest.warns(LexigraftWarning, match="looks like JSON Lines"):
-        assert read("part-0", '{"text": "a"}\n') == ['{"text": "a"}']
+def test_json_lines_under_no_known_name_are_read_as_such(read):
+    assert read("part-0", '{"text": "a"}\n') == ["a"]
+    assert read("part-0", '[\n {"body": "a", "id": 1}]', field="body") == ["a"]
+    assert read("part-0", '{"text": "a"}\n', format="text") == ['{"text": "a"}']
+    with pytest.raises(FileError, match=r'(?s)no field "text".*set format to "text"'):
+        read("part-0", '{"a": 1, "b": 2}\n')
     with pytest.raises(FileError, match="set format"):
-        read("part-0", '{"text": "a"}\n', field="text")
+        read("part-0", "id,text\n", field="text")
 
 
 def test_a_line_from_a_pipe_arrives_before_the_pipe_ends():

@@ -31,7 +31,9 @@ class WordCounter:
         self._memory = 0
 
     def add(self, texts: Sequence[str], first_index: int = 0) -> None:
-        """Count more texts. An error numbers them from `first_index`."""
+        """Count more texts. An error numbers them from `first_index`. A text with `parts` is counted as those."""
+        if set(map(type, texts)) != {str}:
+            texts = [part for text in texts for part in getattr(text, "parts", (text,))]
         if self._native:
             self._native.add(tuple(texts), first_index, thread_count())
             return

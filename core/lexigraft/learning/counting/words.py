@@ -58,6 +58,7 @@ def gather_counts(
         raise InvalidTypeError(f"checkpoint is {folder!r:.60}; give the path of a folder")
     if not isinstance(texts, Mapping):
         check_texts(texts)
+        texts = texts.running_text() if hasattr(texts, "running_text") else texts  # a corpus of files has line breaks
 
     if isinstance(texts, Mapping):
         counts = texts if isinstance(texts, WordCounts) else WordCounts(texts)

@@ -38,8 +38,8 @@ def test_the_reference_pages_are_current(page, name):
 def test_a_repeated_option_keeps_every_value():
     write("pairs.jsonl", '{"a": "the dog", "b": "a fox"}\n')
     both = succeed("encode", "base.json", "pairs.jsonl", "--field", "a", "--field", "b").out
-    assert both == succeed("encode", "base.json", "--text", "the dog", "--text", "a fox").out
-    assert both.count("\n") == 2
+    assert both == succeed("encode", "base.json", "--text", "the dog\na fox").out
+    assert succeed("encode", "base.json", "--text", "the dog", "--text", "a fox").out.count("\n") == 2
     count = ["count", "base.json", "pairs.jsonl", "--checkpoint", "progress", "-o", "n.json", "--field", "a"]
     for more, words in (([], {"the", "Ġdog"}), (["--field", "b"], {"the", "Ġdog", "a", "Ġfox"})):
         succeed(*count, *more)

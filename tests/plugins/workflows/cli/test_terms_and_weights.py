@@ -76,7 +76,10 @@ def test_a_weight_is_like_repeating_the_text(line, step):
 def test_count_multiplies_texts_and_counts():
     succeed("count", "base.json", write("a.txt", "a\na\na\na\n"), "--weight", "a.txt=2.5", "-o", "n.json")
     run({"type": "count", "counts": {"path": "n.json", "weight": 0.5}, "path": "half.json"})
-    assert [json.loads(Path(name).read_bytes())["counts"] for name in ("n.json", "half.json")] == [{"a": 10}, {"a": 5}]
+    assert [json.loads(Path(name).read_bytes())["counts"] for name in ("n.json", "half.json")] == [
+        {"a": 10, "Ċ": 10},
+        {"a": 5, "Ċ": 5},
+    ]
 
 
 @pytest.mark.parametrize("weight", ["english.txt", "english.txt=0", "english.txt=nan", "estonian.txt=2"])
