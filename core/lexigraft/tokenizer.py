@@ -139,7 +139,9 @@ class Tokenizer(Components):
     @checked
     def save(self, path: StrPath) -> None:
         """Write a tokenizer.json, atomically. It warns if a component is not one that other libraries know."""
-        write_atomically(path, dump_tokenizer(self, warn_if_foreign=True))
+        document = dump_tokenizer(self, warn_if_foreign=True)
+        if not _saved_by_its_folder(self, os.fspath(path), document):
+            write_atomically(path, document)
 
     @checked
     def save_pretrained(self, folder: StrPath) -> None:
@@ -432,7 +434,18 @@ def export(tokenizer: Tokenizer, target: StrPath, *, format: str | None = None, 
     path = _checked(target)
     fallback = _folder_format(tokenizer.registry) if path.endswith("/") else DEFAULT_FORMAT
     name = format or _recognize(path, tokenizer.registry) or fallback
-    _build(name, tokenizer.registry, options).write(tokenizer, path)
+    writer = _build(name, tokenizer.registry, options)
+    if not (isinstance(writer, TokenizerJson) or os.path.isdir(path)):
+        _saved_by_its_folder(tokenizer, path, None)
+    writer.write(tokenizer, path)
+
+
+def _saved_by_its_folder(tokenizer: Tokenizer, path: str, document: bytes | None) -> bool:
+    """The file may be part of a pretrained model's folder, whose format then refuses it or keeps the folder whole."""
+    if FOLDER_FORMAT not in tokenizer.registry.names("format"):
+        return False
+    write = getattr(tokenizer.registry.get("format", FOLDER_FORMAT), "write_member", None)
+    return bool(write and write(tokenizer, path, document))
 
 
 def _checked(path: object) -> str:

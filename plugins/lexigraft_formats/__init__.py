@@ -11,15 +11,18 @@ import lazy_loader
 from lexigraft.plugin import hookimpl
 
 if TYPE_CHECKING:
+    from lexigraft_formats import folders
     from lexigraft_formats.pretrained.hub import ModelFolder, model_folder
 else:
-    __getattr__ = lazy_loader.attach(__name__, submod_attrs={"pretrained.hub": ["ModelFolder", "model_folder"]})[0]
+    __getattr__ = lazy_loader.attach(
+        __name__, ["folders"], submod_attrs={"pretrained.hub": ["ModelFolder", "model_folder"]}
+    )[0]
 
     def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
         return {*globals(), *__all__}
 
 
-__all__ = ["ModelFolder", "model_folder"]
+__all__ = ["ModelFolder", "folders", "model_folder"]
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_bpe", "lexigraft_text", "lexigraft_unigram", "lexigraft_wordpiece")

@@ -47,6 +47,7 @@ def _switch(root: Path, work: Path, files: Mapping[str, bytes | None]) -> None:
     for name in names:
         if (data := files[name]) is not None:
             _stage(work / "new" / name, data, root / name)
+            (root / name).parent.mkdir(exist_ok=True)
     if not _start_links(work):
         for name in names:  # without links, the best is to have every byte on disk before the first rename
             if files[name] is None:
@@ -70,7 +71,8 @@ def _settle(root: Path, work: Path) -> None:
     if not work.exists():
         return
     current = work / "current"
-    for link in [*root.iterdir(), *(path for inner in work.glob("old/*/") for path in (root / inner.name).glob("*"))]:
+    inner = {folder.name for side in ("old", "new") for folder in work.glob(f"{side}/*/")}
+    for link in [*root.iterdir(), *(path for name in inner for path in (root / name).glob("*"))]:
         if link.is_symlink() and f"{work.name}{os.sep}current{os.sep}" in os.readlink(link):
             if (file := current / link.relative_to(root)).exists():
                 os.replace(file, link)

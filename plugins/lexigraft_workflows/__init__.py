@@ -12,7 +12,13 @@ if TYPE_CHECKING:
     from lexigraft_workflows.declarations.step import step_for
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = ("lexigraft_editing", "lexigraft_readers", "lexigraft_reports", "lexigraft_scale")
+LEXIGRAFT_REQUIRES = (
+    "lexigraft_editing",
+    "lexigraft_formats",
+    "lexigraft_readers",
+    "lexigraft_reports",
+    "lexigraft_scale",
+)
 
 __all__ = [
     "Documents",

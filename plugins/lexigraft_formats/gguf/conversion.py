@@ -4,12 +4,12 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
 from lexigraft import FileError, InvalidValueError, LexigraftError, Tokenizer
-from lexigraft.plugin import InputFile, ModelName, Option, OutputFile
+from lexigraft.plugin import InputFile, ModelName, Option
+from lexigraft_formats.folders.staging import scratch_folder
 
 _SCRIPT = "convert_hf_to_gguf.py"
 _LINES_SHOWN = 12
@@ -17,7 +17,7 @@ _LINES_SHOWN = 12
 
 def to_gguf(
     model: ModelName,
-    output: OutputFile,
+    output: Annotated[str | os.PathLike[str], Option(role="output", holds="model")],
     converter: Annotated[InputFile, Option("--converter")],
     *,
     outtype: str = "auto",
@@ -48,8 +48,7 @@ def to_gguf(
         raise InvalidValueError(f"{output}: the output must be a file whose name ends with .gguf")
     metadata = to_metadata(Tokenizer.from_pretrained(model), output, lossy)
     try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".to-gguf-", dir=output.parent) as folder:
+        with scratch_folder(output.parent) as folder:
             vocabulary, result = Path(folder, "vocabulary.json"), Path(folder, "model.gguf")
             vocabulary.write_text(json.dumps(metadata), "ascii")
             arguments: list[str | Path] = [model.resolve(), "--outfile", result, "--outtype", outtype]

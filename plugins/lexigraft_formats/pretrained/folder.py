@@ -11,7 +11,7 @@ from lexigraft import Registry, Tokenizer
 from lexigraft_formats import options
 from lexigraft_formats.pretrained.hub import tokenizer_folder
 from lexigraft_formats.pretrained.reading import read_folder
-from lexigraft_formats.pretrained.writing import write_folder
+from lexigraft_formats.pretrained.writing import write_folder, write_member
 
 
 @attrs.frozen(kw_only=True)
@@ -52,3 +52,5 @@ class TransformersFolder:
 
     def write(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:
         write_folder(tokenizer, Path(target, self.subfolder or ""), self.tokenizer_class)
+
+    write_member = staticmethod(write_member)

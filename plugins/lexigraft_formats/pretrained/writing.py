@@ -1,7 +1,10 @@
 """From a tokenizer to a folder from which AutoTokenizer gives the same ids."""
 
+import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +15,7 @@ from lexigraft import FileError, InvalidValueError, Tokenizer
 from lexigraft.plugin import abilities, listed, warn
 from lexigraft_formats.documents import Json, described, steps_of
 from lexigraft_formats.file_set import replace_files
+from lexigraft_formats.folders import check_not_a_models, has_weights, is_vocabulary, older_forms
 from lexigraft_formats.pretrained.class_pipeline import ClassPipeline
 from lexigraft_formats.pretrained.classes import GENERIC, class_of
 from lexigraft_formats.pretrained.config import (
@@ -20,12 +24,14 @@ from lexigraft_formats.pretrained.config import (
     DERIVED_KEY,
     LEGACY_FILES,
     TEMPLATE_FILE,
+    TEMPLATE_FOLDER,
     TOKEN_GROUPS,
     VOCABULARY_FILES,
     Config,
     read_object,
     template_files,
 )
+from lexigraft_formats.pretrained.occupant import Occupant
 
 _BERT_OPTIONS = {
     "do_lower_case": "lowercase",
@@ -37,6 +43,9 @@ _FLAGS = ("content", "lstrip", "normalized", "rstrip", "single_word", "special")
 
 def write_folder(tokenizer: Tokenizer, target: str | PathLike[str], tokenizer_class: str | None) -> None:
     folder = Path(target)
+    occupant = Occupant(folder, tokenizer)
+    occupant.check_fit()
+    tokenizer = occupant.successor()
     config, notes = _with_class(tokenizer, _config(tokenizer), folder, tokenizer_class)
     try:
         encoded = msgspec.json.format(msgspec.json.encode(config, order="sorted")) + b"\n"
@@ -44,17 +53,16 @@ def write_folder(tokenizer: Tokenizer, target: str | PathLike[str], tokenizer_cl
         raise InvalidValueError(f"the tokenizer's settings cannot be saved as JSON: {error}") from None
     document = tokenizer.to_str().encode()
     files: dict[str, bytes | None] = {"tokenizer.json": document, CONFIG_FILE: encoded}
-    # What an earlier save left would overrule the config.
-    files |= dict.fromkeys(
-        [*LEGACY_FILES, *(str(path.relative_to(folder)) for path in template_files(folder).values())]
-    )
-    if TEMPLATE_FILE in files and isinstance(template := config.get("chat_template"), str):
-        files[TEMPLATE_FILE] = template.encode()  # a processor in the folder looks only there
+    files |= _template_files(folder, config.get("chat_template"))
+    if occupant.tokenizer is None or occupant.has_other_special_tokens:
+        files |= dict.fromkeys(LEGACY_FILES)  # they would overrule the config, which says all that they did
+    if occupant.has_other_vocabulary:
+        files |= older_forms(tokenizer, folder)
+        if outdated := [name for name in VOCABULARY_FILES if name not in files and (folder / name).is_file()]:
+            files |= _set_aside(folder, outdated)
+            notes.append(f'{target}: {listed(outdated)} cannot hold this tokenizer, and got ".old" added to the name')
 
     # Warnings come first: one that is raised as an error then leaves the folder as it was.
-    left = [name for name in VOCABULARY_FILES if (folder / name).is_file()]
-    if left and _differs(folder / "tokenizer.json", tokenizer):
-        warn(f"{target}: {listed(left)} describe the earlier tokenizer; transformers ignores them, other tools may not")
     if unmatched := _unmatched_roles(tokenizer):
         warn(
             f"{target}: transformers will match {listed(unmatched)} in text, as it does every token with a role; "
@@ -64,6 +72,53 @@ def write_folder(tokenizer: Tokenizer, target: str | PathLike[str], tokenizer_cl
     for note in (*notes, *(f"{target}: {caveat}" for caveat in caveats)):
         warn(note)
     replace_files(target, files)
+
+
+def write_member(tokenizer: Tokenizer, path: str, document: bytes | None) -> bool:
+    """Check that a tokenizer's file may be written, and save it if its folder must change with it. Return if it was.
+
+    `document` is the tokenizer.json to write, and None for another format.
+    """
+    check_not_a_models(path, is_tokenizer=True)
+    for place in dict.fromkeys([Path(path), Path(os.path.realpath(path))] if os.path.islink(path) else [Path(path)]):
+        if not is_vocabulary(place):
+            continue
+        occupant, is_main = Occupant(place.parent, tokenizer), place.name == "tokenizer.json"
+        if is_main and document is None and has_weights(place.parent):
+            occupant.refuse("the model there needs its tokenizer.json in that format")
+        occupant.check_fit(follows_renames=is_main)
+        if is_main and document is not None and occupant.tokenizer is not None:
+            has_companions = any((place.parent / name).exists() for name in (CONFIG_FILE, *VOCABULARY_FILES))
+            if has_companions and (occupant.has_other_vocabulary or occupant.has_other_special_tokens):
+                write_folder(tokenizer, place.parent, None)
+            else:
+                replace_files(place.parent, {place.name: document})  # another folder may share the file by a link
+            return True
+    return False
+
+
+def _template_files(folder: Path, templates: Any) -> dict[str, bytes | None]:
+    """Where a folder has its templates in files, they overrule the config, and a processor looks only there."""
+    present = {path.relative_to(folder).as_posix(): path for path in template_files(folder).values()}
+    files: dict[str, bytes | None] = dict.fromkeys(present)
+    entries = [{"name": "default", "template": templates}] if isinstance(templates, str) else templates or []
+    if present and all(re.fullmatch(r"\w[\w.-]*", str(entry["name"])) for entry in entries):
+        for entry in entries:
+            name = TEMPLATE_FILE if entry["name"] == "default" else f"{TEMPLATE_FOLDER}/{entry['name']}.jinja"
+            files[name] = entry["template"].encode()
+    return files
+
+
+def _set_aside(folder: Path, names: list[str]) -> dict[str, bytes | None]:
+    """Move files to names that no loader reads, and that no file has."""
+    files: dict[str, bytes | None] = dict.fromkeys(names)
+    for name in names:
+        free = next(other for n in count(1) if not os.path.lexists(folder / (other := name + ".old" * n)))
+        try:
+            files[free] = (folder / name).read_bytes()
+        except OSError as error:
+            raise FileError.from_os_error(folder / name, error) from error
+    return files
 
 
 def _with_class(tokenizer: Tokenizer, values: Json, folder: Path, given: str | None) -> tuple[Json, list[str]]:
@@ -151,11 +206,3 @@ def _input_names(tokenizer: Tokenizer) -> list[str]:
 def _unmatched_roles(tokenizer: Tokenizer) -> list[str]:
     added = {token.content for token in tokenizer.added_tokens.values()}
     return sorted(set(tokenizer.roles.values()) - added)
-
-
-def _differs(path: Path, tokenizer: Tokenizer) -> bool:
-    """Whether a folder's tokenizer.json has another vocabulary; if it has none, nothing is known."""
-    try:
-        return Tokenizer.from_file(path, registry=tokenizer.registry).model.vocab != tokenizer.model.vocab
-    except FileError:
-        return False

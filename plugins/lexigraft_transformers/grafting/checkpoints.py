@@ -68,7 +68,7 @@ def graft_checkpoint(
 
 def _warn_of_left_out(target: str | PathLike[str], folder: Path, report: GraftReport) -> None:
     if report.left_out:
-        warn(f"{target}: left out, as made for the old vocabulary: {listed(report.left_out, 20)}")
+        warn(f"{target}: left out, as the new model does not need them: {listed(report.left_out, 20)}")
 
 
 class CheckpointGraft:
@@ -76,7 +76,7 @@ class CheckpointGraft:
 
     def __init__(self, source: str | PathLike[str], old: Tokenizer | None, new: Tokenizer, options: Options) -> None:
         options.check(new)
-        found = model_folder(source)
+        self._base = found = model_folder(source)
         self._folder, self._not_fetched = found.path, found.not_fetched
         self.root = folders.transformer_folder(self._folder)
         """The folder with the config and the weights."""
@@ -154,7 +154,7 @@ class CheckpointGraft:
             carried, dependent = folders.sort_files(self._folder, self.root, weights, set(plan.sizes.values()))
         except OSError as error:
             raise FileError.from_os_error(error.filename or self._folder, error) from error
-        with folders.new_folder(target) as staged:
+        with folders.new_model(target, self._base) as staged:
             root = staged / self.root.relative_to(self._folder)
             root.mkdir(exist_ok=True)
             for path in carried:

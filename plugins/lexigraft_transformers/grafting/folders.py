@@ -2,35 +2,21 @@
 
 import json
 import os
-import shutil
-import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from fnmatch import fnmatch
 from os import PathLike
 from pathlib import Path
 from typing import Any, Final
 
-import lexigraft
-from lexigraft import FileError, InvalidValueError, LexigraftWarning, Tokenizer
+from lexigraft import FileError, Tokenizer
 from lexigraft.plugin import read_text
+from lexigraft_formats import ModelFolder, folders
 from lexigraft_formats import model_folder as model_folder
+from lexigraft_transformers.grafting import card, configs
 
-_OTHER_WEIGHTS: Final = (
-    *("*.onnx", "*.onnx_data", "*.onnx.data", "*.gguf", "*.ggml", "*.h5", "*.msgpack", "*.ot", "*.tflite", "*.nemo"),
-    *("*.ckpt*", "*.mlmodel", "*.engine", "*.pte", "*.keras", "pytorch_model*", "model*.bin", "model*.pt", "*.pth"),
-    *("optimizer.pt", "consolidated*", "adapter_model*", "openvino_*", "ggml*", "weights*.npz", "*.index.json"),
-)
-_TOKENIZER_FILES: Final = (
-    *("tokenizer*.json", "tokenizer.model*", "*.model", "*.spm", "*.tiktoken", "tekken.json", "*vocab*.json"),
-    *("vocab*.txt", "merges.txt", "bpe.codes", "dict*.txt", "added_tokens.json", "special_tokens_map.json"),
-)
-_EXPORTS: Final = {
-    "vocab.txt": "vocab.txt",
-    "vocab.json": "vocab.json",
-    "tokenizer.model": "sentencepiece",
-    "spiece.model": "sentencepiece",
-}
+check_is_free: Final = folders.check_is_free
+_UNREMARKABLE: Final = (".git", ".gitattributes", ".cache", "__pycache__", ".DS_Store")
+"""Nobody would miss these, so they are not named."""
 
 
 def module_folders(folder: Path) -> dict[str, str]:
@@ -48,41 +34,16 @@ def transformer_folder(folder: Path) -> Path:
 def sort_files(
     folder: Path, root: Path, weights: Collection[Path], sizes: Collection[int]
 ) -> tuple[list[Path], list[Path]]:
-    """The files that do not depend on the vocabulary, and the files and folders that do, apart from the `weights`.
+    """The files to copy, and all other files and folders apart from the `weights`.
 
     `root` is the folder with those, and `sizes` are the old sizes of the vocabulary.
     """
-    modules = {folder / path for path in module_folders(folder)}
-    carried: list[Path] = []
-    dependent: list[Path] = []
-
-    def visit(place: Path) -> None:
-        for path in sorted(place.iterdir()):
-            if path.name in (".git", ".cache", "__pycache__") or path in weights:
-                continue
-            if path == root:
-                visit(path)
-            elif path.is_dir():
-                files = sorted(file for file in path.rglob("*") if not file.is_dir())
-                tables = [file for file in files if _has_table(file, sizes)]
-                if path in modules and tables:
-                    raise FileError(f"{tables[0]}: this module has weights for each token, which a graft cannot follow")
-                if path not in modules and (tables or any(_depends(file.name) for file in files)):
-                    dependent.append(path)  # an export, or a checkpoint from training
-                else:
-                    carried.extend(files)
-            else:
-                (dependent if _depends(path.name) or _has_table(path, sizes) else carried).append(path)
-
-    visit(folder)
-    return carried, dependent
-
-
-def _depends(name: str) -> bool:
-    weights = (*_OTHER_WEIGHTS, "model*.safetensors", "adapter_config.json")
-    if name.endswith((".py", ".md")) or name.startswith("entity_"):
-        return False
-    return any(fnmatch(name, pattern) for pattern in (*weights, *_TOKENIZER_FILES))
+    carried = [path for path in folders.needed_files(folder, root) if path != folder / card.FILE]
+    if tables := [path for path in carried if _has_table(path, sizes)]:
+        raise FileError(f"{tables[0]}: this module has weights for each token, which a graft cannot follow")
+    places = {folder, root, *(parent for path in carried for parent in path.parents if parent.is_relative_to(folder))}
+    others = {path for place in places for path in place.iterdir() if path.name not in _UNREMARKABLE}
+    return carried, sorted(others - {*places, *carried, *weights})
 
 
 def _has_table(path: Path, sizes: Collection[int]) -> bool:
@@ -96,21 +57,9 @@ def _has_table(path: Path, sizes: Collection[int]) -> bool:
 
 
 def write_vocabulary_files(tokenizer: Tokenizer, source: Path, target: Path) -> None:
-    """Write those older forms of the tokenizer that the source has, if they can hold the new one without loss."""
-    for name, format in _EXPORTS.items():
-        if not (source / name).is_file():
-            continue
-        trial = target / ".export"
-        try:
-            with warnings.catch_warnings(action="error", category=LexigraftWarning):
-                lexigraft.export(tokenizer, trial / name, format=format)
-            for path in trial.iterdir():
-                if (source / path.name).is_file() and not (target / path.name).exists():
-                    path.rename(target / path.name)
-        except (InvalidValueError, LexigraftWarning):
-            pass  # the report names the file as left out
-        finally:
-            shutil.rmtree(trial, ignore_errors=True)
+    """Write those older forms of the tokenizer that the source has. The report names the others as left out."""
+    for name, data in folders.older_forms(tokenizer, source).items():
+        (target / name).write_bytes(data)
 
 
 def read_json(path: Path, kind: type = dict) -> Any:
@@ -130,28 +79,29 @@ def write_json(path: Path, value: object) -> None:
     path.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
 
 
-def check_is_free(target: str | PathLike[str]) -> None:
-    place = Path(target)
-    try:
-        if place.exists() and (not place.is_dir() or any(place.iterdir())):
-            raise FileError(f"{target}: it exists already; the grafted model needs a new or an empty folder")
-    except OSError as error:
-        raise FileError.from_os_error(target, error, "write") from error
-
-
 @contextmanager
-def new_folder(target: str | PathLike[str]) -> Iterator[Path]:
-    """A folder that takes the name `target` only once the block has ended without an error."""
-    check_is_free(target)
-    place = Path(os.path.realpath(target))
-    staged = place.with_name(f".{place.name[:100]}.{os.urandom(6).hex()}.tmp")
-    try:
-        staged.mkdir(parents=True)
+def new_model(target: str | PathLike[str], base: ModelFolder) -> Iterator[Path]:
+    """A folder for a model that is made from `base`. It becomes `target`, fit to be published, when the block ends."""
+    with folders.new_folder(target, like=base.path) as staged:
+        if base.path / card.FILE in folders.needed_files(base.path, base.path):
+            card.inherit(base.path / card.FILE, staged / card.FILE)
         yield staged
-        os.replace(staged, place)
-    except FileError:
-        raise
-    except OSError as error:
-        raise FileError.from_os_error(target, error, "write") from error
-    finally:
-        shutil.rmtree(staged, ignore_errors=True)
+        card.update(staged, base)
+        for path in staged.rglob("*config*.json"):
+            with suppress(FileError):
+                _drop_local_paths(path)
+
+
+def _drop_local_paths(path: Path) -> None:
+    """transformers notes where it loaded a config from. Some models load a part by that name, so a hub id stays."""
+    document = read_json(path)
+    found = [
+        (configs.value_at(document, at), key)
+        for at, section in configs.sections(document)
+        for key in ("_name_or_path", "name_or_path")
+        if section.get(key) and not (at and card.is_hub_id(section[key]))
+    ]
+    for section, key in found:
+        del section[key]
+    if found:
+        write_json(path, document)

@@ -25,12 +25,12 @@ class GraftReport:
     checked: list[str] = attrs.field(factory=list)
     not_checked: list[str] = attrs.field(factory=list)
     left_out: list[str] = attrs.field(factory=list)
-    """The files and folders that were made for the old vocabulary and could not be rewritten."""
+    """The files and folders of the base model that no loader needs, or that were made for the old vocabulary."""
 
     def __str__(self) -> str:
         groups = {
             "Changed": self.changed,
-            "Left out, as made for the old vocabulary": [quoted(name) for name in self.left_out],
+            "Left out, as the new model does not need them": [quoted(name) for name in self.left_out],
             "Checked": self.checked,
             "Not checked": self.not_checked,
         }

@@ -8,9 +8,9 @@ from os import PathLike
 from typing import Annotated, Any
 
 import lexigraft
-from lexigraft import InvalidValueError, LexigraftError, Tokenizer
-from lexigraft.plugin import Operation, Option, StepContext, warn
-from lexigraft_workflows.files import folder_of_weights
+from lexigraft import FileError, InvalidValueError, Tokenizer
+from lexigraft.plugin import Operation, Option, StepContext
+from lexigraft_formats import folders
 
 
 def save(
@@ -26,14 +26,7 @@ def save(
         format: The format to write, if the name does not tell.
         options: Options of the format to write.
     """
-    folder = folder_of_weights(path)
-    outdates_weights = folder is not None and not _fits_weights(tokenizer, folder)
     lexigraft.export(tokenizer, path, format=format, **(options or {}))
-    if outdates_weights:
-        warn(
-            f"{folder}: the weights there do not fit the ids of the tokenizer that is now beside them. They need "
-            f"`lexigraft graft ORIGINAL {folder} -o NEW_FOLDER/`, where ORIGINAL still has the old tokenizer"
-        )
 
 
 def _check(given: Any, context: StepContext) -> None:
@@ -47,6 +40,12 @@ def _check(given: Any, context: StepContext) -> None:
         with context.key("options"):
             context.build("format", options | {"type": given.format})
     is_folder = path.endswith(("/", os.sep)) or os.path.isdir(path)
+    place = path if is_folder else os.path.dirname(path) or os.curdir
+    if context.unsaved and (is_folder or folders.is_vocabulary(path)) and folders.has_weights(place):
+        raise FileError(
+            f"{place}: the weights there would not fit a tokenizer that is learned now. Save it elsewhere, and fit the "
+            f"model to it with `lexigraft graft {place} TOKENIZER -o NEW_FOLDER/`"
+        )
     is_standard = is_folder or (path.lower().endswith(".json") and not path.endswith("vocab.json"))
     if not context.unsaved or (is_standard and not given.format and not options):
         return
@@ -57,17 +56,6 @@ def _check(given: Any, context: StepContext) -> None:
                 lexigraft.export(tokenizer, trial, format=given.format, **options)
             except InvalidValueError as error:
                 raise InvalidValueError(str(error).replace(trial, path)) from None
-
-
-def _fits_weights(tokenizer: Tokenizer, folder: str) -> bool:
-    """Whether every id means what it does to the tokenizer in a model's folder. With none there, nobody can tell."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            old = lexigraft.load(folder, registry=tokenizer.registry).get_vocab()
-    except LexigraftError:
-        return True
-    former = tokenizer.former_names
-    return all(at in map(old.get, (token, *former.get(token, ()))) for token, at in tokenizer.get_vocab().items())
 
 
 SAVE = Operation(save, check=_check)

@@ -131,26 +131,20 @@ def test_template_files_overrule_the_key_and_keep_their_names(tmp_path, chat_fol
     assert expected == {"default": "plain\nline", "tools": "tools"}
 
 
-@pytest.mark.parametrize("settings", [{}, {"chat_template": "new"}, {"chat_template": {"default": "a", "rag": "b"}}])
-def test_an_earlier_save_does_not_overrule_a_new_one_and_weights_stay(chat_folder, small_bert, probes, settings):
+@pytest.mark.parametrize(
+    "settings", [{"chat_template": None}, {"chat_template": "new"}, {"chat_template": {"default": "a", "rag": "b"}}]
+)
+def test_an_earlier_save_does_not_overrule_a_new_one(chat_folder, small_bert, probes, settings):
     stale = {
         "chat_template.jinja": "old",
         "additional_chat_templates/tools.jinja": "old",
         "special_tokens_map.json": {"bos_token": "<old>"},
         "added_tokens.json": {"<old>": 120},
     }
-    write(chat_folder, {**stale, "model.safetensors": "weights"})
+    write(chat_folder, stale)
     theirs = saved(small_bert.replace(settings=settings), chat_folder)
     assert_same(small_bert, theirs, probes)
     assert theirs.chat_template == settings.get("chat_template")
-    assert (chat_folder / "model.safetensors").read_text() == "weights"
-
-
-def test_vocabulary_files_that_a_save_outdates_are_named_and_kept(chat_folder, small_bert):
-    write(chat_folder, {"merges.txt": "a b"})
-    with pytest.warns(LexigraftWarning, match='"merges.txt" describe the earlier tokenizer'):
-        small_bert.save_pretrained(chat_folder)
-    assert (chat_folder / "merges.txt").exists()
 
 
 def test_a_config_that_forces_another_pipeline_is_warned_of(tmp_path, small_gpt2, probes):

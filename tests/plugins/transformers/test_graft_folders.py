@@ -45,10 +45,10 @@ def header_of(shapes, dtype="F32", width=4):
 def save(folder, tokenizer, config=CONFIG, **tensors):
     tensors = {name.replace("__", "."): values for name, values in tensors.items()} or {"embed_tokens.weight": ROWS}
     write(folder / "config.json", config)
+    if tokenizer is not None:  # before the weights, which it need not fit
+        tokenizer.save_pretrained(folder)
     header, _ = header_of({name: values.shape for name, values in tensors.items()})
     (folder / "model.safetensors").write_bytes(header + b"".join(values.tobytes() for values in tensors.values()))
-    if tokenizer is not None:
-        tokenizer.save_pretrained(folder)
     return folder
 
 
@@ -88,7 +88,7 @@ def test_a_pipeline_grafts_its_tokenizer_and_finds_a_mistake_before_it_starts(tm
 
 def test_files_are_carried_over_rewritten_or_left_out_and_named(tmp_path, old, new):
     source = save(tmp_path / "old", old)
-    carried = ["README.md", "LICENSE", "model.py", "1_Pooling/config.json", "2_Dense/model.safetensors", "art/a.png"]
+    carried = ["LICENSE", "2_Dense/config.json", "2_Dense/model.safetensors"]
     stale = ["model.onnx", "onnx/model.onnx", "onnx/config.json", "pytorch_model.bin", "tokenizer.model", "a.gguf"]
     for name in [*carried, *stale, "vocab.json", "merges.txt", ".git/HEAD"]:
         write(source / name, name)
@@ -129,7 +129,7 @@ def test_a_tokenizer_that_is_not_the_models_own_is_refused(tmp_path, old):
 
 def test_a_folder_whose_tokenizer_was_overwritten_is_grafted_from_the_old_one(tmp_path, old, new):
     source = save(tmp_path / "old", None)
-    new.save(source / "tokenizer.json")
+    write(source / "tokenizer.json", new.to_str())
     with pytest.raises(FileError, match="needs a row for each of the 342 ids"):
         graft(source, new, tmp_path / "new")
     assert graft_checkpoint(source, old, new, tmp_path / "new").tokenizer == new

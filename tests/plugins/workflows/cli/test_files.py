@@ -76,13 +76,6 @@ def test_a_tokenizer_is_updated_in_place(name):
     assert as_reference(name).get_vocab_size() == 305
 
 
-@pytest.mark.parametrize("output", ["model", "model/tokenizer.json"])
-def test_updating_a_models_tokenizer_warns_only_if_its_weights_no_longer_fit(model, output):
-    assert "graft" not in succeed("add", "model", "--rename", "<eos>", "<end>", "-o", "model").err
-    assert "lexigraft graft" in succeed("extend", "model", "estonian.txt", "--new-tokens", 5, "-o", output).err
-    assert as_reference("model/tokenizer.json").get_vocab_size() == 305
-
-
 @pytest.mark.parametrize("first", [True, False], ids=["before the first run", "after it"])
 def test_shards_beside_the_corpus_delete_nothing_of_it(first):
     write("data/a.txt", "the dog")

@@ -1,0 +1,31 @@
+"""The files in which a folder repeats its vocabulary for tools that do not read tokenizer.json."""
+
+import tempfile
+import warnings
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+import lexigraft
+from lexigraft import InvalidValueError, LexigraftWarning, Tokenizer
+
+_FORMATS: Final = {
+    "vocab.txt": "vocab.txt",
+    "vocab.json": "vocab.json",
+    "tokenizer.model": "sentencepiece",
+    "spiece.model": "sentencepiece",
+}
+
+
+def older_forms(tokenizer: Tokenizer, like: Path) -> dict[str, bytes]:
+    """Return each such file of the folder `like` as it is for this tokenizer, if its format can hold that whole."""
+    files = {}
+    for name, format in _FORMATS.items():
+        if (like / name).is_file():
+            with tempfile.TemporaryDirectory() as trial, suppress(InvalidValueError, LexigraftWarning):
+                with warnings.catch_warnings(action="error", category=LexigraftWarning):
+                    lexigraft.export(tokenizer, Path(trial, name), format=format)
+                files |= {
+                    path.name: path.read_bytes() for path in Path(trial).iterdir() if (like / path.name).is_file()
+                }
+    return files

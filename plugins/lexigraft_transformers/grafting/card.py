@@ -1,0 +1,116 @@
+"""The card of a changed model. It keeps the licence and the credits of the base model's card, but not its scores."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, Final
+
+from lexigraft.plugin import read_text
+from lexigraft_formats import ModelFolder
+
+FILE: Final = "README.md"
+
+_FRONT_MATTER: Final = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_OF_THE_BASE: Final = (
+    *("model-index", "model_index", "eval_results", "metrics", "co2_eq_emissions", "doi", "new_version"),
+    *("base_model", "base_model_relation"),
+)
+_TAGS_OF_THE_BASE: Final = re.compile(r"base_model:.*|model-index|eval-results|mteb|onnx|openvino|gguf|coreml")
+_BLOCK: Final = re.compile(
+    r"^ *(`{3,}|~{3,}).*?(?:^ *\1[^\n]*\n|\Z)|^ *<table.*?</table>[^\n]*\n|(?:^ *\|[^\n]*\n)+|[^\n]*\n",
+    re.DOTALL | re.MULTILINE,
+)
+"""A block of code, a table, or else a line."""
+_OUR_SECTION: Final = re.compile(r"^## (Adapted|Grafted) vocabulary$", re.MULTILINE)
+_RESULTS: Final = re.compile(r"\b(evaluation|results?|benchmarks?|performance|metrics|scores?|leaderboard)\b", re.I)
+_CREDITS: Final = re.compile(r"licen[cs]e|citation|acknowledg|copyright", re.IGNORECASE)
+_METRIC: Final = re.compile(
+    r"(?<![a-z])(accuracy|acc|f1|precision|recall|loss|perplexity|ppl|bleu|rouge\w*|wer|cer|auc|ndcg|mrr|spearman"
+    r"|pearson|exact.match|scores?|mmlu|hellaswag|gsm8k|humaneval|mteb|glue)(?![a-z])",
+    re.IGNORECASE,
+)
+_FIGURE: Final = re.compile(r"(?<![\w./-])\d+(\.\d+(?![\w/-]|\.\d)| ?%)")
+
+
+def is_hub_id(name: object) -> bool:
+    return isinstance(name, str) and bool(re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name))
+
+
+def inherit(source: Path, target: Path) -> None:
+    """Copy the base model's card, without what it says about results."""
+    data = source.read_bytes()
+    text = data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
+    start = found.end() if (found := _FRONT_MATTER.match(text)) else 0
+    target.write_text(text[:start] + _without_scores(text[start:]), encoding="utf-8")
+
+
+def update(folder: Path, base: ModelFolder) -> None:
+    """Make the card's metadata true of the changed model, and say that it was changed. A local path is never named."""
+    import yaml
+
+    path, hub_id = folder / FILE, _hub_id(base)
+    if not path.is_file() and hub_id is None:
+        return
+    body = read_text(path).replace("\r\n", "\n") if path.is_file() else ""
+    metadata: dict[Any, Any] = {}
+    if found := _FRONT_MATTER.match(body):
+        body, metadata = body[found.end() :], _metadata(found[1])
+    earlier = metadata.get("base_model")
+    for name in earlier if isinstance(earlier, list) else [earlier]:
+        if isinstance(name, str) and re.match(r"([/~]|\.\.?/|[A-Z]:\\).*\w", name):
+            body = body.replace(name, re.split(r"[/\\]", name.rstrip("/\\"))[-1])
+    metadata = {key: value for key, value in metadata.items() if key not in _OF_THE_BASE}
+    if isinstance(tags := metadata.get("tags"), list):
+        metadata["tags"] = [tag for tag in tags if not _TAGS_OF_THE_BASE.fullmatch(str(tag).lower())]
+    if hub_id is not None:
+        metadata["base_model"] = hub_id
+    if not _OUR_SECTION.search(body):
+        body = (
+            f"{body.rstrip()}\n\n## Grafted vocabulary\n\nThis is {f'`{hub_id}`' if hub_id else 'the model above'} "
+            "with its vocabulary changed by `lexigraft graft`. It has not been trained or evaluated since. Whatever "
+            "this card says above is about the model before that change.\n"
+        ).lstrip()
+    front = f"---\n{yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True)}---\n" if metadata else ""
+    path.write_text(front + body, encoding="utf-8")
+
+
+def _hub_id(base: ModelFolder) -> str | None:
+    if base.is_from_hub:
+        return base.name
+    cached = re.search(r"/models--([\w.-]+)/snapshots/", base.path.resolve().as_posix())
+    return cached[1].replace("--", "/") if cached else None
+
+
+def _metadata(text: str) -> dict[Any, Any]:
+    """Of metadata that is not valid YAML, only the licence is kept."""
+    import yaml
+
+    try:
+        values = yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError, RecursionError):
+        values = dict(re.findall(r"^(license\w*): *(.+)", text, re.MULTILINE))
+    return values if isinstance(values, dict) else {}
+
+
+def _without_scores(body: str) -> str:
+    """Leave out the sections on results, and elsewhere each table or sentence that gives a figure for a metric."""
+    kept, skipped_level = [], 0
+    for block in (found[0] for found in _BLOCK.finditer(body.rstrip() + "\n")):
+        if heading := re.match(r"(#{1,6}) ", block):
+            level = len(heading[1])
+            if not skipped_level or level <= skipped_level or _CREDITS.search(block):
+                is_title = level == 1 and not any(map(str.strip, kept))
+                is_results = _RESULTS.search(block) and not (is_title or _CREDITS.search(block))
+                skipped_level = level if is_results or _OUR_SECTION.match(block) else 0
+        if skipped_level:
+            continue
+        if heading or block.lstrip().startswith(("```", "~~~")) or not _is_score(block):
+            kept.append(block)
+        elif block.count("\n") == 1:
+            sentences = [each for each in re.split(r"(?<=[.!?]) +", block.rstrip()) if not _is_score(each)]
+            kept.append(" ".join(sentences) + "\n" * bool(sentences))
+    return re.sub(r"\n{3,}\Z", "\n", "".join(kept))
+
+
+def _is_score(text: str) -> bool:
+    return bool(_METRIC.search(text) and _FIGURE.search(text) and not _CREDITS.search(text))
