@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from lexigraft_bpe.trainer import BpeTrainer
 else:
     # A pickled model holds a `Merges`, and finds that class here.
-    __getattr__ = lazy_loader.attach(
+    __getattr__, __dir__, _ = lazy_loader.attach(
         __name__,
         submod_attrs={
             "merges": ["Merges"],
@@ -23,11 +23,7 @@ else:
             "superwords.plan": ["SuperwordPlan"],
             "trainer": ["BpeTrainer"],
         },
-    )[0]
-
-    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
-        return {*globals(), *__all__}
-
+    )
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_text",)

@@ -10,14 +10,9 @@ if TYPE_CHECKING:
     from lexigraft_dask.errors import ClusterError
     from lexigraft_dask.executor import DaskExecutor
 else:
-    __getattr__ = lazy_loader.attach(
-        __name__,
-        submod_attrs={"errors": ["ClusterError"], "executor": ["DaskExecutor"]},
-    )[0]
-
-    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
-        return {*globals(), *__all__}
-
+    __getattr__, __dir__, _ = lazy_loader.attach(
+        __name__, submod_attrs={"errors": ["ClusterError"], "executor": ["DaskExecutor"]}
+    )
 
 __all__ = ["ClusterError", "DaskExecutor"]
 

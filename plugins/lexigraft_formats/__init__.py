@@ -14,13 +14,9 @@ if TYPE_CHECKING:
     from lexigraft_formats import folders
     from lexigraft_formats.pretrained.hub import ModelFolder, model_folder
 else:
-    __getattr__ = lazy_loader.attach(
+    __getattr__, __dir__, _ = lazy_loader.attach(
         __name__, ["folders"], submod_attrs={"pretrained.hub": ["ModelFolder", "model_folder"]}
-    )[0]
-
-    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
-        return {*globals(), *__all__}
-
+    )
 
 __all__ = ["ModelFolder", "folders", "model_folder"]
 

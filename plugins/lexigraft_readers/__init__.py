@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from lexigraft_readers.plain_text import PresumedTextReader, TextReader
     from lexigraft_readers.tables import CsvReader
 else:
-    __getattr__ = lazy_loader.attach(
+    __getattr__, __dir__, _ = lazy_loader.attach(
         __name__,
         submod_attrs={
             "chats": ["Chat"],
@@ -24,11 +24,7 @@ else:
             "plain_text": ["PresumedTextReader", "TextReader"],
             "tables": ["CsvReader"],
         },
-    )[0]
-
-    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
-        return {*globals(), *__all__}
-
+    )
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_scale",)

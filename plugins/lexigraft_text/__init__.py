@@ -15,13 +15,9 @@ if TYPE_CHECKING:
     from lexigraft_text.patterns import Regex
     from lexigraft_text.relevance import rank_by_relevance
 else:
-    __getattr__ = lazy_loader.attach(
+    __getattr__, __dir__, _ = lazy_loader.attach(
         __name__, submod_attrs={"patterns": ["Regex"], "relevance": ["rank_by_relevance"]}
-    )[0]
-
-    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
-        return {*globals(), *__all__}
-
+    )
 
 LEXIGRAFT_HOOK_API = 1
 

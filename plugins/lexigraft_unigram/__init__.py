@@ -12,13 +12,9 @@ if TYPE_CHECKING:
     from lexigraft_unigram.trainer import UnigramTrainer
 else:
     # A pickled model holds a `Pieces`, and finds that class here.
-    __getattr__ = lazy_loader.attach(
+    __getattr__, __dir__, _ = lazy_loader.attach(
         __name__, submod_attrs={"model": ["Unigram"], "pieces": ["Pieces"], "trainer": ["UnigramTrainer"]}
-    )[0]
-
-    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
-        return {*globals(), *__all__}
-
+    )
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_text",)

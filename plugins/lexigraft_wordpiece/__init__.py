@@ -11,14 +11,9 @@ if TYPE_CHECKING:
     from lexigraft_wordpiece.model import WordPiece
     from lexigraft_wordpiece.trainer import WordPieceTrainer
 else:
-    __getattr__ = lazy_loader.attach(
-        __name__,
-        submod_attrs={"model": ["WordPiece"], "trainer": ["WordPieceTrainer"]},
-    )[0]
-
-    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
-        return {*globals(), *__all__}
-
+    __getattr__, __dir__, _ = lazy_loader.attach(
+        __name__, submod_attrs={"model": ["WordPiece"], "trainer": ["WordPieceTrainer"]}
+    )
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_bpe", "lexigraft_text")

@@ -165,3 +165,11 @@ def test_counting_asks_the_registry_of_the_tokenizer():
 
     tok = Tokenizer.preset("gpt2", registry=Registry([Counter()]))
     assert dict(lexigraft.count_words(tok, ["a"], memory_budget="1GB")) == {"private": 1}
+
+
+def test_a_module_with_lazy_names_has_its_hooks_found_and_nothing_imported():
+    plugin = types.ModuleType("lazy")
+    plugin.lexigraft_normalizers = hookimpl(lambda: {"Shout": Shout})
+    plugin.__dir__, plugin.__getattr__ = lambda: ["Heavy"], pytest.fail
+    plugin.LEXIGRAFT_HOOK_API, plugin.LEXIGRAFT_REQUIRES = 1, ()
+    assert Registry([plugin], installed=False).get("normalizer", "Shout") is Shout

@@ -169,19 +169,20 @@ def _declared_plugins() -> dict[str, tuple[EntryPoint, str]]:
     return declared
 
 
-class _Manager(pluggy.PluginManager):
-    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
-        """pluggy's careful look at every attribute would slow the first load, and most of a module's are no hooks."""
-        if isinstance(plugin, ModuleType) and not hasattr(vars(plugin).get(name), "lexigraft_impl"):
-            return None
-        return super().parse_hookimpl_opts(plugin, name)
+def _hooks_of(plugin: object) -> object:
+    """A module without all else that it has. pluggy would look at each name in `dir`, and so import the lazy ones."""
+    if not isinstance(plugin, ModuleType):
+        return plugin
+    hooks = ModuleType(plugin.__name__)
+    vars(hooks).update(item for item in vars(plugin).items() if hasattr(item[1], "lexigraft_impl"))
+    return hooks
 
 
 class _Plugins:
     """A pluggy manager, and what its plugins offer, in the order in which pluggy calls them."""
 
     def __init__(self) -> None:
-        self.manager = _Manager("lexigraft")
+        self.manager = pluggy.PluginManager("lexigraft")
         self.manager.add_hookspecs(hookspecs)
         self.offers: dict[tuple[str, str], list[Offer]] = {}
         self.failures: dict[str, str] = {}
@@ -198,6 +199,7 @@ class _Plugins:
             )
         if missing := [other for other in getattr(plugin, "LEXIGRAFT_REQUIRES", ()) if not find_spec(other)]:
             raise PluginError(f"{name} needs the plugin {missing[0]}, which is not installed")
+        plugin = _hooks_of(plugin)
         try:
             self.manager.register(plugin)
             self.manager.check_pending()
