@@ -47,10 +47,8 @@ class Stamp(NamedTuple):
 
     @classmethod
     def of(cls, entry: Input) -> "Stamp":
-        try:
+        with FileError.on_os_error(entry.source.name):
             status = os.stat(entry.source.path)
-        except OSError as error:
-            raise FileError.from_os_error(entry.source.name, error) from error
         return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 

@@ -104,10 +104,8 @@ def _walk(path: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
     if not os.path.isdir(path):
         yield path
     elif (real := os.path.realpath(path)) not in ancestors:
-        try:
+        with FileError.on_os_error(path):
             names = sorted(os.listdir(path))
-        except OSError as error:
-            raise FileError.from_os_error(path, error) from error
         if "_delta_log" in names:
             warn(f"{path}: the log of this Delta table is not read, so rows of its earlier versions may be read too")
         for name in names:

@@ -21,7 +21,7 @@ from operator import itemgetter
 
 from attrs import frozen
 
-from lexigraft import FileError, InvalidValueError, LexigraftError, WordCounts
+from lexigraft import FileError, InvalidValueError, WordCounts
 from lexigraft_scale.storage import Entry, read_run, write_run
 
 _LEAST_BUDGET = 1 << 16
@@ -77,13 +77,8 @@ class Spills:
                 "on a cluster, a memory budget needs a checkpoint folder that every worker shares"
             )
         path = os.path.join(self.folder, f"{os.urandom(12).hex()}.run")
-        try:
-            with open(path, "xb") as file:
-                write_run(file, entries)
-        except LexigraftError:
-            raise
-        except OSError as error:
-            raise FileError.from_os_error(path, error, "write") from error
+        with FileError.on_os_error(path, "write"), open(path, "xb") as file:
+            write_run(file, entries)
         return path
 
 
@@ -99,12 +94,10 @@ def scratch_folder(shared: str | None) -> Iterator[Spills]:
             if len(os.listdir(old := os.path.dirname(lock))) > 1 or os.path.getmtime(lock) < time.time() - 1:
                 with FileLock(lock, timeout=0):
                     shutil.rmtree(old, ignore_errors=True)
-    try:
+    with FileError.on_os_error(parent, "write"):
         os.makedirs(parent, exist_ok=True)
         folder = os.path.join(parent, f"lexigraft-spills-{os.urandom(6).hex()}")
         os.mkdir(folder, 0o777 if shared else 0o700)
-    except OSError as error:
-        raise FileError.from_os_error(parent, error, "write") from error
     try:
         with FileLock(os.path.join(folder, ".lock")):
             yield Spills(folder)

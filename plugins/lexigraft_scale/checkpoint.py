@@ -25,11 +25,9 @@ class Checkpoint:
 
     def watch(self, parts: Iterable[Part]) -> Iterator[Part]:
         """The same parts, with a warning at the first that was counted before, but not as it is now."""
-        try:
+        with FileError.on_os_error(self.folder, "write"):
             os.makedirs(self.folder, exist_ok=True)
             places = {name.partition("-")[0] for name in os.listdir(self.folder) if name.endswith(_SUFFIX)}
-        except OSError as error:
-            raise FileError.from_os_error(self.folder, error, "write") from error
         for part in parts:
             if places and part.place()[:16] in places and not os.path.exists(self.path_of(part)):
                 what = part.names[0] if part.names else "the text"

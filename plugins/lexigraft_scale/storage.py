@@ -43,16 +43,13 @@ def _write_frames(file: BinaryIO, frames: Iterable[bytes]) -> None:
 
 
 def _read_frames(path: str) -> Iterator[bytes]:
-    try:
-        with open(path, "rb") as file:
-            file_size = os.fstat(file.fileno()).st_size
-            while len(header := file.read(_HEADER.size)) == _HEADER.size:
-                size, checksum = _HEADER.unpack(header)
-                if size > file_size or zlib.crc32(frame := file.read(size), 1) != checksum:
-                    break
-                if not frame:
-                    return
-                yield frame
-    except OSError as error:
-        raise FileError.from_os_error(path, error) from error
+    with FileError.on_os_error(path), open(path, "rb") as file:
+        file_size = os.fstat(file.fileno()).st_size
+        while len(header := file.read(_HEADER.size)) == _HEADER.size:
+            size, checksum = _HEADER.unpack(header)
+            if size > file_size or zlib.crc32(frame := file.read(size), 1) != checksum:
+                break
+            if not frame:
+                return
+            yield frame
     raise FileError(f"{path}: these saved counts are damaged; delete the file, and its part will be counted again")

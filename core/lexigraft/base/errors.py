@@ -2,7 +2,8 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from os import PathLike
 
 import msgspec
@@ -28,6 +29,17 @@ class FileError(InvalidValueError):
         """The error to raise in place of an `OSError`. It names the file, what was being done, and the cause."""
         kind = MissingFileError if isinstance(error, FileNotFoundError) else FileError
         return kind(f"{path}: cannot {action} it: {(error.strerror or str(error)).lower()}")
+
+    @staticmethod
+    @contextmanager
+    def on_os_error(path: str | PathLike[str], action: str = "read") -> Iterator[None]:
+        """Raise that error in place of an `OSError` in the `with` block, unless it is one of ours already."""
+        try:
+            yield
+        except LexigraftError:
+            raise
+        except OSError as error:
+            raise FileError.from_os_error(path, error, action) from error
 
 
 class MissingFileError(FileError, FileNotFoundError):

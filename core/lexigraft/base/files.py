@@ -18,19 +18,16 @@ StrPath: TypeAlias = str | os.PathLike[str]
 
 def read_bytes(path: StrPath, limit: int | None = limits.MAX_FILE_BYTES) -> bytes:
     """A whole file of at most `limit` bytes."""
-    try:
-        with open(os.fspath(path), "rb") as file:
-            status = os.fstat(file.fileno())
-            if limit is None or (stat.S_ISREG(status.st_mode) and status.st_size <= limit):
-                return file.read()
-            if not stat.S_ISREG(status.st_mode):  # a pipe has no size until it ends
-                data = bytearray()
-                while len(data) <= limit and (block := file.read(1 << 20)):
-                    data += block
-                if len(data) <= limit:
-                    return bytes(data)
-    except OSError as error:
-        raise FileError.from_os_error(path, error) from error
+    with FileError.on_os_error(path), open(os.fspath(path), "rb") as file:
+        status = os.fstat(file.fileno())
+        if limit is None or (stat.S_ISREG(status.st_mode) and status.st_size <= limit):
+            return file.read()
+        if not stat.S_ISREG(status.st_mode):  # a pipe has no size until it ends
+            data = bytearray()
+            while len(data) <= limit and (block := file.read(1 << 20)):
+                data += block
+            if len(data) <= limit:
+                return bytes(data)
     raise FileError(f"{path}: the file is larger than the limit of {limit} bytes")
 
 

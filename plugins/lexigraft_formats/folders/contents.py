@@ -35,10 +35,8 @@ _LOADED: Final = (VOCABULARY, TOKENIZER_SETTINGS, MODEL_SETTINGS, WEIGHTS, _ADAP
 
 def names_in(folder: str | PathLike[str], *patterns: re.Pattern[str]) -> list[str]:
     """List the names in a folder that match one of the patterns. A folder that is not there has none."""
-    try:
+    with FileError.on_os_error(folder):
         names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
-    except OSError as error:
-        raise FileError.from_os_error(folder, error) from error
     return [name for name in names if any(pattern.fullmatch(name) for pattern in patterns)]
 
 

@@ -12,7 +12,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Final
 
-from lexigraft import FileError, LexigraftError
+from lexigraft import FileError
 
 _SCRATCH: Final = re.compile(r"\..+\.[0-9a-f]{12}\.tmp")
 _LOCK, _NEW, _MOVING = ".lock", ".new", ".moving"
@@ -28,21 +28,16 @@ def new_folder(target: str | PathLike[str], like: Path | None = None) -> Iterato
     check_is_free(target)
     place = Path(os.path.realpath(target))
     exists = place.exists()
-    try:
-        with scratch_folder(place if exists else place.parent) as scratch:
-            (staged := scratch / _NEW).mkdir()
-            yield staged
-            if like is not None:
-                _restrict(staged, like)
-            if exists:
-                _move_in(scratch)
-            else:
-                check_is_free(target)
-                os.replace(staged, place)
-    except LexigraftError:
-        raise
-    except OSError as error:
-        raise FileError.from_os_error(target, error, "write") from error
+    with FileError.on_os_error(target, "write"), scratch_folder(place if exists else place.parent) as scratch:
+        (staged := scratch / _NEW).mkdir()
+        yield staged
+        if like is not None:
+            _restrict(staged, like)
+        if exists:
+            _move_in(scratch)
+        else:
+            check_is_free(target)
+            os.replace(staged, place)
 
 
 @contextmanager
@@ -110,13 +105,11 @@ def _restrict(staged: Path, like: Path) -> None:
 def check_is_free(target: str | PathLike[str]) -> None:
     """Refuse a place for a whole model, unless it is a new or an empty folder that can be written."""
     place = Path(target)
-    try:
+    with FileError.on_os_error(target, "write"):
         if place.is_dir():
             _sweep(place)
         if place.exists() and (not place.is_dir() or any(place.iterdir())):
             raise FileError(f"{target}: it exists already; the model needs a new or an empty folder")
-    except OSError as error:
-        raise FileError.from_os_error(target, error, "write") from error
     check_writable(target, folder=True)
 
 
@@ -135,10 +128,8 @@ def check_writable(path: str | PathLike[str], *, folder: bool = False) -> None:
     while not os.path.exists(nearest) and nearest != os.path.dirname(nearest):
         nearest = os.path.dirname(nearest)
     # os.access says yes to the superuser even where the file system will say no.
-    try:
+    with FileError.on_os_error(path, "write"):
         tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise FileError.from_os_error(path, error, "write") from error
     try:
         os.stat(target)
     except FileNotFoundError:

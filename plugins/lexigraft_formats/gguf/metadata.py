@@ -25,13 +25,8 @@ _DEEPEST_ARRAY = 8
 
 def read_metadata(source: str | PathLike[str]) -> Json:
     """Read every key and value. The weights, which follow them, are never touched."""
-    try:
-        with open(source, "rb") as file:
-            return _Header(file, source).read()
-    except LexigraftError:
-        raise
-    except OSError as error:
-        raise FileError.from_os_error(source, error) from error
+    with FileError.on_os_error(source), open(source, "rb") as file:
+        return _Header(file, source).read()
 
 
 class _Header:

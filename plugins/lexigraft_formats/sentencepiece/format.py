@@ -51,11 +51,8 @@ def _holds_pieces(path: str) -> bool:
 
 
 def read_proto(source: str | PathLike[str]) -> ModelProto:
-    try:
-        with open(source, "rb") as file:
-            data = b"".join(islice(iter(lambda: file.read(1 << 20), b""), (limits.MAX_FILE_BYTES >> 20) + 1))
-    except OSError as error:
-        raise FileError.from_os_error(source, error) from error
+    with FileError.on_os_error(source), open(source, "rb") as file:
+        data = b"".join(islice(iter(lambda: file.read(1 << 20), b""), (limits.MAX_FILE_BYTES >> 20) + 1))
     if len(data) > limits.MAX_FILE_BYTES:
         raise FileError(f"{source}: the file is larger than the limit of {limits.MAX_FILE_BYTES} bytes")
     try:

@@ -45,7 +45,7 @@ def prepare(folder: str | PathLike[str], files: JobFiles) -> str:
     if not (isinstance(folder, str | os.PathLike) and os.fspath(folder)):
         raise InvalidValueError(f"folder is {folder!r:.60}; give the path of a folder for the shards")
     manifest = os.path.join(folder, MANIFEST)
-    try:
+    with FileError.on_os_error(folder, "write"):
         names = os.listdir(folder) if os.path.exists(folder) else []
         if PROGRESS not in names:
             foreign = [name for name in names if name in (MANIFEST, STARTS) or _SHARD.fullmatch(name)]
@@ -56,8 +56,6 @@ def prepare(folder: str | PathLike[str], files: JobFiles) -> str:
         for name in (PROGRESS, STARTS):
             os.makedirs(os.path.join(folder, name), exist_ok=True)
         files.replaces([manifest, *_written_by_us(os.fspath(folder))])
-    except OSError as error:
-        raise FileError.from_os_error(folder, error, "write") from error
     return os.path.abspath(folder)
 
 
