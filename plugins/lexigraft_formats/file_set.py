@@ -22,8 +22,11 @@ from pathlib import Path
 from lexigraft import FileError
 
 
-def replace_files(folder: str | PathLike[str], files: Mapping[str, bytes | None]) -> None:
-    """Write some files, and remove those given as None. Names are relative, and the first must not vary."""
+def replace_files(folder: str | PathLike[str], files: Mapping[str, bytes | Path | None]) -> None:
+    """Write some files, copy those given as a path, and remove those given as None.
+
+    Names are relative, and the first must not vary.
+    """
     if os.path.lexists(folder) and not os.path.isdir(folder):
         raise FileError(f"{folder}: cannot save into it, because it is not a folder")
     root = Path(os.path.realpath(folder))
@@ -42,10 +45,12 @@ def replace_files(folder: str | PathLike[str], files: Mapping[str, bytes | None]
         raise FileError.from_os_error(folder, error, "write") from error
 
 
-def _switch(root: Path, work: Path, files: Mapping[str, bytes | None]) -> None:
+def _switch(root: Path, work: Path, files: Mapping[str, bytes | Path | None]) -> None:
     names = [name for name, data in files.items() if data is not None or os.path.lexists(root / name)]
     for name in names:
-        if (data := files[name]) is not None:
+        if isinstance(data := files[name], Path):
+            _keep(data, work / "new" / name)
+        elif data is not None:
             _stage(work / "new" / name, data, root / name)
             (root / name).parent.mkdir(exist_ok=True)
     if not _start_links(work):

@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -51,6 +52,16 @@ def _decode(data: bytes, path: StrPath) -> str:
             f"{path}: line {line}: byte 0x{error.object[error.start]:02X} is not valid {error.encoding.upper()}; "
             "save the file as UTF-8"
         ) from None
+
+
+def is_other_json(path: StrPath, marker: str) -> bool:
+    """Whether a regular file starts as JSON with some content, and without the marker of our own kind of file."""
+    with suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                start = file.read(300).replace(b"\0", b"")
+            return bool(re.match(rb'[^!-~]*[\[{][\[{\s]*"', start)) and marker.encode() not in start
+    return False
 
 
 @contextmanager

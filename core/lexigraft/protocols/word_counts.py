@@ -13,7 +13,7 @@ import msgspec
 
 from lexigraft.base.arguments import checked
 from lexigraft.base.errors import FileError, InvalidTypeError, InvalidValueError, quoted
-from lexigraft.base.files import StrPath, read_utf8, write_atomically
+from lexigraft.base.files import StrPath, is_other_json, read_utf8, write_atomically
 from lexigraft.base.kernels import native_module
 from lexigraft.base.lazy import cached
 from lexigraft.base.parsing import decode_json
@@ -133,7 +133,9 @@ class WordCounts(Mapping[str, int]):
 
     @checked
     def save(self, path: StrPath) -> None:
-        """Write the counts as JSON, atomically."""
+        """Write the counts as JSON, atomically. They never take the place of JSON of another kind."""
+        if is_other_json(path, _FORMAT):
+            raise FileError(f"{path}: it holds no word counts, and would be overwritten; choose another name")
         counts = msgspec.Raw(msgspec.json.encode(self._counts))
         document = _File(
             format=_FORMAT, version=2, dropped_up_to=self.dropped_up_to, pipeline=self.pipeline, counts=counts

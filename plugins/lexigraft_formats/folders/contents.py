@@ -30,6 +30,9 @@ LICENCE: Final = re.compile(
 )
 CARD: Final = "README.md"
 _ADAPTER_CONFIG: Final = re.compile(r"adapter_config\.json")
+_TOKENIZER_START: Final = re.compile(
+    r'\{"(version":"\d\.0"|model":\{|(truncation|padding|added_tokens|normalizer|pre_tokenizer|post_processor|decoder)")'
+)
 _LOADED: Final = (VOCABULARY, TOKENIZER_SETTINGS, MODEL_SETTINGS, WEIGHTS, _ADAPTER_CONFIG)
 
 
@@ -89,3 +92,11 @@ def check_not_a_models(path: str | PathLike[str], *, is_tokenizer: bool = False)
                 f"{path}: this name belongs to the model or the tokenizer in that folder, which the output would "
                 "break; choose another name"
             )
+
+
+def check_not_another_document(path: str | PathLike[str]) -> None:
+    """Refuse to put a tokenizer.json in the place of other JSON, or of any other file that lies beside a model."""
+    start = re.sub(r"[^!-~]", "", first_bytes(path).decode("latin-1"))  # no spaces, and the same in any encoding
+    is_precious = re.match(r'[\[{]+["\d]', start) or (start and has_weights(os.path.dirname(os.path.realpath(path))))
+    if is_precious and not _TOKENIZER_START.match(start) and os.path.basename(path) != "tokenizer.json":
+        raise FileError(f"{path}: it is not a tokenizer, and would be overwritten; choose another name, or delete it")

@@ -31,6 +31,8 @@ def needed_files(folder: Path, root: Path) -> list[Path]:
     places = [folder, *_modules(folder)]
     found = [place / name for place in places for name in names_in(place, MODEL_SETTINGS, LICENCE, _HEADS)]
     found += [place / name for place in {*places} - {folder, root} for name in names_in(place, _MODULE_WEIGHTS)]
+    for place in {folder, root}:  # a processor looks for its templates only in files
+        found += [place / "chat_template.jinja", *place.glob("additional_chat_templates/[!.]*.jinja")]
     second = root / "qformer_tokenizer"  # InstructBLIP's processor has two tokenizers
     found += [second / name for name in names_in(second, VOCABULARY, TOKENIZER_SETTINGS)]
     found += [folder / CARD, *_linked_licence(folder), *_code(folder, found)]

@@ -29,6 +29,7 @@ def new_folder(target: str | PathLike[str], like: Path | None = None) -> Iterato
     place = Path(os.path.realpath(target))
     exists = place.exists()
     with FileError.on_os_error(target, "write"), scratch_folder(place if exists else place.parent) as scratch:
+        _sweep(place.parent)
         (staged := scratch / _NEW).mkdir()
         yield staged
         if like is not None:
@@ -76,10 +77,10 @@ def _sweep(parent: Path) -> None:
 def _discard(scratch: Path) -> None:
     """Delete a scratch folder, with the files that it had moved out if it was stopped before the last."""
     with suppress(OSError):
-        names, waiting = (scratch / _MOVING).read_bytes().split(b"\0"), os.listdir(scratch / _NEW)
-        for name in map(os.fsdecode, names) if waiting else ():
-            if name not in waiting and name in os.listdir(scratch.parent):
-                os.replace(scratch.parent / name, scratch / _NEW / name)
+        names = set(map(os.fsdecode, (scratch / _MOVING).read_bytes().split(b"\0")))
+        waiting, moved = set(os.listdir(scratch / _NEW)), set(os.listdir(scratch.parent)) - {scratch.name}
+        for name in moved if waiting and moved == names - waiting else ():
+            os.replace(scratch.parent / name, scratch / _NEW / name)
     shutil.rmtree(scratch, ignore_errors=True)
 
 

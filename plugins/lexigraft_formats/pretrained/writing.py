@@ -15,7 +15,14 @@ from lexigraft import FileError, InvalidValueError, Tokenizer
 from lexigraft.plugin import abilities, listed, warn
 from lexigraft_formats.documents import Json, described, steps_of
 from lexigraft_formats.file_set import replace_files
-from lexigraft_formats.folders import check_not_a_models, has_weights, is_vocabulary, older_forms
+from lexigraft_formats.folders import (
+    check_not_a_models,
+    check_not_another_document,
+    files_of_tokenizer,
+    has_weights,
+    is_vocabulary,
+    older_forms,
+)
 from lexigraft_formats.pretrained.class_pipeline import ClassPipeline
 from lexigraft_formats.pretrained.classes import GENERIC, class_of
 from lexigraft_formats.pretrained.config import (
@@ -52,15 +59,17 @@ def write_folder(tokenizer: Tokenizer, target: str | PathLike[str], tokenizer_cl
     except (TypeError, UnicodeEncodeError) as error:
         raise InvalidValueError(f"the tokenizer's settings cannot be saved as JSON: {error}") from None
     document = tokenizer.to_str().encode()
-    files: dict[str, bytes | None] = {"tokenizer.json": document, CONFIG_FILE: encoded}
+    files: dict[str, bytes | Path | None] = {"tokenizer.json": document, CONFIG_FILE: encoded}
     files |= _template_files(folder, config.get("chat_template"))
-    if occupant.tokenizer is None or occupant.has_other_special_tokens:
+    outdated = [*LEGACY_FILES] if occupant.tokenizer is None else []  # then nothing shows whose they are
+    if occupant.has_other_special_tokens:
         files |= dict.fromkeys(LEGACY_FILES)  # they would overrule the config, which says all that they did
     if occupant.has_other_vocabulary:
         files |= older_forms(tokenizer, folder)
-        if outdated := [name for name in VOCABULARY_FILES if name not in files and (folder / name).is_file()]:
-            files |= _set_aside(folder, outdated)
-            notes.append(f'{target}: {listed(outdated)} cannot hold this tokenizer, and got ".old" added to the name')
+        outdated += VOCABULARY_FILES
+    if outdated := [name for name in outdated if name not in files and (folder / name).is_file()]:
+        files |= dict.fromkeys(outdated) | {_unused_name(folder, name): folder / name for name in outdated}
+        notes.append(f'{target}: {listed(outdated)} would be taken for part of this tokenizer, and now end with ".old"')
 
     # Warnings come first: one that is raised as an error then leaves the folder as it was.
     if unmatched := _unmatched_roles(tokenizer):
@@ -80,6 +89,10 @@ def write_member(tokenizer: Tokenizer, path: str, document: bytes | None) -> boo
     `document` is the tokenizer.json to write, and None for another format.
     """
     check_not_a_models(path, is_tokenizer=True)
+    if document is not None:
+        check_not_another_document(path)
+    elif not os.path.exists(path) and (others := [file for file in files_of_tokenizer(path) if os.path.exists(file)]):
+        raise FileError(f"{others[0]}: it would be overwritten as the other half of {path}; move it, or save elsewhere")
     for place in dict.fromkeys([Path(path), Path(os.path.realpath(path))] if os.path.islink(path) else [Path(path)]):
         if not is_vocabulary(place):
             continue
@@ -109,16 +122,8 @@ def _template_files(folder: Path, templates: Any) -> dict[str, bytes | None]:
     return files
 
 
-def _set_aside(folder: Path, names: list[str]) -> dict[str, bytes | None]:
-    """Move files to names that no loader reads, and that no file has."""
-    files: dict[str, bytes | None] = dict.fromkeys(names)
-    for name in names:
-        free = next(other for n in count(1) if not os.path.lexists(folder / (other := name + ".old" * n)))
-        try:
-            files[free] = (folder / name).read_bytes()
-        except OSError as error:
-            raise FileError.from_os_error(folder / name, error) from error
-    return files
+def _unused_name(folder: Path, name: str) -> str:
+    return next(other for times in count(1) if not os.path.lexists(folder / (other := name + ".old" * times)))
 
 
 def _with_class(tokenizer: Tokenizer, values: Json, folder: Path, given: str | None) -> tuple[Json, list[str]]:

@@ -4,11 +4,12 @@ import os
 import tempfile
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from os import PathLike
 from typing import Annotated, Any
 
 import lexigraft
-from lexigraft import FileError, InvalidValueError, Tokenizer
+from lexigraft import FileError, InvalidValueError, PluginError, Registry, Tokenizer
 from lexigraft.plugin import Operation, Option, StepContext
 from lexigraft_formats import folders
 
@@ -47,6 +48,8 @@ def _check(given: Any, context: StepContext) -> None:
             f"model to it with `lexigraft graft {place} TOKENIZER -o NEW_FOLDER/`"
         )
     is_standard = is_folder or (path.lower().endswith(".json") and not path.endswith("vocab.json"))
+    if context.unsaved and not (is_folder or given.format or _is_claimed(path, context.registry)):
+        folders.check_not_another_document(path)
     if not context.unsaved or (is_standard and not given.format and not options):
         return
     if tokenizer.is_trained and type(tokenizer.model) is context.model_class:
@@ -56,6 +59,13 @@ def _check(given: Any, context: StepContext) -> None:
                 lexigraft.export(tokenizer, trial, format=given.format, **options)
             except InvalidValueError as error:
                 raise InvalidValueError(str(error).replace(trial, path)) from None
+
+
+def _is_claimed(path: str, registry: Registry) -> bool:
+    """Whether a format other than tokenizer.json takes this path."""
+    with suppress(PluginError):
+        return any(registry.get("format", name).recognizes(path) for name in registry.names("format"))
+    return True
 
 
 SAVE = Operation(save, check=_check)
