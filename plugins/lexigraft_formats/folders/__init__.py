@@ -7,6 +7,7 @@ from lexigraft_formats.folders.contents import (
     has_weights,
     is_vocabulary,
 )
+from lexigraft_formats.folders.grafts import note_graft
 from lexigraft_formats.folders.needs import needed_files
 from lexigraft_formats.folders.older_forms import older_forms
 from lexigraft_formats.folders.staging import check_is_free, check_writable, new_folder
@@ -21,5 +22,6 @@ __all__ = [
     "is_vocabulary",
     "needed_files",
     "new_folder",
+    "note_graft",
     "older_forms",
 ]

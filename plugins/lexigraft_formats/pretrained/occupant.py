@@ -11,6 +11,7 @@ import lexigraft
 from lexigraft import FileError, LexigraftError, Tokenizer
 from lexigraft.plugin import counted, listed, read_text
 from lexigraft_formats.folders.contents import MODEL_SETTINGS, has_weights, names_in
+from lexigraft_formats.folders.grafts import was_saved_since_graft
 from lexigraft_formats.pretrained.config import (
     CONFIG_FILE,
     TOKEN_GROUPS,
@@ -77,7 +78,7 @@ class Occupant:
             return self._check_names_are_unused()
         if rows and (lacking := _without_rows(new, rows)):
             self.refuse(f"the weights there have {counted(rows, 'row')}, and none for {listed(lacking, 3)}")
-        if old is None or (rows and _was_resized_for(new, old, rows)):
+        if old is None or (rows and _was_resized_for(new, old, rows)) or was_saved_since_graft(self._folder, new):
             return None
         return self.refuse("the weights there belong to the tokenizer beside them, which has other tokens or ids")
 
