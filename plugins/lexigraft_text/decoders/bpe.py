@@ -2,7 +2,8 @@
 
 from attrs import field, frozen
 
-from lexigraft.plugin import must_be, native_module
+from lexigraft.plugin import must_be
+from lexigraft_text import compiled
 from lexigraft_text.decoders.stages import DecoderStream, Fragment, keep_literal
 
 
@@ -27,11 +28,7 @@ class BPEDecoder:
         return _Stage(self.suffix)
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.decoders") or not self.suffix:
-            return None
-        from lexigraft_text.decoders import _native
-
-        return _native.end_of_word(self.suffix)
+        return compiled.decoders.end_of_word(self.suffix) if self.suffix else None
 
 
 class _Stage(DecoderStream):

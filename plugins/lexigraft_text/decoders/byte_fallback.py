@@ -6,7 +6,8 @@ from itertools import groupby
 
 from attrs import frozen
 
-from lexigraft.plugin import LiteralToken, native_module
+from lexigraft.plugin import LiteralToken
+from lexigraft_text import compiled
 from lexigraft_text.decoders.stages import DecoderStream, Fragment
 
 _DIGITS = "0123456789abcdefABCDEF"
@@ -45,11 +46,7 @@ class ByteFallback:
         return _Stage()
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.decoders"):
-            return None
-        from lexigraft_text.decoders import _native
-
-        return _native.byte_fallback()
+        return compiled.decoders.byte_fallback()
 
 
 class _Stage(DecoderStream):

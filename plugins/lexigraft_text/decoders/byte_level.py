@@ -4,7 +4,8 @@ import codecs
 
 from attrs import field, frozen
 
-from lexigraft.plugin import LiteralToken, must_be, native_module
+from lexigraft.plugin import LiteralToken, must_be
+from lexigraft_text import compiled
 from lexigraft_text.decoders.stages import DecoderStream, Fragment
 from lexigraft_text.normalizers.byte_level import ALPHABET, to_bytes
 
@@ -35,11 +36,7 @@ class ByteLevel:
         return _Stage()
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.decoders"):
-            return None
-        from lexigraft_text.decoders import _native
-
-        return _native.byte_level(ALPHABET)
+        return compiled.decoders.byte_level(ALPHABET)
 
 
 class _Stage(DecoderStream):

@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from lexigraft.plugin import native_module
+from lexigraft_text import compiled
 from lexigraft_text.decoders.stages import DecoderStream, Fragment
 
 
@@ -21,11 +21,7 @@ class Fuse:
         return _Stage()
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.decoders"):
-            return None
-        from lexigraft_text.decoders import _native
-
-        return _native.fuse()
+        return compiled.decoders.fuse()
 
 
 class _Stage(DecoderStream):

@@ -4,7 +4,8 @@ from typing import Literal, Self
 
 from attrs import field, frozen
 
-from lexigraft.plugin import Fields, must_be, native_module
+from lexigraft.plugin import Fields, must_be
+from lexigraft_text import compiled
 from lexigraft_text.decoders.stages import DecoderStream, Fragment, keep_literal
 from lexigraft_text.options import is_character, is_one_of
 
@@ -44,11 +45,7 @@ class Metaspace:
         return _Stage(self)
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.decoders"):
-            return None
-        from lexigraft_text.decoders import _native
-
-        return _native.metaspace(self.replacement, self.prepend_scheme != "never")
+        return compiled.decoders.metaspace(self.replacement, self.prepend_scheme != "never")
 
 
 class _Stage(DecoderStream):

@@ -5,7 +5,8 @@ from typing import Any, Self
 from attrs import field, frozen
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Fields, limits, must_be, native_module
+from lexigraft.plugin import Fields, limits, must_be
+from lexigraft_text import compiled
 from lexigraft_text.decoders.stages import DecoderStream, EachToken, Fragment, keep_literal
 from lexigraft_text.patterns import Pattern, check_pattern, find_spans, read_pattern, write_pattern
 from lexigraft_text.patterns.pattern import native_searcher
@@ -58,11 +59,7 @@ class Replace:
         if not self._literal:
             searcher = native_searcher(self.pattern)
             return searcher and searcher.decoder(self.content)
-        if not native_module("lexigraft_text.decoders"):
-            return None
-        from lexigraft_text.decoders import _native
-
-        return _native.replace(self._literal, self.content)
+        return compiled.decoders.replace(self._literal, self.content)
 
 
 class _Stage(DecoderStream):

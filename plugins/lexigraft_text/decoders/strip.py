@@ -3,7 +3,8 @@
 from attrs import field, frozen
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import limits, must_be, native_module
+from lexigraft.plugin import limits, must_be
+from lexigraft_text import compiled
 from lexigraft_text.decoders.stages import DecoderStream, Fragment, keep_literal
 from lexigraft_text.options import is_character
 
@@ -46,12 +47,8 @@ class Strip:
         return _Stage(self)
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.decoders"):
-            return None
-        from lexigraft_text.decoders import _native
-
         most = limits.MAX_REWRITTEN_BYTES
-        return _native.strip(self.content, min(self.start, most), min(self.stop, most))
+        return compiled.decoders.strip(self.content, min(self.start, most), min(self.stop, most))
 
 
 class _Stage(DecoderStream):

@@ -2,7 +2,8 @@
 
 from attrs import field, frozen
 
-from lexigraft.plugin import must_be, native_module
+from lexigraft.plugin import must_be
+from lexigraft_text import compiled
 from lexigraft_text.decoders.stages import DecoderStream, EachToken, keep_literal
 
 # Applied in this order. Each starts with a space.
@@ -43,8 +44,4 @@ class WordPiece:
         return EachToken(self._rewrite)
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.decoders"):
-            return None
-        from lexigraft_text.decoders import _native
-
-        return _native.wordpiece(self.prefix, _CLEANUPS if self.cleanup else ())
+        return compiled.decoders.wordpiece(self.prefix, _CLEANUPS if self.cleanup else ())

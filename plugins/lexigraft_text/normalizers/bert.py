@@ -6,8 +6,8 @@ from itertools import compress
 
 import attrs
 
-from lexigraft.plugin import Rewriter, must_be, native_module
-from lexigraft_text import unicode
+from lexigraft.plugin import Rewriter, must_be
+from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
 from lexigraft_text.normalizers.forms import decompose
 from lexigraft_text.normalizers.tracing import TracedChar, edits_between, trace
@@ -67,11 +67,7 @@ class BertNormalizer(Rewriter):
             yield from edits_between(text, *stretch.span(), chars)
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.normalizers"):
-            return None
-        from lexigraft_text.normalizers import _native
-
-        return _native.bert(unicode.table, *self._switches())
+        return compiled.normalizers.bert(unicode.table, *self._switches())
 
 
 Bert = BertNormalizer

@@ -6,7 +6,8 @@ from typing import Final
 
 import attrs
 
-from lexigraft.plugin import Rewriter, native_module
+from lexigraft.plugin import Rewriter
+from lexigraft_text import compiled
 from lexigraft_text.aliases import Edit
 
 # A byte that is a visible character of Latin-1 stands for itself. The others take U+0100 and onwards, in order.
@@ -55,8 +56,4 @@ class ByteLevel(Rewriter):
         return _as_byte_characters(text)
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.normalizers"):
-            return None
-        from lexigraft_text.normalizers import _native
-
-        return _native.byte_level(ALPHABET)
+        return compiled.normalizers.byte_level(ALPHABET)

@@ -6,8 +6,8 @@ from functools import cache
 
 import attrs
 
-from lexigraft.plugin import Rewriter, native_module
-from lexigraft_text import unicode
+from lexigraft.plugin import Rewriter
+from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
 
 _NMT = {
@@ -28,11 +28,7 @@ class _CharacterMap(Rewriter):
         return ((at, at + 1, changes[char]) for at, char in enumerate(text) if char in changes)
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.normalizers"):
-            return None
-        from lexigraft_text.normalizers import _native
-
-        return _native.character_map(self._changes())
+        return compiled.normalizers.character_map(self._changes())
 
 
 @attrs.frozen

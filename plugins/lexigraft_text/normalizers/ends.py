@@ -5,8 +5,8 @@ from typing import ClassVar, Self
 
 import attrs
 
-from lexigraft.plugin import Fields, Rewriter, must_be, native_module
-from lexigraft_text import unicode
+from lexigraft.plugin import Fields, Rewriter, must_be
+from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
 
 
@@ -42,11 +42,7 @@ class Strip(Rewriter):
             yield end, len(text), ""
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.normalizers"):
-            return None
-        from lexigraft_text.normalizers import _native
-
-        return _native.strip(unicode.table, self.left, self.right)
+        return compiled.normalizers.strip(unicode.table, self.left, self.right)
 
 
 @attrs.frozen
@@ -70,8 +66,4 @@ class Prepend(Rewriter):
             yield 0, 1, self.prepend + text[0]
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.normalizers"):
-            return None
-        from lexigraft_text.normalizers import _native
-
-        return _native.prepend(self.prepend)
+        return compiled.normalizers.prepend(self.prepend)

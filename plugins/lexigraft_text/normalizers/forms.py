@@ -8,8 +8,8 @@ from typing import ClassVar
 
 import attrs
 
-from lexigraft.plugin import Rewriter, native_module
-from lexigraft_text import unicode
+from lexigraft.plugin import Rewriter
+from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
 from lexigraft_text.normalizers.tracing import TracedChar, edits_between, trace
 
@@ -81,11 +81,7 @@ class _Form(Rewriter):
             yield from edits_between(text, *stretch.span(), compose(chars) if self._composed else chars)
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.normalizers"):
-            return None
-        from lexigraft_text.normalizers import _native
-
-        return _native.normal_form(unicode.table, self._compatible, self._composed)
+        return compiled.normalizers.normal_form(unicode.table, self._compatible, self._composed)
 
 
 class NFD(_Form):

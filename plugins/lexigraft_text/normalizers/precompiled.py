@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import attrs
 
-from lexigraft.plugin import Rewriter, must_be, native_module
-from lexigraft_text import unicode
+from lexigraft.plugin import Rewriter, must_be
+from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
 from lexigraft_text.normalizers.charsmap import Charsmap
 from lexigraft_text.normalizers.graphemes import clusters
@@ -50,8 +50,4 @@ class Precompiled(Rewriter):
                 yield from ((at, at + 1, match[1]) for at in range(start, end) if (match := look_up(text[at].encode())))
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.normalizers"):
-            return None
-        from lexigraft_text.normalizers import _native
-
-        return _native.precompiled(unicode.table, self._charsmap.trie, self._charsmap.values)
+        return compiled.normalizers.precompiled(unicode.table, self._charsmap.trie, self._charsmap.values)

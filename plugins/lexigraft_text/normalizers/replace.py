@@ -6,8 +6,8 @@ from typing import ClassVar, Self
 
 import attrs
 
-from lexigraft.plugin import Fields, Rewriter, must_be, native_module
-from lexigraft_text import unicode
+from lexigraft.plugin import Fields, Rewriter, must_be
+from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
 from lexigraft_text.patterns import Pattern, check_pattern, find_spans, read_pattern, write_pattern
 from lexigraft_text.patterns.pattern import native_searcher
@@ -51,15 +51,11 @@ class Replace(Rewriter):
                 yield start, end, self.content
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.normalizers"):
-            return None
-        from lexigraft_text.normalizers import _native
-
         if isinstance(self.pattern, str) and self.pattern:
-            return _native.replace_string(self.pattern, self.content)
+            return compiled.normalizers.replace_string(self.pattern, self.content)
         if isinstance(self.pattern, str) or not (run := re.fullmatch(_RUN, self.pattern.pattern)):
             searcher = native_searcher(self.pattern)
             return searcher and searcher.replacer(self.content)
         plain, escaped, letter, least = run.groups()
         chars = "".join(unicode.characters("onig_space")) if letter == "s" else plain or escaped or _ESCAPES[letter]
-        return _native.replace_runs(chars, int(least or 1), self.content)
+        return compiled.normalizers.replace_runs(chars, int(least or 1), self.content)

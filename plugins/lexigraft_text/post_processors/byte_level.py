@@ -4,8 +4,8 @@ from functools import cache
 
 import attrs
 
-from lexigraft.plugin import must_be, native_module
-from lexigraft_text import unicode
+from lexigraft.plugin import must_be
+from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Layout, Span
 from lexigraft_text.normalizers.byte_level import ALPHABET
 
@@ -44,11 +44,7 @@ class SpaceTrimming:
         return start, max(end - trailing, start) if trailing <= end else end
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.post_processors"):
-            return None
-        from lexigraft_text.post_processors import _native
-
-        return _native.space_trimmer(_spaces(), _CONTINUATION_BYTES, self.add_prefix_space)
+        return compiled.post_processors.space_trimmer(_spaces(), _CONTINUATION_BYTES, self.add_prefix_space)
 
 
 @attrs.frozen

@@ -3,7 +3,7 @@
 from functools import cache
 
 from lexigraft.plugin import native_module
-from lexigraft_text import unicode
+from lexigraft_text import compiled, unicode
 from lexigraft_text.patterns.char_set import CharSet
 from lexigraft_text.patterns.families import PatternFamily
 from lexigraft_text.patterns.pattern import Pattern, native_searcher
@@ -27,14 +27,10 @@ def class_kernel(
     characters from `members`, where 0 means no limit. `words` says that the pieces are about as long as words, which
     makes it worthwhile to cache their tokens.
     """
-    if not native_module("lexigraft_text.pre_tokenizers"):
-        return None
-    from lexigraft_text.pre_tokenizers import _native
-
     if behavior == "removed":
         dropped |= ~members if invert else members
     is_delimiter = not invert
-    return _native.class_splitter(
+    return compiled.pre_tokenizers.class_splitter(
         members=members.ranges,
         dropped=dropped.ranges,
         cut_before=not joins(behavior, not is_delimiter, is_delimiter),
@@ -62,11 +58,9 @@ def scanner_kernel(family: PatternFamily) -> object:
 
 @cache
 def _scanner(family: PatternFamily) -> object:
-    from lexigraft_text.pre_tokenizers import _native
-
     marks = unicode.ranges("M")
     splits_by_case = family.name == "o200k"
-    return _native.scanner(
+    return compiled.pre_tokenizers.scanner(
         name=family.name,
         contractions=family.contractions,
         most_digits=family.most_digits,

@@ -4,7 +4,8 @@ from typing import Literal
 
 import attrs
 
-from lexigraft.plugin import Rewriter, native_module
+from lexigraft.plugin import Rewriter
+from lexigraft_text import compiled
 from lexigraft_text.aliases import Edit
 
 
@@ -23,8 +24,4 @@ class PrefixIfMissing(Rewriter):
         return [] if text[0] in (" ", self.prefix) else [(0, 1, self.prefix + text[0])]
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.pre_tokenizers"):
-            return None
-        from lexigraft_text.pre_tokenizers import _native
-
-        return _native.prefix_if_missing(ord(self.prefix))
+        return compiled.pre_tokenizers.prefix_if_missing(ord(self.prefix))

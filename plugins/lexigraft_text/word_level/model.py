@@ -6,7 +6,8 @@ from typing import Any, Self
 from attrs import evolve, field, frozen
 
 from lexigraft import InvalidValueError, WordCounts
-from lexigraft.plugin import Extension, Fields, Folding, Pruning, Token, Vocab, must_be, native_module, quoted
+from lexigraft.plugin import Extension, Fields, Folding, Pruning, Token, Vocab, must_be, quoted
+from lexigraft_text import compiled
 from lexigraft_text.word_level.ranking import ranked
 
 
@@ -37,11 +38,7 @@ class WordLevel:
         return [(token_id, 0, len(word))]
 
     def kernel(self) -> object:
-        if not native_module("lexigraft_text.word_level"):
-            return None
-        from lexigraft_text.word_level import _native
-
-        return _native.word_level(self.vocab.capsule(), self.vocab.get(self.unk_token, -1))
+        return compiled.word_level.word_level(self.vocab.capsule(), self.vocab.get(self.unk_token, -1))
 
     def problems(self) -> Iterator[str]:
         if self.unk_token not in self.vocab:
