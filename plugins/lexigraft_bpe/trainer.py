@@ -1,11 +1,11 @@
 """Learning merges from word counts."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Sequence
 from itertools import chain, islice, product
 from typing import Any
 
-from attrs import evolve, field, fields, frozen
+from attrs import evolve, field, frozen
 from attrs.validators import optional
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
@@ -16,22 +16,7 @@ from lexigraft_bpe.model import BPE
 from lexigraft_bpe.pairs import index_pairs
 from lexigraft_bpe.segments import Segments, count_characters
 from lexigraft_bpe.spelling import BYTE_TOKENS, Markers, byte_lookalikes
-
-
-def _special_tokens(tokens: Iterable[str | AddedToken]) -> tuple[str | AddedToken, ...]:
-    given = tuple(tokens) if isinstance(tokens, Iterable) and not isinstance(tokens, str) else None
-    if given is None or not all(isinstance(token, str | AddedToken) for token in given):
-        raise InvalidValueError(f"special_tokens must be a list of strings or AddedTokens, not {tokens!r:.60}")
-    return given
-
-
-def _initial_alphabet(chars: Iterable[str]) -> tuple[str, ...]:
-    given = tuple(chars) if isinstance(chars, Iterable) else None
-    if given is None or not all(isinstance(char, str) for char in given):
-        raise InvalidValueError(f"initial_alphabet must be a list of characters, not {chars!r:.60}")
-    for text in given:  # checked here, because a validator would see only the first character of each
-        must_be(str)(None, fields(BpeTrainer).initial_alphabet, text)
-    return tuple(sorted({char[0] for char in given if char}))
+from lexigraft_text.trainer_options import as_alphabet, as_special_tokens
 
 
 @frozen(kw_only=True)
@@ -48,10 +33,10 @@ class BpeTrainer:
     min_frequency: int = field(default=0, validator=must_be(int))
     """A pair that is rarer is not merged."""
     show_progress: bool = field(default=True, validator=must_be(bool))
-    special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=_special_tokens)
+    special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=as_special_tokens)
     limit_alphabet: int | None = field(default=None, validator=optional(must_be(int)))
     """The most characters to keep; the rarest go first."""
-    initial_alphabet: tuple[str, ...] = field(default=(), converter=_initial_alphabet)
+    initial_alphabet: tuple[str, ...] = field(default=(), converter=as_alphabet)
     """Characters to keep even if the text lacks them. Of a longer string, the first character counts."""
     continuing_subword_prefix: str | None = field(default=None, validator=optional(must_be(str)))
     """None keeps that of the model that is being replaced, as for the suffix."""
@@ -151,13 +136,12 @@ class BpeTrainer:
         keep: Sequence[Sequence[str]] = (),
         min_frequency: int = 1,
         max_token_length: int | None = None,
-        progress: Callable[[int], object] | None = None,
     ) -> list[tuple[str, str]]:
         """Up to `new_tokens` merges for words that are already cut into tokens, the most frequent first.
 
         A merge makes its left token followed by what comes after `prefix` in its right one. Each makes a different
         token, which is in no word, is not `forbidden`, and has at most `max_token_length` characters after the prefix.
-        Neighbours in a word of `keep` are never merged. `progress` is told how many merges there are so far.
+        Neighbours in a word of `keep` are never merged.
 
         >>> BpeTrainer.learn_merges([["un", "##do"], ["un", "##do", "##ne"]], [3, 1], new_tokens=5, prefix="##")
         [('un', '##do'), ('undo', '##ne')]
@@ -182,9 +166,4 @@ class BpeTrainer:
             allows=allows,
             keep=Segments.of((map(ids.__getitem__, word) for word in keep), [1] * len(keep)),
         )
-        pairs = []
-        for _, left, right, _ in islice(merges, new_tokens):
-            pairs.append((names[left], names[right]))
-            if progress:
-                progress(len(pairs))
-        return pairs
+        return [(names[left], names[right]) for _, left, right, _ in islice(merges, new_tokens)]

@@ -1,13 +1,13 @@
 """Learning a Unigram model from word counts."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
 
 from attrs import field, frozen
 from attrs.validators import optional
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
 from lexigraft.plugin import Training, must_be
+from lexigraft_text.trainer_options import as_alphabet, as_special_tokens
 from lexigraft_unigram.corpus import WeightedWords
 from lexigraft_unigram.fitting import PieceSelection, Schedule, seed_count
 from lexigraft_unigram.model import BYTE_TOKENS, Unigram
@@ -23,19 +23,6 @@ from lexigraft_unigram.seeds import (
 )
 
 
-def _as_tuple(items: Any) -> Any:
-    """Leaves what is not a collection for the validator to refuse. A set is sorted, to keep the result repeatable."""
-    if isinstance(items, set | frozenset):
-        return tuple(sorted(items, key=str))
-    return tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else items
-
-
-def _list_of(wanted: str, kinds: tuple[type, ...]) -> Any:
-    return must_be(
-        f"a list of {wanted}", lambda items: isinstance(items, tuple) and all(isinstance(item, kinds) for item in items)
-    )
-
-
 @frozen(kw_only=True)
 class UnigramTrainer:
     """Starts from the substrings that cover the most text, and drops those that it misses least until the rest fit.
@@ -49,10 +36,8 @@ class UnigramTrainer:
     vocab_size: int = field(default=8000, validator=must_be(int, least=1))
     """The most tokens in all: the alphabet, the bytes and the added tokens count too."""
     show_progress: bool = field(default=True, validator=must_be(bool))
-    special_tokens: Sequence[str | AddedToken] = field(
-        default=(), converter=_as_tuple, validator=_list_of("str or AddedToken", (str, AddedToken))
-    )
-    initial_alphabet: Sequence[str] = field(default=(), converter=_as_tuple, validator=_list_of("characters", (str,)))
+    special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=as_special_tokens)
+    initial_alphabet: tuple[str, ...] = field(default=(), converter=as_alphabet)
     """Characters to keep even if the text lacks them. Of a longer string, the first is taken."""
     shrinking_factor: float = field(
         default=0.75,
@@ -102,7 +87,7 @@ class UnigramTrainer:
         return Unigram(pieces, 0 if unk_token else None, byte_fallback, sampling.alpha, sampling.nbest_size)
 
     def _learn(self, corpus: WeightedWords, controls: Iterable[str], job: Training) -> list[tuple[str, float]]:
-        alphabet = {*corpus.alphabet(), *(text[0] for text in self.initial_alphabet if text)}
+        alphabet = {*corpus.alphabet(), *self.initial_alphabet}
         alphabet.update(job.respelling.alphabet if job.respelling else ())
         room = job.room(self.vocab_size, alphabet.union(controls))
 

@@ -1,22 +1,14 @@
 """Learning a WordPiece vocabulary from word counts."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from attrs import evolve, field, frozen
 from attrs.validators import optional
 
-from lexigraft import AddedToken, InvalidValueError, WordCounts
+from lexigraft import AddedToken, WordCounts
 from lexigraft.plugin import Training, must_be, warn
+from lexigraft_text.trainer_options import as_alphabet, as_special_tokens
 from lexigraft_wordpiece.model import WordPiece
-
-
-def _as_tuple(values: Any) -> Any:
-    return tuple(values) if isinstance(values, Iterable) and not isinstance(values, str) else values
-
-
-def _characters(chars: Any) -> Any:
-    return tuple(chars) if isinstance(chars, Iterable) else chars
 
 
 @frozen(kw_only=True)
@@ -32,16 +24,16 @@ class WordPieceTrainer:
     min_frequency: int = field(default=0, validator=must_be(int))
     """A pair that is rarer is not merged."""
     show_progress: bool = field(default=True, validator=must_be(bool))
-    special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=_as_tuple)
+    special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=as_special_tokens)
     limit_alphabet: int | None = field(default=None, validator=optional(must_be(int)))
     """The most characters to keep; the rarest go first."""
-    initial_alphabet: tuple[str, ...] = field(default=(), converter=_characters)
+    initial_alphabet: tuple[str, ...] = field(default=(), converter=as_alphabet)
     """Characters to keep even if the text lacks them."""
     continuing_subword_prefix: str | None = field(default=None, validator=optional(must_be(str)))
     """None keeps that of the model that is being replaced, or else means "##"."""
     end_of_word_suffix: str | None = field(default=None, validator=optional(must_be(str)))
     """Ignored, with a warning: the model never writes a suffix, so tokens that had one could not be produced."""
-    max_token_length: int | None = field(default=None, validator=optional(must_be(int)))
+    max_token_length: int | None = field(default=None, validator=optional(must_be(int, least=1)))
     """The most characters in a token, its prefix aside."""
     split_digits: bool = field(default=False, validator=must_be(bool))
     """Whether each digit stays a token of its own."""
@@ -49,12 +41,6 @@ class WordPieceTrainer:
     """None keeps that of the model that is being replaced, or else means "[UNK]"."""
 
     def __attrs_post_init__(self) -> None:
-        for name, kind in (("special_tokens", str | AddedToken), ("initial_alphabet", str)):
-            values = getattr(self, name)
-            if not isinstance(values, tuple) or not all(isinstance(value, kind) for value in values):
-                raise InvalidValueError(f"{name} must be a list of strings, not {values!r:.60}")
-        if self.max_token_length == 0:
-            raise InvalidValueError("max_token_length must be at least 1, or None for no limit")
         if self.end_of_word_suffix:
             warn("end_of_word_suffix is ignored, because a WordPiece model never writes one")
 

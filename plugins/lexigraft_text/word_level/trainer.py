@@ -1,26 +1,13 @@
 """Choosing the most frequent words."""
 
-from collections.abc import Iterable
-
 from attrs import field, frozen
 from attrs.validators import optional
 
-from lexigraft import AddedToken, InvalidValueError, WordCounts
+from lexigraft import AddedToken, WordCounts
 from lexigraft.plugin import Training, Vocab, must_be
-from lexigraft_text.options import as_tuple
+from lexigraft_text.trainer_options import as_special_tokens
 from lexigraft_text.word_level.model import WordLevel
 from lexigraft_text.word_level.ranking import ranked
-
-
-def _special_tokens(tokens: Iterable[str | AddedToken]) -> tuple[str | AddedToken, ...]:
-    given = as_tuple(tokens)
-    if (
-        isinstance(tokens, str)
-        or not isinstance(given, tuple)
-        or not all(isinstance(t, str | AddedToken) for t in given)
-    ):
-        raise InvalidValueError(f"WordLevelTrainer: special_tokens must be a list of strings, not {tokens!r:.60}")
-    return given
 
 
 @frozen(kw_only=True)
@@ -37,7 +24,7 @@ class WordLevelTrainer:
     """The largest size of the vocabulary, including added tokens."""
     min_frequency: int = field(default=0, validator=must_be(int))
     show_progress: bool = field(default=True, validator=must_be(bool))
-    special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=_special_tokens)
+    special_tokens: tuple[str | AddedToken, ...] = field(default=(), converter=as_special_tokens)
     max_token_length: int | None = field(default=None, validator=optional(must_be(int)))
     """A word with more characters stays unknown."""
     unk_token: str | None = field(default=None, validator=optional(must_be(str)))
