@@ -68,10 +68,21 @@ class BPE(BpeEncoder):
             yield f"the second token of the merges {listed(bare)} lacks the prefix {quoted(prefix)}"
 
     def explain_split(self, word: str, show: Callable[[str], str]) -> Iterator[tuple[list[str], str]]:
-        """The tokens of a word at the start and after each merge, for `lexigraft inspect`."""
-        from lexigraft_bpe.explanation import explain_split
+        """The tokens of a word at the start and after each merge, for `lexigraft inspect`. Dropout is left out."""
+        if self.ignore_merges and word in self.vocab:
+            yield [word], "the whole word is a token, so the merges are ignored"
+            return
+        ids, ranks = [symbol[0] for symbol in self._symbols(self._markers.mark(word))], self.merges.ranks
 
-        return explain_split(self, word, show)
+        def tokens() -> list[str]:
+            return [self.vocab.token(token_id) or "" for token_id in ids]
+
+        yield tokens(), "before any merge"
+        while merges := [(ranks[pair], at) for at in range(len(ids) - 1) if (pair := (ids[at], ids[at + 1])) in ranks]:
+            (rank, made), at = min(merges, key=lambda merge: (merge[0][0], merge[1]))
+            left, right = tokens()[at : at + 2]
+            ids[at : at + 2] = [made]
+            yield tokens(), f"merge {rank:,} joins {show(left)} and {show(right)}"
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         """Return a model in which some tokens have new names. Tokens that encoding relies on cannot be renamed."""

@@ -11,15 +11,7 @@ from attrs.validators import optional
 
 from lexigraft import InvalidValueError, WordCounts
 from lexigraft.plugin import Extension, Fields, Folding, Pruning, Token, Vocab, listed, must_be, native_module, quoted
-from lexigraft_unigram.lattice import (
-    LatticeBuilder,
-    Path,
-    backtrack,
-    best_paths,
-    sample_among,
-    sample_path,
-    viterbi,
-)
+from lexigraft_unigram.lattice import LatticeBuilder, Path, backtrack, best_paths, sample_among, sample_path, viterbi
 from lexigraft_unigram.pieces import UNKNOWN_PENALTY, UNTRAINED, Pieces, as_pieces
 from lexigraft_unigram.single_precision import single, viterbi_after
 
@@ -211,9 +203,14 @@ class Unigram:
 
     def explain_split(self, word: str, show: Callable[[str], str]) -> Iterator[tuple[list[str], str]]:
         """The three best splits of a word with their scores, for `lexigraft inspect`."""
-        from lexigraft_unigram.explanation import explain_split
-
-        return explain_split(self.nbest(word, 3), self.vocab, self._pieces.scores, word)
+        for place, (tokens, total) in enumerate(self.nbest(word, 3), 1):
+            pieces = [self.vocab.token(token_id) or "" for token_id, _, _ in tokens]
+            remark = f"{'the best path' if place == 1 else f'path {place}'} scores {total:.2f}"
+            if "".join(pieces) != word:
+                remark += ", with a penalty for each character that is no piece"
+            elif len(pieces) > 1:
+                remark += f" ({' '.join(f'{self._pieces.scores[piece]:+.2f}' for piece in pieces)})"
+            yield pieces, remark
 
     def problems(self) -> Iterator[str]:
         if repeated := [piece for piece, at in zip(*self.vocab.rows(), strict=True) if self.vocab[piece] != at]:

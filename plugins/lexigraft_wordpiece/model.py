@@ -92,9 +92,16 @@ class WordPiece:
 
     def explain_split(self, word: str, show: Callable[[str], str]) -> Iterator[tuple[list[str], str]]:
         """The longest match at each place of a word, for `lexigraft inspect`."""
-        from lexigraft_wordpiece.explanation import explain_split
-
-        return explain_split(self._splitter, self.unk_token, self.max_input_chars_per_word, word, show)
+        if len(word) > (most := self.max_input_chars_per_word):
+            yield [self.unk_token], f"the word has more than {most} characters, so it is unknown"
+            return
+        pieces, rest = self._splitter.split(word), word
+        for at, piece in enumerate(pieces):
+            if piece not in self.vocab:
+                yield [self.unk_token], f"no token matches at {show(rest)}, so the whole word is unknown"
+                return
+            yield pieces[: at + 1], f"the longest match at {show(rest)} is {show(piece)}"
+            rest = self.continuing_subword_prefix + rest[len(piece) :]
 
     def problems(self) -> Iterator[str]:
         if self.unk_token not in self.vocab:
