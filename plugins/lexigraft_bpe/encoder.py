@@ -108,6 +108,16 @@ class BpeEncoder:
     def _markers(self) -> Markers:
         return Markers(self.continuing_subword_prefix or "", self.end_of_word_suffix or "")
 
+    @cached_property
+    def _stand_ins(self) -> tuple[str, ...]:
+        """The tokens whose names are not the text that they stand for: the unknown token and the bytes."""
+        return self.unk_token or "", *(BYTE_TOKENS if self.byte_fallback else ())
+
+    def _merges_show_neighbours(self) -> bool:
+        """Whether the merges tell which characters can meet. For that, each must join tokens that are their text."""
+        stand_ins = self.vocab.among(["", *self._stand_ins])
+        return not (self.vocab.shared_ids() or self.merges.involve(stand_ins.values()))
+
     def kernel(self) -> object:
         encoder = self._encoder
         return encoder.kernel(self.dropout or 0.0) if encoder else None

@@ -96,8 +96,7 @@ def _missing_characters(model: BpeEncoder, words: WordCounts, job: Extension) ->
 
 def merge_rule(model: BpeEncoder, job: Extension, follow_conventions: bool = True) -> Callable[[int, int, str], bool]:
     """Make a test of whether a merge may be added."""
-    markers = model._markers
-    stand_ins = [model.unk_token or "", *(BYTE_TOKENS if model.byte_fallback else ())]
+    markers, stand_ins = model._markers, model._stand_ins
     # No text encodes to an added token that the model does not build, so only these need guarding.
     fixed = {model.vocab[token] for token in stand_ins if token in model.vocab}
     forbidden = set(job.reserved).union(stand_ins, byte_lookalikes() if model.byte_fallback else ())

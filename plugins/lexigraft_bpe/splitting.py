@@ -12,7 +12,7 @@ from attrs import field, frozen
 from lexigraft.plugin import native_module
 from lexigraft_bpe.conventions import KINDS, SPACE, Conventions, first_byte
 from lexigraft_bpe.encoder import BpeEncoder
-from lexigraft_bpe.spelling import BYTE_TOKENS, absent_bytes
+from lexigraft_bpe.spelling import absent_bytes
 
 
 @frozen
@@ -43,9 +43,7 @@ def safe_cuts(model: BpeEncoder) -> SafeCuts | None:
     vocab = model.vocab
     if SPACE not in vocab or any(model._markers) or model.ignore_merges or model.dropout:
         return None
-    # The merges tell which characters can meet only if each token's name is the text that it stands for.
-    stand_ins = ["", model.unk_token or "", *(BYTE_TOKENS if model.byte_fallback else ())]
-    if vocab.shared_ids() or model.merges.involve(vocab[token] for token in stand_ins if token in vocab):
+    if not model._merges_show_neighbours():
         return None
 
     conventions = Conventions.of(model.merges)

@@ -16,7 +16,6 @@ from lexigraft_bpe.learning import best_merges
 from lexigraft_bpe.model import BPE
 from lexigraft_bpe.pairs import index_pairs
 from lexigraft_bpe.segments import segment
-from lexigraft_bpe.spelling import BYTE_TOKENS
 from lexigraft_bpe.superwords.joints import any_prefix, free_joints, safe_joints, unbuilt_words
 from lexigraft_bpe.superwords.pipeline import Pipeline, number_of_words, refusal, sequence
 from lexigraft_bpe.superwords.runs import EncodedRuns
@@ -32,10 +31,9 @@ def _safe_runs(tokenizer: Tokenizer, model: BPE, pipeline: Pipeline, span_lines:
     respelling = tokenizer.respelling
     if (respelling.normalize(" ") if respelling else SPACE) not in model.vocab:
         raise refusal("its vocabulary has no token for a space")
-    stand_ins = [model.unk_token or "", *(BYTE_TOKENS if model.byte_fallback else ())]
-    if model.vocab.shared_ids() or model.merges.involve(model.vocab[name] for name in stand_ins if name in model.vocab):
+    if not model._merges_show_neighbours():
         raise refusal("its tokens share ids, or its merges take unknown or byte tokens, so a merge might cross any cut")
-    added = tokenizer.added_vocabulary.ids
+    added, stand_ins = tokenizer.added_vocabulary.ids, model._stand_ins
     unbuilt = [word for word in unbuilt_words(model, respelling) if word not in added and word not in stand_ins]
     # A saved file has the added tokens in its model too, where `ignore_merges` would find one that a run spells.
     apart = {*unbuilt, *added, *filter(None, stand_ins)} if model.ignore_merges else set()

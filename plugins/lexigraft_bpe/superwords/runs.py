@@ -9,7 +9,7 @@ from lexigraft.plugin import abilities, limits, native_module
 from lexigraft_bpe.conventions import SPACE
 from lexigraft_bpe.model import BPE
 from lexigraft_bpe.segments import Segments
-from lexigraft_bpe.spelling import BYTE_TOKENS, absent_bytes
+from lexigraft_bpe.spelling import absent_bytes
 
 if TYPE_CHECKING:
     from lexigraft_bpe.superwords import _native
@@ -23,9 +23,7 @@ def _safe_cuts(model: BPE, respelling: abilities.Respelling | None) -> bytes:
     The byte after is `_SPACE_CODE` at the start of a ▁, which shares its first byte with much punctuation.
     """
     vocab, table = model.vocab, bytearray(256 * 256)
-    # The merges tell which characters can meet only if each token's name is the text that it stands for.
-    stand_ins = ["", model.unk_token or "", *(BYTE_TOKENS if model.byte_fallback else ())]
-    if vocab.shared_ids() or model.merges.involve(vocab[token] for token in stand_ins if token in vocab):
+    if not model._merges_show_neighbours():
         return bytes(table)
 
     # Beside a character that the model lacks, its neighbours may meet, or unknown tokens may fuse.
