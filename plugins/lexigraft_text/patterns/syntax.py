@@ -4,6 +4,7 @@ Every character and class becomes an explicit set, so nothing depends on the fla
 that runs the pattern.
 """
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -11,7 +12,13 @@ from lexigraft.plugin import limits
 from lexigraft_text.patterns.char_set import CharSet
 from lexigraft_text.patterns.properties import cased_set, in_any_case, long_folds, property_set
 from lexigraft_text.patterns.reader import PatternReader
+from lexigraft_text.patterns.shortcuts import skips_starts
 from lexigraft_text.patterns.tree import (
+    ANY,
+    DOT,
+    LINE_FEED,
+    LINE_START,
+    TEXT_START,
     Atomic,
     Capture,
     Choice,
@@ -26,12 +33,12 @@ from lexigraft_text.patterns.tree import (
     written_size,
 )
 
-_ANY, _LINE_FEED = ~CharSet(), CharSet.of("\n")
-_TEXT_START, _TEXT_END = Look(_ANY, behind=True, negated=True), Look(_ANY, negated=True)
+_TEXT_END = Look(ANY, negated=True)
 _MOST_REPEATS = 100_000
 _QUANTIFIER = r"[?*+]|\{(?:\d+,?\d*|,\d+)\}"
 # Characters that stand for themselves under any flags, and are surely not followed by a quantifier.
 _PLAIN_TEXT = r"[^\\()\[.^$|?*+{#\s]+(?![?*+{(#\s])"
+_ONCE = r"\{1(?:,1)?\}"
 _REFUSED = {
     r"\\K": r"\K",
     r"\\[XyY]": r"a text segment (\X, \y, \Y)",
@@ -66,10 +73,16 @@ class PatternParser(PatternReader):
     def __init__(self, pattern: str) -> None:
         super().__init__(pattern)
         self.groups: list[str] = []
+        self.open_groups: list[int] = []
+        self.groups_behind: list[int] = []
         self.references: list[str] = []
         self.captures = False
         self.copies = 0  # the elements that writing out the repeats adds
         self.uses_search_start = False
+        self.behind: list[str] = []  # the openings of the look-behinds that the place is in
+        self.is_anchor = False  # whether what was last read is a bare assertion, or has one among its alternatives
+        self.text: str | None = None  # the alternatives that were last read, if they are only plain text
+        self.word_boundaries = 0
 
     def parse(self) -> Node:
         self.check_size(len(self.pattern))
@@ -85,7 +98,22 @@ class PatternParser(PatternReader):
             if any(self.groups) and any(name.isdigit() for name in self.references):
                 self.fail("a reference by number cannot be used beside named groups")
         self.check_size(written_size(tree))
+        if skips_starts(tree):
+            self.refuse(r'an assertion such as \b before a leading ".*" or ".+"')
         return tree
+
+    def _refuse_in_look_behind(self, construct: str) -> None:
+        """Oniguruma steps back and matches forwards, where we match backwards. Only plain constructs agree."""
+        if self.behind:
+            self.refuse(f"{construct} in a look-behind")
+
+    def _check_look_behind(self, body: Node, *, has_boundary: bool) -> None:
+        if has_boundary and may_be_empty(body):  # at the start of a text Oniguruma then sees no character
+            self.refuse(r"\b or \B in a look-behind that can match nothing")
+        for option in body.options if isinstance(body, Choice) else [body]:
+            items = option.items if isinstance(option, Series) else ()
+            if items and all(isinstance(item, Repeat) and not item.least for item in items):
+                self.refuse("a look-behind of nothing but optional parts")  # Oniguruma fails to compile it
 
     def check_size(self, size: int) -> None:
         if size > limits.MAX_PATTERN_SIZE:
@@ -105,7 +133,9 @@ class PatternParser(PatternReader):
         self.check_depth(depth)
         options = [self._sequence(flags, depth)]
         while self.take(r"\|"):
+            is_anchor = self.is_anchor
             options.append(self._sequence(flags, depth))
+            self.is_anchor, self.text = self.is_anchor or is_anchor, None
         return _either(options)
 
     def _sequence(self, flags: frozenset[str], depth: int) -> Node:
@@ -116,10 +146,14 @@ class PatternParser(PatternReader):
                 literal += plain[0]
             self._skip_comments(flags)
             if self.peek(r"[|)]|\Z"):
+                self.is_anchor &= len(items) == 1 and not literal
+                self.text = None if items else literal
                 return _in_turn([*items, *self._literal(literal, flags)])
+            self.is_anchor = False
             atom = self._atom(flags, depth)
             self._skip_comments(flags)
             if isinstance(atom, str):
+                self.take(rf"{_ONCE}(?!{_QUANTIFIER})")
                 if not self.peek(_QUANTIFIER):
                     literal += atom
                     continue
@@ -130,6 +164,8 @@ class PatternParser(PatternReader):
     def _literal(self, text: str, flags: frozenset[str]) -> list[Node]:
         if "i" not in flags:
             return list(map(_only, text))
+        if self.behind:  # where Oniguruma takes no character for several
+            return list(map(_spelling_of, text))
         items, at, folds = [], 0, long_folds()
         while at < len(text):
             size = next((size for size in (3, 2, 1) if text[at : at + size].casefold() in folds), 0)
@@ -153,10 +189,12 @@ class PatternParser(PatternReader):
         if self.take(r"\["):
             return self._class(flags, depth + 1)
         if found := self.take(r"\.|\\[NO]"):
-            return _ANY if found[0] == r"\O" or (found[0] == "." and "m" in flags) else ~_LINE_FEED
+            return ANY if found[0] == r"\O" or (found[0] == "." and "m" in flags) else DOT
         if self.take(r"\\R"):
-            return Atomic(Choice((Series((CharSet.of("\r"), _LINE_FEED)), CharSet.of("\n\v\f\r\x85\u2028\u2029"))))
+            self._refuse_in_look_behind(r"\R")
+            return Atomic(Choice((Series((CharSet.of("\r"), LINE_FEED)), CharSet.of("\n\v\f\r\x85\u2028\u2029"))))
         if found := self.take(r"[$^]|\\[AzZbBG]"):
+            self.is_anchor = True
             return self._anchor(found[0])
         if found := self.take(r"\\k<([^>]*)>|\\k'([^']*)'|\\([1-9])(?!\d)"):
             return self._reference(found[1] or found[2] or found[3] or "", flags)
@@ -176,18 +214,21 @@ class PatternParser(PatternReader):
         return _either([members, *map(_spelling_of, longer)])
 
     def _anchor(self, anchor: str) -> Node:
+        if anchor in (r"\z", r"\Z"):
+            self._refuse_in_look_behind(anchor)
         match anchor:
             case "^":
-                return Choice((_TEXT_START, Series((Look(_LINE_FEED, behind=True), Look(_ANY)))))
+                return LINE_START
             case "$":
-                return Look(~_LINE_FEED, negated=True)
+                return Look(DOT, negated=True)
             case r"\A":
-                return _TEXT_START
+                return TEXT_START
             case r"\z":
                 return _TEXT_END
             case r"\Z":
-                return Choice((_TEXT_END, Look(Series((_LINE_FEED, _TEXT_END)))))
+                return Choice((_TEXT_END, Look(Series((LINE_FEED, _TEXT_END)))))
             case r"\b" | r"\B":
+                self.word_boundaries += 1
                 word = self.counted(property_set("word", in_brackets=False) or CharSet())
                 after_word = Look(word, behind=True), Look(word, negated=anchor == r"\b")
                 after_other = Look(word, behind=True, negated=True), Look(word, negated=anchor == r"\B")
@@ -197,12 +238,14 @@ class PatternParser(PatternReader):
 
     def _reference(self, name: str, flags: frozenset[str]) -> Node:
         numbers = [at for at, group in enumerate(self.groups, 1) if name and name in (group, str(at))]
-        if len(numbers) != 1:
+        if len(numbers) != 1 or numbers[0] in self.open_groups:
             self.fail(f"the reference to group {name} must follow exactly one such group")
+        if numbers[0] in self.groups_behind:
+            self.refuse("a reference to a group in a look-behind")
         self.references.append(name)
         return Reference(numbers[0], "i" in flags)
 
-    def _group(self, flags: frozenset[str], depth: int) -> Node:
+    def _group(self, flags: frozenset[str], depth: int) -> Node | str:
         opening, number = "", 0
         if found := self.take(r"\?(?:<?[=!]|>)"):
             opening = found[0]
@@ -210,24 +253,50 @@ class PatternParser(PatternReader):
             flags = (flags | set(found[1])) - set(found[2] or "")
             if found[3] == ")":
                 # It holds to the end of the enclosing group, and takes the later alternatives with it.
-                return self._alternatives(flags, depth)
+                rest, self.is_anchor = self._alternatives(flags, depth), False
+                return rest
+            opening = found[0] if found[0] == "?:" else ""
         elif found := self.take(r"(?!\?)|\?<([^\W\d]\w*)>|\?'([^\W\d]\w*)'"):
+            if "?<!" in self.behind:
+                self.refuse("a capturing group in a negative look-behind")
             self.groups.append(found[1] or found[2] or "")
-            number = len(self.groups) if self.captures else 0
+            number = len(self.groups)
+            self.groups_behind += [number] if self.behind else []
         else:
             self.refuse(f'the group "({self.pattern[self.at : self.at + 2]}"')
+        if opening in ("?=", "?!", "?>"):
+            self._refuse_in_look_behind("an atomic group" if opening == "?>" else "a look-ahead")
+        if opening == "?<!" and "?<=" in self.behind:
+            self._refuse_in_look_behind("a negative look-behind")
+        outer, boundaries = self.behind, self.word_boundaries
+        self.behind = [*outer, opening] if "<" in opening else outer
+        self.open_groups.append(number)
         inner = self._alternatives(flags, depth)
+        self.open_groups.pop()
+        self.behind = outer
         if not self.take(r"\)"):
             self.fail('a "(" is not closed')
+        if opening == "?:" and self.text is not None:
+            return self.text  # it joins the text around it, which matters where "s(?:s)" is to match "ß"
+        if "<" in opening:
+            if opening == "?<!" and may_be_empty(inner):
+                self._refuse_in_look_behind("a negative look-behind that can match nothing")
+            self._check_look_behind(inner, has_boundary=self.word_boundaries > boundaries)
+        is_look = opening.endswith(("=", "!"))
+        self.is_anchor = is_look or (self.is_anchor and opening == "?:")
         if opening == "?>":
             return Atomic(inner)
-        if opening:
+        if is_look:
             return Look(inner, behind="<" in opening, negated="!" in opening)
-        return Capture(inner, number) if number else inner
+        return Capture(inner, number) if number and self.captures else inner
 
     def _repeated(self, item: Node, flags: frozenset[str], depth: int) -> Node:
         while found := self.take(_QUANTIFIER):
             self.check_depth(depth := depth + 1)
+            if self.is_anchor:
+                self.fail("an anchor or a look-around cannot be repeated")
+            if re.fullmatch(_ONCE, found[0]) and isinstance(item, Series) and self.peek(_QUANTIFIER):
+                self.refuse("a repeat of {1}")  # Oniguruma would repeat only the last character
             if found[0] in "?*+":
                 least, most = int(found[0] == "+"), 1 if found[0] == "?" else None
                 manner = self.take(r"[?+]")
@@ -243,6 +312,11 @@ class PatternParser(PatternReader):
                 if suffix:
                     self.refuse("a lazy repeat whose counts run backwards")
                 least, most, suffix = most, least, "+"
+            if suffix == "+":
+                self._refuse_in_look_behind("a possessive repeat")
+            # Whether a round that takes nothing ends such a repeat depends on how large Oniguruma's code for it is.
+            if max(least, most or 0) > 1 and may_be_empty(item):
+                self.refuse("a counted repeat of something that can match nothing")
             if least:
                 self.copies += written_size(item) * least
             item = Repeat(item, least, most, suffix)

@@ -56,6 +56,12 @@ class SearchStart(NamedTuple):
 
 Node: TypeAlias = CharSet | Series | Choice | Repeat | Look | Atomic | Capture | Reference | SearchStart
 
+# The parser gives these very objects for `(?m).`, `.`, `\A` and `^`, so they can be told from equal ones.
+ANY, LINE_FEED = ~CharSet(), CharSet.of("\n")
+DOT = ~LINE_FEED
+TEXT_START = Look(ANY, behind=True, negated=True)
+LINE_START = Choice((TEXT_START, Series((Look(LINE_FEED, behind=True), Look(ANY)))))
+
 
 def children(node: Node) -> tuple[Node, ...]:
     match node:

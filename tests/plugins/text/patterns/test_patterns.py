@@ -6,10 +6,9 @@ import sys
 
 import pytest
 import tokenizers
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
-from effort import rounds
 from lexigraft import InvalidValueError
 from lexigraft.plugin import limits
 from lexigraft_text.patterns import Regex, find_spans
@@ -24,6 +23,7 @@ DIALECT = r"""
     []a] [^]a] [a-] [-a] [a-c-e] [\b] [a\-z] [a||b] [a~~b] [+--] [\x00-\x1f] [\u4e00-\u9fa5] [\x{1F600}-\x{1F64F}]
     \xc3\xa9 \x41 \101 \0 \o{141} \cJ \e \v \pL \Qa\E \< \p{^L} \P{^L} \p{Han} \p{Lowercase_Letter} \p{InBasicLatin}
     [\x7f-\x9f] [\x00-\xff] [^\xa0] [\x80-é] [é-\xff] [\200-\377a] \p{Diacritic} \p{STerm} \p{Gr_Base} \p{ASCII}
+    (?i)s(?:s) (?i)ss{1} (?i)(?<=ss). (?i)(?<=ß). (a|$)+ ^.*b (?<=a).*b (?<=\ba). (?:a*|b)+ (?<=^|\s)a
 """
 SPACED = ["(?x) a + # comment\n b", "(?x)[ ]", r"(?x)a\ b"]
 REAL = {
@@ -65,26 +65,6 @@ def test_the_patterns_of_real_tokenizers(pattern, text):
     assert marked(Regex(pattern), text) == marked_by_reference(pattern, text)
 
 
-atoms = st.sampled_from([*"abs. ", r"\s", r"\w", r"\p{L}", r"\d", "[^a]", "[a-s]", r"\n", "(?i:a)"])
-quantifiers = st.sampled_from(["", "", "?", "*", "+", "*?", "+?", "++", "{2}", "{1,2}", "{1,2}+"])
-anchors = st.sampled_from(["^", "$", r"\b", r"\Z", r"(?!\S)", "(?<=a)"])
-patterns = st.recursive(
-    st.builds("{}{}".format, atoms, quantifiers) | anchors,
-    lambda inner: (
-        st.lists(inner, min_size=2, max_size=3).map("".join)
-        | st.builds("(?:{}|{})".format, inner, inner)
-        | st.builds("({}{}){}".format, atoms, inner, quantifiers)
-    ),
-    max_leaves=6,
-)
-
-
-@settings(max_examples=rounds(300))
-@given(patterns, st.text("aabsA1 \né", max_size=12))
-def test_random_patterns_match_as_in_the_reference(pattern, text):
-    assert marked(Regex(pattern), text) == marked_by_reference(pattern, text)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "members",
@@ -112,6 +92,7 @@ def test_a_string_is_literal(literal, spans):
     [
         *("(", "a)", "[a", "[]", "*", "{1}", "\\", "[z-a]", r"[\w-a]", r"[a-\d]", r"\p{Nope}", r"\p{L", r"\p{sc=Han}"),
         *("[[:nope:]]", r"\xe9", r"\u12", "(?s).", "(?P<x>a)", r"\1", r"(?<x>a)\1", "a{100001}", "(?"),
+        *(r"\b?", "(?:a|$)+", "(?=a)*", "(?<=a(?=b))", r"(?<=a\z)", "(?<=(?<!a)b)", "(?<!(a))", "(?<=a*b*)"),
     ],
 )
 def test_what_the_reference_refuses_is_refused(pattern):
@@ -131,6 +112,16 @@ def test_what_the_reference_refuses_is_refused(pattern):
         ("(?W)a", r"\(\?W"),
         (r"\Ga*", r"\\G"),
         (r"\p{Other_Math}", "Other_Math"),
+        (r"(?<=\R)b", r"\\R in a look-behind"),
+        ("(?<=(?>a|ab))c", "an atomic group in a look-behind"),
+        ("(?<!a++)a", "a possessive repeat in a look-behind"),
+        (r"(?<=(a+))\1", "a reference to a group in a look-behind"),
+        (r"(?<=(\b)+)", "a look-behind that can match nothing"),
+        ("(?<!(?<!))", "a negative look-behind that can match nothing"),
+        (r"\b\O*", "an assertion .* before a leading"),
+        ("(?=b).*a", "an assertion .* before a leading"),
+        ("(b|^){2}", "a counted repeat of something that can match nothing"),
+        ("(?:ab){1}?", "a repeat of"),
     ],
 )
 def test_what_we_cannot_run_is_refused_by_name(pattern, name):

@@ -1,6 +1,7 @@
 """The native searcher finds what the Python definition finds, for any pattern."""
 
 import random
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -25,19 +26,24 @@ GROUPS = ["(?:", "(?:", "(?:", "(?=", "(?!", "(?<=", "(?<!", "(?>"]
 
 
 def random_pattern(generator, depth=3):
+    """A pattern that is not refused."""
+    while True:
+        with suppress(InvalidValueError):
+            return Regex(any_pattern(generator, depth)).pattern
+
+
+def any_pattern(generator, depth):
     match generator.randrange(7 if depth else 3):
         case 0 | 1:
             return generator.choice(ATOMS) + generator.choice(["", generator.choice(QUANTIFIERS)])
         case 2:
             return generator.choice(generator.choice([ATOMS, ANCHORS]))
         case 3 | 4:
-            return "".join(random_pattern(generator, depth - 1) for _ in range(generator.randint(2, 3)))
+            return "".join(any_pattern(generator, depth - 1) for _ in range(generator.randint(2, 3)))
         case 5:
-            return "(?:{})".format(
-                "|".join(random_pattern(generator, depth - 1) for _ in range(generator.randint(2, 3)))
-            )
+            return "(?:{})".format("|".join(any_pattern(generator, depth - 1) for _ in range(generator.randint(2, 3))))
     opening = generator.choice(GROUPS)
-    return f"{opening}{random_pattern(generator, depth - 1)})" + generator.choice(QUANTIFIERS) * (opening == "(?:")
+    return f"{opening}{any_pattern(generator, depth - 1)})" + generator.choice(QUANTIFIERS) * (opening == "(?:")
 
 
 def random_text(generator, lengths=(1, 1, 1, 2, 3)):
@@ -78,7 +84,7 @@ def test_a_long_list_of_words_keeps_its_order_of_preference(native, generator):
 @settings(max_examples=rounds(60))
 @given(generators, st.sampled_from([r"\1", r"(?i:\1)+", r"(?<=\1.)", r"\1|\Ga"]))
 def test_back_references_match_alike(native, generator, ending):
-    step = General(Regex(f"({random_pattern(generator, 1)}a?.){random_pattern(generator, 0)}{ending}"), "isolated")
+    step = General(Regex(f"(a?.{random_pattern(generator, 1)}){random_pattern(generator, 0)}{ending}"), "isolated")
     split = native(step)
     for _ in range(8):
         text = random_text(generator) + "éÉaAkK\u212a"
