@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from lexigraft_transformers.grafting.command import graft
     from lexigraft_transformers.grafting.models import fit_tokenizer, graft_model
     from lexigraft_transformers.grafting.report import GraftReport
+    from lexigraft_transformers.untrained import untrained_tokens
 else:
     __getattr__ = lazy_loader.attach(
         __name__,
@@ -29,6 +30,7 @@ else:
             "grafting.command": ["graft"],
             "grafting.models": ["fit_tokenizer", "graft_model"],
             "grafting.report": ["GraftReport"],
+            "untrained": ["untrained_tokens"],
         },
     )[0]
 
@@ -49,6 +51,7 @@ __all__ = [
     "graft",
     "graft_checkpoint",
     "graft_model",
+    "untrained_tokens",
     "use_lexigraft",
 ]
 

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from os import PathLike
@@ -17,21 +17,23 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from lexigraft import FileError, InvalidValueError, LexigraftError, MissingFileError, Tokenizer
+from lexigraft import FileError, InvalidValueError, LexigraftError, Tokenizer
 from lexigraft.plugin import checked, counted, listed, quoted, warn
 from lexigraft_formats import model_folder
 from lexigraft_transformers.grafting import configs, folders
+from lexigraft_transformers.grafting.adapters import Adapter, Target, has_adapter
 from lexigraft_transformers.grafting.folder_checks import check_architecture, check_outputs, require_torch
 from lexigraft_transformers.grafting.initializers import Initializer
 from lexigraft_transformers.grafting.models import find_tables
 from lexigraft_transformers.grafting.plan import NEVER, GraftPlan, Options
-from lexigraft_transformers.grafting.report import GraftReport, report_of
+from lexigraft_transformers.grafting.report import GraftReport, report_of, write_new_ids
 from lexigraft_transformers.grafting.rows import BLOCK_ROWS, narrowed, widened
 from lexigraft_transformers.grafting.safetensors import Replacement, TensorFile
-from lexigraft_transformers.grafting.tables import Table, embedding_rows, tables_by_shape
+from lexigraft_transformers.grafting.starts import choose_starts
+from lexigraft_transformers.grafting.stored import INDEX, StoredWeights
+from lexigraft_transformers.grafting.tables import Table, tables_by_shape
 from lexigraft_transformers.grafting.tokenizers import check_is_own, inheriting, own_tokenizer
 
-_INDEX: Final = "model.safetensors.index.json"
 _WIDTHS: Final = ("hidden_size", "d_model", "n_embd", "dim", "embedding_size", "emb_dim")
 _GENERATES: Final = re.compile("CausalLM|LMHead|Generation|MTModel|Seq2Seq|EncoderDecoder|SpeechToText")
 
@@ -46,6 +48,8 @@ def graft_checkpoint(
     pad_to_multiple_of: int | None = None,
     initializer: str | Initializer = "mean",
     output_initializer: str | Initializer | None = None,
+    donor: str | PathLike[str] | None = None,
+    like: Mapping[str, str] | None = None,
     verify: bool = False,
 ) -> GraftReport:
     """Do to the model `source` what `graft_model` would, and save it with `new` as the whole folder `target`.
@@ -54,7 +58,11 @@ def graft_checkpoint(
     is whole and checked. With `verify`, both models are loaded, in turn, and run on kept tokens.
     """
     options = Options(
-        pad_to_multiple_of=pad_to_multiple_of, initializer=initializer, output_initializer=output_initializer
+        pad_to_multiple_of=pad_to_multiple_of,
+        initializer=initializer,
+        output_initializer=output_initializer,
+        donor=donor,
+        like=like,
     )
     folders.check_is_free(target)
     graft = CheckpointGraft(source, old, new, options)
@@ -78,16 +86,11 @@ class CheckpointGraft:
         options.check(new)
         self._base = found = model_folder(source)
         self._folder, self._not_fetched = found.path, found.not_fetched
-        self.root = folders.transformer_folder(self._folder)
+        stored = StoredWeights(self._folder, source)
+        self.root = stored.root
         """The folder with the config and the weights."""
-        if not (self.root / "config.json").is_file():
-            raise MissingFileError(f"{source}: it has no config.json, so it is not a transformers model")
-        config = folders.read_json(self.root / "config.json")
-        self._index, self._files = _weight_files(self.root)
-        self._entries = {name: entry for file in self._files for name, entry in file.entries.items()}
-        shapes = {name: tuple(entry.shape) for name, entry in self._entries.items()}
-        if not configs.text_sizes(config) and (rows := embedding_rows(shapes)):
-            (config["text_config"] if isinstance(config.get("text_config"), dict) else config)["vocab_size"] = rows
+        config, shapes = stored.config, stored.shapes
+        self._index, self._files, self._entries = stored.index, stored.files, stored.entries
         is_own = old is None
         old = own_tokenizer(self.root, new.registry) if old is None else old
         generation = folders.read_json(self.root / "generation_config.json") or _implied_generation_config(config)
@@ -102,6 +105,8 @@ class CheckpointGraft:
         # A new tokenizer may have been saved over the model's own, and then it does not fit the weights.
         if own is not None and (own.id_limit <= self.plan.size or own.get_vocab() != new.get_vocab()):
             check_is_own(self.plan, own, source)
+        self._adapter = Adapter(self.root) if has_adapter(self.root) else None
+        choose_starts(self.plan, self.tables, stored.rows, has_adapter=self._adapter is not None)
         self.tokenizer = inheriting(self.plan.new, old, self.plan.tokens)
         """The tokenizer that the folder gets."""
 
@@ -163,6 +168,9 @@ class CheckpointGraft:
             self._write_tokenizer(root, staged, target)
             total = sum(file.copy(root / file.path.name, replaced[file.path.name]) for file in self._files)
             self._write_index(root, total, shapes)
+            write_new_ids(staged, report)
+            if self._adapter is not None:
+                report.changed += self._adapter.write(root, self._target_of_adapter(root, target))
             gone = [path.relative_to(self._folder) for path in dependent]
             gone = [path for path in gone if not (staged / path).exists() and path.name not in _SUPERSEDED]
             report.left_out = sorted({*(path.as_posix() for path in gone), *self._not_fetched})
@@ -174,6 +182,10 @@ class CheckpointGraft:
             if finish is not None:
                 finish(staged, report)
         return report
+
+    def _target_of_adapter(self, root: Path, target: str | PathLike[str]) -> Target:
+        tables = [table._replace(rows=self.plan.new_shape(table)[table.axis]) for table in self.tables]
+        return Target(os.fspath(target), StoredWeights(root, target), tables, self.plan.tokens, self.plan.restarted)
 
     def _carry(self, path: Path, target: Path) -> None:
         """A processor's config may name token ids too."""
@@ -214,7 +226,7 @@ class CheckpointGraft:
                 metadata["total_parameters"] += sum(
                     math.prod(shapes[at]) - math.prod(self.plan.shapes[at]) for at in shapes
                 )
-            folders.write_json(root / _INDEX, self._index | {"metadata": metadata})
+            folders.write_json(root / INDEX, self._index | {"metadata": metadata})
 
     def _replacements(self, file: TensorFile, trained: Any) -> Iterator[tuple[str, Replacement]]:
         for table in self.tables:
@@ -262,7 +274,7 @@ class CheckpointGraft:
         tensors = dict([*model.named_parameters(remove_duplicate=False), *model.named_buffers(remove_duplicate=False)])
         kept = np.flatnonzero(sources >= 0)
         kept = kept[:: len(kept) // 64 + 1]
-        expected, new_ids = widened(rows[sources[kept]]), sorted(self.plan.tokens.parts)
+        expected, new_ids = widened(rows[sources[kept]]), self.plan.new_ids
         candidates = find_tables(model, self.plan.new)
         candidates.sort(
             key=lambda other: (
@@ -284,22 +296,6 @@ _SUPERSEDED: Final = ("added_tokens.json", "special_tokens_map.json")
 
 def _taken(file: TensorFile, name: str, rows: NDArray[np.int64]) -> list[NDArray[Any]]:
     return [file.read(name)[rows]]
-
-
-def _weight_files(folder: Path) -> tuple[configs.Json, list[TensorFile]]:
-    """The index of shards, if there is one, and the files. Like transformers, prefer the single file."""
-    index = {} if (folder / "model.safetensors").is_file() else folders.read_json(folder / _INDEX)
-    shards = index.get("weight_map")
-    if not (folder / "model.safetensors").is_file() and not isinstance(shards, dict):
-        raise MissingFileError(
-            f"{folder}: it has no model.safetensors, and no index of shards; "
-            "for weights in another format, load the model and use graft_model"
-        )
-    names = sorted({os.path.basename(str(name)) for name in shards.values()}) if shards else ["model.safetensors"]
-    try:
-        return index, [TensorFile(folder / name) for name in names]
-    except OSError as error:
-        raise FileError.from_os_error(error.filename or folder, error) from error
 
 
 def _implied_generation_config(config: configs.Json) -> configs.Json:

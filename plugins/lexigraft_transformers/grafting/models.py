@@ -1,8 +1,9 @@
 """Grafting a transformers model that is in memory."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
+from os import PathLike
 from typing import Any, Final, TypeVar
 
 from lexigraft import InvalidTypeError, InvalidValueError, LexigraftError, Tokenizer
@@ -13,6 +14,7 @@ from lexigraft_transformers.grafting.architecture import shapes_of, skeleton, ta
 from lexigraft_transformers.grafting.initializers import Initializer
 from lexigraft_transformers.grafting.plan import NEVER, GraftPlan, Options, vocabulary_sizes
 from lexigraft_transformers.grafting.report import GraftReport, report_of
+from lexigraft_transformers.grafting.starts import choose_starts
 from lexigraft_transformers.grafting.tables import Table, tables_by_shape
 from lexigraft_transformers.grafting.tokenizers import check_is_own, own_tokenizer, warn_of_other_ids
 from lexigraft_transformers.grafting.verification import Probe
@@ -32,16 +34,23 @@ def graft_model(
     pad_to_multiple_of: int | None = None,
     initializer: str | Initializer = "mean",
     output_initializer: str | Initializer | None = None,
+    donor: str | PathLike[str] | None = None,
+    like: Mapping[str, str] | None = None,
     verify: bool = True,
 ) -> Model:
     """Change a transformers model that was made for `old`, in place, so that it takes the ids of `new`. Returns it.
 
     Every tensor over the vocabulary gets new rows, and the sizes and token ids in the configs follow. `initializer`
     says how new rows start; `output_initializer` says so for an untied head and for the output bias, if they are to
-    differ. With `verify`, the model is run on kept tokens before and after. A refusal leaves the model as it was.
+    differ. `donor` and `like` are as in `graft`. With `verify`, the model is run on kept tokens before and after.
+    A refusal leaves the model as it was.
     """
     options = Options(
-        pad_to_multiple_of=pad_to_multiple_of, initializer=initializer, output_initializer=output_initializer
+        pad_to_multiple_of=pad_to_multiple_of,
+        initializer=initializer,
+        output_initializer=output_initializer,
+        donor=donor,
+        like=like,
     )
     graft_in_memory(model, old, new, options, verify=verify)
     return model
@@ -65,6 +74,14 @@ def graft_in_memory(
         )
     _check_old_tokenizer(model, plan)
     tables = _tables(model, plan.sizes)
+    _check_can_be_averaged(model, tables)
+    tensors = tensors_of(model)
+    choose_starts(
+        plan,
+        tables,
+        lambda table: tensors[table.name].detach().movedim(table.axis, 0),
+        has_adapter=bool(getattr(model, "peft_config", None)),
+    )
     grafted = dict(_grafted_tensors(model, plan, tables))
     attributes = list(_changed_attributes(model, plan, tables))
     generation = getattr(model, "generation_config", None)
@@ -74,7 +91,6 @@ def graft_in_memory(
     if probe and not probe.ran:
         warn(f"the graft is not verified, because {type(model).__name__} does not run on token ids alone")
 
-    tensors = tensors_of(model)
     with ExitStack() as undo:
         for name, values in grafted.items():  # the Parameter objects stay, and with them every tie
             tensor, gradient = tensors[name], tensors[name].grad
@@ -155,6 +171,16 @@ def _tables(model: Any, sizes: dict[configs.Key, int]) -> list[Table]:
     return tables
 
 
+def _check_can_be_averaged(model: Any, tables: list[Table]) -> None:
+    tensors = tensors_of(model)
+    for table in tables:
+        tensor = tensors[table.name]
+        if tensor.is_meta:
+            raise InvalidValueError(f"{quoted(table.name)} is not in memory; load the model without offloading it")
+        if tensor.element_size() == 1 or (not tensor.is_floating_point() and table.name.endswith("weight")):
+            raise InvalidValueError(f"{quoted(table.name)} holds {tensor.dtype}; quantized weights cannot be averaged")
+
+
 def _grafted_tensors(model: Any, plan: GraftPlan, tables: list[Table]) -> Iterator[tuple[str, Any]]:
     import torch
 
@@ -163,10 +189,6 @@ def _grafted_tensors(model: Any, plan: GraftPlan, tables: list[Table]) -> Iterat
     done: dict[tuple[int, int], Any] = {}
     for table in tables:
         tensor = tensors[table.name].detach()
-        if tensor.is_meta:
-            raise InvalidValueError(f"{quoted(table.name)} is not in memory; load the model without offloading it")
-        if tensor.element_size() == 1 or (not tensor.is_floating_point() and table.name.endswith("weight")):
-            raise InvalidValueError(f"{quoted(table.name)} holds {tensor.dtype}; quantized weights cannot be averaged")
         if (place := (tensor.data_ptr(), table.axis)) not in done:
             rows = plan.row_map(table, is_tied=tensor.data_ptr() in inputs).apply(tensor.movedim(table.axis, 0))
             if table.is_bias:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from os import PathLike
 from typing import Any, Final
 
 import attrs
@@ -13,14 +14,14 @@ from lexigraft.plugin import quoted, warn
 from lexigraft_transformers.correspondence import Correspondence, Vocabulary
 from lexigraft_transformers.grafting import configs
 from lexigraft_transformers.grafting.configs import Json, Key
-from lexigraft_transformers.grafting.initializers import Initializer, find_initializer
+from lexigraft_transformers.grafting.initializers import Initializer, Side, find_initializer
 from lexigraft_transformers.grafting.numbering import (
     POOLS_AT_LARGEST_ID_IF_EOS_IS_2,
     POSITIONS_AFTER_PADDING,
     Numbering,
     renumbered,
 )
-from lexigraft_transformers.grafting.rows import RowMap, check_multiple, grafted_size
+from lexigraft_transformers.grafting.rows import RowMap, Starts, check_multiple, grafted_size
 from lexigraft_transformers.grafting.tables import Shapes, Table
 
 NEVER: Final = -10_000.0
@@ -33,6 +34,8 @@ class Options:
     pad_to_multiple_of: int | None = None
     initializer: str | Initializer = "mean"
     output_initializer: str | Initializer | None = None
+    donor: str | PathLike[str] | None = None
+    like: Mapping[str, str] | None = None
 
     def check(self, tokenizer: Tokenizer) -> None:
         check_multiple(self.pad_to_multiple_of)
@@ -82,6 +85,20 @@ class GraftPlan:
             self.tokens = self.tokens.renumbered(self.new, self.renumbered)
         self._id_changes = self._find_id_changes()
         self.config_changes, self.generation_changes = self._find_config_changes(), self._find_generation_changes()
+        self.starts: dict[Side, Starts] = {}
+        """What `choose_starts` has decided from the weights, for the input and the output embeddings."""
+        self.notes: list[str] = []
+        """Those decisions, in words."""
+
+    @property
+    def restarted(self) -> set[int]:
+        """The new ids of the kept tokens that get a new row all the same."""
+        return {at for starts in self.starts.values() for at in starts.parts if at in self.tokens.kept}
+
+    @property
+    def new_ids(self) -> list[int]:
+        """The ids of the tokens whose rows are made, and not copied."""
+        return sorted({*self.tokens.parts, *self.restarted})
 
     def _check_old_tokenizer(self) -> None:
         """It may be shorter than the tables, or a little longer. The config's end token shows some mix-ups."""
@@ -111,13 +128,14 @@ class GraftPlan:
         return tuple(shape)
 
     def row_map(self, table: Table, *, is_tied: bool = False) -> RowMap:
-        side, options, size = "input" if is_tied else table.side, self.options, self.new_size(table.size)
+        side: Side = "input" if is_tied else table.side
+        options, size = self.options, self.new_size(table.size)
         spare = self._spare_rows(table.size) | {size + at: table.size + at for at in range(table.rows - table.size)}
         if "per_layer" in table.name:  # Gemma reads row 0 for an id beyond such a table
             spare |= {at: 0 for old_id, at in self.tokens.moved.items() if old_id >= table.rows}
         initializer = (side == "output" and options.output_initializer) or options.initializer
         rows = size + table.rows - table.size
-        return RowMap(self.tokens, table.rows, rows, spare, initializer, "output" if side == "output" else "input")
+        return RowMap(self.tokens, table.rows, rows, spare, initializer, side, self.starts.get(side))
 
     def _spare_rows(self, size: int) -> dict[int, int]:
         """The rows with no token that are carried over, by their new place."""

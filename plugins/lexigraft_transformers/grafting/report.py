@@ -1,7 +1,8 @@
 """What a graft changed and what it checked."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Final
 
 import attrs
 
@@ -12,6 +13,8 @@ from lexigraft_transformers.grafting.configs import value_at
 if TYPE_CHECKING:
     from lexigraft_transformers.grafting.plan import GraftPlan
 
+NEW_IDS: Final = "new_token_ids.json"
+
 
 @attrs.define(kw_only=True)
 class GraftReport:
@@ -20,7 +23,7 @@ class GraftReport:
     tokenizer: Tokenizer
     """The tokenizer that goes with the model: the new one, renumbered if the model needs that."""
     new_ids: list[int] = attrs.field(repr=False)
-    """The ids of the tokens that the old tokenizer lacked."""
+    """The ids of the tokens whose rows are new. A saved folder lists them in `new_token_ids.json`."""
     changed: list[str]
     checked: list[str] = attrs.field(factory=list)
     not_checked: list[str] = attrs.field(factory=list)
@@ -45,6 +48,7 @@ def report_of(plan: "GraftPlan", shapes: Mapping[str, Sequence[int]], generates:
     lines = [
         f"tokens: {len(tokens.kept):,} kept ({moved:,} at other ids), {len(tokens.parts):,} new, {removed:,} removed"
     ]
+    lines += plan.notes
     if plan.renumbered:
         lines.append(
             f"tokenizer: {counted(len(plan.renumbered), 'token')} renumbered: {'; '.join(plan.numbering.reasons)}"
@@ -54,7 +58,11 @@ def report_of(plan: "GraftPlan", shapes: Mapping[str, Sequence[int]], generates:
         lines.append(f"config {quoted('.'.join(key))}: {_change(value_at(plan.config, key), value)}")
     for name, value in plan.generation_changes.items() if generates else ():
         lines.append(f"generation config {quoted(name)}: {_change(plan.generation.get(name), value)}")
-    return GraftReport(tokenizer=plan.new, new_ids=sorted(tokens.parts), changed=lines)
+    return GraftReport(tokenizer=plan.new, new_ids=plan.new_ids, changed=lines)
+
+
+def write_new_ids(folder: Path, report: GraftReport) -> None:
+    (folder / NEW_IDS).write_text(f"{report.new_ids}\n", "utf-8")
 
 
 def _change(before: Any, after: Any) -> str:

@@ -4,9 +4,10 @@ A table is a numpy array or a torch tensor. numpy has no bfloat16, so an array o
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import Any, Final
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,6 +31,18 @@ def grafted_size(size: int, old: Tokenizer, new: Tokenizer, multiple: int | None
     return rows + -rows % (multiple or 1)
 
 
+@attrs.frozen
+class Starts:
+    """How some rows of a table start, if not as the parts of their tokens. The keys are new ids."""
+
+    parts: Mapping[int, list[int]] = attrs.field(factory=dict)
+    """The old rows to combine. This also replaces the row of a token that was kept."""
+    sums: Mapping[int, tuple[NDArray[Any], NDArray[Any]]] = attrs.field(factory=dict)
+    """Old rows and their weights. The weighted differences from the mean row are added to the mean row."""
+    untrained: Set[int] = frozenset()
+    """The old rows of which no new row is made."""
+
+
 class RowMap:
     """From a table of `before` rows to one of `after`. `spare` gives the old place of rows that belong to no token."""
 
@@ -41,8 +54,9 @@ class RowMap:
         spare: Mapping[int, int],
         initializer: str | Initializer = "mean",
         side: Side = "input",
+        starts: Starts | None = None,
     ) -> None:
-        self._tokens, self._before, self._side = tokens, before, side
+        self._tokens, self._before, self._side, self._starts = tokens, before, side, starts or Starts()
         self._initializer = find_initializer(initializer, tokens.new.tokenizer.registry)
         self.sources = np.full(after, -1, np.int64)
         """For each row, the old row of which it is a copy, or -1."""
@@ -50,12 +64,15 @@ class RowMap:
             places, rows = np.fromiter(copies, np.int64), np.fromiter(copies.values(), np.int64)
             exists = (places < after) & (rows < before)
             self.sources[places[exists]] = rows[exists]
+        self.sources[[at for at in self._starts.parts if at < after]] = -1
         made = np.flatnonzero(self.sources < 0).tolist()
         self.parts = {at: [part for part in self._parts_of(at) if part < before] for at in made}
         """For each of the other rows, the old rows that it is made of. With none, it is the mean of all tokens."""
 
     def _parts_of(self, place: int) -> list[int]:
         old = self._tokens.old
+        if place in self._starts.parts:
+            return self._starts.parts[place]
         if (rowless := self._tokens.kept.get(place, -1)) in old.added and not old.added[rowless].special:
             return old.cover(old.text(rowless))
         return self._tokens.parts.get(place, [])
@@ -73,12 +90,20 @@ class RowMap:
             yield list(self.parts), rows[np.array([ids[-1] if ids else 0 for ids in self.parts.values()], np.int64)]
             return
         by_count: defaultdict[int, list[int]] = defaultdict(list)
+        sums = {at: each for at, each in self._starts.sums.items() if at in self.parts and each[0].max() < self._before}
         for place, ids in self.parts.items():
-            by_count[len(ids)].append(place)
-        if places := by_count.pop(0, None):
-            known = np.array(sorted(at for at in self._tokens.old.tokens if at < self._before))
+            if place not in sums:
+                by_count[len(ids)].append(place)
+        if 0 in by_count or sums:
+            known = np.array(sorted(self._tokens.old.tokens.keys() - self._starts.untrained))
+            known = known[known < self._before]
             total = sum(widened(rows[known[at : at + BLOCK_ROWS]]).sum(0) for at in range(0, len(known), BLOCK_ROWS))
-            yield places, narrowed(total / len(known), rows)
+            centre = total / len(known)
+            if places := by_count.pop(0, None):
+                yield places, narrowed(centre, rows)
+            for place, (anchors, weights) in sums.items():
+                offset = _weighted(widened(rows[anchors])[None] - centre, weights[None])
+                yield [place], narrowed(centre + offset, rows)
         for count, members in by_count.items():
             step = max(1, BLOCK_ROWS // count)
             for at in range(0, len(members), step):
@@ -89,9 +114,7 @@ class RowMap:
     def _combine(self, places: list[int], parts: Any) -> Any:
         if self._initializer is mean:
             return parts.sum(1) / parts.shape[1]
-        weights = np.array([self._weights(place) for place in places])
-        weights = weights.reshape(weights.shape + (1,) * (parts.ndim - 2))
-        return (parts * (weights if isinstance(parts, np.ndarray) else parts.new_tensor(weights))).sum(1)
+        return _weighted(parts, np.array([self._weights(place) for place in places]))
 
     def _weights(self, place: int) -> NDArray[np.float64]:
         texts = [self._tokens.old.text(part) for part in self.parts[place]]
@@ -104,6 +127,12 @@ class RowMap:
         return weights / float(weights.sum())
 
 
+def _weighted(parts: Any, weights: NDArray[Any]) -> Any:
+    """The sums over the second axis."""
+    weights = weights.reshape(weights.shape + (1,) * (parts.ndim - 2))
+    return (parts * (weights if isinstance(parts, np.ndarray) else parts.new_tensor(weights))).sum(1)
+
+
 def widened(rows: Any) -> Any:
     """In at least single precision: half precision overflows, and drops small terms."""
     if rows.dtype.itemsize >= 4:
@@ -113,6 +142,11 @@ def widened(rows: Any) -> Any:
     if rows.dtype == np.uint16:
         return np.left_shift(rows, 16, dtype=np.uint32).view(np.float32)
     return rows.astype(np.float32)
+
+
+def as_floats(rows: Any) -> NDArray[np.float32]:
+    """As a numpy array of single precision."""
+    return np.asarray(widened(rows) if isinstance(rows, np.ndarray) else rows.float().cpu(), np.float32)
 
 
 def narrowed(values: Any, rows: Any) -> Any:

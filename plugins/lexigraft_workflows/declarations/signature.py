@@ -19,7 +19,7 @@ import lexigraft
 from lexigraft import Corpus, PluginError, Tokenizer, WordCounts
 from lexigraft.plugin import Option
 
-_SUPPLIED: Final = ("executor", "registry", "show_progress", "load_warnings")
+_SUPPLIED: Final = ("executor", "registry", "show_progress", "load_warnings", "origin")
 _SCALARS: Final = (bool, int, float, str)
 
 
