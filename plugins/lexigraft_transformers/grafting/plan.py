@@ -96,6 +96,12 @@ class GraftPlan:
         return {at for starts in self.starts.values() for at in starts.parts if at in self.tokens.kept}
 
     @property
+    def unchanged(self) -> dict[int, int]:
+        """The new id of each token whose rows are copied, by its old id. On these the model computes the same."""
+        restarted = self.restarted
+        return {old_id: at for old_id, at in self.tokens.moved.items() if at not in restarted}
+
+    @property
     def new_ids(self) -> list[int]:
         """The ids of the tokens whose rows are made, and not copied."""
         return sorted({*self.tokens.parts, *self.restarted})

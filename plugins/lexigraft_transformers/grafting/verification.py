@@ -31,7 +31,7 @@ class Probe:
         """Refuse a grafted model that computes something else. Returns what was checked, in words."""
         import torch
 
-        moved, largest, coarsest = self._plan.tokens.moved, 0.0, _coarsest_precision(model)
+        moved, largest, coarsest = self._plan.unchanged, 0.0, _coarsest_precision(model)
         for (part, style), before in self._outputs.items():
             try:
                 after = _run(model.get_submodule(part), style, [moved[at] for at in self._ids])
@@ -63,7 +63,7 @@ class Probe:
 
 def _sample(plan: GraftPlan) -> list[int]:
     """Ordinary tokens from all over the vocabulary, then the padding and the end. Others may call for an image."""
-    old, moved = plan.tokens.old, plan.tokens.moved
+    old, moved = plan.tokens.old, plan.unchanged
     named = {
         value
         for _, section in configs.sections(plan.config)
