@@ -33,7 +33,7 @@ from lexigraft_reports.findings import Findings
 from lexigraft_reports.operations import check, compare, evaluate
 from lexigraft_transformers.correspondence import embedding_map
 from lexigraft_transformers.embeddings import graft_embeddings
-from lexigraft_workflows.config.pipeline import run
+from lexigraft_workflows.running import run
 from lexigraft_workflows.shards.job import encode_to_shards
 
 __all__ = [

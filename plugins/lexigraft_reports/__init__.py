@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from lexigraft_reports.evaluation import Measures, Sample
     from lexigraft_reports.findings import Finding
     from lexigraft_reports.saving import report_form
+    from lexigraft_reports.study import StudyRow, StudyTable
 else:
     __getattr__ = lazy_loader.attach(
         __name__,
@@ -19,6 +20,7 @@ else:
             "evaluation": ["Measures", "Sample"],
             "findings": ["Finding"],
             "saving": ["report_form"],
+            "study": ["StudyRow", "StudyTable"],
         },
     )[0]
 
@@ -38,6 +40,8 @@ __all__ = [
     "Point",
     "Sample",
     "Side",
+    "StudyRow",
+    "StudyTable",
     "report_form",
 ]
 

@@ -151,6 +151,11 @@ class Comparison:
             row("Unreachable tokens", old.unreachable, new.unreachable),
         ]
 
+    def key_figures(self) -> dict[str, float]:
+        """For the table of a study."""
+        new = {"tokens": self.new.tokens, "bytes_per_token": self.new.bytes_per_token, "unknown": self.new.unknown}
+        return new | {"gain": self.gain, "added": self.added, "unused": len(self.unused), "removed": self.removed}
+
     def token_lists(self) -> list[tuple[str, Sequence[Entry]]]:
         """The lists of tokens that are not empty, each with its heading."""
         headings = ("Most used added tokens", "Unused added tokens", "Unreachable tokens of the new model")

@@ -52,6 +52,15 @@ def table(rows: Sequence[Sequence[str]], *, names: int | None = None) -> str:
     return "\n".join("  ".join(padded(row, at) for at in range(len(row))) for row in rows)
 
 
+def number(value: float) -> str:
+    """A figure of unknown kind, with at least four significant digits.
+
+    >>> number(12000), number(3.14159), number(0.00012345), number(98765.4)
+    ('12,000', '3.142', '0.0001234', '98,765')
+    """
+    return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:#.4g}" if value else "0"
+
+
 def _width(text: str) -> int:
     """The cells of a terminal that a text fills: two for a Chinese character, and none for an accent."""
     marks = sum(unicodedata.category(char) in ("Mn", "Me") for char in text)

@@ -1,19 +1,17 @@
 """What `evaluate` found, and its forms: a table, JSON, CSV and HTML."""
 
-import csv
-import io
 from collections.abc import Mapping
 from os import PathLike
-from typing import Any, ClassVar, Final
+from typing import ClassVar, Final
 
 import attrs
 import msgspec
 from attrs import field, frozen
 
 import lexigraft_reports.html as html
-from lexigraft_reports.display import table, visible
+from lexigraft_reports.display import table
 from lexigraft_reports.plot import bar_chart
-from lexigraft_reports.saving import save_report
+from lexigraft_reports.saving import as_csv, save_report
 
 _COLUMNS: Final = {
     "tokens": ("tokens", ","),
@@ -96,11 +94,19 @@ class Evaluation:
 
     def to_csv(self) -> str:
         """A line for each row, which ends with its tokenizer's Gini coefficient."""
-        out = io.StringIO()
-        writer = csv.writer(out, lineterminator="\n")
-        writer.writerow([*attrs.fields_dict(Measures), "gini"])
-        writer.writerows([*map(_cell, attrs.astuple(row)), self.gini.get(row.tokenizer)] for row in self.rows)
-        return out.getvalue()
+        rows = ([*attrs.astuple(row), self.gini.get(row.tokenizer)] for row in self.rows)
+        return as_csv([[*attrs.fields_dict(Measures), "gini"], *rows])
+
+    def key_figures(self) -> dict[str, float]:
+        """For the table of a study. A pipeline's first tokenizer is left out, and its present one goes unnamed."""
+        prefixes = {row.tokenizer: "" if row.tokenizer == "new" else f"{row.tokenizer}." for row in self.rows}
+        prefixes.pop("old", None)
+        return {
+            f"{prefixes[row.tokenizer]}{row.corpus}.{key}": getattr(row, key)
+            for row in self.rows
+            for key in ("tokens", "bytes_per_token", "unknown_rate", "vocabulary_use")
+            if row.tokenizer in prefixes
+        } | {f"{prefixes[name]}gini": gini for name, gini in self.gini.items() if name in prefixes}
 
     def to_html(self) -> str:
         """A page that needs no other file."""
@@ -134,10 +140,3 @@ class Evaluation:
     def save(self, path: str | PathLike[str]) -> None:
         """Write the report in the form that the name asks for: .html, .json, .csv or .txt."""
         save_report(path, {"html": self.to_html, "json": self.to_json, "csv": self.to_csv, "txt": self.__str__})
-
-
-def _cell(value: Any) -> Any:
-    """A spreadsheet takes text that starts with one of these signs for a formula, unless an apostrophe precedes it."""
-    if not isinstance(value, str):
-        return value
-    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + visible(value)

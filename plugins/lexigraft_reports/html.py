@@ -58,14 +58,14 @@ def remark(text: str) -> str:
     return f"<p><small>{_text(text)}</small></p>"
 
 
-def table(rows: Sequence[Sequence[str]], names: int = 1) -> str:
-    """The first row has the headings. The first `names` columns name each row, and the others hold numbers."""
+def table(rows: Sequence[Sequence[str]], names: int = 1, *, headings: int = 1) -> str:
+    """The first rows have the headings. The first `names` columns name each row, and the others hold numbers."""
 
     def cell(row: int, column: int, text: str) -> str:
-        if row and column >= names:
+        if row >= headings and column >= names:
             return f"<td>{_text(text)}</td>"
         style = ' class="name"' * (column < names)
-        return f'<th scope="{"row" if row else "col"}"{style}>{_text(text)}</th>'
+        return f'<th scope="{"row" if row >= headings else "col"}"{style}>{_text(text)}</th>'
 
     lines = ("".join(cell(row, *item) for item in enumerate(cells)) for row, cells in enumerate(rows))
     return '<div class="scrolls"><table>' + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table></div>"

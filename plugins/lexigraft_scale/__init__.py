@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from lexigraft_scale.digests import digest, fingerprint
     from lexigraft_scale.executor import executor_or_default
     from lexigraft_scale.parts import Part, cut_into_parts, part_progress
+    from lexigraft_scale.processes import ProcessExecutor
+    from lexigraft_scale.sharing import SharedCounts
 else:
     __getattr__ = lazy_loader.attach(
         __name__,
@@ -21,6 +23,8 @@ else:
             "digests": ["digest", "fingerprint"],
             "executor": ["executor_or_default", "ThreadExecutor"],
             "parts": ["Part", "cut_into_parts", "part_progress"],
+            "processes": ["ProcessExecutor"],
+            "sharing": ["SharedCounts"],
         },
     )[0]
 
@@ -30,12 +34,22 @@ else:
 
 LEXIGRAFT_HOOK_API = 1
 
-__all__ = ["Part", "cut_into_parts", "digest", "executor_or_default", "fingerprint", "parse_budget", "part_progress"]
+__all__ = [
+    "Part",
+    "ProcessExecutor",
+    "SharedCounts",
+    "cut_into_parts",
+    "digest",
+    "executor_or_default",
+    "fingerprint",
+    "parse_budget",
+    "part_progress",
+]
 
 
 @hookimpl
 def lexigraft_executors() -> dict[str, str]:
-    return {"threads": "lexigraft_scale.executor:ThreadExecutor"}
+    return {"threads": "lexigraft_scale.executor:ThreadExecutor", "processes": "lexigraft_scale:ProcessExecutor"}
 
 
 @hookimpl(trylast=True)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import partial
 from os import PathLike
 from typing import Final, TypeAlias
 
@@ -14,10 +15,12 @@ from lexigraft_scale.checkpoint import Checkpoint
 from lexigraft_scale.digests import digest, fingerprint
 from lexigraft_scale.executor import ThreadExecutor, executor_or_default
 from lexigraft_scale.parts import Part, cut_into_parts, part_progress
+from lexigraft_scale.sharing import SharedCounts
 from lexigraft_scale.storage import read_packed, read_run, write_packed, write_run
 
 Batches: TypeAlias = Iterable[tuple[int, list[str]]]
 _LABEL: Final = "Counting words"
+_SMALL_PART: Final = 1 << 17
 
 
 def count_in_parts(
@@ -29,12 +32,18 @@ def count_in_parts(
     checkpoint: str | PathLike[str] | None,
     show_progress: bool,
 ) -> WordCounts:
+    if isinstance(executor, SharedCounts):
+        options = (executor.executor, memory_budget, checkpoint, show_progress)
+        count = partial(count_in_parts, tokenizer, model_cuts, texts, *options)
+        return executor.once(count, tokenizer, model_cuts, texts, memory_budget)
     executor = executor_or_default(executor)
     budget = None if memory_budget is None else parse_budget(memory_budget)
     parts, saved = cut_into_parts(texts, budget and budget // 64), None
     if checkpoint is not None:
         saved = Checkpoint(os.path.abspath(checkpoint), digest((fingerprint(tokenizer), model_cuts, budget is None)))
         parts = saved.watch(parts)
+    elif getattr(executor, "takes_small_parts", False):  # no later run has to recognise these parts
+        parts = cut_into_parts(iter(texts), min(_SMALL_PART, budget // 64) if budget else _SMALL_PART)
     if budget is None:
         with part_progress(_LABEL, texts, show_progress) as finished:
             return executor.map_reduce(_CountInMemory(tokenizer, model_cuts, saved), parts, WordCounts.sum, finished)

@@ -3,11 +3,12 @@
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from copy import copy
 from os import PathLike
 from pathlib import Path
-from typing import Any, NoReturn, TextIO
+from typing import Any, NamedTuple, NoReturn, TextIO
 
 from attrs import define, field
 
@@ -16,6 +17,15 @@ from lexigraft import Corpus, FileError, InvalidValueError, LexigraftError, Lexi
 from lexigraft.plugin import Executor, Step, quoted, warn
 from lexigraft_workflows.config.problems import ConfigError, UsageError, blame
 from lexigraft_workflows.files import TOKENIZER, JobFiles
+
+
+class Use(NamedTuple):
+    """An input or an output that a step has declared."""
+
+    step: str
+    path: str
+    kind: str | None
+    is_folder: bool = False
 
 
 @define(kw_only=True)
@@ -33,9 +43,16 @@ class Runner:
     files: JobFiles = field(factory=JobFiles)
     reports: list[tuple[str, object]] = field(init=False, factory=list)
     """What the steps have reported so far, each with the path of its step."""
+    inputs: list[Use] = field(init=False, factory=list)
+    """What the checks have declared, but for corpora and for what an earlier step writes."""
+    outputs: list[Use] = field(init=False, factory=list)
+    replaced: Collection[str] = ()
+    """The real paths of folders that will have been emptied by the time that their step runs."""
     baseline: Any = field(init=False, default=None)
     origin: str | None = field(init=False, default=None)
     load_warnings: tuple[str, ...] = field(init=False, default=())
+    adapted: tuple[str, Tokenizer] | None = field(init=False, default=None)
+    """The folder and the tokenizer of a model that was saved with another vocabulary than the pipeline's."""
     model_class: Any = field(init=False, default=None)
     trained: bool = field(init=False, default=False)
     unsaved: bool = field(init=False, default=False)
@@ -60,6 +77,9 @@ class Runner:
             warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
         self.load_warnings = tuple(str(each.message) for each in caught if each.category is LexigraftWarning)
         self.files.starts_from(source, options)
+        self.inputs.append(Use("tokenizer", source, TOKENIZER))
+        named = (value for value in options.values() if isinstance(value, str) and os.path.isfile(value))
+        self.inputs += (Use("tokenizer", file, None) for file in named)
         if os.path.isdir(source) or not os.path.exists(source):
             self.origin = source
         elif os.path.basename(source) == "tokenizer.json":
@@ -82,15 +102,24 @@ class Runner:
             with suppress(LexigraftError), warnings.catch_warnings(action="ignore"):
                 saved = lexigraft.load(folder, registry=self.registry)
                 if tokenizer is None or saved.get_vocab() == tokenizer.get_vocab():
-                    self.origin, self.load_warnings = os.fspath(folder), ()
+                    self.origin, self.load_warnings, self.adapted = os.fspath(folder), (), None
                     return saved if tokenizer is None else tokenizer
+                self.adapted = os.fspath(folder), saved
         return tokenizer
+
+    def as_last_saved(self, tokenizer: Tokenizer | None) -> tuple[Tokenizer | None, "Runner"]:
+        """The tokenizer and the context for a step that only reports: those of the model that was last saved."""
+        if self.adapted is None:
+            return tokenizer, self
+        view = copy(self)
+        view.origin, view.load_warnings = self.adapted[0], ()
+        return self.adapted[1], view
 
     def check(self, steps: Sequence[tuple[str, Step]]) -> None:
         """Raise one error with the first problem of each step. A step comes with the path of its key."""
         errors = []
         for path, step in steps:
-            self._step_may_add_others, self._step_saves = True, False
+            self._step, self._step_may_add_others, self._step_saves = path, True, False
             try:
                 with blame(path):
                     if not hasattr(step, "_operation"):
@@ -104,15 +133,17 @@ class Runner:
         if errors:
             raise ConfigError(problem for error in errors for problem in error.problems) from errors[0].__cause__
 
-    def run(self, steps: Sequence[tuple[str, Step]]) -> Any:
-        tokenizer = self.baseline
+    def run(self, steps: Sequence[tuple[str, Step]], tokenizer: Tokenizer | None = None) -> Any:
+        """Take the steps, starting from `tokenizer` or else from the baseline."""
+        tokenizer = self.baseline if tokenizer is None else tokenizer
         for path, step in steps:
             self._step = path
             with blame(path):
                 result = step.run(tokenizer, self)
             if not (isinstance(result, Tokenizer) or result is tokenizer):
                 raise ConfigError.at(path, f"{type(step).__name__}.run must return a Tokenizer, not {result!r:.60}")
-            tokenizer = result
+            if result is not tokenizer:
+                tokenizer, self.adapted = result, None
             if self.baseline is None or not self.baseline.is_trained:
                 self.baseline = tokenizer
         return tokenizer
@@ -124,6 +155,7 @@ class Runner:
             self.files.reads(source, kind)
             if self.files.is_promised(source):
                 return False
+            self.inputs.append(Use(self._step, os.fspath(source), kind))
             # A tokenizer may be a hub id, and the step tries to load it. An input of no kind may be a folder.
             if kind != TOKENIZER and (kind or not os.path.isdir(source)):
                 _check_readable(source)
@@ -147,6 +179,7 @@ class Runner:
     def will_write(self, path: str | PathLike[str], *, folder: bool = False, kind: str | None = None) -> None:
         self._step_saves |= kind == TOKENIZER
         self.files.writes(path, kind, folder=folder)
+        self.outputs.append(Use(self._step, os.fspath(path), kind, folder))
 
     def will_learn(self, model_class: type | None = None) -> None:
         self.unsaved = True
@@ -167,7 +200,7 @@ class Runner:
     def report(self, report: object) -> None:
         if self.prints_reports and (text := str(report)):
             follows_another_step = self.reports and self.reports[-1][0] != self._step
-            _print(f"\n{text}" if follows_another_step else text, sys.stdout)
+            print_safely(f"\n{text}" if follows_another_step else text, sys.stdout)
         self.reports.append((self._step, report))
 
     def show(self, text: str) -> None:
@@ -175,10 +208,10 @@ class Runner:
 
     def tell(self, text: str) -> None:
         if self.show_progress:
-            _print(text, sys.stderr)
+            print_safely(text, sys.stderr)
 
 
-def _print(text: str, stream: TextIO) -> None:
+def print_safely(text: str, stream: TextIO) -> None:
     """Neither a narrow encoding nor a reader that leaves early may cost the work that is not yet saved."""
     codec = getattr(stream, "encoding", None) or "utf-8"
     with suppress(BrokenPipeError):

@@ -37,10 +37,15 @@ def json_schema(registry: Registry) -> Schema:
     return head | root | {"definitions": writer.definitions}
 
 
+def _or_reference(schema: Schema) -> Schema:
+    """Any value may be written as a reference to a variable."""
+    return schema if schema in ({}, {"type": "string"}) else {"anyOf": [schema, {"$ref": "#/definitions/reference"}]}
+
+
 class _Writer:
     def __init__(self, registry: Registry) -> None:
         self.registry = registry
-        self.definitions: dict[str, Schema] = {}
+        self.definitions: dict[str, Schema] = {"reference": {"type": "string", "pattern": r"\$\{.+\}"}}
         self._open: list[type] = []
 
     def value(self, hint: Any, kind: str | None = None) -> Schema:
@@ -62,7 +67,7 @@ class _Writer:
             values = self.value(arguments[1]) if arguments else {}
             return self.offers(kind) if kind else {"type": "object", "additionalProperties": values}
         if is_list(hint):
-            return {"type": "array", "items": self.value(arguments[0]) if arguments else {}}
+            return {"type": "array", "items": _or_reference(self.value(arguments[0])) if arguments else {}}
         if is_table(hint) and hint not in self._open:
             return self.table(hint)
         return {"type": _SCALARS[hint]} if hint in _SCALARS else {}
@@ -81,6 +86,7 @@ class _Writer:
             else:
                 hint = typing.get_type_hints(cls)[field.name] if isinstance(field.type, str) else field.type
                 properties[key] = self.value(hint, field.metadata.get("offers"))
+            properties[key] = _or_reference(properties[key])
             if help := field.metadata.get("help"):
                 properties[key] = properties[key] | {"description": help}
             if isinstance(field.default, str | int | float):
@@ -95,7 +101,7 @@ class _Writer:
         """A reference to the tables of one kind, told apart by `type`."""
         if kind not in self.definitions:
             classes = classes_of(kind, self.registry, step_for)
-            schema: Schema = {"type": "object", "properties": {"type": {"enum": list(classes)}}}
+            schema: Schema = {"type": "object", "properties": {"type": _or_reference({"enum": list(classes)})}}
             self.definitions[kind] = schema
             if kind not in _TYPE_OPTIONAL:
                 schema["required"] = ["type"]

@@ -131,6 +131,8 @@ class Structurer:
 
     def __init__(self, folder: Path, registry: Registry) -> None:
         self.folder, self.registry = folder, registry
+        self.corpus_files: list[str] = []
+        """The files of every corpus that has been built."""
         self._converter = converter = cattrs.Converter(forbid_extra_keys=True)
         factories: list[tuple[Callable[[Any], bool], Callable[[Any], Hook]]] = [
             (
@@ -190,7 +192,7 @@ class Structurer:
 
     def _corpus(self, value: object, _: object) -> Corpus:
         table: CorpusTable = self.structure(value if isinstance(value, dict) else {"paths": value}, CorpusTable)
-        return table.open(self.folder, self.registry)
+        return self._open(table)
 
     def _mixture(self, value: object, _: object) -> Mixture:
         """The bare paths of a list are one corpus, and each of its tables is another."""
@@ -199,7 +201,12 @@ class Structurer:
         tables = [entry for entry in entries if not isinstance(entry, str)]
         if (paths := [entry for entry in entries if isinstance(entry, str)]) or not tables:
             tables.insert(0, WeightedCorpusTable(paths))
-        return Mixture((table.open(self.folder, self.registry), table.weight) for table in tables)
+        return Mixture((self._open(table), table.weight) for table in tables)
+
+    def _open(self, table: CorpusTable) -> Corpus:
+        corpus = table.open(self.folder, self.registry)
+        self.corpus_files += corpus.files
+        return corpus
 
 
 def _shaped_factory(make: Callable[[Any], Hook], hint: Any) -> Hook:

@@ -5,7 +5,7 @@ import typing
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
-from types import SimpleNamespace
+from types import NoneType, SimpleNamespace
 from typing import Any, ClassVar, Final
 
 import attrs
@@ -44,6 +44,8 @@ _KEY_TYPES: Final[dict[Kind, Any]] = {
     Kind.REPORT_FILES: Path | list[Path],
 }
 _OPTIONAL_IN_PIPELINES: Final = (Kind.BASELINE, Kind.TOKENIZERS, Kind.MODEL, Kind.COUNTABLE, Kind.WORDS)
+CHECKPOINT: Final = "checkpoint"
+"""The kind of a folder that holds no result, and that several jobs may share."""
 COUNTS_HELP: Final = "Files of saved word counts, beside the texts or in their place."
 FILE_HELP: Final = "A file with one on each line."
 
@@ -135,6 +137,9 @@ class FunctionStep:
                         self._check_output(parameter, path, context)
         if self._operation.check is not None:
             options = {parameter.name: self._option(parameter, context) for parameter in self._parameters}
+            for name in (each.name for each in self._parameters if each.kind is Kind.OUTPUT_FOLDER):
+                if options[name] is not None and os.path.realpath(options[name]) in context.replaced:
+                    options[name] = Path(options[name], os.urandom(8).hex())  # as free as the folder will be
             self._operation.check(SimpleNamespace(**options), context)
 
     def _check_input(self, parameter: Parameter, context: Runner) -> None:
@@ -190,7 +195,7 @@ class FunctionStep:
             case Kind.OUTPUT_TOKENIZER:
                 context.will_write(path, folder=path.endswith(("/", os.sep)) or os.path.isdir(path), kind=TOKENIZER)
             case Kind.WORK_FOLDER:
-                context.will_write(path, folder=True)
+                context.will_write(path, folder=True, kind=CHECKPOINT if parameter.name == CHECKPOINT else None)
             case Kind.REPORT_FILES:
                 for each in path:
                     report_form(each, self._result.FORMS)
@@ -198,8 +203,9 @@ class FunctionStep:
 
     def run(self, tokenizer: Any, context: Runner) -> Any:
         reports: list[Any] = []
+        subject, view = context.as_last_saved(tokenizer) if self._only_reports() else (tokenizer, context)
         values: dict[Parameter, Any] = {
-            each: reports.append if each.kind is Kind.CALLBACK else self._argument(each, tokenizer, context)
+            each: reports.append if each.kind is Kind.CALLBACK else self._argument(each, subject, view)
             for each in self._parameters
         }
         given = {each.name: value for each, value in values.items() if each.kind is not Kind.REPORT_FILES}
@@ -224,6 +230,18 @@ class FunctionStep:
         if getattr(result, "ok", True) is False:
             raise FailedReport(self._name, result)
         return tokenizer
+
+    def _only_reports(self) -> bool:
+        saves = any(each.kind in (Kind.OUTPUT_FOLDER, Kind.OUTPUT_TOKENIZER) for each in self._parameters)
+        return not saves and self._result not in (Tokenizer, NoneType, object)
+
+    def _new_folders(self) -> list[Path]:
+        """The folders that must be free when the step starts."""
+        return [path for each in self._parameters if each.kind is Kind.OUTPUT_FOLDER and (path := self._key(each.key))]
+
+    def _prints_its_output(self) -> bool:
+        outputs = [self._key(each.key) for each in self._parameters if each.kind in OUTPUTS]
+        return self._result is NoneType and bool(outputs) and all(str(path or "-") == "-" for path in outputs)
 
     def _tokenizer(self, source: str, context: Runner) -> Tokenizer:
         if source in self._loaded:
