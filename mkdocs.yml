@@ -16,6 +16,7 @@ nav:
       - how-to/add-tokens.md
       - how-to/superwords.md
       - how-to/judge-a-vocabulary.md
+      - how-to/run-a-study.md
       - how-to/graft-embeddings.md
       - how-to/run-in-llama-cpp.md
       - how-to/train.md

@@ -104,7 +104,7 @@ class Evaluation:
         return {
             f"{prefixes[row.tokenizer]}{row.corpus}.{key}": getattr(row, key)
             for row in self.rows
-            for key in ("tokens", "bytes_per_token", "unknown_rate", "vocabulary_use")
+            for key in _COLUMNS
             if row.tokenizer in prefixes
         } | {f"{prefixes[name]}gini": gini for name, gini in self.gini.items() if name in prefixes}
 

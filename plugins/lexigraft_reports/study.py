@@ -1,7 +1,8 @@
 """The table of a study, with a row for each run, and its forms: text, CSV, JSON and a page with plots."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 from os import PathLike
 from typing import ClassVar, Final, Literal
 
@@ -15,6 +16,7 @@ from lexigraft_reports.plot import bar_chart, line_plot
 from lexigraft_reports.saving import as_csv, save_report
 
 _MOST_PLOTS: Final = 24
+_WIDTH: Final = 120
 
 
 @frozen
@@ -44,9 +46,8 @@ class StudyTable:
     def _figures(self) -> list[str]:
         return list(dict.fromkeys(name for row in self.rows for name in row.figures))
 
-    def _cells(self) -> tuple[list[list[str]], int]:
-        """Two rows of headings and then the runs, and how many columns name a run. Columns of zeros are left out."""
-        figures = [name for name in self._figures() if any(row.figures.get(name) for row in self.rows)]
+    def _cells(self, figures: Sequence[str]) -> tuple[list[list[str]], int]:
+        """Two rows of headings and then the runs, and how many columns name a run."""
         groups = [name.rpartition(".")[0] for name in figures]
         has_failed = any(row.status == "failed" for row in self.rows)
         names = [*self.rows[0].values, *["status"] * has_failed]
@@ -60,9 +61,30 @@ class StudyTable:
             ),
         ], len(names)
 
-    def __str__(self) -> str:
-        cells, names = self._cells()
+    def _blocks(self) -> list[list[str]]:
+        """The figures, in tables that are narrow enough to read. Those of one step or corpus stay together if they can.
+
+        Columns of zeros are left out.
+        """
+        shown = (name for name in self._figures() if any(row.figures.get(name) for row in self.rows))
+        blocks: list[list[str]] = [[]]
+        for _, group in groupby(shown, lambda name: name.rpartition(".")[0]):
+            names = list(group)
+            for columns in [names] if self._fits(names) else [[name] for name in names]:
+                if blocks[-1] and not self._fits(blocks[-1] + columns):
+                    blocks.append([])
+                blocks[-1] += columns
+        return blocks
+
+    def _fits(self, figures: Sequence[str]) -> bool:
+        return max(map(len, self._text(figures).split("\n"))) <= _WIDTH
+
+    def _text(self, figures: Sequence[str]) -> str:
+        cells, names = self._cells(figures)
         return "\n".join(line.rstrip() for line in table(cells, names=names).split("\n") if line.strip())
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(self._text, self._blocks()))
 
     def to_csv(self) -> str:
         """A line for each run: its variables, its figures, and its error if it failed."""
@@ -79,8 +101,7 @@ class StudyTable:
         return html.page(f"Study {self.name}", self._repr_html_())
 
     def _repr_html_(self) -> str:
-        cells, names = self._cells()
-        parts = [html.table(cells, names, headings=2)]
+        parts = [html.table(*self._cells(block), headings=2) for block in self._blocks()]
         parts += [html.paragraph(f"The run {row.label} failed: {row.error}") for row in self.rows if row.error]
         plotted = [name for name in self._figures() if len({value for _, value in self._points(name)}) > 1]
         for name in plotted[:_MOST_PLOTS]:

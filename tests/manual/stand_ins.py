@@ -4,6 +4,7 @@ The examples run offline, so a page that names another hub id or input file need
 """
 
 import json
+import re
 import shutil
 import socket
 from functools import cache, partial
@@ -69,6 +70,16 @@ def extended_smollm2(reader):
     lexigraft.extend(chat_tokenizer(), FOREIGN_TEXTS, new_tokens=20).save(reader.folder / "extended.json")
 
 
+def studies(reader):
+    """The pipeline files that the page has the reader save, and the model and the texts that those name."""
+    page = (ROOT / "docs/how-to/run-a-study.md").read_text("utf-8")
+    for text, name in re.findall(r"^```toml\n(# (\S+)\n.*?)^```", page, re.MULTILINE | re.DOTALL):
+        (reader.folder / name).write_text(text, "utf-8")
+    for name in set(re.findall(r"[\w-]+\.txt", page)):
+        corpus_file(name, reader)
+    on_the_hub(reader, "HuggingFaceTB/SmolLM2-135M-Instruct", chat_tokenizer())
+
+
 def clone(reader):
     """The folders of the repository that a reader's commands name."""
     for name in ("docs", "tests"):
@@ -112,6 +123,7 @@ STAND_INS = [
     (r'from_file\("tokenizer.json"\)|benchmark.py tokenizer.json', tokenizer_file),
     ("Instruct extended.json", extended_smollm2),
     (" docs/examples| tests/benchmark", clone),
+    ("run study.toml", studies),
     ("^pip install", pip),
     ("^llama-cli", llama_cpp),
     ("^dask scheduler", cluster),

@@ -33,13 +33,14 @@ def run(
         schema: Print the JSON Schema of pipelines, for editors.
         json: Print the steps' reports as one JSON list, at the end, or else the rows of a study's table.
     """
-    from lexigraft_workflows.config.schema import json_schema
     from lexigraft_workflows.running import checked_file, raise_failures
     from lexigraft_workflows.studies.study import Study
 
     if schema == (pipeline is not None):
         raise UsageError("give a pipeline, or else --schema")
     if pipeline is None:
+        from lexigraft_workflows.config.schema import json_schema
+
         print_json(json_schema(registry))
         return
     overrides = dict(set or {})

@@ -148,6 +148,16 @@ def test_training_extension_and_pruning_give_the_same_bytes(tok, executor, corpu
         )
 
 
+def test_the_runs_of_a_study_go_to_the_workers(tok, cluster, corpus, tmp_path):
+    tok.save(tmp_path / "base.json")
+    steps = [{"type": "extend", "corpus": str(corpus), "new_tokens": "${n}"}, {"type": "save", "path": "${n}.json"}]
+    (tmp_path / "s.json").write_text(json.dumps({"sweep": {"n": [5, 9]}, "tokenizer": "base.json", "steps": steps}))
+    table = lexigraft.run(tmp_path / "s.json", {"executor.scheduler": cluster.address})
+    assert [row.figures["tokenizer.vocab_size"] - tok.get_vocab_size() for row in table.rows] == [5, 9]
+    assert lexigraft.load(tmp_path / "9.json") == lexigraft.extend(tok, Corpus(corpus), 9)
+    assert {row.status for row in lexigraft.run(tmp_path / "s.json").rows} == {"unchanged"}
+
+
 def test_workers_read_the_files_themselves_and_share_them(tok, executor, corpus, tmp_path):
     def sign(source):
         (tmp_path / f"{os.getpid()}.pid").touch()
