@@ -27,7 +27,8 @@ __all__ = ["Regex", "rank_by_relevance"]
 
 @hookimpl
 def lexigraft_normalizers() -> dict[str, str]:
-    return offers("normalizers", NORMALIZERS)
+    standard = offers("normalizers", NORMALIZERS)
+    return standard | {"Bert": standard["BertNormalizer"]}  # as some files name it
 
 
 @hookimpl

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 NORMALIZERS = {
-    "bert": ["BertNormalizer", "Bert"],
+    "bert": ["BertNormalizer"],
     "characters": ["Lowercase", "Nmt", "StripAccents"],
     "forms": ["NFC", "NFD", "NFKC", "NFKD"],
     "ends": ["Prepend", "Strip"],

@@ -68,7 +68,3 @@ class BertNormalizer(Rewriter):
 
     def kernel(self) -> object:
         return compiled.normalizers.bert(unicode.table, *self._switches())
-
-
-Bert = BertNormalizer
-"""Some files name this normalizer "Bert"."""
