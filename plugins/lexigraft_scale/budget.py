@@ -22,7 +22,7 @@ from operator import itemgetter
 from attrs import frozen
 
 from lexigraft import FileError, InvalidValueError, WordCounts
-from lexigraft_scale.storage import Entry, read_run, write_run
+from lexigraft_scale.storage import CountedWord, read_run, write_run
 
 _LEAST_BUDGET = 1 << 16
 _OPEN_RUNS = 32
@@ -70,7 +70,7 @@ class Spills:
             remove_runs(set(group).difference(given))
         return queue[0]
 
-    def _write(self, entries: Iterable[Entry]) -> str:
+    def _write(self, entries: Iterable[CountedWord]) -> str:
         if not os.path.isdir(self.folder):
             raise FileError(
                 f"{self.folder}: the folder for spilled counts is not there; "
@@ -111,7 +111,7 @@ def remove_runs(runs: Iterable[str]) -> None:
             os.unlink(run)
 
 
-def _totals(entries: Iterator[Entry]) -> Iterator[Entry]:
+def _totals(entries: Iterator[CountedWord]) -> Iterator[CountedWord]:
     word, total = next(entries, (b"", 0))
     for other, count in entries:
         if other != word:

@@ -11,7 +11,7 @@ import msgspec
 
 from lexigraft import FileError, WordCounts
 
-Entry: TypeAlias = tuple[bytes, int]
+CountedWord: TypeAlias = tuple[bytes, int]
 """A word in UTF-8, and its count."""
 
 _HEADER = struct.Struct("<QI")
@@ -26,14 +26,14 @@ def read_packed(path: str) -> WordCounts:
     return WordCounts.from_packed(msgspec.msgpack.decode(b"".join(_read_frames(path)), type=tuple[bytes, bytes, bytes]))
 
 
-def write_run(file: BinaryIO, entries: Iterable[Entry]) -> None:
+def write_run(file: BinaryIO, entries: Iterable[CountedWord]) -> None:
     """A run is a series of entries that is read back a few at a time."""
     entries = iter(entries)
     _write_frames(file, map(msgspec.msgpack.encode, iter(lambda: list(islice(entries, _FRAME_ENTRIES)), [])))
 
 
-def read_run(path: str) -> Iterator[Entry]:
-    return chain.from_iterable(map(msgspec.msgpack.Decoder(list[Entry]).decode, _read_frames(path)))
+def read_run(path: str) -> Iterator[CountedWord]:
+    return chain.from_iterable(map(msgspec.msgpack.Decoder(list[CountedWord]).decode, _read_frames(path)))
 
 
 def _write_frames(file: BinaryIO, frames: Iterable[bytes]) -> None:

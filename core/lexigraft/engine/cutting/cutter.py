@@ -11,7 +11,7 @@ from lexigraft.protocols.alignment import Alignment, apply_edits, edits_of, expa
 from lexigraft.protocols.stages import Normalizer, PreTokenizer, Span
 
 
-class Piece(NamedTuple):
+class TextPart(NamedTuple):
     """A word, an added token, or text on its way to becoming those."""
 
     text: str
@@ -22,9 +22,9 @@ class Piece(NamedTuple):
     id: int | None = None
     """Set if it is an added token."""
 
-    def slice(self, start: int, end: int, token_id: int | None = None) -> "Piece":
+    def slice(self, start: int, end: int, token_id: int | None = None) -> "TextPart":
         source = self.source
-        return Piece(
+        return TextPart(
             self.text[start:end], lambda a, b: source(a + start, b + start), max(self.lead - start, 0), token_id
         )
 
@@ -78,12 +78,12 @@ def anchor_of(step: object) -> Literal["start", "end", "output"]:
     return getattr(step, "anchor", "start")
 
 
-def cut(steps: Sequence[Any], text: str, *, skip_special: bool = False, offsets: bool = False) -> Iterator[Piece]:
+def cut(steps: Sequence[Any], text: str, *, skip_special: bool = False, offsets: bool = False) -> Iterator[TextPart]:
     """The words and added tokens of a checked text. A step finds added tokens, normalizes or pre-tokenizes."""
     budget = expansion_limit(text)
     follow_lead = "first" in map(scope_of, steps)
 
-    def rewrite(step: Normalizer, piece: Piece) -> Piece:
+    def rewrite(step: Normalizer, piece: TextPart) -> TextPart:
         nonlocal budget
         if scope_of(step) == "first" and not piece.lead:
             return piece
@@ -95,12 +95,12 @@ def cut(steps: Sequence[Any], text: str, *, skip_special: bool = False, offsets:
         if (budget := budget - max(len(result) - len(piece.text), 0)) < 0:
             raise expansion_error()
         if not (offsets or piece.lead):
-            return Piece(result, piece.source)
+            return TextPart(result, piece.source)
         alignment, source = Alignment(edits), piece.source
         lead = piece.lead and alignment.lead(piece.lead, anchor_of(step))
-        return Piece(result, lambda a, b: source(*alignment.source(a, b)), lead)
+        return TextPart(result, lambda a, b: source(*alignment.source(a, b)), lead)
 
-    def apply(step: Any, pieces: Iterator[Piece]) -> Iterator[Piece]:
+    def apply(step: Any, pieces: Iterator[TextPart]) -> Iterator[TextPart]:
         for piece in pieces:
             if piece.id is not None:
                 yield piece
@@ -111,7 +111,7 @@ def cut(steps: Sequence[Any], text: str, *, skip_special: bool = False, offsets:
             elif (rewritten := rewrite(step, piece)).text:
                 yield rewritten
 
-    pieces = iter([Piece(text, lambda a, b: (a, b), int(follow_lead))] if text else [])
+    pieces = iter([TextPart(text, lambda a, b: (a, b), int(follow_lead))] if text else [])
     for step in steps:
         pieces = apply(step, pieces)
     return pieces
