@@ -13,9 +13,8 @@ from lexigraft.engine.cutting.cutter import check_text
 from lexigraft.engine.vocabulary_changes import close_gaps
 from lexigraft.learning.batches import batches, check_texts
 from lexigraft.learning.counting.counter import WordCounter
-from lexigraft.learning.operations import job_for
 from lexigraft.learning.steps import Step, StepContext
-from lexigraft.learning.training import train_model, words_of
+from lexigraft.learning.training import job_for, train_model, words_of
 from lexigraft.protocols import abilities
 from lexigraft.protocols.alignment import Rewriter
 from lexigraft.protocols.executors import Executor

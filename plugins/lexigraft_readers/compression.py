@@ -46,14 +46,9 @@ def compression_of(file: io.BufferedReader) -> str | None:
 @contextmanager
 def open_decompressed(path: str, name: str) -> Iterator[io.BufferedReader]:
     """The plain bytes of a file. A failure to read them, then or later, is a `FileError` that starts with `name`."""
-    try:
-        with _standard_input() if path == STDIN else open(path, "rb") as file:
-            module = compression_of(file)
-            yield io.BufferedReader(_Chunks(_decompress(file, module, name)), _BUFFER) if module else file
-    except FileError:
-        raise
-    except OSError as error:
-        raise FileError.from_os_error(name, error) from error
+    with FileError.on_os_error(name), _standard_input() if path == STDIN else open(path, "rb") as file:
+        module = compression_of(file)
+        yield io.BufferedReader(_Chunks(_decompress(file, module, name)), _BUFFER) if module else file
 
 
 def _standard_input() -> io.BufferedReader:

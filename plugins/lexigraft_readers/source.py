@@ -126,10 +126,6 @@ class Source:
         if size > limits.MAX_TEXT_CHARS:
             raise self.error(line, f"the document is longer than the limit of {limits.MAX_TEXT_CHARS} bytes")
 
-    def choose_field(self, names: Sequence[str]) -> str:
-        """The one of a file's keys or columns that holds the text."""
-        return self.choose_fields(names)[0]
-
     def choose_fields(self, names: Sequence[str], chats: Sequence[str] = ()) -> list[str]:
         """Those of a file's keys or columns that make a document. `chats` are those that are known to hold messages."""
         given = self.field if isinstance(self.field, tuple) else (self.field,)

@@ -1,8 +1,8 @@
-"""Learning a new vocabulary."""
+"""What every operation that learns is built from: the words, the job for the model, and training itself."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from lexigraft.base.errors import InvalidTypeError, InvalidValueError
 from lexigraft.base.files import StrPath
@@ -11,10 +11,11 @@ from lexigraft.engine.vocabulary_changes import arranged, as_special, check_spel
 from lexigraft.learning.counting.origin import check_origin
 from lexigraft.learning.counting.words import gather_counts
 from lexigraft.protocols.executors import Executor
-from lexigraft.protocols.jobs import Trainer, Training
+from lexigraft.protocols.jobs import Job, Trainer, Training
 from lexigraft.protocols.word_counts import WordCounts
 from lexigraft.tokenizer import Tokenizer
 
+J = TypeVar("J", bound=Job)
 Texts: TypeAlias = Iterable[str] | Mapping[str, int]
 """Documents, which are read once, or the counts of their words."""
 
@@ -42,6 +43,12 @@ def train_model(tokenizer: Tokenizer, trainer: Trainer, count: Callable[[Tokeniz
     )
     # The counts get no name here, so that a trainer can free them early.
     return arranged(tokenizer, trainer.train(count(tokenizer._evolve(added_vocabulary=added)), job), added)
+
+
+def job_for(kind: type[J], tokenizer: Tokenizer, **options: Any) -> J:
+    """A job such as `Pruning`, which tells the model of this tokenizer's reserved tokens, alphabet and registry."""
+    reserved = frozenset([*tokenizer.added_vocabulary.ids, *tokenizer._referenced()])
+    return kind(reserved=reserved, respelling=tokenizer.respelling, registry=tokenizer.registry, **options)
 
 
 def words_of(

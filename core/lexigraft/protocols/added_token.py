@@ -1,6 +1,6 @@
 """A token that is cut out of the text before the model sees it."""
 
-from attrs import field, frozen
+from attrs import field, fields, frozen
 
 from lexigraft.base.errors import InvalidTypeError, InvalidValueError
 from lexigraft.protocols.vocab import check_id, check_token
@@ -50,15 +50,6 @@ class AddedToken:
         return hash(self._rules())
 
     def __repr__(self) -> str:
-        defaults = {
-            "single_word": False,
-            "lstrip": False,
-            "rstrip": False,
-            "normalized": None,
-            "special": False,
-            "id": None,
-        }
-        changed = [
-            f", {name}={getattr(self, name)!r}" for name in defaults if getattr(self, name) is not defaults[name]
-        ]
-        return f"AddedToken({self.content!r}{''.join(changed)})"
+        options = [(each.name, getattr(self, each.name), each.default) for each in fields(AddedToken)[1:]]
+        changed = "".join(f", {name}={value!r}" for name, value, default in options if value is not default)
+        return f"AddedToken({self.content!r}{changed})"

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from lexigraft.base.errors import FileError, near_matches, quoted
+from lexigraft.base.errors import FileError
 from lexigraft.base.parsing import decode_json
 from lexigraft.protocols.roles import CONVENTIONS
 from lexigraft.registry.catalog import Registry
@@ -35,22 +35,14 @@ class DocumentV2(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 def migrate(data: bytes, source: str, registry: Registry) -> tuple[DocumentV1, dict[str, str]]:
     """The document of version "1.0" with the same ids, and the roles, for which it has no place."""
-    known = DocumentV2.__struct_fields__
-    for key in decode_json(data, dict[str, msgspec.Raw], source, ""):
-        if key not in known:
-            raise FileError(f"{source}: unknown top-level key {quoted(key)}; {near_matches(key, known)}")
     document: DocumentV2 = decode_json(data, DocumentV2, source, "")
     components = registry.hooks.lexigraft_migrate(document=msgspec.structs.asdict(document), source=source)
     if components is None:
         raise FileError(f'{source}: version is "2.0", and no plugin of this registry can convert its components')
-    added = [
-        AddedTokenV1(**{field: getattr(token, field) for field in AddedTokenV1.__struct_fields__})
-        for token in document.added_tokens or ()
-    ]
     migrated = DocumentV1(
         truncation=document.truncation,
         padding=document.padding,
-        added_tokens=added,
+        added_tokens=list(document.added_tokens or ()),
         **{kind: components[kind] for kind in (*STAGES, "model")},
     )
     roles = {key.removesuffix("_token"): token for key, token in (document.role_to_token or {}).items()}
