@@ -1,7 +1,7 @@
 """Running two tokenizers over the same texts."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Final
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,7 +95,10 @@ def _side(tally: Tally, size: int, unreachable: int) -> Side:
 
 
 def _changed_rows(
-    old_ids: NDArray[Any], old_lengths: NDArray[Any], new_ids: NDArray[Any], new_lengths: NDArray[Any]
+    old_ids: NDArray[np.int64],
+    old_lengths: NDArray[np.int64],
+    new_ids: NDArray[np.uint32],
+    new_lengths: NDArray[np.int64],
 ) -> NDArray[np.intp]:
     """The rows whose ids differ. Those of equal length are laid side by side, and compared in one go."""
     alike = old_lengths == new_lengths
@@ -121,7 +124,7 @@ def _example(document: int, text: str, old: Tokenizer, new: Tokenizer) -> Exampl
     least = max([start + _EXAMPLE_CHARS, *(old_starts[same : same + 1] + 1), *(new_starts[same : same + 1] + 1)])
     end = int(min(cuts[np.searchsorted(cuts, min(least, len(text)))], least + _EXAMPLE_CHARS))
 
-    def passage(tokenizer: Tokenizer, ids: NDArray[Any], starts: NDArray[Any]) -> tuple[str, ...]:
+    def passage(tokenizer: Tokenizer, ids: NDArray[np.uint32], starts: NDArray[np.int64]) -> tuple[str, ...]:
         return tuple(readable(tokenizer, token_id) for token_id in ids[first:][starts[first:] < end].tolist())
 
     return Example(document, text[start:end], passage(old, old_ids, old_starts), passage(new, new_ids, new_starts))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, Final
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -122,7 +122,7 @@ def _ratio(part: int, whole: int) -> float:
     return part / whole if whole else 0.0
 
 
-def _round_trips(tokenizer: Tokenizer, texts: list[str], ids: NDArray[Any], lengths: NDArray[Any]) -> int:
+def _round_trips(tokenizer: Tokenizer, texts: list[str], ids: NDArray[np.uint32], lengths: NDArray[np.int64]) -> int:
     """How many of the texts are exactly what their ids decode to."""
     rows = [ids[start:end] for start, end in pairwise([0, *np.cumsum(lengths).tolist()])]
     return sum(map(str.__eq__, texts, tokenizer.decode_batch(rows, skip_special_tokens=False)))
@@ -142,7 +142,7 @@ def _sample(tallies: Sequence[Tally], corpus: str | None, text: str) -> Sample:
     return Sample(corpus, text, {tally.name: tokens(tally.tokenizer) for tally in tallies})
 
 
-def renyi_efficiency(counts: NDArray[Any], vocab_size: int, order: float) -> float:
+def renyi_efficiency(counts: NDArray[np.int64], vocab_size: int, order: float) -> float:
     """The Rényi entropy of the tokens' frequencies, as a share of the most that the vocabulary allows.
 
     >>> round(renyi_efficiency(np.array([5, 5, 0, 0]), 4, 2.5), 6)

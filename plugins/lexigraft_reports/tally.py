@@ -1,6 +1,6 @@
 """Counting the tokens that one tokenizer gives for some texts."""
 
-from typing import Any, Final
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ class Tally:
         self.vocab = tokenizer.get_vocab()
         self.counts = np.zeros(tokenizer.id_limit, dtype=np.int64)
 
-    def add(self, texts: list[str], source: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    def add(self, texts: list[str], source: str) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
         """Count some texts from `source`. Returns the ids of all the texts, and how many each text has."""
         try:
             # The seed makes the figures of a model that samples repeatable.
