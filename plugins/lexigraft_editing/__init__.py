@@ -8,6 +8,7 @@ from lexigraft.plugin import hookimpl
 
 if TYPE_CHECKING:
     from lexigraft_editing.chat_templates import render_chat
+    from lexigraft_editing.protection import protected_texts
     from lexigraft_editing.protocols import Borrowing, Removing
     from lexigraft_editing.removal import RemovalReport
     from lexigraft_editing.terms import TermsReport, add_terms
@@ -17,6 +18,7 @@ else:
         __name__,
         submod_attrs={
             "chat_templates": ["render_chat"],
+            "protection": ["protected_texts"],
             "protocols": ["Borrowing", "Removing"],
             "relevance": ["rank_by_relevance"],
             "removal": ["RemovalReport"],
@@ -31,7 +33,16 @@ else:
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_bpe", "lexigraft_text")
 
-__all__ = ["Borrowing", "RemovalReport", "Removing", "TermsReport", "add_terms", "rank_by_relevance", "render_chat"]
+__all__ = [
+    "Borrowing",
+    "RemovalReport",
+    "Removing",
+    "TermsReport",
+    "add_terms",
+    "protected_texts",
+    "rank_by_relevance",
+    "render_chat",
+]
 
 _OPERATIONS = {"borrow": f"{__name__}.borrowing:borrow", "remove": f"{__name__}.removal:remove"}
 

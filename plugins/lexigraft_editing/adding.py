@@ -7,7 +7,8 @@ import lexigraft
 from lexigraft import AddedToken, InvalidValueError, Tokenizer
 from lexigraft.plugin import Documents, Operation, StepContext, near_matches, quoted
 from lexigraft_editing.operations import check_model_can, check_renaming
-from lexigraft_editing.terms import add_terms, warn_of_cut_words
+from lexigraft_editing.terms import add_terms
+from lexigraft_editing.whole_words import warn_of_cut_words
 
 _FLAGS: Final = ("special", "single_word", "lstrip", "rstrip")
 _ROLES: Final = ("unk", "bos", "eos", "pad", "cls", "sep", "mask")
@@ -37,7 +38,7 @@ def add(
 
     Args:
         tokens: The tokens. In a pipeline, one may be a table of the arguments of `AddedToken`, with its own flags.
-        terms: Files of terms. Each is folded into the model if it can be, and else added as a whole word.
+        terms: Files of terms. Each becomes one token with the space before it, or is named and left out.
         fold: Make the tokens words of the model's own vocabulary, and print the intermediate tokens that this takes.
         special: No trainer sees the tokens, and decoding skips them.
         single_word: Match the tokens only as whole words.

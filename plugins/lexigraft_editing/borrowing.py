@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, takewhile
 from os import PathLike
 
+from attrs import evolve
+
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
 from lexigraft.plugin import (
     Executor,
@@ -18,6 +20,7 @@ from lexigraft.plugin import (
     warn,
     words_of,
 )
+from lexigraft_editing.protection import intruders, protected_texts
 from lexigraft_editing.protocols import Borrowing
 from lexigraft_editing.translation import tokens_for
 
@@ -37,7 +40,8 @@ def borrow(
     """Add tokens that another tokenizer has, the most useful for a corpus first. No id moves.
 
     The two may have different models and spell their tokens differently. A token that this tokenizer's pipeline would
-    cut is passed over, and so are the donor's added tokens.
+    cut is passed over, and so are the donor's added tokens and any that would change the tokens of the chat template
+    or of the model's prompts.
 
     Args:
         donor: The tokenizer to take tokens from.
@@ -81,10 +85,19 @@ def borrow(
         plain = [spelling.read(token).data.decode(errors="surrogateescape") for token in tokens]
         sample = {spelling.read(word).data.decode(errors="surrogateescape"): count for word, count in words.items()}
         tokens = [tokens[at] for at in rank_by_relevance(plain, sample, None)]
-    grown = model.borrow(tokens, words, job) if isinstance(model, Borrowing) else _fold(tokenizer, tokens, words, job)
+    protected = protected_texts(tokenizer)
+    while True:
+        grown = (
+            model.borrow(tokens, words, job) if isinstance(model, Borrowing) else _fold(tokenizer, tokens, words, job)
+        )
+        result = tokenizer.with_model(grown, keep_ids=True)
+        barred = {token for token in intruders(tokenizer, result, protected) if token not in known} - job.reserved
+        if not barred:
+            break
+        tokens, job = [token for token in tokens if token not in barred], evolve(job, reserved=job.reserved | barred)
     if (taken := len(grown.vocab) - len(model.vocab)) < new_tokens:
         warn(f"the donor gave only {taken} of the {new_tokens} new tokens; it has no more that this tokenizer can use")
-    return tokenizer.with_model(grown, keep_ids=True) if taken else tokenizer
+    return result if taken else tokenizer
 
 
 def _texts(donor: Tokenizer) -> list[tuple[bytes, bool | None]]:

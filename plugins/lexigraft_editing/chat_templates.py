@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _ROLES = ("system", "user", "assistant", "tool")
 _SPEAKERS = ("", *_ROLES, *map(str.title, _ROLES), *map(str.upper, _ROLES))
+_SAID = "…"
 _FUNCTION = {"name": "f", "description": "d", "parameters": {"type": "object", "properties": {}}, "arguments": {}}
 _TOOLS = [{"type": "function", "id": "123456789", "function": _FUNCTION}]
 
@@ -76,18 +77,26 @@ def _compiled(template: str) -> "Template":
 
 
 def template_texts(tokenizer: Tokenizer) -> list[str]:
-    """What the chat templates can write: their text and quoted strings, alone and around the name of a speaker."""
-    parts = []
+    """What the chat templates write around what is said, such as the roles' names and a default system prompt."""
+    texts: set[str] = set()
     for template in templates_of(tokenizer):
-        previous = ""
-        for kind, source in _lexemes(template):
-            if kind == "data":
-                parts += [source, source.strip()]
-            elif kind == "string" and previous != "[":  # not a key, as in message['role']
-                parts.append(_value_of(source))
-            previous = source
-    pairs = pairwise(["", *filter(None, parts), ""] if parts else [])
-    return sorted({left + name + end for left, right in pairs for name in _SPEAKERS for end in ("", right)})
+        chats = [chat.replace(_SAID, "a") for chat in sample_chats(template, tokenizer) if chat]
+        parts = list(_literals(template))  # for the branches that no sample takes
+        texts.update(chats, parts)
+        for left, right in () if chats else pairwise(["", *parts, ""]):
+            texts.update(left + name + end for name in _SPEAKERS for end in ("", right))
+    return sorted(filter(None, texts))
+
+
+def _literals(template: str) -> Iterator[str]:
+    """A template's text and its quoted strings, but for keys, values that are compared, and messages of errors."""
+    before = ("", "")
+    for kind, source in _lexemes(template):
+        if kind == "data":
+            yield from filter(None, (source, source.strip()))
+        elif kind == "string" and before[1] not in ("[", "==", "!=") and before[0] not in ("raise_exception", "get"):
+            yield _value_of(source)
+        before = before if kind == "whitespace" else (before[1], source)
 
 
 def rewritten(template: str, change: Callable[[str, Callable[[str], str]], str]) -> str:
@@ -128,12 +137,13 @@ def sample_chats(template: str, tokenizer: Tokenizer) -> list[str | None]:
 
 def _conversations() -> list[list[dict[str, Any]]]:
     def turn(role: str, **others: Any) -> dict[str, Any]:
-        return {"role": role, "content": "…", **others}
+        return {"role": role, "content": _SAID, **others}
 
-    user, answer = turn("user"), turn("assistant", reasoning_content="…")
+    user, answer = turn("user"), turn("assistant", reasoning_content=_SAID)
     call, result = turn("assistant", tool_calls=_TOOLS), turn("tool", name="f", tool_call_id=_TOOLS[0]["id"])
-    media = [{"type": kind, kind: "…"} for kind in ("image", "video", "audio", "text")]
+    media = [{"type": kind, kind: _SAID} for kind in ("image", "video", "audio", "text")]
     return [
+        [user],
         [user, answer, user],
         [user, call, result, answer],
         [turn("user", content=media)],

@@ -1,14 +1,18 @@
 """Continuing to train a tokenizer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import count, filterfalse, islice
 from os import PathLike
-from typing import Any
+from typing import Any, Final
 
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
 from lexigraft.plugin import Executor, Extension, Vocab, check_count, checked, job_for, limits, warn, words_of
+from lexigraft_editing.places import with_places, without_local_words
+from lexigraft_editing.protection import protected_words
 from lexigraft_editing.protocols import model_that_can
 from lexigraft_editing.superwords import superword_plan
+
+_FEW_WORDS: Final = 10_000
 
 
 @checked
@@ -19,7 +23,7 @@ def extend(
     *,
     keep: Iterable[str] | WordCounts | None = None,
     reuse_ids: bool = False,
-    min_frequency: int = 1,
+    min_frequency: int | None = None,
     max_token_length: int | None = None,
     superwords: int = 0,
     max_words: int = 4,
@@ -31,11 +35,14 @@ def extend(
 ) -> Tokenizer:
     """Learn more tokens from a corpus, and move no id.
 
+    The chat template and the model's prompts keep their tokens.
+
     Args:
         new_tokens: How many to learn. If the texts cannot give that many, the result has fewer, with a warning.
         keep: Text whose ids must not change. A token that would change them is passed over.
         reuse_ids: First fill the gaps that pruning with `keep_ids` left. Otherwise new tokens follow the last id.
-        min_frequency: Learn nothing rarer than this.
+        min_frequency: Learn nothing rarer than this. By default 3, or 2 in fewer than 10,000 words. Unless it is 1,
+            a token must also come from more than one place, so that a name in one record is not published.
         max_token_length: Learn nothing longer than this.
         superwords: How many of the new tokens, the last ones, may span words. They only ever join old tokens.
         max_words: The most words, separated by white space, that a superword may have.
@@ -47,7 +54,7 @@ def extend(
     """
     model = model_that_can("extend", tokenizer)
     check_count("new_tokens", new_tokens)
-    check_count("min_frequency", min_frequency)
+    check_count("min_frequency", 0 if min_frequency is None else min_frequency)
     if max_token_length is not None:
         check_count("max_token_length", max_token_length, 1)
     if tokenizer.id_limit + new_tokens > limits.MAX_ID + 1:
@@ -62,6 +69,9 @@ def extend(
     ids = list(islice(filterfalse(taken.__contains__, count(0 if reuse_ids else tokenizer.id_limit)), new_tokens))
     counter = tokenizer.replace(pre_tokenizer=plan.counting_pre_tokenizer) if plan else tokenizer
     result = tokenizer.replace(pre_tokenizer=plan.pre_tokenizer) if plan else tokenizer
+    places: list[str] = []
+    if min_frequency not in (0, 1) and not isinstance(texts, Mapping):
+        texts, places = with_places(texts)
     words = words_of(
         counter,
         texts,
@@ -71,19 +81,30 @@ def extend(
         memory_budget=memory_budget,
         checkpoint=checkpoint,
     )
+    if min_frequency is None:
+        is_small = len(words) < _FEW_WORDS and sum(words.values()) < _FEW_WORDS
+        min_frequency = 2 if is_small else 3
     # Every word of `keep` matters however rare it is, so no memory budget applies to it.
     job = job_for(
         Extension,
         tokenizer,
         ids=ids,
-        keep=None
-        if keep is None
-        else words_of(result, keep, name="keep", model_cuts=not plan, show_progress=show_progress, executor=executor),
+        keep=protected_words(result, keep, model_cuts=not plan, show_progress=show_progress, executor=executor),
         min_frequency=min_frequency,
         max_token_length=max_token_length,
         show_progress=show_progress,
     )
-    extended: Any = (plan or model).extend(words, job)
+    while True:
+        extended: Any = (plan or model).extend(words, job)
+        grown = result.with_model(extended, keep_ids=True)
+        fewer = without_local_words(tokenizer, grown, words, places, are_spelled=not plan) if places else words
+        if fewer is words:
+            break
+        words = fewer
     if (learned := len(extended.vocab) - len(model.vocab)) < new_tokens:
-        warn(f"the texts gave only {learned} of the {new_tokens} new tokens that were asked for; more text would help")
-    return result.with_model(extended, keep_ids=True) if learned else tokenizer
+        rare = ", and so would a min_frequency of 1, which also learns names and secrets" * (min_frequency > 1)
+        warn(
+            f"the texts gave only {learned} of the {new_tokens} new tokens that were asked for; "
+            f"more text would help{rare}"
+        )
+    return grown if learned else tokenizer

@@ -6,8 +6,8 @@ from attrs import frozen
 
 from lexigraft import InvalidTypeError, InvalidValueError, Tokenizer
 from lexigraft.plugin import Folding, check_text, job_for, listed, quoted
+from lexigraft_editing.protection import intruders, protected_texts, word_ids
 from lexigraft_editing.protocols import model_that_can
-from lexigraft_editing.pruning import word_ids
 from lexigraft_editing.superwords import superword_plan
 
 
@@ -37,7 +37,8 @@ def fold(
     """Make each word one token of the model, alone and after a space, and move no id.
 
     Unlike an added token, a folded word is not searched for in the text: the pre-tokenizer cuts first, as it does for
-    every other word. So a word that the pre-tokenizer cuts cannot be folded, and is an error.
+    every other word. So a word that the pre-tokenizer cuts cannot be folded, and is an error. So is one that would
+    change the tokens of the chat template or of the model's prompts.
 
     Args:
         words: The words to fold.
@@ -53,12 +54,17 @@ def fold(
     if phrases and any(len(pieces) > 1 for pieces in tokenizer.spelling.pieces(words)):
         plan = superword_plan(tokenizer, words, None, superwords=1, max_words=1, span_lines=False)
         tokenizer = tokenizer.replace(pre_tokenizer=plan.pre_tokenizer) if plan else tokenizer
-    forms = _forms(tokenizer, words)
+    forms = forms_of(tokenizer, words)
     targets = list(dict.fromkeys(form for spellings in forms.values() for form in spellings))
-    joined = tokenizer.spelling.pieces([f"a{char}" for char in set("".join(word for word in forms if forms[word]))])
-    inner = set("".join(pieces[0] or "" for pieces in joined if len(pieces) == 1)).intersection("".join(targets))
-    folded = model.fold(targets, job_for(Folding, tokenizer, first_id=tokenizer.id_limit, inner=frozenset(inner)))
-    result = tokenizer.with_model(folded, keep_ids=True) if folded != model else tokenizer
+    result = fold_forms(tokenizer, targets)
+    folded = result.model
+    if changed := intruders(tokenizer, result, protected_texts(tokenizer)):
+        texts = [result.spelling.read(token).data.decode(errors="replace").strip() for token in changed]
+        raise InvalidValueError(
+            f"cannot fold {listed([word for word in words if any(text in word for text in texts)] or words, 20)}: "
+            f"the chat template or a prompt of the model would be given {listed(changed)} in place of the tokens that "
+            "the model knows. Leave such words out, or give the list as terms, which does that for you"
+        )
     if report:
         ids = dict(zip(targets, word_ids(folded, targets), strict=False))
         new, whole = range(tokenizer.id_limit, result.id_limit), set(ids.values())
@@ -73,8 +79,21 @@ def fold(
     return result
 
 
-def _forms(tokenizer: Tokenizer, words: list[str]) -> dict[str, list[str]]:
-    """For each word, what the model is given for it alone and after a space."""
+def fold_forms(tokenizer: Tokenizer, forms: list[str]) -> Tokenizer:
+    """The tokenizer with one token for each of some words, which are spelled as the model is given them."""
+    model, forms = model_that_can("fold", tokenizer), list(dict.fromkeys(forms))
+    letters = set("".join(tokenizer.spelling.read(form).data.decode(errors="ignore") for form in forms)) - {" "}
+    joined = tokenizer.spelling.pieces([f"a{char}" for char in letters])
+    inner = set("".join(pieces[0] or "" for pieces in joined if len(pieces) == 1)).intersection("".join(forms))
+    folded = model.fold(forms, job_for(Folding, tokenizer, first_id=tokenizer.id_limit, inner=frozenset(inner)))
+    return tokenizer.with_model(folded, keep_ids=True) if folded != model else tokenizer
+
+
+def forms_of(tokenizer: Tokenizer, words: list[str], *, inside: bool = False) -> dict[str, list[str]]:
+    """For each word, what the model is given for it alone and, last, after a space.
+
+    A pipeline may put a space before every text. `inside` adds the form without one, as it stands after a bracket.
+    """
     # After other text, so that a prefix for the start of a text is not doubled.
     spaced = tokenizer.spelling.pieces([f"a {word.lstrip(' ')}" for word in words])
     lead = "".join(filter(None, tokenizer.spelling.pieces(["a"])[0]))
@@ -89,6 +108,8 @@ def _forms(tokenizer: Tokenizer, words: list[str]) -> dict[str, list[str]]:
             forms[word] = (
                 [] if alone[0] is None else [alone[0], after[1]] if len(after) == 2 and after[1] else [alone[0]]
             )
+            if inside and (space := tokenizer.spelling.space) and alone[0] and alone[0].startswith(space):
+                forms[word].insert(0, alone[0].removeprefix(space))
         else:
             split.append(word)
     if split := list(dict.fromkeys(split)):

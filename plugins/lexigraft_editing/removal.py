@@ -18,7 +18,8 @@ from lexigraft.plugin import (
     listed,
     warn,
 )
-from lexigraft_editing.chat_templates import template_texts, templates_of
+from lexigraft_editing.chat_templates import templates_of
+from lexigraft_editing.protection import protected_texts, tokens_of
 from lexigraft_editing.protocols import Removing
 
 _SHOWN = 20
@@ -35,13 +36,13 @@ class RemovalReport:
     needed: tuple[str, ...]
     """The tokens that were asked for but stay, because some text could not be spelt without them."""
     in_use: tuple[str, ...]
-    """Those that stay because a role, the post-processor, the padding or the chat template has them."""
+    """Those that stay because a role, the post-processor, the padding, the chat template or a prompt needs them."""
 
     def _remarks(self) -> Iterator[str]:
         for tokens, remark in (
             (self.dependent, "also removed {} built from a removed one"),
             (self.needed, "kept {} that text needs in order to be spelt"),
-            (self.in_use, "kept {} that a role, the post-processor, the padding or the chat template needs"),
+            (self.in_use, "kept {} that a role, the post-processor, the padding, the chat template or a prompt needs"),
         ):
             if tokens:
                 yield f"{remark.format(counted(len(tokens), 'token'))}: {listed(tokens, _SHOWN)}"
@@ -78,19 +79,14 @@ def remove(
     if not (tokens or scripts or pattern):
         raise InvalidValueError("there is nothing to remove: give tokens, scripts or a pattern")
     chosen = select(tokenizer, tokens, scripts, pattern or None)
-    added = tokenizer.added_vocabulary.ids
-    in_use = _in_use(tokenizer, chosen)
-    spelling = tokenizer.spelling
-    wanted = chosen - in_use - {spelling.space}
-    job = job_for(Pruning, tokenizer, remove=len(wanted), up_to=True)
-    model = _without(tokenizer.model, wanted, evolve(job, reserved=job.reserved - wanted))
-    # A model may take an added token that is stored in it for the only spelling of its characters. It never gave it.
-    stored = {token for token in wanted if token in added and token in model.vocab and not spelling.is_byte(token)}
-    if stored := {token for token in stored if len(spelling.stem(token).strip(spelling.space + " ")) > 1}:
-        vocab = Vocab({token: token_id for token, token_id in model.vocab.items() if token not in stored})
-        model = model.with_vocab(vocab) if abilities.can(model, abilities.Renumbering) else evolve(model, vocab=vocab)  # type: ignore[misc]
-    result = _without_added(tokenizer, {token for token in wanted if token in added and token not in model.vocab})
-    result = result.with_model(model, keep_ids=True) if keep_ids else close_gaps(result, model)
+    protected = protected_texts(tokenizer)
+    in_use, spoken = _in_use(tokenizer, chosen, protected), tokens_of(tokenizer, protected)
+    in_use |= chosen.intersection(spoken)
+    result = _less(tokenizer, chosen - in_use, keep_ids)
+    if lost := set(spoken).difference(tokens_of(result, protected)):  # they are built from tokens that were chosen
+        stem = tokenizer.spelling.stem
+        in_use |= {token for token in chosen if any(stem(token) in whole for whole in lost)}
+        result = _less(tokenizer, chosen - in_use, keep_ids)
 
     before = tokenizer.get_vocab()
     gone = before.keys() - result.get_vocab().keys()
@@ -103,14 +99,28 @@ def remove(
     return result
 
 
-def _in_use(tokenizer: Tokenizer, tokens: set[str]) -> set[str]:
+def _less(tokenizer: Tokenizer, tokens: set[str], keep_ids: bool) -> Tokenizer:
+    added, spelling = tokenizer.added_vocabulary.ids, tokenizer.spelling
+    wanted = tokens - {spelling.space}
+    job = job_for(Pruning, tokenizer, remove=len(wanted), up_to=True)
+    model = _without(tokenizer.model, wanted, evolve(job, reserved=job.reserved - wanted))
+    # A model may take an added token that is stored in it for the only spelling of its characters. It never gave it.
+    stored = {token for token in wanted if token in added and token in model.vocab and not spelling.is_byte(token)}
+    if stored := {token for token in stored if len(spelling.stem(token).strip(spelling.space + " ")) > 1}:
+        vocab = Vocab({token: token_id for token, token_id in model.vocab.items() if token not in stored})
+        model = model.with_vocab(vocab) if abilities.can(model, abilities.Renumbering) else evolve(model, vocab=vocab)  # type: ignore[misc]
+    result = _without_added(tokenizer, {token for token in wanted if token in added and token not in model.vocab})
+    return result.with_model(model, keep_ids=True) if keep_ids else close_gaps(result, model)
+
+
+def _in_use(tokenizer: Tokenizer, tokens: set[str], protected: list[str]) -> set[str]:
     """Those of the tokens that the tokenizer refers to."""
     used = {*tokenizer.roles.values(), *(value for value in tokenizer.settings.values() if isinstance(value, str))}
     if padding := tokenizer.padding:
         used.add(padding.pad_token or tokenizer.id_to_token(padding.pad_id or 0) or "")
     if abilities.can(tokenizer.post_processor, abilities.Rebinding):
         tokenizer.post_processor.rebind(used.add)
-    written = "\n".join([*templates_of(tokenizer), *template_texts(tokenizer)])
+    written = "\n".join([*templates_of(tokenizer), *protected])
     return {
         token for token in tokens if token in used or (token in tokenizer.added_vocabulary.ids and token in written)
     }

@@ -6,11 +6,11 @@ from functools import partial
 from os import PathLike
 from typing import Any
 
-from attrs import evolve
+from attrs import evolve, fields
 
 import lexigraft
 from lexigraft import InvalidTypeError, InvalidValueError, Tokenizer, WordCounts
-from lexigraft.plugin import Executor, Extension, Training, check_count, checked, job_for, warn, words_of
+from lexigraft.plugin import Executor, Extension, Training, check_count, checked, words_of
 
 
 @checked
@@ -25,7 +25,7 @@ def parity_bpe(
     global_merges: int = 0,
     window_size: int = 0,
     alpha: float = 2.0,
-    min_frequency: int = 1,
+    min_frequency: int | None = None,
     max_token_length: int | None = None,
     show_progress: bool = False,
     executor: Executor | None = None,
@@ -44,7 +44,7 @@ def parity_bpe(
         global_merges: How many merges come first from all the languages together, as in plain BPE.
         window_size: If not 0, a language waits while it has more than its share of this many recent merges.
         alpha: That share, as a multiple of an equal one.
-        min_frequency: Learn nothing that is rarer in the language that chooses it.
+        min_frequency: Learn nothing that is rarer in the language that chooses it. By default 2 in extending, else 1.
         max_token_length: Learn nothing longer than this.
         show_progress: Show progress bars, if standard error is a terminal.
         executor: Where to count the words. By default in this process, on all cores.
@@ -61,6 +61,7 @@ def parity_bpe(
     _check_languages(languages, dev, ratios, alpha)
     for name, number in ("global_merges", global_merges), ("window_size", window_size), ("new_tokens", new_tokens or 0):
         check_count(name, number)
+    min_frequency = (1 if new_tokens is None else 2) if min_frequency is None else min_frequency
     trainer = BpeTrainer(vocab_size=vocab_size or 0, min_frequency=min_frequency, max_token_length=max_token_length)
     if new_tokens is not None and not isinstance(tokenizer.model, BPE):
         raise InvalidValueError(f"parity extends only BPE, and this is a {type(tokenizer.model).__name__} model")
@@ -88,13 +89,19 @@ def parity_bpe(
         # The dev texts give only their characters.
         return lexigraft.train(tokenizer, WordCounts.sum([*corpora[0], *corpora[1]]), Trainer())
 
-    limits = {"min_frequency": min_frequency, "max_token_length": max_token_length, "show_progress": show_progress}
-    job = job_for(Extension, tokenizer, ids=range(tokenizer.id_limit, tokenizer.id_limit + new_tokens), **limits)
     model: Any = tokenizer.model
-    extended = extend(model, WordCounts.sum(corpora[0]), job, indexer)
-    if (learned := len(extended.vocab) - len(model.vocab)) < new_tokens:
-        warn(f"the texts gave only {learned} of the {new_tokens} new tokens that were asked for; more text would help")
-    return tokenizer.with_model(extended, keep_ids=True)
+
+    class Balanced(BPE):
+        """It stands in for the model, so that `lexigraft.extend` protects here what it always does."""
+
+        def extend(self, words: WordCounts, job: Extension) -> Any:
+            return extend(model, words, job, indexer)
+
+    stand_in = Balanced(**{field.alias or "": getattr(model, field.name) for field in fields(BPE) if field.init})
+    limits: dict[str, Any] = {"min_frequency": min_frequency, "max_token_length": max_token_length}
+    base, words = tokenizer.with_model(stand_in, keep_ids=True), WordCounts.sum(corpora[0])
+    extended = lexigraft.extend(base, words, new_tokens, show_progress=show_progress, **limits)
+    return tokenizer if extended is base else extended
 
 
 def _check_languages(

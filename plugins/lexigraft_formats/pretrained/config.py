@@ -30,6 +30,7 @@ MODEL_FILES: Final = (
     "tiktoken.model",
 )
 VOCABULARY_FILES: Final = ("vocab.txt", "vocab.json", "merges.txt", *MODEL_FILES, "source.spm")
+PROMPTS_FILE: Final = "config_sentence_transformers.json"
 TEMPLATE_FILE: Final = "chat_template.jinja"
 TEMPLATE_FOLDER: Final = "additional_chat_templates"
 
@@ -68,6 +69,8 @@ class Config:
         if templates := _read_templates(folder):
             values["chat_template"] = templates
         model = read_object(folder / "config.json")
+        if prompts := _prompts(model, read_object(folder / PROMPTS_FILE)):
+            values["model_prompts"] = prompts  # so that a change of the vocabulary can leave their tokens alone
         name = values.get("tokenizer_class") or model.get("tokenizer_class")
         tokenizer_class = class_of(name and str(name), str(model.get("model_type")), "auto_map" in values)
         return cls(folder / CONFIG_FILE, values, tokenizer_class)
@@ -158,6 +161,15 @@ class Config:
             return AddedToken(**fields)
         except InvalidValueError as error:
             raise FileError(f"{self.path}: {error}") from None
+
+
+def _prompts(model: Json, sentence_encoder: Json) -> list[str]:
+    """Return the texts that a model's own configs put before its input, such as T5's "summarize: "."""
+    tasks, named = model.get("task_specific_params"), sentence_encoder.get("prompts")
+    tables = [model, *(tasks.values() if isinstance(tasks, dict) else ())]
+    found = [table.get("prefix") for table in tables if isinstance(table, dict)]
+    found += named.values() if isinstance(named, dict) else ()
+    return sorted({prompt for prompt in found if prompt and isinstance(prompt, str)})
 
 
 def read_object(path: Path) -> Json:

@@ -14,12 +14,16 @@ from lexigraft.plugin import checked, quoted
 from lexigraft_formats.pretrained.config import (
     CONFIG_FILE,
     LEGACY_FILES,
+    PROMPTS_FILE,
     TEMPLATE_FILE,
     TEMPLATE_FOLDER,
     VOCABULARY_FILES,
 )
 
-_FILES = ("tokenizer.json", CONFIG_FILE, *LEGACY_FILES, TEMPLATE_FILE, f"{TEMPLATE_FOLDER}/*.jinja", "config.json")
+_FILES = (
+    *("tokenizer.json", CONFIG_FILE, *LEGACY_FILES, TEMPLATE_FILE, f"{TEMPLATE_FOLDER}/*.jinja"),
+    *("config.json", PROMPTS_FILE),
+)
 _OTHER_FORMATS = (
     *("*.onnx", "*.onnx_data", "*.onnx.data", "*.gguf", "*.ggml", "*.h5", "*.msgpack", "*.ot", "*.tflite", "*.nemo"),
     *("*.ckpt*", "*.mlmodel", "*.engine", "*.pte", "*.keras", "pytorch_model*", "model*.bin", "model*.pt", "*.pth"),
