@@ -38,9 +38,11 @@ def test_saved_counts_of_another_pipeline_are_refused(learn, maker, user, tmp_pa
 def test_counts_of_the_same_pipeline_are_taken_with_or_without_their_label(style):
     texts = [*TEXTS, RUSSIAN, "  a\n\n\tb  it's"]
     counts = lexigraft.count_words(Tokenizer.preset(style).with_tokens(["naïve cafe"]), texts)
-    expected = lexigraft.extend(trained(style), texts, 30)
+    expected = lexigraft.extend(trained(style), texts, 30, min_frequency=1)
     assert (
-        lexigraft.extend(trained(style), counts, 30) == lexigraft.extend(trained(style), dict(counts), 30) == expected
+        lexigraft.extend(trained(style), counts, 30, min_frequency=1)
+        == lexigraft.extend(trained(style), dict(counts), 30, min_frequency=1)
+        == expected
     )
 
 

@@ -38,7 +38,7 @@ def test_text_to_keep_encodes_as_before(style):
 
 def test_too_little_text_is_said():
     with pytest.warns(LexigraftWarning, match="only 1 of the 50 new tokens"):
-        assert lexigraft.extend(trained("gpt2"), ["zq"], new_tokens=50).get_vocab_size() == 301
+        assert lexigraft.extend(trained("gpt2"), ["zq"], new_tokens=50, min_frequency=1).get_vocab_size() == 301
 
 
 @each_style

@@ -115,7 +115,9 @@ class _FunctionCommand:
         )
         if given[_CLUSTER]:
             runner.executor = registry.get("executor", "dask")(**given[_CLUSTER])
-        keys = {key: value for each in self.step._parameters for key, value in _keys(each, given, registry).items()}
+        parameters = self.step._parameters
+        names = [each.name for each in parameters]
+        keys = {key: value for each in parameters for key, value in _keys(each, given, names, registry).items()}
         steps = [self.step(**keys), *([step_for(SAVE)(**given[_SAVING])] if _SAVING in self.groups else [])]
         succeeded = self._start(runner, given) and _take(steps, runner)
         reports: list[Any] = [report for _, report in runner.reports]
@@ -191,12 +193,12 @@ def _listed(value: str | list[str]) -> list[str]:
     return [value] if isinstance(value, str) else value
 
 
-def _keys(parameter: Parameter, given: Mapping[str, Any], registry: Registry) -> dict[str, Any]:
-    """The step's keys for one parameter."""
+def _keys(parameter: Parameter, given: Mapping[str, Any], names: Sequence[str], registry: Registry) -> dict[str, Any]:
+    """The step's keys for one parameter. `names` are those of all the parameters."""
     key, value = parameter.key, given[""].get(parameter.name)
 
     def corpus(files: Sequence[str]) -> Corpus:
-        is_second = parameter.name != "texts" and parameter.kind is Kind.CORPUS
+        is_second = parameter.name != "texts" and parameter.kind is Kind.CORPUS and "texts" in names
         return (Corpus.beside if is_second else Corpus)(files, registry=registry, **given[_READING])
 
     if parameter.name == "texts" and value is None and "counts" not in given[_COUNTING]:

@@ -162,10 +162,12 @@ def decode(
         output: A file for the text, in place of standard output.
         keep_special_tokens: Print special tokens too.
         skip_unknown_ids: Drop ids that are not in the vocabulary. Otherwise they are an error.
-        keep_newlines: Add no newline, since the documents have their own.
+        keep_newlines: Give back the file that was encoded with this option: add no newline, and print the special
+            tokens of its text, but not those that were put around each document.
         jsonl: Print {"text": ...} for each document.
     """
-    texts_of = partial(_decode_lines, tokenizer, keep_special_tokens, skip_unknown_ids)
+    read_ids = _without_frame(tokenizer) if keep_newlines and not keep_special_tokens else _read_ids
+    texts_of = partial(_decode_lines, tokenizer, read_ids, keep_special_tokens or keep_newlines, skip_unknown_ids)
 
     def written(lines: list[str]) -> bytes:
         if jsonl:
@@ -210,11 +212,31 @@ def _read_ids(line: str) -> list[int]:
     return row.ids if isinstance(row, _Row) else row
 
 
-def _decode_lines(tokenizer: Tokenizer, keep_special: bool, skip_unknown: bool, lines: list[str]) -> list[str]:
+def _without_frame(tokenizer: Tokenizer) -> Callable[[str], list[int]]:
+    """Make a reader of ids that leaves out the padding, and what the post-processor puts around a document."""
+    framed = tokenizer.encode("a", truncation=None, padding=None)
+    own = [at for at, is_special in enumerate(framed.special_tokens_mask) if not is_special] or [0]
+    before, after = framed.ids[: own[0]], framed.ids[own[-1] + 1 :]
+    padded = tokenizer.encode("", add_special_tokens=False).ids
+
+    def read_ids(line: str) -> list[int]:
+        ids = _read_ids(line)
+        if padded:
+            kept = [at for at, token_id in enumerate(ids) if token_id != padded[0]]
+            ids = ids[kept[0] : kept[-1] + 1] if kept else []
+        ids = ids[len(before) :] if ids[: len(before)] == before else ids
+        return ids[: -len(after)] if after and ids[-len(after) :] == after else ids
+
+    return read_ids
+
+
+def _decode_lines(
+    tokenizer: Tokenizer, read_ids: Callable[[str], list[int]], keep_special: bool, skip_unknown: bool, lines: list[str]
+) -> list[str]:
     lines = [line for line in lines if not line.isspace()]
     try:
         return tokenizer.decode_batch(
-            map(_read_ids, lines), skip_special_tokens=not keep_special, skip_unknown_ids=skip_unknown
+            map(read_ids, lines), skip_special_tokens=not keep_special, skip_unknown_ids=skip_unknown
         )
     except InvalidValueError:
         for token_id in () if skip_unknown else chain.from_iterable(map(_read_ids, lines)):

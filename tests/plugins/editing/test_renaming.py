@@ -51,7 +51,7 @@ def test_a_template_that_builds_the_name_is_refused():
     with pytest.raises(InvalidValueError, match=r'would write "<\|user\|>.*in place of "<\|human\|>'):
         lexigraft.rename(tok, {"<|user|>": "<|human|>"})
     assert rendered(lexigraft.rename(tok, {"<a>": "<c>"})) == "<|user|>hi"
-    with pytest.warns(lexigraft.LexigraftWarning, match="chat template needs"):
+    with pytest.warns(lexigraft.LexigraftWarning, match="chat template or a prompt needs"):
         assert lexigraft.remove(tok, ["<|user|>"]).get_vocab() == tok.get_vocab()
 
 

@@ -90,12 +90,12 @@ def test_unknown_tokens_are_counted():
 
 def curve_and_truth(base, seen, unseen, new_tokens):
     """The estimate near the middle of the curve, and the result of really stopping there."""
-    report = lexigraft.compare(base, lexigraft.extend(base, seen, new_tokens=new_tokens), unseen)
+    report = lexigraft.compare(base, lexigraft.extend(base, seen, new_tokens=new_tokens, min_frequency=1), unseen)
     assert (report.curve[0].added, report.curve[-1].added) == (0, new_tokens)
     assert report.curve[0].bytes_per_token == pytest.approx(report.old.bytes_per_token)
     assert report.curve[-1].bytes_per_token == pytest.approx(report.new.bytes_per_token)
     point = report.curve[len(report.curve) // 2]
-    shorter = reference(lexigraft.extend(base, seen, new_tokens=point.added))
+    shorter = reference(lexigraft.extend(base, seen, new_tokens=point.added, min_frequency=1))
     return point.bytes_per_token, report.bytes / sum(map(len, shorter.encode_batch(unseen, add_special_tokens=False)))
 
 

@@ -18,7 +18,7 @@ MARKUP = ['<script>document.title="x"</script>', '"><img src=x>', "</div>&amp;",
 @pytest.fixture(scope="module")
 def report():
     old = Tokenizer.from_str(base_json())
-    new = lexigraft.extend(old, ESTONIAN, new_tokens=40).with_tokens(MARKUP)
+    new = lexigraft.extend(old, ESTONIAN, new_tokens=40, min_frequency=1).with_tokens(MARKUP)
     return lexigraft.compare(old, new, [" ".join(MARKUP), *ESTONIAN])
 
 

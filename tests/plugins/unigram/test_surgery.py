@@ -78,14 +78,14 @@ def test_new_pieces_do_not_displace_an_old_one():
 
 
 def test_a_rare_missing_character_waits_for_room():
-    assert "ж" not in lexigraft.extend(base(), [*NEW, "ж"], new_tokens=20).get_vocab()
+    assert "ж" not in lexigraft.extend(base(), [*NEW, "ж"], new_tokens=20, min_frequency=1).get_vocab()
     with pytest.warns(LexigraftWarning, match="only"):
-        assert "ж" in lexigraft.extend(base(), ["kala ж"], new_tokens=50).get_vocab()
+        assert "ж" in lexigraft.extend(base(), ["kala ж"], new_tokens=50, min_frequency=1).get_vocab()
 
 
 def test_a_character_that_only_longer_pieces_spell_is_added_first():
     before = spaced([("<unk>", 0.0), *((char, -9.0) for char in "▁abcd"), ("dx", -9.0)])
-    after = lexigraft.extend(before, ["abcd"] * 999 + ["abcdx"], new_tokens=2)
+    after = lexigraft.extend(before, ["abcd"] * 999 + ["abcdx"], new_tokens=2, min_frequency=1)
     assert after.decode(ids(after, "abcdx")) == "abcdx"
 
 

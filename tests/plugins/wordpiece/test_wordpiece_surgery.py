@@ -40,12 +40,12 @@ def size(tok, texts):
 
 def test_extension_spends_no_id_on_a_token_that_longest_match_passes_over():
     old = tokenizer()
-    assert additions(old, lexigraft.extend(old, ["kass kass ja"], new_tokens=2)) == ["kass", "ja"]
+    assert additions(old, lexigraft.extend(old, ["kass kass ja"], new_tokens=2, min_frequency=1)) == ["kass", "ja"]
 
 
 def test_a_small_corpus_gets_those_tokens_too():
     old = tokenizer()
-    assert len(additions(old, lexigraft.extend(old, ["kass"], new_tokens=3))) == 3
+    assert len(additions(old, lexigraft.extend(old, ["kass"], new_tokens=3, min_frequency=1))) == 3
 
 
 def test_missing_characters_make_unknown_words_known():
@@ -70,13 +70,13 @@ def test_min_frequency_and_max_token_length_hold():
 def test_kept_words_are_safe_from_a_token_that_they_would_match_without_having_its_pair():
     # The corpus makes "abc" of "ab" and "##c". The kept word is cut as "ab", "##cd", and "abc" would still change it.
     old = tokenizer("ab", "##cd")
-    new = lexigraft.extend(old, ["abc abc xy"], new_tokens=1, keep=["abcd"])
+    new = lexigraft.extend(old, ["abc abc xy"], new_tokens=1, min_frequency=1, keep=["abcd"])
     assert additions(old, new) == ["xy"]
 
 
 def test_no_known_word_becomes_unknown_even_outside_the_corpus():
     old = tokenizer("##bõ")
-    new = lexigraft.extend(old, ["ab cd"], new_tokens=2)
+    new = lexigraft.extend(old, ["ab cd"], new_tokens=2, min_frequency=1)
     assert new.encode("abõ").tokens == ["ab", "##õ"]
 
 

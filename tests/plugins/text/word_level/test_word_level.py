@@ -77,7 +77,7 @@ def test_bad_options_are_refused_by_name(options):
 
 
 def test_extension_adds_the_most_frequent_words_that_need_not_stay_unknown():
-    tok = lexigraft.extend(tokenizer("<unk>", "tea"), TEXT, new_tokens=2, keep=["ice tea"])
+    tok = lexigraft.extend(tokenizer("<unk>", "tea"), TEXT, new_tokens=2, min_frequency=1, keep=["ice tea"])
     assert in_order(tok) == ["<unk>", "tea", "é", "and"]
 
 

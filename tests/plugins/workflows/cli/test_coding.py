@@ -1,9 +1,11 @@
 import gzip
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import lexigraft
 from commands import ENGLISH, ESTONIAN, as_reference, command, succeed, write
 
 
@@ -55,7 +57,7 @@ def test_kept_newlines_round_trip_byte_for_byte(folder):
     text = "one\r\n\r\n  \ntwo\u2028\x1b[0m <eos>\rlast"
     write("odd.txt", text)
     succeed("encode", "base.json", "odd.txt", "--keep-newlines", "-o", "ids.jsonl")
-    succeed("decode", "base.json", "ids.jsonl", "--keep-newlines", "--keep-special-tokens", "-o", "back.txt")
+    succeed("decode", "base.json", "ids.jsonl", "--keep-newlines", "-o", "back.txt")
     assert (folder / "back.txt").read_bytes() == text.encode()
 
 
@@ -90,3 +92,13 @@ def test_shards_hold_the_reference_ids(folder):
     assert len(shards) > 1
     written = np.concatenate([np.load(folder / "out" / shard["ids"]) for shard in shards])
     assert written.tolist() == [token_id for ids in ids_of(ENGLISH) for token_id in [*ids, 0]]
+
+
+@pytest.mark.parametrize("padding", [None, lexigraft.Padding(length=64, pad_token="<|end_of_text|>")])
+def test_bytes_come_back_with_their_special_tokens_and_without_those_around_each_line(padding):
+    lexigraft.retrain(lexigraft.Tokenizer.preset("llama3"), ["a b"]).replace(padding=padding).save("framed.json")
+    data = b"one<|end_of_text|>\r\n\n<|begin_of_text|>two"
+    Path("marked.txt").write_bytes(data)
+    succeed("encode", "framed.json", "marked.txt", "--keep-newlines", "-o", "ids.jsonl")
+    succeed("decode", "framed.json", "ids.jsonl", "--keep-newlines", "-o", "back.txt")
+    assert Path("back.txt").read_bytes() == data

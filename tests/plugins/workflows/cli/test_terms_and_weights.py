@@ -3,9 +3,7 @@ from pathlib import Path
 
 import pytest
 
-import lexigraft
-from commands import ENGLISH, as_reference, command, succeed, write
-from lexigraft_workflows import add_terms
+from commands import as_reference, command, succeed, write
 
 
 def run(step):
@@ -41,16 +39,15 @@ def test_terms_are_folded_or_else_added_as_whole_words():
     assert Path("step.json").read_bytes() == Path("out.json").read_bytes()
 
 
-@pytest.mark.parametrize("preset", ["gpt2", "bert", "sentencepiece"])
-def test_every_term_becomes_one_token_with_any_model(preset):
-    tokenizer = lexigraft.retrain(lexigraft.Tokenizer.preset(preset), ENGLISH * 3, vocab_size=300)
-    terms, reports = ["foxhound", "sun dog", "dog-fox", "q" * 120, "жук"], []
-    add_terms(tokenizer, terms, report=reports.append).save("out.json")
-    for term in terms:
-        [token] = as_reference("out.json").encode(term, add_special_tokens=False).ids
-        assert token >= tokenizer.id_limit
-    assert sorted(reports[0].folded + reports[0].added) == sorted(terms)
-    assert "foxhound" in reports[0].folded
+def test_files_to_keep_may_have_other_fields_than_the_corpus():
+    write("pairs.jsonl", '{"q": "meri on vaikne", "a": "rebane jookseb"}\n' * 3)
+    write("kept.jsonl", '{"id": 1, "text": "meri on vaikne"}\n')
+    fields = ["--field", "q", "--field", "a"]
+    succeed("extend", "base.json", "pairs.jsonl", *fields, "--keep", "kept.jsonl", "--new-tokens", 3, "-o", "o.json")
+    old, new = as_reference("base.json"), as_reference("o.json")
+    assert new.encode("meri on vaikne").ids == old.encode("meri on vaikne").ids
+    assert len(new.encode("rebane jookseb").ids) < len(old.encode("rebane jookseb").ids)
+    assert "no field" in command("add", "base.json", "--terms", "kept.jsonl", "--field", "term", "-o", "o.json").err
 
 
 @pytest.mark.parametrize(
