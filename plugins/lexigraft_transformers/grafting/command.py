@@ -21,7 +21,7 @@ def graft(
     *,
     initializer: str | Initializer = "mean",
     output_initializer: str | Initializer | None = None,
-    donor: str | PathLike[str] | None = None,
+    donor: ModelName | None = None,
     like: Mapping[str, str] | None = None,
     pad_to_multiple_of: int | None = None,
     verify: bool = False,

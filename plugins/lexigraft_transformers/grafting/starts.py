@@ -132,6 +132,8 @@ class _Speller:
 
     def respelt(self, ids: Sequence[int]) -> list[int]:
         """With smaller tokens in place of each untrained one, or without it if there are none."""
+        unknown = self._whole.ids.get(self._whole.tokenizer.roles.get("unk", ""))
+        ids = [at for at in ids if at != unknown or at not in self.untrained]
         return [part for at in ids for part in (self.spelt(self._whole.text(at)) if at in self.untrained else [at])]
 
     @cached_property

@@ -28,7 +28,7 @@ _MANY: Final = 8
 _BLANK: Final = 0.01
 """Rows that differ by less than this are one row to the model."""
 _NEAR_ZERO: Final = 0.05
-_NEAR: Final = 0.2
+_NEAR: Final = 0.25
 """A row this near to the ball has been met a few times at most."""
 _TIGHT: Final = 0.35
 """No common word comes this near. A wider ball counts only if there is a gap around it."""

@@ -110,8 +110,10 @@ class FunctionStep:
         match parameter.kind:
             case Kind.CONTEXT:
                 return getattr(context, parameter.name)
-            case Kind.MODEL:
-                return context.origin if value is None else locate(value, context.folder)
+            case Kind.MODEL if value is not None:
+                return locate(value, context.folder)
+            case Kind.MODEL if parameter.required:
+                return context.origin
             case Kind.ORIGIN if value is None and context.origin and os.path.isdir(context.origin):
                 return context.origin
             case Kind.OUTPUT_TOKENIZER if value is not None:
@@ -162,6 +164,8 @@ class FunctionStep:
                     raise UsageError(f"there is nothing to {self._name}; give {parameter.key} or a file")
                 case Kind.MODEL if value is None and parameter.required and context.origin is None:
                     raise InvalidValueError("this key is required, unless the tokenizer is loaded from the model")
+                case Kind.MODEL if value is None and not parameter.required:
+                    pass
                 case Kind.MODEL | Kind.ORIGIN if value is None and context.origin is not None:
                     context.will_read(context.origin, kind=TOKENIZER)
                 case _ if value is None:
