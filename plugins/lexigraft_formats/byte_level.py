@@ -6,8 +6,8 @@ from functools import cache
 from os import PathLike
 from typing import Any, Final
 
-from lexigraft import Registry, Tokenizer
-from lexigraft.plugin import abilities, listed, warn
+from lexigraft import FileError, Registry, Tokenizer
+from lexigraft.plugin import abilities, listed
 from lexigraft_formats import options
 from lexigraft_formats.documents import Json, fits, sequence, steps_of
 from lexigraft_formats.fancy_regex import to_oniguruma
@@ -102,7 +102,7 @@ def pipeline_losses(tokenizer: Tokenizer, patterns: Mapping[str, str] | None = N
 
 
 def fitting_pattern(tokens: Sequence[bytes], names: Sequence[str], source: str | PathLike[str]) -> str:
-    """Guess the pattern that some tokens were learned with, which cuts none of them in two. Warn if none fits.
+    """Guess the pattern that some tokens were learned with, which cuts none of them in two. Refuse if none fits.
 
     Of the named patterns that fit equally, the first is taken.
     """
@@ -122,10 +122,10 @@ def fitting_pattern(tokens: Sequence[bytes], names: Sequence[str], source: str |
     if "o200k" in names and has_chinese and len(cut_words("kimi")) <= len(cut_words("o200k")) == len(cut_words(best)):
         best = "kimi" if best == "o200k" else best
     if len(cut := cut_words(best)) > _TOLERATED_SHARE * len(words):
-        warn(
+        raise FileError(
             f"{source}: it does not say how text is cut into words, and no known pattern fits its tokens: the best, "
             f"{best}, cuts {len(cut)} of {len(words)} in two, such as {listed(cut, 3)}. "
-            "Ids will differ from its authors' until you give the option pattern"
+            "Give its authors' pattern in the option pattern"
         )
     return best
 

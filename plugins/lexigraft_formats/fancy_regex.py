@@ -7,11 +7,22 @@ from lexigraft import FileError
 from lexigraft.plugin import quoted
 
 _ELEMENT = re.compile(
-    r"""\\[pPxu]\{[^}]*\} | \\[pP]\w | \\x[0-9a-fA-F]{2} | \\u[0-9a-fA-F]{4} | \\. | \[\^?\]? | \{\d+(?:,\d*)?\}[+?]?
+    # What this module writes for \w is one element, so a pattern can be read, written and read again.
+    r"""\[\\w\\x\{200C\}\\x\{200D\}\]
+    | \\[pPxu]\{[^}]*\} | \\[pP]\w | \\x[0-9a-fA-F]{2} | \\u[0-9a-fA-F]{4} | \\. | \[\^?\]? | \{\d+(?:,\d*)?\}[+?]?
     | \(\?P< | \(\?[a-zA-Z-]+[:)] | .""",
     re.VERBOSE | re.DOTALL,
 )
-_OUTSIDE_CLASSES = {"^": r"\A", "$": r"\z", "(?P<": "(?<"}
+# Oniguruma's \w lacks the two joiners, and outside brackets it also has "²" and five more such numbers.
+_WORD = r"[\w\x{200C}\x{200D}]"
+_ANYWHERE = {r"\w": _WORD, r"\W": f"[^{_WORD}]"}
+_OUTSIDE_CLASSES = {
+    "^": r"\A",
+    "$": r"\z",
+    "(?P<": "(?<",
+    r"\b": f"(?:(?<={_WORD})(?!{_WORD})|(?<!{_WORD})(?={_WORD}))",
+    r"\B": f"(?:(?<={_WORD})(?={_WORD})|(?<!{_WORD})(?!{_WORD}))",
+}
 
 
 def to_oniguruma(pattern: str, place: str | PathLike[str]) -> str:
@@ -26,7 +37,10 @@ def to_oniguruma(pattern: str, place: str | PathLike[str]) -> str:
     for element in _ELEMENT.findall(pattern):
         if re.fullmatch(r"\\[pP]\w", element):
             element = f"{element[:2]}{{{element[2]}}}"
-        if classes or element[0] == "[":
+        element = _ANYWHERE.get(element, element)
+        if element in _ANYWHERE.values():
+            atom = atom if classes else len(written)
+        elif classes or element[0] == "[":
             atom = atom if classes else len(written)
             classes += (element[0] == "[") - (element == "]")
         elif element[0] == "{" and element.endswith("}+"):  # possessive here, a second repetition there

@@ -9,7 +9,7 @@ import attrs
 import msgspec
 
 from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
-from lexigraft.plugin import decode_json, listed, quoted, read_text, warn
+from lexigraft.plugin import decode_json, listed, quoted, read_text
 from lexigraft_formats import options
 from lexigraft_formats.byte_level import (
     PATTERNS,
@@ -112,9 +112,9 @@ class VocabJson:
                 losses.append(f"ignore_merges, without which {listed(stray)} are never produced")
         if phrases := phrases_among(left + right for left, right in ranks):
             losses.append(f"tokens across words, such as {listed(phrases, 3)}")
-        report_losses(target, _NAME, losses, self.lossy)
         if not is_clip and (needed := pipeline_losses(tokenizer, {"gpt2": PATTERNS["gpt2"]})):
-            warn(f"{target}: its readers assume GPT-2's pipeline; for the same ids they also need {', '.join(needed)}")
+            losses.append(f"a pipeline other than GPT-2's ({', '.join(needed)})")
+        report_losses(target, _NAME, losses, self.lossy)
 
         vocab = dict(sorted(tokenizer.get_vocab().items(), key=lambda entry: entry[1]))
         report_special_tokens(target, tokenizer, _usual_special_tokens(vocab, {left + right for left, right in ranks}))

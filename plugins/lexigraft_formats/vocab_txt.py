@@ -90,12 +90,12 @@ class VocabTxt:
         if broken := [line for line in lines if not line or "\n" in line or "\r" in line or line[-1] in " \t"]:
             raise refusal(target, _NAME, f"the tokens {listed(broken)}, which do not survive on a line")
         losses = [f"the model's {key} {model[key]!r}" for key in _MODEL if model[key] != _MODEL[key]]
-        report_losses(target, _NAME, losses + ordinary_added_tokens(tokenizer), self.lossy)
         steps = [step["type"] for kind in ("normalizer", "pre_tokenizer") for step in steps_of(tokenizer, kind)]
         if steps != ["BertNormalizer", "BertPreTokenizer"]:
-            warn(f"{target}: its readers assume BERT's pipeline, and this one is {' + '.join(steps) or 'empty'}")
+            losses.append(f"a pipeline other than BERT's ({' + '.join(steps) or 'an empty one'})")
         elif needed := _options_needed(tokenizer, model, lines):
-            warn(f"{target}: it does not record the options {needed}; give them when you load it")
+            losses.append(f"the options {needed}, which its readers must be given")
+        report_losses(target, _NAME, losses + ordinary_added_tokens(tokenizer), self.lossy)
         usual = [token for token in BERT_ROLES.values() if token in lines]
         if any(token.special for token in tokenizer.added_tokens.values()):
             report_special_tokens(target, tokenizer, dict.fromkeys([*usual, model["unk_token"]]))

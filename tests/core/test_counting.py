@@ -76,8 +76,9 @@ def test_bad_options_are_refused(tok, options):
         count_words(tok, ["a"], **options)
 
 
-def test_names_of_files_in_place_of_texts_are_pointed_out(tok):
-    with pytest.warns(LexigraftWarning, match=r"pass Corpus\(paths\)"):
+def test_names_of_files_in_place_of_texts_are_refused(tok):
+    assert count_words(tok, iter([__file__]))
+    with pytest.raises(ValueError, match=r"pass Corpus\(paths\)"):
         count_words(tok, [__file__])
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 
-from lexigraft.base.errors import InvalidTypeError, quoted, warn
+from lexigraft.base.errors import InvalidTypeError, InvalidValueError, quoted
 
 _TEXT_OVERHEAD = 64
 """What a str costs beside its characters, so that a run of empty ones is bounded too."""
@@ -21,7 +21,10 @@ def check_texts(texts: object) -> None:
     if isinstance(texts, Mapping) or hasattr(type(texts), "columns") or hasattr(type(texts), "column_names"):
         raise InvalidTypeError('texts is a table or a mapping; pass the column with the text, as in table["text"]')
     if isinstance(texts, list | tuple) and texts and all(map(_names_a_file, texts)):
-        warn(f"{quoted(texts[0])} is taken as a text, though it names a file; to read files, pass Corpus(paths)")
+        raise InvalidValueError(
+            f"every text names a file, such as {quoted(texts[0])}; to read the files, pass Corpus(paths), "
+            "and to take the names themselves for text, pass iter(texts)"
+        )
 
 
 def _names_a_file(text: object) -> bool:

@@ -6,7 +6,7 @@ from os import PathLike
 import attrs
 
 from lexigraft import Tokenizer
-from lexigraft.plugin import listed, quoted, warn
+from lexigraft.plugin import listed, quoted
 from lexigraft_formats.documents import (
     Json,
     matching_rules,
@@ -26,8 +26,10 @@ from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ROLES, ModelProt
 _NAME = "SentencePiece"
 _LARGEST_FLOAT = 3.4e38
 # SentencePiece has two flags for what a pipeline does to spaces, so these show whether the flags say it all.
-_COMMON_TEXT = {"spaces between words": "a  a ", "line ends": "a\na", "tabs": "a\ta"}
-_RARE_TEXT = {
+_PROBES = {
+    "spaces between words": "a  a ",
+    "line ends": "a\na",
+    "tabs": "a\ta",
     "a space at the start of a text": " a",
     "a run of unknown characters": "a\U00020000\U00020001",
     "unknown characters around a space": "\U00020000 \U00020001",
@@ -69,10 +71,8 @@ def to_proto(tokenizer: Tokenizer, target: str | PathLike[str], lossy: bool) -> 
     proto = ModelProto(pieces, trainer, pipeline.spec)
 
     ours, theirs = tokenizer.replace(truncation=None, padding=None), to_tokenizer(proto, target, tokenizer.registry)
-    losses += [f"this pipeline's treatment of {what}" for what in _differences(ours, theirs, _COMMON_TEXT)]
+    losses += [f"this pipeline's treatment of {what}" for what in _differences(ours, theirs, _PROBES)]
     report_losses(target, _NAME, losses, lossy)
-    if not losses and (rare := _differences(ours, theirs, _RARE_TEXT)):
-        warn(f"{target}: SentencePiece will give other ids to {' and to '.join(rare)}")
     return proto
 
 

@@ -98,9 +98,9 @@ def test_a_gap_in_the_ids_moves_no_token(tmp_path, texts):
     assert processor(tmp_path / "out.model").piece_to_id("<far>") == 90
 
 
-def test_a_difference_that_only_rare_text_shows_is_a_warning(tmp_path, texts):
+def test_a_difference_that_only_rare_text_shows_is_refused_too(tmp_path, texts):
     ours = lexigraft.load(trained(tmp_path, texts, "unigram")).replace(normalizer=None, pre_tokenizer=Metaspace())
-    with pytest.warns(LexigraftWarning, match="a space at the start of a text"):
+    with pytest.raises(ValueError, match="a space at the start of a text"):
         lexigraft.export(ours, tmp_path / "out.model")
 
 

@@ -187,9 +187,21 @@ def test_of_two_names_for_one_id_the_first_is_kept(tmp_path):
     assert tokenizer.encode("<|endofprompt|><|reserved_257|>").ids == [258, 257]
 
 
-def test_a_guessed_pattern_that_does_not_fit_is_warned_of(tmp_path):
-    with pytest.warns(LexigraftWarning, match='no known pattern fits .* "a b"'):
+def test_a_guessed_pattern_that_does_not_fit_is_refused(tmp_path):
+    with pytest.raises(lexigraft.FileError, match=r'no known pattern fits .* "a b"'):
         lexigraft.load(rank_file(tmp_path, [*BYTES, b" b", b"a b"]))
+
+
+@pytest.mark.parametrize("pattern", [r"\w+|\W", r"[\w']{1,2}+|[^\w']+", r"[\W]+|.", r".\B.|.\b"])
+def test_word_characters_are_those_of_tiktoken(tmp_path, pattern):
+    text = "a²b½ 1¼ a\u200cb \u200d'c"
+    data = text.encode()
+    parts = sorted({data[start:end] for end in range(len(data) + 1) for start in range(end - 1)}, key=len)
+    ranks = {token: rank for rank, token in enumerate([*BYTES, *parts])}
+    expected = tiktoken.Encoding("words", pat_str=pattern, mergeable_ranks=ranks, special_tokens={}).encode(text)
+    ours = lexigraft.load(rank_file(tmp_path, list(ranks)), pattern=pattern)
+    lexigraft.export(ours, tmp_path / "again.tiktoken")
+    assert ours.encode(text).ids == lexigraft.load(tmp_path / "again.tiktoken").encode(text).ids == expected
 
 
 def test_the_manuals_recipe_gives_the_ranks_of_the_latest_export(tmp_path, monkeypatch, small_gpt2, foreign_texts):

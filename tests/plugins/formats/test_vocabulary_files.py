@@ -138,10 +138,11 @@ def test_what_the_files_cannot_hold_is_refused(tmp_path, small_bert, small_gpt2)
     assert not list(tmp_path.iterdir())
 
 
-def test_a_pipeline_that_readers_will_not_assume_is_named(tmp_path, small_bert, small_gpt2):
+def test_a_pipeline_that_readers_will_not_assume_is_refused(tmp_path, small_bert, small_gpt2):
     for tokenizer, file in ((small_bert, "vocab.txt"), (small_gpt2, "vocab.json")):
-        with pytest.warns(LexigraftWarning, match="NFC"):
+        with pytest.raises(ValueError, match=r"NFC.*lossy"):
             lexigraft.export(tokenizer.replace(normalizer=NFC()), tmp_path / file)
+        assert not (tmp_path / file).exists()
 
 
 @pytest.mark.parametrize(
@@ -163,8 +164,10 @@ def test_a_special_token_that_will_be_read_back_differently_is_named(
 
 def test_options_that_a_reader_of_vocab_txt_would_guess_wrongly_are_named(tmp_path, small_bert, probes):
     ours = small_bert.replace(normalizer=BertNormalizer(lowercase=False, handle_chinese_chars=False))
-    with pytest.warns(LexigraftWarning, match="lowercase=False, handle_chinese_chars=False; give them"):
+    with pytest.raises(ValueError, match="lowercase=False, handle_chinese_chars=False"):
         lexigraft.export(ours, tmp_path / "vocab.txt")
+    with pytest.warns(LexigraftWarning, match="ids may differ"):
+        lexigraft.export(ours, tmp_path / "vocab.txt", lossy=True)
     again = lexigraft.load(tmp_path / "vocab.txt", lowercase=False, handle_chinese_chars=False)
     assert their_ids(again, probes) == their_ids(ours, probes)
 

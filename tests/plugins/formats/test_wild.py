@@ -100,8 +100,8 @@ def test_kimi_has_tiktokens_ids(sample, options):
     assert_ids(lexigraft.load(WILD / "kimi_k2.tiktoken", **options), theirs.encode, sample)
 
 
-def test_superbpe_is_warned_of_without_its_pattern_and_loses_no_text_with_it(sample):
-    with pytest.warns(LexigraftWarning, match="no known pattern fits"):
+def test_superbpe_is_refused_without_its_pattern_and_loses_no_text_with_it(sample):
+    with pytest.raises(lexigraft.FileError, match="no known pattern fits"):
         lexigraft.load(WILD / "superbpe" / "vocab.json")
     theirs = tokenizers.Tokenizer.from_file(str(WILD / "superbpe" / "tokenizer.json"))
     pattern = json.loads(theirs.pre_tokenizer.__getstate__())["pretokenizers"][0]["pattern"]["Regex"]
