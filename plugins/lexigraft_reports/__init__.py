@@ -29,7 +29,10 @@ else:
 
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = ("lexigraft_readers",)
+LEXIGRAFT_REQUIRES = (
+    "lexigraft_formats",
+    "lexigraft_readers",
+)
 
 __all__ = [
     "Entry",

@@ -8,6 +8,7 @@ from os import PathLike
 
 from lexigraft import InvalidValueError
 from lexigraft.plugin import checked, open_atomically
+from lexigraft_formats import folders
 from lexigraft_reports.display import visible
 
 
@@ -37,5 +38,6 @@ def _cell(value: object) -> object:
 def save_report(path: str | PathLike[str], forms: Mapping[str, Callable[[], str]]) -> None:
     """Write the text of the form that the name asks for."""
     text = forms[report_form(path, forms)]()
+    folders.check_not_a_models(path)
     with open_atomically(path) as file:
         file.write((text.rstrip("\n") + "\n").encode())

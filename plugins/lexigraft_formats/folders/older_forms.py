@@ -17,13 +17,16 @@ _FORMATS: Final = {
 }
 
 
-def older_forms(tokenizer: Tokenizer, like: Path) -> dict[str, bytes]:
-    """Return each such file of the folder `like` as it is for this tokenizer, if its format can hold that whole."""
+def older_forms(tokenizer: Tokenizer, like: Path, *, with_pipeline: bool = False) -> dict[str, bytes]:
+    """Return each such file of the folder `like` as it is for this tokenizer, if its format can hold that.
+
+    With `with_pipeline`, a file is also left out if its readers would assume another pipeline, or lose a token's flags.
+    """
     files = {}
     for name, format in _FORMATS.items():
         if (like / name).is_file():
             with tempfile.TemporaryDirectory() as trial, suppress(InvalidValueError, LexigraftWarning):
-                with warnings.catch_warnings(action="error", category=LexigraftWarning):
+                with warnings.catch_warnings(action="error" if with_pipeline else "ignore", category=LexigraftWarning):
                     lexigraft.export(tokenizer, Path(trial, name), format=format)
                 files |= {
                     path.name: path.read_bytes() for path in Path(trial).iterdir() if (like / path.name).is_file()

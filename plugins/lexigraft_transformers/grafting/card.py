@@ -3,12 +3,12 @@
 import json
 import re
 from pathlib import Path
-from typing import Any, Final
+from typing import Final
+
+import yaml
 
 from lexigraft.plugin import read_text
 from lexigraft_formats import ModelFolder
-
-FILE: Final = "README.md"
 
 _FRONT_MATTER: Final = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _OF_THE_BASE: Final = (
@@ -24,16 +24,13 @@ _BLOCK: Final = re.compile(
 _OUR_SECTION: Final = re.compile(r"^## (Adapted|Grafted) vocabulary$", re.MULTILINE)
 _RESULTS: Final = re.compile(r"\b(evaluation|results?|benchmarks?|performance|metrics|scores?|leaderboard)\b", re.I)
 _CREDITS: Final = re.compile(r"licen[cs]e|citation|acknowledg|copyright", re.IGNORECASE)
+_CAUTIONS: Final = re.compile(r"limitation|bias|risk|safety|ethic", re.IGNORECASE)
 _METRIC: Final = re.compile(
     r"(?<![a-z])(accuracy|acc|f1|precision|recall|loss|perplexity|ppl|bleu|rouge\w*|wer|cer|auc|ndcg|mrr|spearman"
     r"|pearson|exact.match|scores?|mmlu|hellaswag|gsm8k|humaneval|mteb|glue)(?![a-z])",
     re.IGNORECASE,
 )
 _FIGURE: Final = re.compile(r"(?<![\w./-])\d+(\.\d+(?![\w/-]|\.\d)| ?%)")
-
-
-def is_hub_id(name: object) -> bool:
-    return isinstance(name, str) and bool(re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name))
 
 
 def inherit(source: Path, target: Path) -> None:
@@ -44,33 +41,32 @@ def inherit(source: Path, target: Path) -> None:
     target.write_text(text[:start] + _without_scores(text[start:]), encoding="utf-8")
 
 
-def update(folder: Path, base: ModelFolder) -> None:
+def update(path: Path, base: ModelFolder) -> None:
     """Make the card's metadata true of the changed model, and say that it was changed. A local path is never named."""
-    import yaml
-
-    path, hub_id = folder / FILE, _hub_id(base)
+    hub_id = _hub_id(base)
     if not path.is_file() and hub_id is None:
         return
     body = read_text(path).replace("\r\n", "\n") if path.is_file() else ""
-    metadata: dict[Any, Any] = {}
+    entries: dict[str, yaml.Node] = {}
     if found := _FRONT_MATTER.match(body):
-        body, metadata = body[found.end() :], _metadata(found[1])
-    earlier = metadata.get("base_model")
-    for name in earlier if isinstance(earlier, list) else [earlier]:
-        if isinstance(name, str) and re.match(r"([/~]|\.\.?/|[A-Z]:\\).*\w", name):
-            body = body.replace(name, re.split(r"[/\\]", name.rstrip("/\\"))[-1])
-    metadata = {key: value for key, value in metadata.items() if key not in _OF_THE_BASE}
-    if isinstance(tags := metadata.get("tags"), list):
-        metadata["tags"] = [tag for tag in tags if not _TAGS_OF_THE_BASE.fullmatch(str(tag).lower())]
+        body, entries = body[found.end() :], _metadata(found[1])
+    if earlier := entries.get("base_model"):
+        for node in earlier.value if isinstance(earlier, yaml.SequenceNode) else [earlier]:
+            if isinstance(name := node.value, str) and re.match(r"([/~]|\.\.?/|[A-Z]:\\).*\w", name):
+                body = body.replace(name, re.split(r"[/\\]", name.rstrip("/\\"))[-1])
+    entries = {key: node for key, node in entries.items() if key not in _OF_THE_BASE}
+    if isinstance(tags := entries.get("tags"), yaml.SequenceNode):
+        tags.value = [tag for tag in tags.value if not _TAGS_OF_THE_BASE.fullmatch(str(tag.value).lower())]
     if hub_id is not None:
-        metadata["base_model"] = hub_id
+        entries["base_model"] = _text(hub_id)
     if not _OUR_SECTION.search(body):
         body = (
             f"{body.rstrip()}\n\n## Grafted vocabulary\n\nThis is {f'`{hub_id}`' if hub_id else 'the model above'} "
             "with its vocabulary changed by `lexigraft graft`. It has not been trained or evaluated since. Whatever "
             "this card says above is about the model before that change.\n"
         ).lstrip()
-    front = f"---\n{yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True)}---\n" if metadata else ""
+    metadata = yaml.MappingNode("tag:yaml.org,2002:map", [(_text(key), node) for key, node in entries.items()])
+    front = f"---\n{yaml.serialize(metadata, allow_unicode=True)}---\n" if entries else ""
     path.write_text(front + body, encoding="utf-8")
 
 
@@ -81,15 +77,17 @@ def _hub_id(base: ModelFolder) -> str | None:
     return cached[1].replace("--", "/") if cached else None
 
 
-def _metadata(text: str) -> dict[Any, Any]:
-    """Of metadata that is not valid YAML, only the licence is kept."""
-    import yaml
-
+def _metadata(text: str) -> dict[str, yaml.Node]:
+    """Values stay as written, so the language `no` does not become false. Of broken YAML, the licence stays."""
     try:
-        values = yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError, RecursionError):
-        values = dict(re.findall(r"^(license\w*): *(.+)", text, re.MULTILINE))
-    return values if isinstance(values, dict) else {}
+        root = yaml.compose(text, yaml.SafeLoader)
+    except (yaml.YAMLError, RecursionError):
+        return {key: _text(value) for key, value in re.findall(r"^(license\w*): *(.+)", text, re.MULTILINE)}
+    return {str(key.value): node for key, node in root.value} if isinstance(root, yaml.MappingNode) else {}
+
+
+def _text(value: str) -> yaml.Node:
+    return yaml.ScalarNode("tag:yaml.org,2002:str", value)
 
 
 def _without_scores(body: str) -> str:
@@ -97,10 +95,10 @@ def _without_scores(body: str) -> str:
     kept, skipped_level = [], 0
     for block in (found[0] for found in _BLOCK.finditer(body.rstrip() + "\n")):
         if heading := re.match(r"(#{1,6}) ", block):
-            level = len(heading[1])
-            if not skipped_level or level <= skipped_level or _CREDITS.search(block):
+            level, must_stay = len(heading[1]), _CREDITS.search(block) or _CAUTIONS.search(block)
+            if not skipped_level or level <= skipped_level or must_stay:
                 is_title = level == 1 and not any(map(str.strip, kept))
-                is_results = _RESULTS.search(block) and not (is_title or _CREDITS.search(block))
+                is_results = _RESULTS.search(block) and not (is_title or must_stay)
                 skipped_level = level if is_results or _OUR_SECTION.match(block) else 0
         if skipped_level:
             continue

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from os import PathLike
@@ -12,9 +13,11 @@ from lexigraft import FileError, Tokenizer
 from lexigraft.plugin import read_text
 from lexigraft_formats import ModelFolder, folders
 from lexigraft_formats import model_folder as model_folder
-from lexigraft_transformers.grafting import card, configs
+from lexigraft_transformers.grafting import configs
 
 check_is_free: Final = folders.check_is_free
+_HUB_ID: Final = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
+_CARD: Final = "README.md"
 _UNREMARKABLE: Final = (".git", ".gitattributes", ".cache", "__pycache__", ".DS_Store")
 """Nobody would miss these, so they are not named."""
 
@@ -38,7 +41,7 @@ def sort_files(
 
     `root` is the folder with those, and `sizes` are the old sizes of the vocabulary.
     """
-    carried = [path for path in folders.needed_files(folder, root) if path != folder / card.FILE]
+    carried = [path for path in folders.needed_files(folder, root) if path != folder / _CARD]
     if tables := [path for path in carried if _has_table(path, sizes)]:
         raise FileError(f"{tables[0]}: this module has weights for each token, which a graft cannot follow")
     places = {folder, root, *(parent for path in carried for parent in path.parents if parent.is_relative_to(folder))}
@@ -58,7 +61,7 @@ def _has_table(path: Path, sizes: Collection[int]) -> bool:
 
 def write_vocabulary_files(tokenizer: Tokenizer, source: Path, target: Path) -> None:
     """Write those older forms of the tokenizer that the source has. The report names the others as left out."""
-    for name, data in folders.older_forms(tokenizer, source).items():
+    for name, data in folders.older_forms(tokenizer, source, with_pipeline=True).items():
         (target / name).write_bytes(data)
 
 
@@ -82,11 +85,13 @@ def write_json(path: Path, value: object) -> None:
 @contextmanager
 def new_model(target: str | PathLike[str], base: ModelFolder) -> Iterator[Path]:
     """A folder for a model that is made from `base`. It becomes `target`, fit to be published, when the block ends."""
+    from lexigraft_transformers.grafting import card
+
     with folders.new_folder(target, like=base.path) as staged:
-        if base.path / card.FILE in folders.needed_files(base.path, base.path):
-            card.inherit(base.path / card.FILE, staged / card.FILE)
+        if base.path / _CARD in folders.needed_files(base.path, base.path):
+            card.inherit(base.path / _CARD, staged / _CARD)
         yield staged
-        card.update(staged, base)
+        card.update(staged / _CARD, base)
         for path in staged.rglob("*config*.json"):
             with suppress(FileError):
                 _drop_local_paths(path)
@@ -99,7 +104,7 @@ def _drop_local_paths(path: Path) -> None:
         (configs.value_at(document, at), key)
         for at, section in configs.sections(document)
         for key in ("_name_or_path", "name_or_path")
-        if section.get(key) and not (at and card.is_hub_id(section[key]))
+        if section.get(key) and not (at and _HUB_ID.fullmatch(str(section[key])))
     ]
     for section, key in found:
         del section[key]

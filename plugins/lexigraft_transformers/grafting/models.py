@@ -8,6 +8,7 @@ from typing import Any, Final, TypeVar
 
 from lexigraft import InvalidTypeError, InvalidValueError, LexigraftError, Tokenizer
 from lexigraft.plugin import checked, counted, quoted, warn
+from lexigraft_formats import folders
 from lexigraft_transformers.correspondence import Vocabulary
 from lexigraft_transformers.grafting import configs
 from lexigraft_transformers.grafting.architecture import shapes_of, skeleton, tables_by_architecture, tensors_of
@@ -52,7 +53,7 @@ def graft_model(
         donor=donor,
         like=like,
     )
-    graft_in_memory(model, old, new, options, verify=verify)
+    folders.note_graft(graft_in_memory(model, old, new, options, verify=verify).tokenizer)
     return model
 
 

@@ -136,6 +136,8 @@ def test_a_tokenizer_replaces_no_other_file_beside_a_model(lone, name):
 @pytest.mark.parametrize("name", ["config.json", "tokenizer.json", "notes.json"])
 def test_counts_and_reports_replace_no_part_of_a_model(lone, name):
     refused(lambda: lexigraft.count_words(lone, ENGLISH).save(f"m/{name}"), "choose another name")
+    if name != "notes.json":
+        refused(lambda: lexigraft.compare(lone, lone, ENGLISH).save(f"m/{name}"), "choose another name")
 
 
 def test_a_strangers_file_that_only_has_a_tokenizers_name_is_kept(lone):

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 import lexigraft
-from commands import ESTONIAN, succeed, write
+from commands import ESTONIAN, base_json, succeed, write
 from folder_support import SECRET, add_private_files, contents, leaks, users_folder
 from lexigraft import FileError
 from lexigraft_formats import ModelFolder
@@ -24,6 +24,7 @@ license: other
 license_link: terms/MINE.txt
 base_model: /home/ann/runs/grandparent
 tags: [text-classification, onnx]
+language: [no, en]
 metrics: [accuracy]
 model-index:
 - name: mine
@@ -48,6 +49,10 @@ score = 0.5
 
 We got 88 right.
 
+### Performance and limitations
+
+It makes things up.
+
 ## Citation
 
 Cite Ann.
@@ -68,7 +73,7 @@ def mode(path):
 
 def card_of(folder):
     _, front, body = Path(folder, "README.md").read_text("utf-8").split("---\n", 2)
-    return yaml.safe_load(front), body
+    return yaml.load(front, yaml.BaseLoader), body
 
 
 def test_only_what_a_loader_needs_is_copied_and_the_rest_is_named(new):
@@ -130,11 +135,24 @@ def test_the_card_keeps_the_licence_and_the_credits_and_loses_the_scores(new, en
     Path("m/README.md").write_bytes(CARD.replace("\n", "\r\n").encode(encoding))
     graft(ModelFolder(Path("m"), "ann/mine", is_from_hub=True), new, "out")
     metadata, body = card_of("out")
-    kept = {"license": "other", "license_link": "terms/MINE.txt", "tags": ["text-classification"]}
+    kept = {
+        "license": "other",
+        "license_link": "terms/MINE.txt",
+        "tags": ["text-classification"],
+        "language": ["no", "en"],
+    }
     assert metadata == kept | {"base_model": "ann/mine"}
     assert [text for text in ("91.3", "0.4321", "88", "/home") if text in body] == []
     assert all(
-        text in body for text in ("# Results of my work", "2.1 is by Ann", "score = 0.5", "Cite Ann", "`ann/mine`")
+        text in body
+        for text in (
+            "# Results of my work",
+            "2.1 is by Ann",
+            "score = 0.5",
+            "Cite Ann",
+            "makes things up",
+            "`ann/mine`",
+        )
     )
 
     graft(Path("out").resolve(), new, "again")
@@ -200,3 +218,22 @@ def test_adapt_publishes_the_model_and_nothing_else(tmp_path, monkeypatch):
     metadata, body = card_of("out")
     assert metadata.keys().isdisjoint(("model-index", "base_model"))
     assert ("91.3" in body, "Grafted vocabulary" in body) == (False, False)
+
+
+@pytest.mark.slow
+def test_a_model_that_is_grafted_into_its_spare_rows_can_be_saved_over_itself(tmp_path):
+    pytest.importorskip("torch")
+    transformers = pytest.importorskip("transformers")
+    from lexigraft_transformers import graft_model
+
+    old = lexigraft.load(write(tmp_path / "base.json", base_json()))
+    config = transformers.GPT2Config(vocab_size=320, n_embd=8, n_layer=1, n_head=1, bos_token_id=0, eos_token_id=0)
+    (model := transformers.GPT2LMHeadModel(config)).save_pretrained(folder := tmp_path / "m")
+    old.save_pretrained(folder)
+    os.utime(folder / "model.safetensors", (0, 0))
+    graft_model(model, old, new := old.with_tokens(["a b"]), pad_to_multiple_of=64)
+    with pytest.raises(FileError, match="the weights there belong to the tokenizer beside them"):
+        new.save_pretrained(folder)
+    model.save_pretrained(folder)
+    new.save_pretrained(folder)
+    assert (model.config.vocab_size, lexigraft.load(folder).token_to_id("a b")) == (320, 300)
