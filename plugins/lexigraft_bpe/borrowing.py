@@ -19,7 +19,7 @@ from lexigraft_bpe.segments import count_characters
 from lexigraft_bpe.spelling import BYTE_TOKENS, byte_lookalikes
 
 Recipe = dict[str, tuple[str, ...]]
-"""New tokens, each after its parts and with them. A character has none."""
+"""Maps each new token to the two that it is merged from, or a character to none. Parts come before their whole."""
 
 
 def borrow(model: ModelT, tokens: Sequence[str], words: WordCounts, job: Extension) -> ModelT:

@@ -15,7 +15,7 @@ _SUFFIX = ".counts"
 
 @frozen
 class Checkpoint:
-    """A file is named for all that went into it. So nothing stale is ever found, and jobs can share a folder."""
+    """A file's name is a digest of its inputs and settings, so none is stale and jobs can share a folder."""
 
     folder: str
     settings: str

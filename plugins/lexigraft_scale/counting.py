@@ -94,7 +94,7 @@ class _CountInMemory:
 
 @frozen
 class _CountOnDisk:
-    """Its results are the paths of runs."""
+    """Counts one part into a sorted file, and returns the path of that file."""
 
     tokenizer: Tokenizer
     model_cuts: bool

@@ -34,7 +34,7 @@ class Schedule:
     n_sub_iterations: int = 2
     lowest_score: float = -math.inf
     margin: float = 0.0
-    """By how much a piece is raised above a split that beats it, or that comes within half as much."""
+    """The lead that a piece is given over the best split of its text, if its own lead is less than half of this."""
 
 
 class PieceSelection:

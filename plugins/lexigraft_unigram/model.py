@@ -40,9 +40,9 @@ class Unigram:
     byte_fallback: bool = field(default=False, validator=must_be(bool))
     """Whether such a run is spelled with the pieces "<0x00>" to "<0xFF>" instead. It needs an `unk_id` too."""
     alpha: float | None = field(default=None, validator=optional(_exponent))
-    """Above 0, a split is drawn at random, with odds exp(alpha * its score)."""
+    """If it is above 0, a split is sampled, with a probability proportional to exp(alpha * its score)."""
     nbest_size: int | None = field(default=None, validator=optional([must_be(int), _few]))
-    """Above 0, it is drawn from only so many of the best splits."""
+    """If it is above 0, sampling chooses only among this many of the best splits."""
     single_precision: bool = field(default=False, validator=must_be(bool))
     """Whether scores are summed as SentencePiece does, and not as `tokenizers` does. That decides only near ties."""
 

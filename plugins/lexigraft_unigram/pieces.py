@@ -108,7 +108,7 @@ class Pieces:
         return self.vocab.id_limit - self.vocab.row_count
 
     def without_gaps(self) -> Self:
-        """These pieces, but for the empty ones that `to_json` wrote."""
+        """Return these pieces without the empty ones that `to_json` wrote for unused ids."""
         return self.from_rows([row for row in self._rows() if row[0]])
 
     def _lowest_number(self) -> bytes:
@@ -165,7 +165,7 @@ def _row(at: int, entry: Any) -> _Row:
 
 
 def as_pieces(entries: Pieces | Iterable[tuple[str, float]] | None) -> Pieces:
-    """From pairs of piece and score, numbered in order; an attrs converter."""
+    """An attrs converter that takes pairs of a piece and its score, and numbers them in order."""
     if entries is None or isinstance(entries, Pieces):
         return entries or UNTRAINED
     if isinstance(entries, str | bytes | Mapping) or not isinstance(entries, Iterable):

@@ -25,7 +25,7 @@ from lexigraft_unigram.seeds import (
 
 @frozen(kw_only=True)
 class UnigramTrainer:
-    """Starts from the substrings that cover the most text, and drops those that it misses least until the rest fit.
+    """Starts from the substrings that cover the most text, and drops the least useful until the rest fit.
 
     >>> from lexigraft.plugin import Training
     >>> model = UnigramTrainer(vocab_size=6).train(WordCounts({"low": 5, "lower": 2}), Training())
@@ -50,7 +50,7 @@ class UnigramTrainer:
     )
     """None keeps that of the model which is replaced."""
     max_piece_length: int = field(default=DEFAULT_LENGTH, validator=must_be(int, least=1))
-    """In characters."""
+    """The most characters that a piece may have."""
     n_sub_iterations: int = field(default=2, validator=must_be(int, least=1))
     """Steps of expectation-maximization in each round."""
     seed_size: int | None = field(default=None, validator=optional(must_be(int, least=1)))

@@ -1,4 +1,4 @@
-"""Choosing among the tokens of another vocabulary: try them all on the corpus, and drop those that it misses least."""
+"""Choosing among the tokens of another vocabulary: try them all on the corpus, and drop the least useful."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Removing the tokens that a corpus misses least."""
+"""Removing the tokens whose loss makes a corpus grow least."""
 
 from collections.abc import Callable, Iterable, Sequence
 

@@ -70,7 +70,7 @@ class ParityIndex:
         return (self._dev or self._languages)[language].length
 
     def _neediest(self) -> int:
-        """With a window, a language that has had more than its share of the recent merges waits for the others."""
+        """The language that is compressed worst, among those that have not had over their share of recent merges."""
         ranked = sorted(self._open, key=self._need, reverse=True)
         size, share = self._balance.window_size, self._balance.alpha / len(self._languages)
         return next((one for one in ranked if not size or self._recent.count(one) / size <= share), ranked[-1])

@@ -15,7 +15,7 @@ _LISTED = 0x2000
 
 
 def free_joints(space: str, span_lines: bool) -> str:
-    """For a new vocabulary. A number stays apart, and so does the space that starts a word after other spaces."""
+    """Where a new vocabulary may join words: not at a number, nor at a space that starts a word after other spaces."""
     if span_lines:
         return rf"(?<!\p{{N}})(?!{space}?\p{{N}})(?!(?<=[\s{space}]){space})"
     return rf"(?<![\s{space}\p{{N}}])(?![\r\n]|{space}?\p{{N}})"
@@ -48,7 +48,7 @@ def safe_joints(model: BpeEncoder, respelling: abilities.Respelling | None, spac
 
 
 def _before_space(model: BpeEncoder, respelling: abilities.Respelling | None, space: str) -> str:
-    """The members of a class of the characters that a merge might join to a space after them."""
+    """The characters that a merge might join to a space after them, as the inside of a regex character class."""
     spelt = respelling.normalize(space) if respelling else space
     ends = {boundary[0] for boundary in model.merges.boundary_counts if boundary[1] == spelt}
     if not ends:

@@ -57,9 +57,9 @@ class SuperwordPlan:
     span_lines: bool
     pipeline: Pipeline
     pre_tokenizer: Any
-    """That of the resulting tokenizer."""
+    """The pre-tokenizer of the result."""
     counting_pre_tokenizer: Any
-    """The one under which the texts are to be counted."""
+    """The pre-tokenizer that cuts the texts into runs for counting."""
 
     @classmethod
     def of(

@@ -74,7 +74,7 @@ class EncodedRuns:
         )
 
     def count_of_pair(self, rank: int) -> int:
-        """About how often the pair occurs that has so many more frequent ones before it; 0 if that is not known."""
+        """Estimate the count of the pair at this rank in order of frequency, or return 0 if that is not known."""
         return self._sieve.count_of_pair(rank) if self._sieve else 0
 
     def fragments(self, least: int) -> Segments:

@@ -152,7 +152,7 @@ class _FunctionCommand:
 
 
 def _prefix(title: str) -> str:
-    """It keeps the values of a function's parameters apart from those of the shared options."""
+    """The prefix of a group's names in argparse, which keeps shared options apart from a function's parameters."""
     return f"{title.partition(' ')[0]}_" if title else ""
 
 

@@ -12,7 +12,7 @@ from lexigraft.protocols.stages import Normalizer, PreTokenizer, Span
 
 
 class TextPart(NamedTuple):
-    """A word, an added token, or text on its way to becoming those."""
+    """A word, an added token, or a part of the text that later steps will still cut or rewrite."""
 
     text: str
     source: Callable[[int, int], Span]

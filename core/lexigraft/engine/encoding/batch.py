@@ -115,7 +115,7 @@ class Batch(Sequence[Encoding]):
 
     @cached
     def _runs(self) -> list[list[Run]]:
-        """For rows that the engine finished by itself. Assembled and unpickled batches come with theirs."""
+        """The layout of rows that needed no truncation, padding or pairing. Any other batch sets this itself."""
         return [cast(Request, self._request).whole_runs(end - start) for start, end in pairwise(self._starts)]
 
     def to_numpy(self) -> "dict[str, NDArray[np.int64]]":
