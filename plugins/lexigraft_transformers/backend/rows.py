@@ -80,8 +80,7 @@ class _WholeTexts:
         self.padding, self.length = padding, 0
         if padding:
             longest = min(max(self.sizes, default=0), truncation.max_length if truncation else len(self.ids))
-            length, multiple = longest if padding.length is None else padding.length, padding.pad_to_multiple_of or 1
-            self.length = -(-length // multiple) * multiple
+            self.length = padding.padded_length(longest)
             padding = evolve(padding, length=self.length)
         self._encode, self._texts, self._lengths = encode, texts, (truncation, padding)
 

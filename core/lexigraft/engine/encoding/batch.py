@@ -10,7 +10,6 @@ from lexigraft.base.lazy import cached
 from lexigraft.engine.encoding.columns import masks_of
 from lexigraft.engine.encoding.encoding import Encoding
 from lexigraft.engine.encoding.engine import Call
-from lexigraft.engine.encoding.padding import padded_length
 from lexigraft.engine.encoding.request import Request, Run, Text, run_length
 
 if TYPE_CHECKING:
@@ -48,7 +47,7 @@ class Batch(Sequence[Encoding]):
             self._runs.append(request.runs(request.windows([end - start for start, end in pairwise(bounds[-1])])))
         self._first_indices = first_indices
         if request.padding:
-            self._length = padded_length(request.padding, max(map(run_length, self._runs), default=0))
+            self._length = request.padding.padded_length(max(map(run_length, self._runs), default=0))
             self._runs = [request.padded(runs, self._length) for runs in self._runs]
 
         ids, starts, source = array("I"), array("q", [0]), flat.ids.cast("B")

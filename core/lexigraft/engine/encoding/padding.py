@@ -36,7 +36,7 @@ class Padding:
         if self.pad_id is not None:
             check_id(self.pad_token or "the padding", self.pad_id)
 
-
-def padded_length(padding: Padding, longest: int) -> int:
-    length, multiple = longest if padding.length is None else padding.length, padding.pad_to_multiple_of or 1
-    return -(-length // multiple) * multiple
+    def padded_length(self, longest: int) -> int:
+        """The length that the rows of a batch are padded to, if its longest row has `longest` tokens."""
+        length, multiple = longest if self.length is None else self.length, self.pad_to_multiple_of or 1
+        return -(-length // multiple) * multiple
