@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from lexigraft_editing.terms import TermsReport, add_terms
     from lexigraft_text import rank_by_relevance
 else:
-    __getattr__ = lazy_loader.attach(
+    __getattr__, __dir__, _ = lazy_loader.attach(
         __name__,
         submod_attrs={
             "chat_templates": ["render_chat"],
@@ -24,11 +24,7 @@ else:
             "removal": ["RemovalReport"],
             "terms": ["TermsReport", "add_terms"],
         },
-    )[0]
-
-    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
-        return {*globals(), *__all__}
-
+    )
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_bpe", "lexigraft_text")

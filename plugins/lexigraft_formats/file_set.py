@@ -33,7 +33,7 @@ def replace_files(folder: str | PathLike[str], files: Mapping[str, bytes | Path 
     work = root / f".{next(iter(files))[:100]}.saving"
     if blocked := [name for name in files if (root / name).is_dir()]:
         raise FileError(f"{os.path.join(folder, blocked[0])}: cannot write it, because it is a folder")
-    try:
+    with FileError.on_os_error(folder, "write"):
         root.mkdir(parents=True, exist_ok=True)
         with _locked(root):
             _settle(root, work)
@@ -41,8 +41,6 @@ def replace_files(folder: str | PathLike[str], files: Mapping[str, bytes | Path 
                 _switch(root, work, files)
             finally:
                 _settle(root, work)
-    except OSError as error:
-        raise FileError.from_os_error(folder, error, "write") from error
 
 
 def _switch(root: Path, work: Path, files: Mapping[str, bytes | Path | None]) -> None:

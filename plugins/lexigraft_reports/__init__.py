@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from lexigraft_reports.saving import report_form
     from lexigraft_reports.study import StudyRow, StudyTable
 else:
-    __getattr__ = lazy_loader.attach(
+    __getattr__, __dir__, _ = lazy_loader.attach(
         __name__,
         submod_attrs={
             "comparison": ["Entry", "Example", "FileRow", "Point", "Side"],
@@ -22,17 +22,10 @@ else:
             "saving": ["report_form"],
             "study": ["StudyRow", "StudyTable"],
         },
-    )[0]
-
-    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
-        return {*globals(), *__all__}
-
+    )
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = (
-    "lexigraft_formats",
-    "lexigraft_readers",
-)
+LEXIGRAFT_REQUIRES = ("lexigraft_formats", "lexigraft_readers")
 
 __all__ = [
     "Entry",

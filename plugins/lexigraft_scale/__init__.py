@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from lexigraft_scale.processes import ProcessExecutor
     from lexigraft_scale.sharing import SharedCounts
 else:
-    __getattr__ = lazy_loader.attach(
+    __getattr__, __dir__, _ = lazy_loader.attach(
         __name__,
         submod_attrs={
             "budget": ["parse_budget"],
@@ -26,11 +26,7 @@ else:
             "processes": ["ProcessExecutor"],
             "sharing": ["SharedCounts"],
         },
-    )[0]
-
-    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
-        return {*globals(), *__all__}
-
+    )
 
 LEXIGRAFT_HOOK_API = 1
 

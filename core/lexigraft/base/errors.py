@@ -34,12 +34,8 @@ class FileError(InvalidValueError):
     @contextmanager
     def on_os_error(path: str | PathLike[str], action: str = "read") -> Iterator[None]:
         """Raise that error in place of an `OSError` in the `with` block, unless it is one of ours already."""
-        try:
+        with FileError.on_os_error(path, action):
             yield
-        except LexigraftError:
-            raise
-        except OSError as error:
-            raise FileError.from_os_error(path, error, action) from error
 
 
 class MissingFileError(FileError, FileNotFoundError):

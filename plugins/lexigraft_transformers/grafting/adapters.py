@@ -60,10 +60,8 @@ class Adapter:
                 f"{folder}: it has {CONFIG} but no {WEIGHTS}; for an adapter in another format, load it with PEFT "
                 "and save it again"
             )
-        try:
+        with FileError.on_os_error(folder / WEIGHTS):
             self.file = TensorFile(folder / WEIGHTS)
-        except OSError as error:
-            raise FileError.from_os_error(folder / WEIGHTS, error) from error
         self.shapes = {name: tuple(entry.shape) for name, entry in self.file.entries.items()}
 
     def trained_ids(self) -> dict[str, list[int]]:

@@ -223,8 +223,6 @@ def _is_regular(file: str) -> bool:
 
 
 def _check_readable(path: str | PathLike[str]) -> None:
-    try:
+    with FileError.on_os_error(path):
         if os.path.isfile(path) or os.path.isdir(path) or not os.path.exists(path):  # opening a pipe would wait
             open(path, "rb").close()
-    except OSError as error:
-        raise FileError.from_os_error(path, error) from error

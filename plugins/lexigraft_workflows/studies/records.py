@@ -119,7 +119,7 @@ class Records:
         if not self.owns(folder):
             return
         ours = _read(self._list_of(folder), States) or {}
-        try:
+        with FileError.on_os_error(folder, "write"):
             for file in list(files_in(folder)):
                 if (name := self.name_of(file)) in ours and self.is_unchanged(name, ours[name]):
                     os.unlink(file)
@@ -134,8 +134,6 @@ class Records:
                 amount = counted(len(others), "file")
                 warn(f"{folder}: it is written again; {amount} that you added or changed there moved to {aside}")
             self._list_of(folder).unlink()
-        except OSError as error:
-            raise FileError.from_os_error(folder, error, "write") from error
 
     def _list_of(self, folder: str | Path) -> Path:
         return self.folder / f"folder-{digest(self.name_of(os.path.realpath(folder)))[:32]}.json"
