@@ -97,7 +97,7 @@ def extend(
     while True:
         extended: Any = (plan or model).extend(words, job)
         grown = result.with_model(extended, keep_ids=True)
-        fewer = without_local_words(tokenizer, grown, words, places, are_spelled=not plan) if places else words
+        fewer = without_local_words(grown, ids, words, places, are_spelled=not plan) if places else words
         if fewer is words:
             break
         words = fewer

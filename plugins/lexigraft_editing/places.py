@@ -3,10 +3,9 @@
 A vocabulary is published with its model, and anyone can read it.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise
-from typing import Final
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, Final
 
 from lexigraft import Corpus, Tokenizer, WordCounts
 from lexigraft.plugin import batches, check_texts
@@ -42,27 +41,31 @@ def _places(document: str, longest: int) -> Iterator[str]:
 
 
 def without_local_words(
-    old: Tokenizer, new: Tokenizer, words: WordCounts, places: list[str], *, are_spelled: bool
+    tokenizer: Tokenizer, new_ids: Sequence[int], words: WordCounts, places: list[str], *, are_spelled: bool
 ) -> WordCounts:
     """The counts, less the words that use a new token which only one place has; the same object if there is none.
 
     `are_spelled` says whether the words are already in the alphabet of the model.
     """
-    ids = {token_id: token for token, token_id in new.model.vocab.items() if token not in old.model.vocab}
-    spread = Counter(chain.from_iterable(ids.keys() & row for row in _rows(new, places)))
+    import numpy as np
+
+    def uses(encoder: Tokenizer, texts: list[str], ids: Sequence[int]) -> tuple[Any, Any]:
+        """Each use of one of the ids: the id, and the index of the text."""
+        batch = encoder.encode_batch(texts, add_special_tokens=False, truncation=None, padding=None, seed=0)
+        at = np.flatnonzero(np.isin(batch.flat_ids, ids))
+        return batch.flat_ids[at], np.searchsorted(batch.row_starts, at, side="right") - 1
+
+    used, place = uses(tokenizer, places, new_ids)
+    ids, first, inverse = np.unique(used, return_index=True, return_inverse=True)
+    is_common = np.bincount(inverse, place != place[first][inverse], len(ids)) > 0
     # A token that is seldom left standing may still be a step on the way to common ones.
-    common = "\n".join(ids[token_id] for token_id, count in spread.items() if count > 1)
-    local = {token_id for token_id, count in spread.items() if count == 1 and ids[token_id] not in common}
-    if not local:
+    name = tokenizer.id_to_token
+    common = "\n".join(filter(None, map(name, ids[is_common].tolist())))
+    if not (local := [token_id for token_id in ids[~is_common].tolist() if (name(token_id) or "") not in common]):
         return words
-    spell = str if are_spelled or new.respelling is None else new.respelling.normalize
-    listed = list(words)
-    rows = _rows(Tokenizer(new.model), list(map(spell, listed)))
-    gone = {word for word, row in zip(listed, rows, strict=True) if not local.isdisjoint(row)}
-    return WordCounts({word: count for word, count in words.items() if word not in gone}) if gone else words
-
-
-def _rows(tokenizer: Tokenizer, texts: list[str]) -> Iterator[list[int]]:
-    batch = tokenizer.encode_batch(texts, add_special_tokens=False, truncation=None, padding=None, seed=0)
-    ids = batch.flat_ids.tolist()
-    return (ids[start:end] for start, end in pairwise(batch.row_starts.tolist()))
+    counts, respelling = dict(words.items()), None if are_spelled else tokenizer.respelling
+    listed = list(counts)
+    spelled = list(map(respelling.normalize, listed)) if respelling else listed
+    for row in set(uses(Tokenizer(tokenizer.model), spelled, local)[1].tolist()):
+        del counts[listed[row]]
+    return WordCounts(counts) if len(counts) < len(listed) else words

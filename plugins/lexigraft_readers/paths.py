@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 
 from lexigraft import FileError, MissingFileError
-from lexigraft.plugin import near_matches, warn
+from lexigraft.plugin import near_matches
 from lexigraft_readers.compression import STDIN, SUFFIXES
 from lexigraft_readers.parquet import ParquetReader
 
@@ -107,7 +107,10 @@ def _walk(path: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
         with FileError.on_os_error(path):
             names = sorted(os.listdir(path))
         if "_delta_log" in names:
-            warn(f"{path}: the log of this Delta table is not read, so rows of its earlier versions may be read too")
+            raise FileError(
+                f"{path}: this is a Delta table, whose files may still hold rows that were deleted; "
+                "export it to Parquet, or name the files to read"
+            )
         for name in names:
             if not name.startswith(".") and name != "__pycache__" and not _is_no_corpus(path, name):
                 yield from _walk(os.path.join(path, name), (*ancestors, real))
