@@ -34,8 +34,12 @@ class FileError(InvalidValueError):
     @contextmanager
     def on_os_error(path: str | PathLike[str], action: str = "read") -> Iterator[None]:
         """Raise that error in place of an `OSError` in the `with` block, unless it is one of ours already."""
-        with FileError.on_os_error(path, action):
+        try:
             yield
+        except LexigraftError:
+            raise
+        except OSError as error:
+            raise FileError.from_os_error(path, error, action) from error
 
 
 class MissingFileError(FileError, FileNotFoundError):
