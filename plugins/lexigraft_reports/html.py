@@ -28,6 +28,8 @@ _STYLE: Final = """<style>
 .lexigraft .example { display: grid; grid-template-columns: 7.5em minmax(0, 1fr); gap: .4em 1em; margin: 1.2em 0 }
 .lexigraft small { opacity: .75; font-size: .85em }
 .lexigraft svg { width: 100%; max-width: 40rem; height: auto; font-size: 12px }
+.lexigraft th[scope=col] { vertical-align: bottom }
+.lexigraft .charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(28rem, 100%), 1fr)); gap: 0 2em }
 </style>"""
 
 
@@ -58,17 +60,22 @@ def remark(text: str) -> str:
     return f"<p><small>{_text(text)}</small></p>"
 
 
-def table(rows: Sequence[Sequence[str]], names: int = 1, *, headings: int = 1) -> str:
-    """The first rows have the headings. The first `names` columns name each row, and the others hold numbers."""
+def table(rows: Sequence[Sequence[str]], names: int = 1) -> str:
+    """The first row has the headings. The first `names` columns name each row, and the others hold numbers."""
 
     def cell(row: int, column: int, text: str) -> str:
-        if row >= headings and column >= names:
+        if row and column >= names:
             return f"<td>{_text(text)}</td>"
         style = ' class="name"' * (column < names)
-        return f'<th scope="{"row" if row >= headings else "col"}"{style}>{_text(text)}</th>'
+        return f'<th scope="{"row" if row else "col"}"{style}>{_text(text)}</th>'
 
     lines = ("".join(cell(row, *item) for item in enumerate(cells)) for row, cells in enumerate(rows))
     return '<div class="scrolls"><table>' + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table></div>"
+
+
+def charts(titled: Iterable[tuple[str, str]]) -> str:
+    """Some plots side by side, each under its title."""
+    return '<div class="charts">' + "\n".join(f"<div>{heading(title)}{svg}</div>" for title, svg in titled) + "</div>"
 
 
 def example(splits: Iterable[tuple[str, Sequence[str]]]) -> str:

@@ -1,8 +1,8 @@
 """The table of a study, with a row for each run, and its forms: text, CSV, JSON and a page with plots."""
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 from os import PathLike
 from typing import ClassVar, Final, Literal
 
@@ -17,6 +17,7 @@ from lexigraft_reports.saving import as_csv, save_report
 
 _MOST_PLOTS: Final = 24
 _WIDTH: Final = 120
+_HEADING_WIDTH: Final = 9
 
 
 @frozen
@@ -46,14 +47,13 @@ class StudyTable:
     def _figures(self) -> list[str]:
         return list(dict.fromkeys(name for row in self.rows for name in row.figures))
 
-    def _cells(self, figures: Sequence[str]) -> tuple[list[list[str]], int]:
-        """Two rows of headings and then the runs, and how many columns name a run."""
-        groups = [name.rpartition(".")[0] for name in figures]
+    def _cells(self) -> tuple[list[list[str]], int]:
+        """The headings and then the runs, and how many columns name a run. Columns of zeros are left out."""
+        figures = [name for name in self._figures() if any(row.figures.get(name) for row in self.rows)]
         has_failed = any(row.status == "failed" for row in self.rows)
         names = [*self.rows[0].values, *["status"] * has_failed]
         return [
-            [""] * len(names) + [group * (groups[at - 1 : at] != [group]) for at, group in enumerate(groups)],
-            names + [name.rpartition(".")[2] for name in figures],
+            [*names, *map(_in_words, figures)],
             *(
                 [*map(str, row.values.values()), *[row.status] * has_failed]
                 + [number(row.figures[name]) if name in row.figures else "" for name in figures]
@@ -61,30 +61,23 @@ class StudyTable:
             ),
         ], len(names)
 
-    def _blocks(self) -> list[list[str]]:
-        """The figures, in tables that are narrow enough to read. Those of one step or corpus stay together if they can.
-
-        Columns of zeros are left out.
-        """
-        shown = (name for name in self._figures() if any(row.figures.get(name) for row in self.rows))
-        blocks: list[list[str]] = [[]]
-        for _, group in groupby(shown, lambda name: name.rpartition(".")[0]):
-            names = list(group)
-            for columns in [names] if self._fits(names) else [[name] for name in names]:
-                if blocks[-1] and not self._fits(blocks[-1] + columns):
-                    blocks.append([])
-                blocks[-1] += columns
-        return blocks
-
-    def _fits(self, figures: Sequence[str]) -> bool:
-        return max(map(len, self._text(figures).split("\n"))) <= _WIDTH
-
-    def _text(self, figures: Sequence[str]) -> str:
-        cells, names = self._cells(figures)
-        return "\n".join(line.rstrip() for line in table(cells, names=names).split("\n") if line.strip())
-
     def __str__(self) -> str:
-        return "\n\n".join(map(self._text, self._blocks()))
+        """Headings take several lines, and the columns that a terminal has no room for go on below."""
+        (headings, *rows), names = self._cells()
+        wrapped = [textwrap.wrap(text, _HEADING_WIDTH, break_long_words=False) for text in headings]
+        height = max(map(len, wrapped), default=0)
+        columns = [[""] * (height - len(lines)) + lines + [row[at] for row in rows] for at, lines in enumerate(wrapped)]
+
+        def lines_of(block: Sequence[list[str]]) -> list[str]:
+            text = table(list(zip(*columns[:names], *block, strict=True)), names=names)
+            return [line.rstrip() for line in text.split("\n") if line.strip()]
+
+        blocks: list[list[list[str]]] = [[]]
+        for column in columns[names:]:
+            if blocks[-1] and max(map(len, lines_of([*blocks[-1], column]))) > _WIDTH:
+                blocks.append([])
+            blocks[-1].append(column)
+        return "\n\n".join("\n".join(lines_of(block)) for block in blocks)
 
     def to_csv(self) -> str:
         """A line for each run: its variables, its figures, and its error if it failed."""
@@ -101,21 +94,26 @@ class StudyTable:
         return html.page(f"Study {self.name}", self._repr_html_())
 
     def _repr_html_(self) -> str:
-        parts = [html.table(*self._cells(block), headings=2) for block in self._blocks()]
+        parts = [html.table(*self._cells())]
         parts += [html.paragraph(f"The run {row.label} failed: {row.error}") for row in self.rows if row.error]
-        plotted = [name for name in self._figures() if len({value for _, value in self._points(name)}) > 1]
-        for name in plotted[:_MOST_PLOTS]:
-            parts += [html.heading(name), self._plot(name)]
+        plotted = list(filter(self._is_news, self._figures()))
+        parts.append(html.charts((_in_words(name), self._plot(name)) for name in plotted[:_MOST_PLOTS]))
         if len(plotted) > _MOST_PLOTS:
             parts.append(html.remark(f"The table has {counted(len(plotted) - _MOST_PLOTS, 'more figure')}."))
         return html.fragment(parts)
+
+    def _is_news(self, figure: str) -> bool:
+        """Whether it differs between the runs, and does not only repeat a variable."""
+        points = self._points(figure)
+        repeats = any(all(row.values[name] == value for row, value in points) for name in self.rows[0].values)
+        return len({value for _, value in points}) > 1 and not repeats
 
     def _points(self, figure: str) -> list[tuple[StudyRow, float]]:
         return [(row, row.figures[figure]) for row in self.rows if math.isfinite(row.figures.get(figure, math.nan))]
 
     def _plot(self, figure: str) -> str:
         """Against the numeric variable that has the most values, with a line for each choice of the others."""
-        points, measure = self._points(figure), figure.rpartition(".")[2]
+        points, measure = self._points(figure), _in_words(figure.rpartition(".")[2])
         choices = {name: {row.values[name] for row, _ in points} for name in self.rows[0].values}
         varied = [name for name, values in choices.items() if len(values) > 1]
         numeric = [name for name in varied if not any(isinstance(value, str) for value in choices[name])]
@@ -135,6 +133,10 @@ class StudyTable:
     def save(self, path: str | PathLike[str]) -> None:
         """Write the table in the form that the name asks for: .html, .json, .csv or .txt."""
         save_report(path, {"html": self.to_html, "json": self.to_json, "csv": self.to_csv, "txt": self.__str__})
+
+
+def _in_words(figure: str) -> str:
+    return figure.replace(".", " ").replace("_", " ")
 
 
 def _storable(value: object) -> object:
