@@ -63,6 +63,8 @@ def number(value: float) -> str:
 
 def _width(text: str) -> int:
     """The cells of a terminal that a text fills: two for a Chinese character, and none for an accent."""
+    if text.isascii():
+        return len(text)
     marks = sum(unicodedata.category(char) in ("Mn", "Me") for char in text)
     return len(text) - marks + sum(unicodedata.east_asian_width(char) in "WF" for char in text)
 

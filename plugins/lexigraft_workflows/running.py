@@ -10,6 +10,7 @@ from lexigraft.plugin import checked
 from lexigraft_reports import StudyTable
 from lexigraft_workflows.config.pipeline import Pipeline, naming, read_pipeline
 from lexigraft_workflows.config.problems import ConfigError
+from lexigraft_workflows.config.structuring import Structurer
 from lexigraft_workflows.config.variables import SWEEP, combinations
 from lexigraft_workflows.studies.study import Study
 
@@ -49,7 +50,8 @@ def checked_file(
     with naming(path):
         if "results" in document:
             raise ConfigError.at("results", "only a file with a sweep has a table of results")
-        pipeline = Pipeline(path, combinations(document)[0][1], registry, show_progress=show_progress)
+        [(_, document)] = combinations(document)
+        pipeline = Pipeline(path, document, Structurer(path.parent, registry), show_progress=show_progress)
         pipeline.check()
     return pipeline
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from attrs import field, fields_dict, frozen
 
-from lexigraft import InvalidValueError, Registry, Tokenizer
+from lexigraft import InvalidValueError, Tokenizer
 from lexigraft.plugin import Executor, Step
 from lexigraft_workflows.config.document import read_document
 from lexigraft_workflows.config.problems import ConfigError, blame, join
@@ -49,14 +49,14 @@ def read_pipeline(path: str | PathLike[str], overrides: Mapping[str, object] | N
 class Pipeline:
     """The steps of a document that has no references left. Making one checks its keys, and loads nothing."""
 
-    def __init__(self, path: Path, document: Document, registry: Registry, *, show_progress: bool) -> None:
-        structurer = Structurer(path.parent, registry)
+    def __init__(self, path: Path, document: Document, structurer: Structurer, *, show_progress: bool) -> None:
+        structurer.corpus_files = []
         self.path, self.document = path, document
         self.keys: PipelineFile = structurer.structure(document, PipelineFile)
         self.steps = [(join("steps", at), step) for at, step in enumerate(self.keys.steps)]
         self.corpus_files = structurer.corpus_files
         self.runner = Runner(
-            registry=registry, build=structurer.tagged, show_progress=show_progress, folder=path.parent
+            registry=structurer.registry, build=structurer.tagged, show_progress=show_progress, folder=path.parent
         )
 
     def executor(self) -> Executor | None:

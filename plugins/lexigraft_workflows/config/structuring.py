@@ -5,7 +5,7 @@ import dataclasses
 import types
 import typing
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Final, Literal
 
@@ -132,7 +132,8 @@ class Structurer:
     def __init__(self, folder: Path, registry: Registry) -> None:
         self.folder, self.registry = folder, registry
         self.corpus_files: list[str] = []
-        """The files of every corpus that has been built."""
+        """The files of each corpus are added here as it is built."""
+        self._class_of = cache(lambda kind, name: class_of(kind, name, registry, step_for))
         self._converter = converter = cattrs.Converter(forbid_extra_keys=True)
         factories: list[tuple[Callable[[Any], bool], Callable[[Any], Hook]]] = [
             (
@@ -169,7 +170,7 @@ class Structurer:
             if (name := options.pop("type", None)) is None:
                 choices = ", ".join(names_of(kind, self.registry))
                 raise InvalidValueError(f"this key is required; the choices are {choices}")
-            cls = class_of(kind, self.structure(name, str), self.registry, step_for)
+            cls = self._class_of(kind, self.structure(name, str))
         if is_table(cls):
             return self.structure(options, cls)
         try:

@@ -15,6 +15,7 @@ from attrs import evolve, field, frozen
 from lexigraft import LexigraftError, LexigraftWarning, Registry, Tokenizer
 from lexigraft.plugin import Executor, Step
 from lexigraft_workflows.config.pipeline import Pipeline
+from lexigraft_workflows.config.structuring import Structurer
 from lexigraft_workflows.config.variables import Document
 from lexigraft_workflows.declarations.step import FunctionStep
 from lexigraft_workflows.files import TOKENIZER
@@ -88,7 +89,8 @@ class StretchTaker:
 
     def __call__(self, stretch: Stretch) -> list[Outcome]:
         runs, progress, error = stretch.runs, stretch.progress, None
-        pipeline = Pipeline(self.path, runs[0].document, self.registry, show_progress=self.show_progress)
+        structurer = Structurer(self.path.parent, self.registry)
+        pipeline = Pipeline(self.path, runs[0].document, structurer, show_progress=self.show_progress)
         pipeline.runner.executor, pipeline.runner.prints_reports = self.executor, False
         for name, value in progress.context.items():
             setattr(pipeline.runner, name, value)

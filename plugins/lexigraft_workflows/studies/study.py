@@ -22,6 +22,7 @@ from lexigraft_workflows.cli.streams import harmless
 from lexigraft_workflows.config.pipeline import Pipeline, naming
 from lexigraft_workflows.config.problems import ConfigError, join
 from lexigraft_workflows.config.runner import Use, print_safely
+from lexigraft_workflows.config.structuring import Structurer
 from lexigraft_workflows.config.variables import Document, combinations, label_of
 from lexigraft_workflows.declarations.step import CHECKPOINT, FunctionStep
 from lexigraft_workflows.files import TOKENIZER
@@ -48,6 +49,7 @@ class Study:
         self._registry, self._force, self._show_progress = registry, force, show_progress
         # A worker may have another working directory.
         self.path, self._place = path, path.absolute() if "executor" in document else path
+        self._structurer, self._version = Structurer(self._place.parent, registry), version("lexigraft")
         self._prints = False
         """Whether a step writes to standard output, which a worker does not share."""
         self._rows: list[StudyRow] = []
@@ -83,7 +85,7 @@ class Study:
         return f"{counted(len(self._rows), 'run')} checked" + f", of which {skipped:,} unchanged" * bool(skipped)
 
     def _pipeline(self, document: Document) -> Pipeline:
-        return Pipeline(self._place, document, self._registry, show_progress=self._show_progress)
+        return Pipeline(self._place, document, self._structurer, show_progress=self._show_progress)
 
     def _check_tables(self) -> None:
         for table in (self.results / name for name in _TABLES):
@@ -96,7 +98,7 @@ class Study:
         if streams := [file for file in pipeline.corpus_files if not os.path.isfile(file)]:
             name = "standard input" if streams[0] == "-" else streams[0]
             raise ConfigError.at("steps", f"{name} can be read only once, which a study cannot use; save it to a file")
-        parts = [version("lexigraft"), document.get("tokenizer"), *document.get("steps", ())]
+        parts = [self._version, document.get("tokenizer"), *document.get("steps", ())]
         prefixes = [digest(json.dumps(parts[:end]))[:32] for end in range(2, len(parts) + 1)]
         prints = any(isinstance(step, FunctionStep) and step._prints_its_output() for _, step in pipeline.steps)
         self._prints |= prints

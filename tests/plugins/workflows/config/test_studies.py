@@ -26,7 +26,8 @@ JOB = Path("job[1]")
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     fill(JOB)
-    (JOB / "estonian.txt").write_text((JOB / "estonian.txt").read_text("utf-8") * 20, "utf-8")
+    for file in (JOB / "english.txt", JOB / "estonian.txt"):
+        file.write_bytes(file.read_bytes() * 20)
 
 
 def study(**changes):
