@@ -60,12 +60,15 @@ def added_token(token: Any, special: bool) -> AddedToken:
 
 
 class _JoiningDecoder:
-    """A third party's decoder, with the method that transformers calls."""
+    """A third party's decoder, with the methods that transformers and `tokenizers` call."""
 
     def __init__(self, decoder: object) -> None:
         self._steps = abilities.flatten(decoder)
 
-    def decode(self, tokens: list[str]) -> str:
+    def decode_chain(self, tokens: list[str]) -> list[str]:
         for step in self._steps:
             tokens = step.decode(list(tokens))
-        return "".join(tokens)
+        return list(tokens)
+
+    def decode(self, tokens: list[str]) -> str:
+        return "".join(self.decode_chain(tokens))

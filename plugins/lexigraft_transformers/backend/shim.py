@@ -12,6 +12,7 @@ from lexigraft import Batch, InvalidValueError, Padding, Tokenizer, Truncation
 from lexigraft.plugin import abilities
 from lexigraft_transformers.backend import components
 from lexigraft_transformers.backend.components import FLAGS, STAGES
+from lexigraft_transformers.backend.handing_over import let_streams_take, their_encoding, without_encoder
 from lexigraft_transformers.backend.rows import Row, encode_rows
 
 
@@ -26,6 +27,7 @@ class Backend:
         self._ours = tokenizer.replace(truncation=None, padding=None) if _has_lengths(tokenizer) else tokenizer
         self._truncation, self._padding = tokenizer.truncation, None
         self._reference = reference
+        self._for_decoding: tuple[Tokenizer, Any] | None = None
         self._watched: dict[str, tuple[Any, Any]] = {}
         self.encode_special_tokens = bool(reference and reference.encode_special_tokens)
         if (padding := tokenizer.padding) is not None:
@@ -51,7 +53,19 @@ class Backend:
                 raise InvalidValueError(f"`tokenizers` cannot load this tokenizer: {error}") from None
             for kind, (component, _) in self._watched.items():
                 setattr(self._reference, kind, component)
-        theirs = self._reference
+        return self._with_settings(self._reference)
+
+    @property
+    def for_decoding(self) -> Any:
+        """A `tokenizers.Tokenizer` that decodes as this one does. There is one even where there is no `reference`."""
+        if self._reference is not None:
+            return self._reference
+        tokenizer = self.tokenizer
+        if self._for_decoding is None or self._for_decoding[0] is not tokenizer:
+            self._for_decoding = tokenizer, without_encoder(tokenizer)
+        return self._for_decoding[1]
+
+    def _with_settings(self, theirs: Any) -> Any:
         theirs.enable_truncation(**self.truncation) if self.truncation else theirs.no_truncation()
         theirs.enable_padding(**self.padding) if self.padding else theirs.no_padding()
         theirs.encode_special_tokens = self.encode_special_tokens
@@ -77,6 +91,18 @@ class Backend:
         return self.encode_batch([sequence if pair is None else (sequence, pair)], is_pretokenized, add_special_tokens)[
             0
         ]
+
+    def post_process(self, encoding: Any, pair: Any = None, add_special_tokens: bool = True) -> Any:
+        """Truncate, add the special tokens and pad. This is left to `tokenizers`, and gives an encoding of its own."""
+        theirs = tokenizers.Tokenizer(tokenizers.models.BPE())
+        if (processor := self.post_processor) is not None:
+            if not components.is_theirs(processor):
+                name = type(processor).__name__
+                raise InvalidValueError(f"lexigraft leaves `post_process` to `tokenizers`, which cannot run {name}")
+            theirs.post_processor = processor
+        return self._with_settings(theirs).post_process(
+            their_encoding(encoding), their_encoding(pair), add_special_tokens
+        )
 
     def decode(self, ids: Sequence[int], skip_special_tokens: bool = True) -> str:
         try:
@@ -237,6 +263,9 @@ class Backend:
 
     def __repr__(self) -> str:
         return f"Backend({self._ours!r})"
+
+
+let_streams_take(Backend)
 
 
 def _has_lengths(tokenizer: Tokenizer) -> bool:

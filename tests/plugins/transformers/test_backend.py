@@ -165,7 +165,7 @@ def test_ids_without_a_token_are_treated_as_before(small):
 def test_what_cannot_run_here_is_handed_over_or_refused_by_name(small, monkeypatch):
     theirs, ours = small
     assert ours.train_new_from_iterator(TEXTS, 60, show_progress=False).vocab_size == 60
-    assert tokenizers.decoders.DecodeStream().step(ours.backend_tokenizer.reference, 20) == theirs.decode([20])
+    assert ours.backend_tokenizer.reference.decode([20]) == theirs.decode([20])
     custom = tokenizers.pre_tokenizers.PreTokenizer.custom(object())
     with pytest.raises(InvalidValueError, match="cannot run this pre_tokenizer"):
         ours.backend_tokenizer.pre_tokenizer = custom
@@ -177,6 +177,70 @@ def test_what_cannot_run_here_is_handed_over_or_refused_by_name(small, monkeypat
     monkeypatch.setattr("lexigraft_transformers.backend.switching.version", lambda name: "6.0.0")
     with pytest.warns(LexigraftWarning, match="this is 6.0.0"):
         use_lexigraft(ours)
+
+
+def streamed(backend, ids, **options):
+    stream = tokenizers.decoders.DecodeStream(**options)
+    return [stream.step(backend, at) or "" for at in ids]
+
+
+def both(style, folder, **options):
+    """An untouched tokenizer, one that was switched, and one that was made from ours."""
+    tok = trained(style).with_tokens([lexigraft.AddedToken(name, special=True) for name in ("<think>", "</think>")])
+    tok.replace(settings=options).save_pretrained(folder)
+    theirs, ours = (transformers.AutoTokenizer.from_pretrained(folder) for _ in range(2))
+    return theirs, use_lexigraft(ours), use_lexigraft(tok.replace(settings=options))
+
+
+@pytest.mark.parametrize("style", ["gpt2", "sentencepiece", "bert"])
+@pytest.mark.parametrize("skip", [False, True])
+def test_a_decode_stream_takes_our_backend(style, skip, tmp_path):
+    def pieces(tokenizer):
+        first = streamed(
+            tokenizer.backend_tokenizer, tokenizer("<think>the sea 世界").input_ids, skip_special_tokens=skip
+        )
+        tokenizer.add_tokens(["sunrise"])
+        return first + streamed(
+            tokenizer.backend_tokenizer, tokenizer("sea sunrise").input_ids, skip_special_tokens=skip
+        )
+
+    theirs, *others = map(pieces, both(style, tmp_path))
+    assert "sunrise" in "".join(theirs)
+    assert others == [theirs] * 2
+
+
+def test_a_decode_stream_runs_a_third_partys_decoder():
+    class Shouting:
+        def decode(self, tokens):
+            return [token.upper() for token in tokens]
+
+    backend = use_lexigraft(trained("bert").replace(decoder=Shouting())).backend_tokenizer
+    assert "".join(streamed(backend, backend.encode("the sea").ids, skip_special_tokens=True)) == "THESEA"
+
+
+@pytest.mark.skipif(transformers.__version__ < "5", reason="it has no response templates")
+def test_a_response_is_parsed_from_its_ids(tmp_path):
+    fields = {"thinking": {"open": "<think>", "close": "</think>"}, "content": {"close": "<|endoftext|>"}}
+    template = {"defaults": {"role": "assistant"}, "start_anchor": "assistant:", "fields": fields}
+    for tokenizer in both("gpt2", tmp_path, response_template=template, chat_template=CHAT):
+        ids = tokenizer("<think>the sea</think>世界<|endoftext|>").input_ids
+        message = tokenizer.parse_response(ids, prefix="")
+        assert message == {"role": "assistant", "thinking": "the sea", "content": "世界"}
+
+
+@pytest.mark.parametrize("pair", [None, "she sells"])
+@pytest.mark.parametrize("limit", [None, 8])
+def test_post_process_takes_our_encodings(small, pair, limit):
+    def processed(backend):
+        parts = [backend.encode(text, add_special_tokens=False) for text in ("the sea shells " * 3, pair) if text]
+        if limit:
+            backend.enable_truncation(limit, stride=1)
+            backend.enable_padding(length=limit + 2)
+        return json.loads(backend.post_process(*parts).__getstate__())
+
+    theirs, ours = (processed(tokenizer.backend_tokenizer) for tokenizer in small)
+    assert (theirs["tokens"][0], bool(theirs["overflowing"])) == ("[CLS]", bool(limit))
+    assert ours == theirs
 
 
 @attrs.frozen
@@ -200,8 +264,11 @@ def test_a_lexigraft_tokenizer_with_a_third_partys_stage_becomes_a_transformers_
     assert ours.decode(ids) == "user: the sea<|endoftext|>"
     assert ours(["the C", "a"], padding=True).attention_mask == [[1, 1], [1, 0]]
     assert ours.convert_tokens_to_string(ours.tokenize("the C")) == "the sea"
-    with pytest.raises(InvalidValueError, match="leaves `post_process` to `tokenizers`"):
-        ours.backend_tokenizer.post_process(None)
+    with pytest.raises(InvalidValueError, match="leaves `train` to `tokenizers`"):
+        ours.backend_tokenizer.train([])
+    backend = ours.backend_tokenizer
+    assert "".join(streamed(backend, backend.encode("the C é").ids)) == "the sea é"
+    assert backend.post_process(backend.encode("the"), backend.encode(" C")).ids == ours("the sea").input_ids
     if plugins:
         with pytest.warns(LexigraftWarning, match="other libraries will not load"):
             ours.save_pretrained(tmp_path)
