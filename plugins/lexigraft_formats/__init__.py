@@ -30,6 +30,7 @@ def lexigraft_tokenizer_formats() -> dict[str, str]:
         "transformers": "lexigraft_formats.pretrained.folder:TransformersFolder",
         "folder": "lexigraft_formats.pretrained.folder:TransformersFolder",
         "tiktoken": "lexigraft_formats.tiktoken:Tiktoken",
+        "tekken": "lexigraft_formats.tekken:Tekken",
         "sentencepiece": "lexigraft_formats.sentencepiece.format:SentencePiece",
         "vocab.txt": "lexigraft_formats.vocab_txt:VocabTxt",
         "vocab.json": "lexigraft_formats.vocab_json:VocabJson",

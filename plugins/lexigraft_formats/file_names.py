@@ -16,7 +16,7 @@ _OTHER_ENDINGS = {
     "a compressed file": ".gz .bz2 .xz .zst .zip .tar .tgz .7z",
     "a table": ".csv .tsv .jsonl .ndjson .parquet .arrow .xlsx",
     "a document in another language than JSON": ".yaml .yml .toml .xml .html .proto .msgpack",
-    "another tool's vocabulary": ".vocab .bpe .codes .kit .tekken tekken.json",
+    "another tool's vocabulary": ".vocab .bpe .codes .kit",
     "a part of a pretrained model's folder": "tokenizer_config.json special_tokens_map.json added_tokens.json",
 }
 

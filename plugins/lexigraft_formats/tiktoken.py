@@ -20,6 +20,7 @@ from lexigraft_formats.byte_level import (
     pipeline_losses,
 )
 from lexigraft_formats.documents import (
+    Json,
     assemble,
     model_of,
     ordinary_added_tokens,
@@ -85,11 +86,7 @@ class Tiktoken:
         return assemble(source, registry, special, model=model, **pipeline(pattern, source, drops=True))
 
     def write(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:
-        model, alphabet = model_of(tokenizer, ["BPE"], target, _NAME), Alphabet(tokenizer.registry)
-        if tokenizer.respelling is None:
-            raise refusal(target, _NAME, "a BPE model that is not byte-level")
-        if unranked := unranked_options(model):
-            raise refusal(target, _NAME, f"the model's {' and '.join(unranked)}")
+        model, alphabet = rankable_model(tokenizer, target, _NAME), Alphabet(tokenizer.registry)
         ranks, added = merge_ranks(model), tokenizer.added_tokens
         built = {left + right for left, right in ranks}
         ids = {
@@ -103,17 +100,8 @@ class Tiktoken:
         if missing := [f"0x{byte:02X}" for byte in needed if alphabet.spell(bytes([byte])) not in ids]:
             raise refusal(target, _NAME, f"a vocabulary that lacks the bytes {listed(missing)}")
 
-        implied = merges_of_ranking(list(ids))
         pattern = pattern_of(steps_of(tokenizer, "pre_tokenizer"))
-        losses = [*pipeline_losses(tokenizer), *ordinary_added_tokens(tokenizer), *tie_losses(model)]
-        if pattern is not None and not losses and not _cuts_alike(tokenizer, pattern):
-            losses.append(f"the pattern {quoted(pattern)}, which tiktoken would apply differently")
-        if conflict := first_conflict(implied, ranks):
-            losses.append(f"merges that are not in the order of their ids, as at {quoted(conflict)}")
-        elif not model.get("ignore_merges"):
-            reached = {left + right for left, right in implied}
-            if stray := [token for token in ids if len(token) > 1 and token not in reached]:
-                losses.append(f"the tokens {listed(stray)}, which no merge builds and tiktoken would give")
+        losses = [*ranking_losses(tokenizer, model, list(ids)), *ordinary_added_tokens(tokenizer)]
         report_losses(target, _NAME, losses, self.lossy)
 
         lines = b"".join(b"%s %d\n" % (base64.b64encode(alphabet.to_bytes(token) or b""), ids[token]) for token in ids)
@@ -126,6 +114,31 @@ class Tiktoken:
         else:
             folder, name = os.path.split(target)
             replace_files(folder or os.curdir, {name: lines, f"{name}.json": companion})
+
+
+def rankable_model(tokenizer: Tokenizer, target: str | PathLike[str], format_name: str) -> Json:
+    """Return a tokenizer's model, which must be plain byte-level BPE."""
+    model = model_of(tokenizer, ["BPE"], target, format_name)
+    if tokenizer.respelling is None:
+        raise refusal(target, format_name, "a BPE model that is not byte-level")
+    if unranked := unranked_options(model):
+        raise refusal(target, format_name, f"the model's {' and '.join(unranked)}")
+    return model
+
+
+def ranking_losses(tokenizer: Tokenizer, model: Json, ranked: Sequence[str]) -> list[str]:
+    """List why tiktoken, given these tokens in this order and the pattern, would give other ids to plain text."""
+    implied, pattern = merges_of_ranking(ranked), pattern_of(steps_of(tokenizer, "pre_tokenizer"))
+    losses = [*pipeline_losses(tokenizer), *tie_losses(model)]
+    if pattern is not None and not losses and not _cuts_alike(tokenizer, pattern):
+        losses.append(f"the pattern {quoted(pattern)}, which tiktoken would apply differently")
+    if conflict := first_conflict(implied, merge_ranks(model)):
+        losses.append(f"merges that are not in the order of their ids, as at {quoted(conflict)}")
+    elif not model.get("ignore_merges"):
+        reached = {left + right for left, right in implied}
+        if stray := [token for token in ranked if len(token) > 1 and token not in reached]:
+            losses.append(f"the tokens {listed(stray)}, which no merge builds and tiktoken would give")
+    return losses
 
 
 def holds_ranks(path: str | PathLike[str]) -> bool:

@@ -4,7 +4,7 @@ import tempfile
 import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
 import lexigraft
 from lexigraft import InvalidValueError, LexigraftWarning, Tokenizer
@@ -14,6 +14,7 @@ _FORMATS: Final = {
     "vocab.json": "vocab.json",
     "tokenizer.model": "sentencepiece",
     "spiece.model": "sentencepiece",
+    "tekken.json": "tekken",
 }
 
 
@@ -26,8 +27,9 @@ def older_forms(tokenizer: Tokenizer, like: Path, *, with_pipeline: bool = False
     for name, format in _FORMATS.items():
         if (like / name).is_file():
             with tempfile.TemporaryDirectory() as trial, suppress(InvalidValueError, LexigraftWarning):
+                options: dict[str, Any] = {"like": like / name} if format == "tekken" else {}
                 with warnings.catch_warnings(action="error" if with_pipeline else "ignore", category=LexigraftWarning):
-                    lexigraft.export(tokenizer, Path(trial, name), format=format)
+                    lexigraft.export(tokenizer, Path(trial, name), format=format, **options)
                 files |= {
                     path.name: path.read_bytes() for path in Path(trial).iterdir() if (like / path.name).is_file()
                 }

@@ -29,7 +29,7 @@ MODEL_FILES: Final = (
     "spm.model",
     "tiktoken.model",
 )
-VOCABULARY_FILES: Final = ("vocab.txt", "vocab.json", "merges.txt", *MODEL_FILES, "source.spm")
+VOCABULARY_FILES: Final = ("vocab.txt", "vocab.json", "merges.txt", *MODEL_FILES, "source.spm", "tekken.json")
 PROMPTS_FILE: Final = "config_sentence_transformers.json"
 TEMPLATE_FILE: Final = "chat_template.jinja"
 TEMPLATE_FOLDER: Final = "additional_chat_templates"

@@ -98,7 +98,7 @@ def _configured(tokenizer: Tokenizer, config: Config, has_tokenizer_file: bool) 
     # Clearing the roles first tells `with_roles` that none of them is being changed behind the post-processor's back.
     tokenizer = tokenizer.replace(roles={**tokenizer.declared_roles, **dict.fromkeys(roles)})
     tokenizer = tokenizer.with_roles(**{role: token.content if token else None for role, token in roles.items()})
-    return tokenizer.replace(settings=config.settings())
+    return tokenizer.replace(settings={**tokenizer.settings, **config.settings()})
 
 
 def _with_numbered(tokenizer: Tokenizer, numbered: Mapping[int, AddedToken], path: Path) -> Tokenizer:

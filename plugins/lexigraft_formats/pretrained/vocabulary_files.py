@@ -20,6 +20,7 @@ from lexigraft_formats.pretrained.marian import read_marian
 from lexigraft_formats.sentencepiece.format import read_proto
 from lexigraft_formats.sentencepiece.reading import to_tokenizer
 from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ModelProto, Piece, PieceType
+from lexigraft_formats.tekken import Tekken
 from lexigraft_formats.templates import framed, with_template
 from lexigraft_formats.tiktoken import Tiktoken, holds_ranks
 from lexigraft_formats.vocab_json import VocabJson, read_ids, read_merges
@@ -39,6 +40,8 @@ def read_vocabulary(
     is_understood = known.known
     if (folder / "source.spm").is_file() and (folder / "vocab.json").is_file():
         return read_marian(folder, config, registry), []
+    if (folder / "tekken.json").is_file():
+        return Tekken(add_bos=config.get("add_bos_token", bool, True)).read(folder / "tekken.json", registry), []
     if (folder / "vocab.json").is_file() and (folder / "merges.txt").is_file():
         tokenizer = _read_merges(folder, config, registry)
     elif model_file and holds_ranks(model_file):
@@ -51,7 +54,8 @@ def read_vocabulary(
         tokenizer = _read_words(folder / "vocab.txt", config, registry)
     else:
         raise MissingFileError(
-            f"{shown}: it has no tokenizer.json, vocab.txt, vocab.json with merges.txt, or SentencePiece model"
+            f"{shown}: it has no tokenizer.json, tekken.json, vocab.txt, vocab.json with merges.txt, "
+            "or SentencePiece model"
         )
     if not is_understood:
         warn(

@@ -4,7 +4,7 @@ import lexigraft
 from lexigraft import FileError, InvalidValueError
 
 
-@pytest.mark.parametrize("name", ["x.onnx", "X.PKL", "x.json.gz", "x.yaml", "tekken.json", "tokenizer_config.json"])
+@pytest.mark.parametrize("name", ["x.onnx", "X.PKL", "x.json.gz", "x.yaml", "tokenizer_config.json"])
 def test_a_name_that_promises_another_format_is_not_filled_with_json(tmp_path, small_gpt2, name):
     with pytest.raises(InvalidValueError, match=r"this name promises .* tiktoken"):
         lexigraft.export(small_gpt2, tmp_path / name)
