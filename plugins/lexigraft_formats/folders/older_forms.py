@@ -23,7 +23,7 @@ def older_forms(tokenizer: Tokenizer, like: Path, *, with_pipeline: bool = False
 
     With `with_pipeline`, a file is also left out if its readers would assume another pipeline, or lose a token's flags.
     """
-    files = {}
+    files: dict[str, bytes] = {}
     for name, format in _FORMATS.items():
         if (like / name).is_file():
             with tempfile.TemporaryDirectory() as trial, suppress(InvalidValueError, LexigraftWarning):

@@ -71,16 +71,17 @@ class Occupant:
     def check_fit(self, *, follows_renames: bool = True) -> None:
         """Refuse unless the new tokenizer fits the weights in the folder, if there are any."""
         if not self._has_weights:
-            return None
+            return
         old, new, rows = self.tokenizer, self._new, _rows(self._folder)
         names = self._renamed if follows_renames else {}
         if old is not None and {names.get(token, token): at for token, at in self._old_ids.items()} == self._new_ids:
-            return self._check_names_are_unused()
+            self._check_names_are_unused()
+            return
         if rows and (lacking := _without_rows(new, rows)):
             self.refuse(f"the weights there have {counted(rows, 'row')}, and none for {listed(lacking, 3)}")
         if old is None or (rows and _was_resized_for(new, old, rows)) or was_saved_since_graft(self._folder, new):
-            return None
-        return self.refuse("the weights there belong to the tokenizer beside them, which has other tokens or ids")
+            return
+        self.refuse("the weights there belong to the tokenizer beside them, which has other tokens or ids")
 
     def refuse(self, why: str) -> NoReturn:
         raise FileError(

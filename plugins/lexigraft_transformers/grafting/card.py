@@ -36,7 +36,7 @@ _FIGURE: Final = re.compile(r"(?<![\w./-])\d+(\.\d+(?![\w/-]|\.\d)| ?%)")
 def inherit(source: Path, target: Path) -> None:
     """Copy the base model's card, without what it says about results."""
     data = source.read_bytes()
-    text = data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
+    text = data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n").replace("\r", "\n")
     start = found.end() if (found := _FRONT_MATTER.match(text)) else 0
     target.write_text(text[:start] + _without_scores(text[start:]), encoding="utf-8")
 
@@ -60,10 +60,11 @@ def update(path: Path, base: ModelFolder) -> None:
     if hub_id is not None:
         entries["base_model"] = _text(hub_id)
     if not _OUR_SECTION.search(body):
+        origin = f" It is based on `{hub_id}`." if hub_id else ""
         body = (
-            f"{body.rstrip()}\n\n## Grafted vocabulary\n\nThis is {f'`{hub_id}`' if hub_id else 'the model above'} "
-            "with its vocabulary changed by `lexigraft graft`. It has not been trained or evaluated since. Whatever "
-            "this card says above is about the model before that change.\n"
+            f"{body.rstrip()}\n\n## Grafted vocabulary\n\nThe vocabulary of this model was changed by `lexigraft "
+            f"graft`, and it has not been trained or evaluated since.{origin} Whatever this card says above is about "
+            "the model before that change.\n"
         ).lstrip()
     metadata = yaml.MappingNode("tag:yaml.org,2002:map", [(_text(key), node) for key, node in entries.items()])
     front = f"---\n{yaml.serialize(metadata, allow_unicode=True)}---\n" if entries else ""
@@ -92,7 +93,8 @@ def _text(value: str) -> yaml.Node:
 
 def _without_scores(body: str) -> str:
     """Leave out the sections on results, and elsewhere each table or sentence that gives a figure for a metric."""
-    kept, skipped_level = [], 0
+    kept: list[str] = []
+    skipped_level = 0
     for block in (found[0] for found in _BLOCK.finditer(body.rstrip() + "\n")):
         if heading := re.match(r"(#{1,6}) ", block):
             level, must_stay = len(heading[1]), _CREDITS.search(block) or _CAUTIONS.search(block)
@@ -105,7 +107,7 @@ def _without_scores(body: str) -> str:
         if heading or block.lstrip().startswith(("```", "~~~")) or not _is_score(block):
             kept.append(block)
         elif block.count("\n") == 1:
-            sentences = [each for each in re.split(r"(?<=[.!?]) +", block.rstrip()) if not _is_score(each)]
+            sentences = [each for each in re.split(r"(?<=[.!?])\s+", block.rstrip()) if not _is_score(each)]
             kept.append(" ".join(sentences) + "\n" * bool(sentences))
     return re.sub(r"\n{3,}\Z", "\n", "".join(kept))
 
