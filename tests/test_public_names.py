@@ -86,7 +86,7 @@ lexigraft.compair(tok, tok, texts)  # wrong
 
 def test_the_plugin_api_stays_small():
     assert len(lexigraft.plugin.__all__) <= 59
-    assert len([name for name in vars(hookspecs) if name.startswith("lexigraft_")]) <= 19
+    assert len([name for name in vars(hookspecs) if name.startswith("lexigraft_")]) <= 20
 
 
 def test_the_reference_is_current_and_every_name_in_it_has_a_docstring():

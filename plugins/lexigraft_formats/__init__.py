@@ -40,6 +40,11 @@ def lexigraft_tokenizer_formats() -> dict[str, str]:
 
 
 @hookimpl
+def lexigraft_tokenizer_classes() -> dict[str, str]:
+    return {f"{name}Tokenizer": f"lexigraft_formats.pretrained.translation:{name}" for name in ("M2M100", "Marian")}
+
+
+@hookimpl
 def lexigraft_operations() -> dict[str, str]:
     return {"to-gguf": "lexigraft_formats.gguf.conversion:to_gguf"}
 

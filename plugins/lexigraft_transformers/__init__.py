@@ -39,7 +39,7 @@ else:
 
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = ("lexigraft_formats", "lexigraft_scale")
+LEXIGRAFT_REQUIRES = ("lexigraft_editing", "lexigraft_formats", "lexigraft_scale")
 
 __all__ = [
     "AdaptationReport",

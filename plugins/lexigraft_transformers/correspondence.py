@@ -221,6 +221,7 @@ class Correspondence:
             new.ids[token]: old.ids[roles[role]]
             for role, token in new.tokenizer.roles.items()
             if token in new.ids and roles.get(role) in old.ids and roles[role] not in new.ids
+            if role != "unk" or roles[role] != roles.get("eos")  # a second end token would be written, and not stop
         }
 
     def _translate(self, texts: list[bytes]) -> list[int]:

@@ -25,6 +25,7 @@ KINDS: Final = {
     "trainer": "lexigraft_trainers",
     "preset": "lexigraft_presets",
     "format": "lexigraft_tokenizer_formats",
+    "tokenizer_class": "lexigraft_tokenizer_classes",
     "reader": "lexigraft_readers",
     "executor": "lexigraft_executors",
     "step": "lexigraft_steps",

@@ -68,6 +68,11 @@ def lexigraft_tokenizer_formats() -> Offers:
 
 
 @hookspec
+def lexigraft_tokenizer_classes() -> Offers:
+    """Readers and writers of a pretrained folder's files, by the `tokenizer_class` that cuts its text in Python."""
+
+
+@hookspec
 def lexigraft_readers() -> Offers:
     """`Reader` classes: kinds of corpus file."""
 

@@ -3,7 +3,7 @@
 Steps are compared as they are written, not by trying them on text. So if no difference is found, there is none.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Any, Final, Self, cast
 
@@ -31,13 +31,16 @@ class ClassPipeline:
     choice: Choice
     rules: Json | None
     """The file's `Precompiled` step, which many classes take over."""
+    has_token: Callable[[str], bool]
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, config: Config) -> Self:
         """Take the options from the config."""
         rules = next((step for step in steps_of(tokenizer, "normalizer") if step["type"] == "Precompiled"), None)
         choice = {name: config.get(name, bool, default) for name, default in config.tokenizer_class.options.items()}
-        return cls(config, choice | {"rules": rules is not None}, rules)
+        return cls(
+            config, choice | {"rules": rules is not None}, rules, lambda token: tokenizer.token_to_id(token) is not None
+        )
 
     @classmethod
     def fitting(cls, tokenizer: Tokenizer, config: Config) -> Self | None:
@@ -65,7 +68,7 @@ class ClassPipeline:
         known, templates = self.config.tokenizer_class, self.steps("template")
         for key, default in known.languages.items():
             code = self.config.get(key, str, default).strip("_")
-            templates = templates and [text.replace(f"{{{key}}}", code) for text in templates]
+            templates = templates and [self._with_language(text, f"{{{key}}}", code) for text in templates]
         if known.name == "WhisperTokenizer" and templates:
             language, task = self.config.get("language", str), self.config.get("task", str)
             if language and len(language) > 3:  # only the class knows the code for a name such as "french"
@@ -73,6 +76,15 @@ class ClassPipeline:
             prompt = "".join(f" =<|{word.lower()}|>" for word in (language, task) if word)
             templates = [text.replace(" ", f"{prompt} ", 1) for text in templates]
         return templates
+
+    def _with_language(self, template: str, field: str, code: str) -> str:
+        """A class writes the unknown token for a language that is no token."""
+
+        def filled(word: str) -> str:
+            token = word.replace(field, code)
+            return token if field not in word or self.has_token(token[1:]) else "unk"
+
+        return " ".join(map(filled, template.split()))
 
     def differences(self, tokenizer: Tokenizer) -> list[str]:
         """Describe what the class does differently. Each description completes a sentence that starts with "it"."""

@@ -6,11 +6,12 @@ from typing import Literal, TypeAlias
 
 import attrs
 
-from lexigraft import AddedToken, FileError, InvalidValueError, Registry, Tokenizer
+from lexigraft import AddedToken, FileError, InvalidValueError, MissingFileError, Registry, Tokenizer
 from lexigraft.plugin import listed, warn
 from lexigraft_formats.pretrained.class_pipeline import ClassPipeline, writes_spaces_otherwise
 from lexigraft_formats.pretrained.classes import GENERIC
 from lexigraft_formats.pretrained.config import CLASS_KEY, ROLES, Config
+from lexigraft_formats.pretrained.supplied import supplied_class
 
 Pipeline: TypeAlias = Literal["file", "class"] | None
 
@@ -19,6 +20,8 @@ def read_folder(folder: Path, shown: str, registry: Registry, pipeline: Pipeline
     """Read a folder, whose name in messages is `shown`. `pipeline` says whose to take where file and class differ."""
     config = Config.read(folder)
     try:
+        if tokenizer := _read_supplied(folder, config, registry, pipeline):
+            return tokenizer
         if (folder / "tokenizer.json").is_file():
             tokenizer = _read_tokenizer_file(folder, shown, config, registry, pipeline)
         else:
@@ -30,6 +33,23 @@ def read_folder(folder: Path, shown: str, registry: Registry, pipeline: Pipeline
     if pipeline == "file" and not ClassPipeline.fitting(tokenizer, config):
         return tokenizer.replace(settings={key: value for key, value in tokenizer.settings.items() if key != CLASS_KEY})
     return tokenizer
+
+
+def _read_supplied(folder: Path, config: Config, registry: Registry, pipeline: Pipeline) -> Tokenizer | None:
+    """Let a plugin read the files of a class that cuts text in Python. Such a class disregards tokenizer.json."""
+    name, has_file = config.tokenizer_class.name, (folder / "tokenizer.json").is_file()
+    if (folder / "source.spm").is_file() and not has_file:
+        name = "MarianTokenizer"
+    if (has_file and pipeline == "file") or (supplied := supplied_class(name, config, registry)) is None:
+        return None
+    try:
+        tokenizer = _configured(supplied.read(folder, registry), config, has_tokenizer_file=False)
+    except (MissingFileError, FileNotFoundError):
+        if has_file:
+            return None
+        raise
+    own_code = {key: value for key, value in config.values.items() if key == "auto_map"}
+    return tokenizer.replace(settings={**tokenizer.settings, **own_code, CLASS_KEY: name})
 
 
 def _read_tokenizer_file(folder: Path, shown: str, config: Config, registry: Registry, pipeline: Pipeline) -> Tokenizer:
@@ -53,8 +73,9 @@ def _read_tokenizer_file(folder: Path, shown: str, config: Config, registry: Reg
 def _read_vocabulary_file(
     folder: Path, shown: str, config: Config, registry: Registry, pipeline: Pipeline
 ) -> Tokenizer:
-    from lexigraft_formats.pretrained.vocabulary_files import read_vocabulary, with_class_templates
+    from lexigraft_formats.pretrained.vocabulary_files import read_vocabulary, with_class_templates, with_listed_tokens
 
+    config = with_listed_tokens(folder, config)
     tokenizer, differences = read_vocabulary(folder, shown, config, registry, pipeline)
     if pipeline != "file":
         _warn_of_differences(shown, differences, config, "the SentencePiece model")

@@ -15,8 +15,7 @@ from lexigraft_formats.pretrained.class_pipeline import (
     lacks_tokens,
     writes_spaces_otherwise,
 )
-from lexigraft_formats.pretrained.config import MODEL_FILES, Config
-from lexigraft_formats.pretrained.marian import read_marian
+from lexigraft_formats.pretrained.config import MODEL_FILES, TOKEN_GROUPS, Config
 from lexigraft_formats.sentencepiece.format import read_proto
 from lexigraft_formats.sentencepiece.reading import to_tokenizer
 from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ModelProto, Piece, PieceType
@@ -26,7 +25,8 @@ from lexigraft_formats.tiktoken import Tiktoken, holds_ranks
 from lexigraft_formats.vocab_json import VocabJson, read_ids, read_merges
 from lexigraft_formats.vocab_txt import VocabTxt
 
-_RENUMBERED_HERE = ("T5Tokenizer", "XLMRobertaTokenizer")
+_LIKE_FAIRSEQ = ("XLMRobertaTokenizer", "LayoutXLMTokenizer", "MBartTokenizer", "MBart50Tokenizer", "NllbTokenizer")
+_RENUMBERED_HERE = ("T5Tokenizer", "CamembertTokenizer", "SeamlessM4TTokenizer", *_LIKE_FAIRSEQ)
 # These did so while they ran on SentencePiece itself, up to transformers 4.
 _ADDED_BOS_BY_DEFAULT = ("LlamaTokenizer", "GemmaTokenizer")
 
@@ -38,8 +38,6 @@ def read_vocabulary(
     known, differences = config.tokenizer_class, list[str]()
     model_file = next((folder / name for name in MODEL_FILES if (folder / name).is_file()), None)
     is_understood = known.known
-    if (folder / "source.spm").is_file() and (folder / "vocab.json").is_file():
-        return read_marian(folder, config, registry), []
     if (folder / "tekken.json").is_file():
         return Tekken(add_bos=config.get("add_bos_token", bool, True)).read(folder / "tekken.json", registry), []
     if (folder / "vocab.json").is_file() and (folder / "merges.txt").is_file():
@@ -63,6 +61,14 @@ def read_vocabulary(
             "known here, so ids may differ from those of transformers"
         )
     return tokenizer, differences
+
+
+def with_listed_tokens(folder: Path, config: Config) -> Config:
+    """Beside a lone SentencePiece model, NLLB's class has only those languages that the config lists."""
+    is_listed = any(config.values.get(key) is not None for key in TOKEN_GROUPS[:2])
+    if config.tokenizer_class.name != "NllbTokenizer" or is_listed or not (folder / MODEL_FILES[2]).is_file():
+        return config
+    return attrs.evolve(config, values=config.values | {"extra_special_tokens": []})
 
 
 def with_class_templates(tokenizer: Tokenizer, config: Config, follows_class: bool) -> Tokenizer:
@@ -109,6 +115,10 @@ def _read_merges(folder: Path, config: Config, registry: Registry) -> Tokenizer:
 def _read_model(path: Path, config: Config, registry: Registry, pipeline: str | None) -> tuple[Tokenizer, list[str]]:
     """Read a SentencePiece model, as its class does if the config asks for that or if little depends on it."""
     known, proto = config.tokenizer_class, _renumbered(read_proto(path), config)
+    follows_class = pipeline == "class" or (pipeline is None and known.name in _RENUMBERED_HERE[1:])
+    if follows_class and known.model.get("type") == "Unigram":  # it takes the scores of any kind of model
+        unigram = next(number for number, name in MODEL_TYPES.items() if name == "Unigram")
+        proto = attrs.evolve(proto, trainer=attrs.evolve(proto.trainer, model_type=unigram))
     # The known classes run on `tokenizers`, and settle Unigram's ties as it does.
     tokenizer = to_tokenizer(proto, path, registry, single_precision=pipeline == "file" or not known.known)
     theirs = ClassPipeline.of(tokenizer, config)
@@ -125,7 +135,7 @@ def _read_model(path: Path, config: Config, registry: Registry, pipeline: str | 
     by_id = ["ranks merges by their ids, not by their scores"] * (is_bpe and merged != sorted(merged, reverse=True))
     is_asked = any(config.get(name, bool) is not None for name in known.options)
     is_close = not by_id and writes_spaces_otherwise(tokenizer, theirs)
-    if pipeline != "class" and (has_ties or not (is_asked or is_close)):
+    if not follows_class and (has_ties or not (is_asked or is_close)):
         return tokenizer, [*theirs.pipeline_differences(tokenizer), *by_id]
     if is_bpe:
         if by_id or has_ties:
@@ -159,14 +169,21 @@ def _special_among(tokens: Iterable[str], config: Config) -> list[str] | None:
 
 def _renumbered(proto: ModelProto, config: Config) -> ModelProto:
     """Put the pieces in the order in which the class numbers them."""
+    pieces, known = proto.pieces, config.tokenizer_class
 
-    def control(*texts: str) -> list[Piece]:
-        present = {piece.text for piece in proto.pieces[3:]}
-        return [Piece(text, type=PieceType.CONTROL) for text in texts if text not in present]
+    def control(*texts: str | None, after: int = 3) -> list[Piece]:
+        present = {piece.text for piece in pieces[after:]}
+        return [Piece(text, type=PieceType.CONTROL) for text in texts if text and text not in present]
 
-    pieces = proto.pieces
-    if config.tokenizer_class.name == "T5Tokenizer":
+    bos, pad, eos, mask = map(config.role_token, ("bos", "pad", "eos", "mask"))
+    if known.name == "T5Tokenizer":
         pieces = pieces + control(*(token.content for token in reversed(config.class_tokens())))
-    elif config.tokenizer_class.name == "XLMRobertaTokenizer":
-        pieces = [*control("<s>", "<pad>", "</s>"), *pieces[:1], *pieces[3:], *control("<mask>")]
+    elif known.name == "CamembertTokenizer":
+        first, unused = control("<s>NOTUSED", pad, "</s>NOTUSED", after=1), control("<unk>NOTUSED")
+        pieces = [*first, *pieces[:1], *unused, *pieces[1:], *control(mask)]
+    elif known.name == "SeamlessM4TTokenizer":
+        pieces = [*control(pad, after=0), *pieces]
+    elif known.name in _LIKE_FAIRSEQ:
+        last = [*known.tokens, mask] if known.name != "NllbTokenizer" else []  # NLLB's are added tokens
+        pieces = [*control(bos, pad, eos), *pieces[:1], *pieces[3:], *control(*last)]
     return attrs.evolve(proto, pieces=pieces)

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from lexigraft import FileError, InvalidValueError, Tokenizer
-from lexigraft.plugin import abilities, listed, warn
+from lexigraft.plugin import Fields, abilities, listed, warn
 from lexigraft_formats.documents import Json, described, steps_of
 from lexigraft_formats.file_set import replace_files
 from lexigraft_formats.folders import (
@@ -39,6 +39,7 @@ from lexigraft_formats.pretrained.config import (
     template_files,
 )
 from lexigraft_formats.pretrained.occupant import Occupant
+from lexigraft_formats.pretrained.supplied import files_of, supplied_class
 
 _BERT_OPTIONS = {
     "do_lower_case": "lowercase",
@@ -53,18 +54,23 @@ def write_folder(tokenizer: Tokenizer, target: str | PathLike[str], tokenizer_cl
     occupant = Occupant(folder, tokenizer)
     occupant.check_fit()
     tokenizer = occupant.successor()
-    config, notes = _with_class(tokenizer, _config(tokenizer), folder, tokenizer_class)
+    config, own_files, notes = _with_supplied_class(tokenizer, folder, tokenizer_class)
     try:
         encoded = msgspec.json.format(msgspec.json.encode(config, order="sorted")) + b"\n"
     except (TypeError, UnicodeEncodeError) as error:
         raise InvalidValueError(f"the tokenizer's settings cannot be saved as JSON: {error}") from None
     document = tokenizer.to_str().encode()
     files: dict[str, bytes | Path | None] = {"tokenizer.json": document, CONFIG_FILE: encoded}
+    if (foreign := _foreign_stages(tokenizer)) and own_files:
+        files["tokenizer.json"] = None  # the class has no use for it, and no other library could read it
+    elif foreign:
+        notes.append(f"{target}: transformers will not load it, since it has components of a plugin: {foreign}")
     files |= _template_files(folder, config.get("chat_template"))
     outdated = [*LEGACY_FILES] if occupant.tokenizer is None else []  # then nothing shows whose they are
     if occupant.has_other_special_tokens:
         files |= dict.fromkeys(LEGACY_FILES)  # they would overrule the config, which says all that they did
-    if occupant.has_other_vocabulary:
+    files |= own_files
+    if occupant.has_other_vocabulary and not own_files:
         files |= older_forms(tokenizer, folder)
         outdated += VOCABULARY_FILES
     if outdated := [name for name in outdated if name not in files and (folder / name).is_file()]:
@@ -126,6 +132,40 @@ def _unused_name(folder: Path, name: str) -> str:
     return next(other for times in count(1) if not os.path.lexists(folder / (other := name + ".old" * times)))
 
 
+def _foreign_stages(tokenizer: Tokenizer) -> str:
+    used: list[Any] = []
+    for kind in ("normalizer", "pre_tokenizer", "model", "post_processor", "decoder"):
+        if (component := getattr(tokenizer, kind)) is not None:
+            Fields.describe(kind, component, tokenizer.registry, used)
+    return ", ".join(sorted({f"{offer.name} (from {offer.package})" for offer in used if offer.package != "lexigraft"}))
+
+
+def _with_supplied_class(
+    tokenizer: Tokenizer, folder: Path, given: str | None
+) -> tuple[Json, dict[str, bytes], list[str]]:
+    """Return the config, the files of a class that a plugin supplies if it is such a one, and what to warn of."""
+    values, notes = _config(tokenizer), []
+    name = given or str(tokenizer.settings.get(CLASS_KEY))
+    config = Config(folder / CONFIG_FILE, values, class_of(name, None))
+    if supplied := supplied_class(name, config, tokenizer.registry):
+        try:
+            return values | {CLASS_KEY: name}, files_of(supplied, tokenizer, folder), []
+        except InvalidValueError as error:
+            if given:
+                raise InvalidValueError(f"{folder}: the class {name} cannot hold this tokenizer: {error}") from None
+            notes, given = [_replaced(folder, name, str(error))], GENERIC.name
+            values.pop("auto_map", None)
+    values, more = _with_class(tokenizer, values, folder, given)
+    return values, {}, [*notes, *more]
+
+
+def _replaced(folder: Path, name: str, why: str) -> str:
+    return (
+        f"{folder}: the class {name} would not give this tokenizer's ids: {why}. The folder names "
+        f"{GENERIC.name} instead, which gives them, but lacks the methods and options of {name}"
+    )
+
+
 def _with_class(tokenizer: Tokenizer, values: Json, folder: Path, given: str | None) -> tuple[Json, list[str]]:
     """Name a class in a config, with the options under which it gives our ids. Also return what to warn of.
 
@@ -151,10 +191,7 @@ def _with_class(tokenizer: Tokenizer, values: Json, folder: Path, given: str | N
         if given:
             notes.append(f"{folder}: AutoTokenizer may give other ids with the class {name}: {why}")
         else:
-            notes.append(
-                f"{folder}: the class {name} would not give this tokenizer's ids: {why}. The folder names "
-                f"{GENERIC.name} instead, which gives them, but lacks the methods and options of {name}"
-            )
+            notes.append(_replaced(folder, name, why))
             name = GENERIC.name
     config, differences = attempt(name, model_type)
     if differences and (forced := class_of(name, model_type).name) != class_of(name, None).name:

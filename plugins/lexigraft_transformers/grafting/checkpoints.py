@@ -1,13 +1,12 @@
 """Grafting a saved model, with neither torch nor the model's code, and one table in memory at a time."""
 
-import copy
 import math
 import os
 import re
 import shutil
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 from os import PathLike
 from os.path import commonpath
@@ -17,13 +16,20 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from lexigraft import FileError, InvalidValueError, LexigraftError, Tokenizer
+from lexigraft import FileError, InvalidValueError, Tokenizer
 from lexigraft.plugin import checked, counted, listed, quoted, warn
 from lexigraft_formats import model_folder
-from lexigraft_transformers.grafting import configs, folders
+from lexigraft_transformers.grafting import companions, configs, folders
 from lexigraft_transformers.grafting.adapters import Adapter, Target, has_adapter
-from lexigraft_transformers.grafting.folder_checks import check_architecture, check_outputs, require_torch
+from lexigraft_transformers.grafting.folder_checks import (
+    check_architecture,
+    check_outputs,
+    check_sentence_model,
+    require_torch,
+)
+from lexigraft_transformers.grafting.inheritance import inheriting
 from lexigraft_transformers.grafting.initializers import Initializer
+from lexigraft_transformers.grafting.loaders import Loaded
 from lexigraft_transformers.grafting.models import find_tables
 from lexigraft_transformers.grafting.plan import NEVER, GraftPlan, Options
 from lexigraft_transformers.grafting.report import GraftReport, report_of, write_new_ids
@@ -31,9 +37,12 @@ from lexigraft_transformers.grafting.rows import BLOCK_ROWS, narrowed, widened
 from lexigraft_transformers.grafting.safetensors import Replacement, TensorFile
 from lexigraft_transformers.grafting.starts import choose_starts
 from lexigraft_transformers.grafting.stored import INDEX, StoredWeights
-from lexigraft_transformers.grafting.tables import Table, tables_by_shape
-from lexigraft_transformers.grafting.tokenizers import check_is_own, inheriting, own_tokenizer
+from lexigraft_transformers.grafting.tables import Table, packed_parts, tables_by_shape
+from lexigraft_transformers.grafting.text_proof import TextProof
+from lexigraft_transformers.grafting.tokenizers import OwnTokenizer, check_is_own, tokenizer_on_disk
 
+_FOR_TARGET_TEXTS: Final = ("target.spm", "target_vocab.json")
+"""Marian cuts the texts that it is trained to write with a second model, which no tokenizer of ours holds."""
 _WIDTHS: Final = ("hidden_size", "d_model", "n_embd", "dim", "embedding_size", "emb_dim")
 _GENERATES: Final = re.compile("CausalLM|LMHead|Generation|MTModel|Seq2Seq|EncoderDecoder|SpeechToText")
 
@@ -91,24 +100,62 @@ class CheckpointGraft:
         """The folder with the config and the weights."""
         config, shapes = stored.config, stored.shapes
         self._index, self._files, self._entries = stored.index, stored.files, stored.entries
-        is_own = old is None
-        old = own_tokenizer(self.root, new.registry) if old is None else old
         generation = folders.read_json(self.root / "generation_config.json") or _implied_generation_config(config)
+        self._companions = companions.companions(self._folder, self.root)
+        own = self._own_tokenizer(old, new, source)
+        if own is not None:
+            old = own.tokenizer if old is None else own.followed_by(old)[0]
+        assert old is not None
         try:
-            self.plan = GraftPlan(old, new, config, generation, shapes, options)
+            new, self._decided = own.followed_by(new) if own else (new, [])
+            needed = companions.named_tokens(old, [config, generation, *self._companions.values()])
+            self.plan = GraftPlan(old, inheriting(old, new, needed), config, generation, shapes, options)
             self.tables = self._find_tables()
         except InvalidValueError as error:
             raise FileError(f"{source}: {error}") from None
-        own = None
-        with suppress(LexigraftError):
-            own = None if is_own else own_tokenizer(self.root, old.registry)
-        # A new tokenizer may have been saved over the model's own, and then it does not fit the weights.
-        if own is not None and (own.id_limit <= self.plan.size or own.get_vocab() != new.get_vocab()):
-            check_is_own(self.plan, own, source)
+        if own is not None:
+            check_is_own(self.plan, own.tokenizer, source)
         self._adapter = Adapter(self.root) if has_adapter(self.root) else None
         choose_starts(self.plan, self.tables, stored.rows, has_adapter=self._adapter is not None)
-        self.tokenizer = inheriting(self.plan.new, old, self.plan.tokens)
+        self.tokenizer = self.plan.new
         """The tokenizer that the folder gets."""
+        if carried := [token for token in self.tokenizer.added_vocabulary.ids if new.token_to_id(token) is None]:
+            self._decided.append(f"tokenizer: added with their rows, since the model needs them: {listed(carried, 8)}")
+        self._proof = self._prove(own.loaded if own and own.cuts_like(old) else None, source)
+
+    def _own_tokenizer(self, old: Tokenizer | None, new: Tokenizer, source: object) -> OwnTokenizer | None:
+        """None if the folder has no tokenizer, or a new one was saved over the model's and does not fit the weights."""
+        if old is not None:
+            found = tokenizer_on_disk(self.root, old.registry)
+            if found is None or old.get_vocab() != found.get_vocab() == new.get_vocab():
+                return None
+        return OwnTokenizer(self.root, new.registry, source)
+
+    def _prove(self, base: Loaded | None, source: object) -> TextProof:
+        """Write all but the weights to a trial folder, and load that as a user would."""
+        with tempfile.TemporaryDirectory() as name:
+            carried = [path for path in self._sorted_files()[0] if path.suffix in (".json", ".jinja")]
+            try:
+                root = self._write_all_but_weights(Path(name), carried)[0]
+                return TextProof(self.plan.tokens, self.root, base, root)
+            except InvalidValueError as error:
+                raise FileError(f"{source}: {str(error).replace(name, 'the new folder')}") from None
+
+    def _sorted_files(self) -> tuple[list[Path], list[Path]]:
+        try:
+            weights = [file.path for file in self._files]
+            return folders.sort_files(self._folder, self.root, weights, set(self.plan.sizes.values()))
+        except OSError as error:
+            raise FileError.from_os_error(error.filename or self._folder, error) from error
+
+    def _write_all_but_weights(self, staged: Path, carried: list[Path]) -> tuple[Path, list[str]]:
+        """Returns the folder for the weights, and what the report must say of the tokenizer's files."""
+        root = staged / self.root.relative_to(self._folder)
+        root.mkdir(exist_ok=True)
+        for path in carried:
+            self._carry(path, staged / path.relative_to(self._folder))
+        self._write_configs(root)
+        return root, self._write_tokenizer(root)
 
     def _find_tables(self) -> list[Table]:
         plan, sizes = self.plan, set(self.plan.sizes.values())
@@ -124,6 +171,8 @@ class CheckpointGraft:
         ):
             raise InvalidValueError(f"{width} equals vocab_size; load the model and use graft_model")
         tables = tables_by_shape(plan.shapes, plan.config, plan.sizes)
+        if packed := packed_parts(plan.shapes, tables):
+            raise InvalidValueError(f"{quoted(packed[0])} is part of a table; quantized weights cannot be averaged")
         if not tables:
             raise InvalidValueError(f"no tensor has the {plan.size} rows that config.json gives as its vocab_size")
         for table in tables:
@@ -153,19 +202,11 @@ class CheckpointGraft:
         replaced = {file.path.name: dict(self._replacements(file, trained)) for file in self._files}
         shapes = {name: tensor.shape for tensors in replaced.values() for name, tensor in tensors.items()}
         report = report_of(plan, shapes, bool(plan.generation))
-        report.tokenizer = self.tokenizer
-        try:
-            weights = [file.path for file in self._files]
-            carried, dependent = folders.sort_files(self._folder, self.root, weights, set(plan.sizes.values()))
-        except OSError as error:
-            raise FileError.from_os_error(error.filename or self._folder, error) from error
+        report.checked, report.not_checked = [*self._proof.checked], [*self._proof.not_checked]
+        carried, dependent = self._sorted_files()
         with folders.new_model(target, self._base) as staged:
-            root = staged / self.root.relative_to(self._folder)
-            root.mkdir(exist_ok=True)
-            for path in carried:
-                self._carry(path, staged / path.relative_to(self._folder))
-            self._write_configs(root)
-            self._write_tokenizer(root, staged, target)
+            root, notes = self._write_all_but_weights(staged, carried)
+            report.changed[1:1] = [*self._decided, *notes]
             total = sum(file.copy(root / file.path.name, replaced[file.path.name]) for file in self._files)
             self._write_index(root, total, shapes)
             write_new_ids(staged, report)
@@ -177,6 +218,7 @@ class CheckpointGraft:
             check_architecture(self.root, root, plan.shapes, {**plan.shapes, **shapes}, report)
             if verify:
                 check_outputs(self.root, root, plan, report)
+                check_sentence_model(self._folder, staged, plan, report)
             else:
                 report.not_checked.append("the outputs on kept tokens; verify does that, and loads the model")
             if finish is not None:
@@ -193,31 +235,32 @@ class CheckpointGraft:
         if not (path.is_file() and os.access(path, os.R_OK)):  # such as a link whose target is gone
             raise FileError(f"{path}: it is not a file that can be read, so it cannot be copied")
         shutil.copyfile(path, target)
-        if path.name.endswith("processor_config.json"):
-            document = folders.read_json(path)
-            sections = list(configs.sections(document))
-            if changes := {
-                (*at, key): value for at, part in sections for key, value in self.plan.moved_ids(part).items()
-            }:
-                for key, value in changes.items():
-                    configs.set_value(document, key, value)
-                folders.write_json(target, document)
+        if (document := self._companions.get(path)) and (
+            new := companions.followed(path, document, self.plan)
+        ) != document:
+            folders.write_json(target, new)
 
     def _write_configs(self, root: Path) -> None:
-        plan, config = self.plan, copy.deepcopy(self.plan.config)
+        plan, config = self.plan, companions.renamed(self.plan.config, self.plan)
         for key, value in plan.config_changes.items():
             configs.set_value(config, key, value)
         folders.write_json(root / "config.json", config)
         is_needed = (root / "generation_config.json").is_file() or plan.silenced
-        if plan.generation and plan.generation_changes and is_needed:
-            folders.write_json(root / "generation_config.json", plan.generation | plan.generation_changes)
+        generation = companions.renamed(plan.generation, plan) | plan.generation_changes
+        if plan.generation and generation != plan.generation and is_needed:
+            folders.write_json(root / "generation_config.json", generation)
 
-    def _write_tokenizer(self, root: Path, staged: Path, target: str | PathLike[str]) -> None:
+    def _write_tokenizer(self, root: Path) -> list[str]:
+        for name in _FOR_TARGET_TEXTS:
+            if (self.root / name).is_file():
+                shutil.copyfile(self.root / name, root / name)
         with warnings.catch_warnings(record=True, action="always") as caught:
             self.tokenizer.save_pretrained(root)
-        for warning in caught or ():
-            warn(str(warning.message).replace(str(staged), os.fspath(target).rstrip("/")))
+        notes = [str(warning.message).partition(": ")[2] for warning in caught or ()]
+        if unloadable := [note for note in notes if note.startswith("transformers will not load")]:
+            raise InvalidValueError(f"the new tokenizer cannot go with a model: {unloadable[0]}")
         folders.write_vocabulary_files(self.tokenizer, self.root, root)
+        return [f"tokenizer: {note}" for note in notes]
 
     def _write_index(self, root: Path, total: int, shapes: dict[str, tuple[int, ...]]) -> None:
         if self._index:

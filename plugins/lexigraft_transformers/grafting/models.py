@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from os import PathLike
 from typing import Any, Final, TypeVar
 
@@ -17,7 +17,7 @@ from lexigraft_transformers.grafting.plan import NEVER, GraftPlan, Options, voca
 from lexigraft_transformers.grafting.report import GraftReport, report_of
 from lexigraft_transformers.grafting.starts import choose_starts
 from lexigraft_transformers.grafting.tables import Table, tables_by_shape
-from lexigraft_transformers.grafting.tokenizers import check_is_own, own_tokenizer, warn_of_other_ids
+from lexigraft_transformers.grafting.tokenizers import check_is_own, tokenizer_on_disk, warn_of_other_ids
 from lexigraft_transformers.grafting.verification import Probe
 
 Model = TypeVar("Model")
@@ -141,9 +141,7 @@ def _check_old_tokenizer(model: Any, plan: GraftPlan) -> None:
     name = model.name_or_path
     if not name or hasattr(model, _GRAFTED) or plan.size <= plan.old.id_limit:
         return
-    own = None
-    with suppress(LexigraftError):
-        own = own_tokenizer(name, plan.old.registry)
+    own = tokenizer_on_disk(name, plan.old.registry)
     if own is not None and own.id_limit <= plan.size and own.get_vocab() != plan.tokens.new.ids:
         check_is_own(plan, own, name)
 

@@ -3,6 +3,7 @@
 Most models only look an id up in tables. Some also compare it with a boundary, count from it, or hash it.
 """
 
+import re
 from collections.abc import Mapping
 from itertools import count, filterfalse
 from typing import Any, Final
@@ -71,6 +72,9 @@ class Numbering:
             for key, at in section.items():
                 if str(key).endswith(_OFFSETS) and type(at) is int and at <= size:
                     boundaries[f"the ids from {'.'.join((*path, key))} on are not text"] = offsets[*path, key] = at
+        if old.tokenizer.settings.get("tokenizer_class") == "M2M100Tokenizer":
+            languages = [at for at, token in old.added.items() if re.fullmatch("__[a-z]+__", token.content)]
+            boundaries["the tokenizer's class numbers its languages after all other tokens"] = min(languages, default=0)
         text_end = max(old.tokens.keys() - old.added.keys(), default=-1) + 1
         boundaries = {reason: at for reason, at in boundaries.items() if text_end <= at <= size}
         start = min(boundaries.values(), default=None)

@@ -1,5 +1,6 @@
 """Finding the tensors that run over the vocabulary by their names and shapes, when the model's code is not at hand."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Any, Final, NamedTuple, TypeAlias
@@ -18,6 +19,7 @@ _NOT_OF_TOKENS: Final = re.compile(
     r"token_type|entity|pooler|modal_projector|classifier|"
     r"(^|[._])(vision|visual|audio|vq\w*|codec|talker)(_model|_tower|_encoder)?\."
 )
+_PACKED: Final = re.compile(r"qweight|qzeros|scale|packed|absmax|quant|zero_point|g_idx|codebooks|W_q|SCB|^biases")
 _OUTPUT: Final = re.compile(r"head|output|_out\b|\bout_|logits|predictions|lm_loss|pred_layer|vocab_proj|ctc|bias$")
 
 
@@ -65,6 +67,22 @@ def tables_by_shape(shapes: Shapes, config: Mapping[str, Any], sizes: Mapping[Ke
         elif is_named and not is_other and len(shape) == 2 and largest < shape[0] not in other_vocabularies:
             tables.append(Table(name, 0, shape[0], largest))
     return tables
+
+
+def packed_parts(shapes: Shapes, tables: list[Table]) -> list[str]:
+    """The tensors in which a quantized table is kept. Packing hides the length of some, so the module's name tells."""
+    modules = {table.name.rpartition(".")[0] for table in tables} - {""}
+
+    def is_packed(name: str) -> bool:
+        parts = name.split(".")
+        splits = ((".".join(parts[:at]), parts[at]) for at in range(1, len(parts)))
+        return any(
+            _PACKED.search(part) and (module in modules or _OF_TOKENS.search(f"{module}.weight"))
+            for module, part in splits
+            if not _NOT_OF_TOKENS.search(name) and math.prod(shapes[name]) > 1
+        )
+
+    return sorted(filter(is_packed, shapes))
 
 
 def embedding_rows(shapes: Shapes) -> int | None:

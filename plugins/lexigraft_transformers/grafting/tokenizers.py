@@ -1,4 +1,4 @@
-"""The tokenizer that came with a model, and what a new one inherits from it."""
+"""The tokenizer that came with a model, as its users get it from AutoTokenizer."""
 
 import json
 import os
@@ -8,17 +8,123 @@ from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
-import lexigraft
-from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
+import attrs
+
+from lexigraft import FileError, InvalidValueError, LexigraftError, Registry, Tokenizer
 from lexigraft.plugin import counted, listed, warn
-from lexigraft_transformers.correspondence import Correspondence
+from lexigraft_transformers.correspondence import Vocabulary
+from lexigraft_transformers.grafting.inheritance import descends, frame_of, framed_like
+from lexigraft_transformers.grafting.loaders import Loaded, NotLoadedError, read_as_class
 from lexigraft_transformers.grafting.plan import GraftPlan
+from lexigraft_transformers.grafting.sample_texts import ids_of, texts_for
 
 
-def own_tokenizer(model: str | PathLike[str], registry: Registry) -> Tokenizer:
-    """The tokenizer in a model's folder, or in the hub's cache. Only its tokens matter, so it is read quietly."""
-    with warnings.catch_warnings(action="ignore"):
+def own_tokenizer(folder: str | PathLike[str], registry: Registry) -> Tokenizer:
+    """The tokenizer that gives the ids which AutoTokenizer gives for a model's folder. If there is none, refuse."""
+    return OwnTokenizer(Path(folder), registry, folder).tokenizer
+
+
+class OwnTokenizer:
+    """A folder's tokenizer, once it is known to give AutoTokenizer's ids. `name` is the folder's in messages."""
+
+    def __init__(self, folder: Path, registry: Registry, name: object = None) -> None:
+        self._folder, self._name = folder, name or folder
+        self.loaded: Loaded | None = None
+        try:
+            self.loaded = loaded = Loaded(folder)
+        except NotLoadedError as error:
+            self.tokenizer, doubts = read_as_class(folder, registry)
+            if doubts:
+                raise self._refusal(f"{doubts[0]}; and {error}, so that cannot be tried") from None
+            return
+        if loaded.backend is None and loaded.name not in registry.names("tokenizer_class"):
+            raise self._refusal(
+                f"its class {loaded.name} cuts text in Python code of its own, which no tokenizer.json can hold. "
+                "A plugin can supply that class, through the hook lexigraft_tokenizer_classes"
+            )
+        self.tokenizer = read_as_class(folder, registry)[0]
+        self._agree_with(loaded)
+
+    def _agree_with(self, loaded: Loaded) -> None:
+        texts = texts_for(Vocabulary(self.tokenizer), loaded.auto.get_added_vocab())
+        texts = [text for text in texts if not loaded.lacks_characters(text)]
+        if not (difference := loaded.difference(self.tokenizer, texts)):
+            return
+        # Each version of transformers builds some classes in its own way, and its backend tells which.
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            theirs = Tokenizer.from_str(loaded.auto.backend_tokenizer.to_str(), registry=self.tokenizer.registry)
+            roles = {role: getattr(loaded.auto, f"{role}_token") for role in self.tokenizer.roles}
+            theirs = theirs.replace(roles=roles, settings=self.tokenizer.settings)
+            # A class that does not find its files makes up a few tokens, which are not those of the weights.
+            is_whole = theirs.get_vocab_size() >= 0.9 * len(self.tokenizer.model.vocab)
+            if is_whole and not loaded.difference(theirs, texts):
+                self.tokenizer = theirs
+                return
+        raise self._refusal(f"AutoTokenizer, with the class {loaded.name}, {difference}")
+
+    def _refusal(self, reason: str) -> FileError:
+        return FileError(f"{self._name}: the model cannot be grafted, as we cannot vouch for its tokenizer: {reason}")
+
+    def cuts_like(self, other: Tokenizer) -> bool:
+        own = self.tokenizer
+        return other is own or (_cutting(other), other.get_vocab()) == (_cutting(own), own.get_vocab())
+
+    def followed_by(self, new: Tokenizer) -> tuple[Tokenizer, list[str]]:
+        """Make to a changed copy of the folder's files the changes that the class makes to them.
+
+        Also returns the line for the report, if files and class disagree. A tokenizer that has all of the folder's
+        settings but its class was read with pipeline="file", and stays as it is.
+        """
+        own, path = self.tokenizer, self._folder / "tokenizer.json"
+        if new.settings and own.settings.keys() - new.settings.keys() == {"tokenizer_class"}:
+            return new, []
+        starts = [Tokenizer.from_file(path, registry=own.registry)] if path.is_file() else []
+        starts += filter(None, [tokenizer_on_disk(self._folder, own.registry)])
+        if not any(_cutting(new) == _cutting(start) for start in (*starts, own)) or not descends(own, new):
+            return new, []
+        if start := next((start for start in starts if _cutting(start) == _cutting(new)), None):
+            new = _changed_alike(new, start, own)
+        texts = texts_for(Vocabulary(own), ())
+        if all(ids_of(start, text) == ids_of(own, text) for start in starts[:1] for text in texts):
+            return new, []
+        name = self.loaded.name if self.loaded else own.settings.get("tokenizer_class")
+        return new, [
+            f"tokenizer: the base's files and its class {name} cut some text differently. The class is followed, as "
+            "AutoTokenizer does, and the saved tokenizer.json agrees with it"
+        ]
+
+
+def _cutting(tokenizer: Tokenizer) -> tuple[object, ...]:
+    return tokenizer.normalizer, tokenizer.pre_tokenizer, type(tokenizer.model)
+
+
+def _changed_alike(new: Tokenizer, start: Tokenizer, own: Tokenizer) -> Tokenizer:
+    """Change `new` as `start` was changed into `own`, wherever it is still like `start`."""
+    if _cutting(start) != _cutting(own) and type(new.model) is type(own.model):
+        new = new.replace(normalizer=own.normalizer, pre_tokenizer=own.pre_tokenizer, decoder=own.decoder)
+    before, now = ({token.content: token for token in each.added_tokens.values()} for each in (start, new))
+    renamed = {name: token for token, names in new.former_names.items() for name in names}
+    if changed := [
+        attrs.evolve(token, id=None)
+        for _, token in sorted(own.added_tokens.items())
+        if _flags(now.get(token.content)) == _flags(before.get(token.content)) != _flags(token)
+        if token.content not in renamed
+    ]:
+        new = new.with_tokens(changed)
+    names = {name: token for name, token in renamed.items() if new.token_to_id(name) is None}
+    is_unchanged = frame_of(new, {}) == frame_of(start, names) != frame_of(own, names)
+    return framed_like(own, new, names) if is_unchanged else new
+
+
+def _flags(token: object) -> list[object]:
+    return [getattr(token, flag, None) for flag in ("special", "lstrip", "rstrip", "single_word", "normalized")]
+
+
+def tokenizer_on_disk(model: str | PathLike[str], registry: Registry) -> Tokenizer | None:
+    """The tokenizer in a model's folder, or in the hub's cache, if there is one. Only its tokens can be relied on."""
+    with suppress(LexigraftError), warnings.catch_warnings(action="ignore"):
         return Tokenizer.from_pretrained(model, registry=registry, local_files_only=not os.path.isdir(model))
+    return None
 
 
 def check_is_own(plan: GraftPlan, own: Tokenizer, place: str | PathLike[str]) -> None:
@@ -35,25 +141,6 @@ def check_is_own(plan: GraftPlan, own: Tokenizer, place: str | PathLike[str]) ->
             f"{place}: the old tokenizer is not this model's, which has {counted(len(strangers), 'token')} that it "
             f"lacks or numbers otherwise, such as {listed(strangers[:3])}; use Tokenizer.from_pretrained on the model"
         )
-
-
-def inheriting(new: Tokenizer, old: Tokenizer, tokens: Correspondence) -> Tokenizer:
-    """`new` with the roles and settings of `old` that it does not state. A lone tokenizer.json has no chat template."""
-    names = {tokens.old.tokens[old_id]: tokens.new.tokens[at] for old_id, at in tokens.moved.items()}
-    settings = old.settings
-    roles: dict[str, str | None] = {}
-    if settings.keys() - new.settings.keys() and tokens.renamed:
-        with suppress(InvalidValueError):  # they may be tokens of another pipeline that only have the same role
-            settings = lexigraft.rename(old, tokens.renamed).settings
-    for role, token in old.declared_roles.items():
-        guess = new.roles.get(role)
-        if token is not None and token in names and (token in tokens.new.ids or guess is None):
-            roles[role] = names[token]
-        elif token is None and (guess is None or guess in tokens.old.ids):
-            roles[role] = None
-    if roles.keys() <= new.declared_roles.keys() and settings.keys() <= new.settings.keys():
-        return new
-    return new.replace(settings={**settings, **new.settings}, roles={**roles, **new.declared_roles})
 
 
 def warn_of_other_ids(tokenizer: Tokenizer, model_type: str, place: str) -> None:

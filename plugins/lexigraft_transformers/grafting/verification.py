@@ -9,19 +9,26 @@ import numpy as np
 
 from lexigraft import InvalidValueError
 from lexigraft.plugin import counted
+from lexigraft_editing import render_chat
 from lexigraft_transformers.grafting import configs
 from lexigraft_transformers.grafting.architecture import quietly
 from lexigraft_transformers.grafting.plan import GraftPlan
+from lexigraft_transformers.grafting.sample_texts import CHATS, ids_of, kept_texts
 
 _SAMPLE: Final = 14
+_LONGEST: Final = 64
 
 
 class Probe:
-    """What a model computes for a sample of the kept tokens. Make it before the graft, and `compare` after."""
+    """What a model computes for kept tokens, a text and a chat. Make it before the graft, and `compare` after."""
 
     def __init__(self, model: Any, plan: GraftPlan) -> None:
-        self._plan, self._ids = plan, _sample(plan)
-        self._outputs = dict(_run_text_parts(model, "", self._ids)) if self._ids else {}
+        self._plan, self._rows = plan, _rows(plan)
+        self._outputs = {
+            (subject, *place): outputs
+            for subject, ids in self._rows.items()
+            for place, outputs in _run_text_parts(model, "", ids)
+        }
 
     @property
     def ran(self) -> bool:
@@ -32,9 +39,9 @@ class Probe:
         import torch
 
         moved, largest, coarsest = self._plan.unchanged, 0.0, _coarsest_precision(model)
-        for (part, style), before in self._outputs.items():
+        for (subject, part, style), before in self._outputs.items():
             try:
-                after = _run(model.get_submodule(part), style, [moved[at] for at in self._ids])
+                after = _run(model.get_submodule(part), style, [moved[at] for at in self._rows[subject]])
             except Exception as error:
                 raise InvalidValueError(f"the grafted model would not run: {type(error).__name__}: {error}") from error
             for name, expected in before.items():
@@ -54,11 +61,26 @@ class Probe:
                     )
                 largest = max(largest, difference)
         names = ", ".join(dict.fromkeys(name for outputs in self._outputs.values() for name in outputs))
-        return f"the same {names} on {counted(len(self._ids), 'kept token')} (largest difference {largest:.1g})"
+        subjects = ", ".join(dict.fromkeys(subject for subject, *_ in self._outputs))
+        return f"the same {names} on {subjects} (largest difference {largest:.1g})"
 
     def _is_over_tokens(self, name: str, output: Any) -> bool:
         is_state = any(word in name for word in ("hidden", "pooler", "embeds"))
         return not is_state and output.shape[-1] in self._plan.sizes.values()
+
+
+def _rows(plan: GraftPlan) -> dict[str, list[int]]:
+    """The old ids of each input, by its description. For a text they are what both tokenizers give."""
+    ids, moved = _sample(plan), plan.unchanged
+    rows = {counted(len(ids), "kept token"): ids} if ids else {}
+    chat = render_chat(plan.old, CHATS[0], add_generation_prompt=True)
+    for kind, texts in (("text", kept_texts(plan.tokens)), ("chat", [chat] if chat else [])):
+        for text in texts:
+            before, after = (ids_of(side, text, framed=kind == "text") or [] for side in (plan.old, plan.new))
+            if 0 < len(before) <= _LONGEST and max(before) < plan.size and [moved.get(at) for at in before] == after:
+                rows[f"a {kind} of {counted(len(before), 'token')}"] = before
+                break
+    return rows
 
 
 def _sample(plan: GraftPlan) -> list[int]:

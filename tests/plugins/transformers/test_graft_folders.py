@@ -1,4 +1,4 @@
-"""Grafting a folder where torch is not installed."""
+"""Grafting a folder where neither torch nor transformers is installed."""
 
 import json
 import math
@@ -22,6 +22,7 @@ CONFIG = {"architectures": ["LlamaForCausalLM"], "vocab_size": SIZE, "bos_token_
 @pytest.fixture(autouse=True)
 def _no_torch(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setitem(sys.modules, "transformers", None)
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +75,8 @@ def test_the_command_grafts_a_lone_tokenizer_json_and_keeps_the_chat_template_an
     assert saved.roles["eos"] == "<stop>"
     assert document(tmp_path / "new") == CONFIG | {"vocab_size": 342, "eos_token_id": 320}
     assert '"embed_tokens.weight": [332, 2] to [342, 2]' in out
-    assert "Not checked:\n  that the tensors fit the architecture, which needs torch" in out
+    assert "Not checked:\n  the ids from AutoTokenizer, since transformers is not installed" in out
+    assert "\n  that the tensors fit the architecture, which needs torch" in out
 
 
 def test_a_pipeline_grafts_its_tokenizer_and_finds_a_mistake_before_it_starts(tmp_path, old):
@@ -246,7 +248,7 @@ def test_shards_are_grafted_within_twice_the_size_of_the_largest_table(tmp_path,
     done = run_python(
         """
         import sys, tracemalloc
-        sys.modules["torch"] = None
+        sys.modules["torch"] = sys.modules["transformers"] = None
         import lexigraft, numpy
         from lexigraft_transformers import graft
         tracemalloc.start()
