@@ -7,6 +7,7 @@ import json
 import re
 import shutil
 import socket
+import string
 from functools import cache, partial
 
 import pytest
@@ -55,6 +56,28 @@ def distilgpt2(reader):
 
 def gpt2(reader):
     on_the_hub(reader, "openai-community/gpt2", small_gpt2())
+
+
+def japanese_bert(reader):
+    pytest.importorskip("fugashi")
+    transformers, folder = pytest.importorskip("transformers"), reader.folder / "japanese-bert"
+    letters = [*"今日の天気東京都に住んでいますはね", *string.ascii_letters]
+    tokens = [
+        "[PAD]",
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        "[MASK]",
+        "今日",
+        "東京",
+        *letters,
+        *(f"##{each}" for each in letters),
+    ]
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    transformers.BertModel(transformers.BertConfig(vocab_size=len(tokens), **sizes)).save_pretrained(folder)
+    (folder / "vocab.txt").write_text("".join(f"{token}\n" for token in tokens), "utf-8")
+    settings = {"tokenizer_class": "BertJapaneseTokenizer", "word_tokenizer_type": "mecab"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
 
 
 def corpus_file(name, reader):
@@ -119,6 +142,7 @@ STAND_INS = [
     ("HuggingFaceTB/SmolLM2-135M-Instruct", smollm2),
     ("distilbert/distilgpt2", distilgpt2),
     ("openai-community/gpt2", gpt2),
+    ("japanese-bert", japanese_bert),
     *((name, partial(corpus_file, name)) for name in ("french.txt", "french.jsonl", "estonian.txt", "corpus.jsonl")),
     (r'from_file\("tokenizer.json"\)|benchmark.py tokenizer.json', tokenizer_file),
     ("Instruct extended.json", extended_smollm2),

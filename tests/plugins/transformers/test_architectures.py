@@ -17,6 +17,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 KINDS = ("CAUSAL_LM", "MASKED_LM", "SEQ_TO_SEQ_CAUSAL_LM", "IMAGE_TEXT_TO_TEXT", "SPEECH_SEQ_2_SEQ")
 AUTO = transformers.models.auto.modeling_auto
+FORCED = transformers.models.auto.tokenization_auto.MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS
 CLASSES = sorted(
     {name for kind in KINDS for name in getattr(AUTO, f"MODEL_FOR_{kind}_MAPPING_NAMES").values() if type(name) is str}
 )
@@ -132,6 +133,9 @@ def test_an_architecture_computes_the_same_logits_for_kept_tokens_and_the_mean_f
     text = ["<bos>", *sorted(ordinary, key=old.token_to_id)[-6:], "a", "<eos>"]
     model, before = saved_model(name, old, list(map(old.token_to_id, text)), tmp_path / "old")
     names = named_tokens(model.config.to_dict(), old)
+    if model.config.model_type in FORCED:  # its users get the stages of its class
+        with warnings.catch_warnings(action="ignore"):
+            old.save_pretrained(tmp_path / "old")
 
     def check(grafted, tokenizer):
         expected = torch.stack([before[..., ids].mean(-1) for ids in lexigraft.embedding_map(old, tokenizer)], -1)

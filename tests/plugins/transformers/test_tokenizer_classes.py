@@ -9,6 +9,7 @@ from effort import sampled
 from graft_support import small_gpt2
 from lexigraft import FileError
 from lexigraft_transformers import graft
+from support import ROOT
 from tokenizer_class_support import UNSEEN, changed, rows_of, with_weights, write_vocabulary_files
 
 transformers = pytest.importorskip("transformers")
@@ -36,6 +37,11 @@ def ids(tokenizer, text):
     return tokenizer(text)["input_ids"]
 
 
+def is_refused(name):
+    cls = getattr(transformers, f"{name}Tokenizer")
+    return name in REFUSED or not (issubclass(cls, transformers.TokenizersBackend) or name in TRANSLATORS)
+
+
 def size_of(tokenizer):
     return max([*tokenizer.get_vocab().values(), *getattr(tokenizer, "lang_code_to_id", {}).values()]) + 1
 
@@ -61,7 +67,7 @@ def test_a_class_is_grafted_rightly_or_refused_with_the_reason(tmp_path, name):
     cls = getattr(transformers, f"{name}Tokenizer")
     with warnings.catch_warnings(action="ignore"):
         source = write_vocabulary_files(tmp_path / "files", cls)
-    if name in REFUSED or not (issubclass(cls, transformers.TokenizersBackend) or name in TRANSLATORS):
+    if is_refused(name):
         if name not in ("Esmc", "MLuke"):  # without it, the refusal may be for the lack of files alone
             (source / "tokenizer.json").write_text(small_gpt2().to_str(), "utf-8")
         with pytest.raises(FileError, match=f"class {name}Tokenizer"):
@@ -92,3 +98,9 @@ def test_a_translators_languages_can_still_be_chosen(tmp_path, name, source, tar
     assert before.unk_token_id not in [*old["input_ids"], *old["labels"]]
     assert [rows_of(tmp_path / "new", new[key]) for key in ("input_ids", "labels")] == [old["input_ids"], old["labels"]]
     assert after.decode(after(UNSEEN[12])["input_ids"], skip_special_tokens=True) == UNSEEN[12]
+
+
+def test_the_manual_gives_the_counts_of_the_sweep():
+    page, refused = (ROOT / "docs/how-to/graft-embeddings.md").read_text("utf-8"), sum(map(is_refused, CLASSES))
+    assert f"take {len(CLASSES)} tokenizer classes of transformers {transformers.__version__}" in page
+    assert f"{len(CLASSES) - refused} are grafted rightly, {refused} are refused" in page
