@@ -36,6 +36,8 @@ def to_gguf(
         python: A Python that has the converter's packages. By default it is the one that runs lexigraft.
         lossy: Convert even if llama.cpp will give other ids.
     """
+    from lexigraft_formats.gguf.stand_in import StandIn
+    from lexigraft_formats.gguf.stripping import TELLING_WORDS
     from lexigraft_formats.gguf.writing import to_metadata
 
     model, output, converter = Path(model), Path(output), Path(converter)
@@ -46,13 +48,16 @@ def to_gguf(
         raise FileError(f"{model}: this is not a model's folder, since it has no config.json")
     if output.suffix.lower() != ".gguf" or output.is_dir():
         raise InvalidValueError(f"{output}: the output must be a file whose name ends with .gguf")
-    metadata = to_metadata(Tokenizer.from_pretrained(model), output, lossy)
+    tokenizer = Tokenizer.from_pretrained(model)
+    metadata = to_metadata(tokenizer, output, lossy)
+    stand_in = StandIn(model, tokenizer, metadata)
     try:
         with scratch_folder(output.parent) as folder:
-            vocabulary, result = Path(folder, "vocabulary.json"), Path(folder, "model.gguf")
-            vocabulary.write_text(json.dumps(metadata), "ascii")
+            job, result = Path(folder, "job.json"), Path(folder, "model.gguf")
+            given = {"metadata": metadata, "telling_words": TELLING_WORDS, **stand_in.write(Path(folder, "base"))}
+            job.write_text(json.dumps(given), "ascii")
             arguments: list[str | Path] = [model.resolve(), "--outfile", result, "--outtype", outtype]
-            _convert(python or sys.executable, script.resolve(), vocabulary, arguments)
+            _convert(python or sys.executable, script.resolve(), job, arguments)
             os.replace(result, output)
     except LexigraftError:
         raise
@@ -61,8 +66,8 @@ def to_gguf(
     return f"Wrote {output}, with tokenizer.ggml.pre = {metadata['tokenizer.ggml.pre']}"
 
 
-def _convert(python: str, script: Path, vocabulary: Path, arguments: list[str | Path]) -> None:
-    command: list[str | Path] = [python, "-B", Path(__file__).with_name("run_converter.py"), script, vocabulary]
+def _convert(python: str, script: Path, job: Path, arguments: list[str | Path]) -> None:
+    command: list[str | Path] = [python, "-B", Path(__file__).with_name("run_converter.py"), script, job]
     try:
         done = subprocess.run([*command, *arguments], stdin=subprocess.DEVNULL, capture_output=True, check=False)
     except OSError as error:

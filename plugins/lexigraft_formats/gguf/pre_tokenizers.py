@@ -17,6 +17,8 @@ class Pre(NamedTuple):
     """What holds if the file does not say."""
     inexact_for: str = ""
     """The text that llama.cpp does not cut quite as these patterns do."""
+    is_recent: bool = False
+    """Whether an older one has the same patterns, and is written where it gives the same ids."""
 
     @property
     def name(self) -> str:
@@ -27,6 +29,14 @@ _GPT2, _CL100K, _O200K, _QWEN2 = (PATTERNS[name] for name in ("gpt2", "cl100k", 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _DIGIT, _THREE_DIGITS = r"\p{N}", r"\p{N}{1,3}"
 _TEKKEN = _O200K.replace(f"{_CONTRACTION}?", "").replace(_THREE_DIGITS, _DIGIT)
+_FROM_THE_RIGHT = r"\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))|\p{N}{1,2}"
+_SPACES = r"\s+(?!\S)|\s+"
+_POWERS_OF_SPACES = "".join(rf"\s{{{2**power}}}(?!\S)|" for power in range(9, 1, -1)) + r"\s{1,2}(?!\S)|\s{1}"
+_WORDS_WITH_SPACES = r"(?:\p{L}\p{M}*(?: \p{L}\p{M}*)*)+"
+_EAST_ASIAN = (
+    "[\uac00-\ud7a3\u3131-\u318e]+|[\uff01\u2026\u201c\u201d\u2018\u2019\u2014\uff1a\uff1b\uff0c\u3001-\u303f\ufe30-\ufe4f]+"
+    "|[\u3105-\u312f]+|[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+"
+)
 _BLOOM = r" ?[^(\s|.,!?…。，、।۔،)]+"
 _CJK = "[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]+"
 _DEEPSEEK_V3 = (
@@ -56,6 +66,27 @@ PRES: Final = (
     Pre("qwen35", (PATTERNS["qwen3.5"],)),
     Pre("seed-coder", (_QWEN2.replace(r"\p{N}]+[\r\n]*", r"\p{N}\r\n]+"),)),
     Pre("gpt-4o llama4 minimax-m2 kanana2 talkie", (_O200K,), inexact_for=_CASE),
+    Pre("inkling2 granite-embed-multi-97m", (_O200K,), True, inexact_for=_CASE, is_recent=True),
+    Pre("youtu", (_EAST_ASIAN, _O200K.replace(_THREE_DIGITS, _DIGIT)), True, inexact_for=_CASE),
+    Pre(
+        "flint",
+        (
+            *_DEEPSEEK_V3[:2],
+            _O200K.replace(rf"{_THREE_DIGITS}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]", r" ?[\p{P}\p{S}]+[\r\n]"),
+        ),
+        inexact_for=_CASE,
+    ),
+    Pre("jais-2", (_CL100K.replace(_SPACES, _POWERS_OF_SPACES),)),
+    Pre("minicpm5", (_THREE_DIGITS, _CL100K.replace(_THREE_DIGITS, r"\p{N}+")), True),
+    Pre("k2-horizon", (_CL100K.replace(r"?\p{L}+", r"?(?:\p{L}|\p{M}|\u200C|\u200D)+"),)),
+    Pre("ufakzeka", (_QWEN2.removeprefix(f"{_CONTRACTION}|"),)),
+    Pre("laguna", (r"\n+", _QWEN2)),
+    Pre("exaone-moe", (_QWEN2.replace(r"?\p{L}+", f"?{_WORDS_WITH_SPACES}").replace(r"[\r\n]*", r"[\r\n/]?"),)),
+    Pre("spark2_5", (*_DEEPSEEK_V3[:2], _DEEPSEEK_V3[2].replace(r"[\r\n]*|\s*[\r\n]+", r"|[\r\n]"), _DIGIT)),
+    Pre("zonos3", (r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)",)),
+    Pre(
+        "tekken-num3", (_TEKKEN.replace(f"|{_DIGIT}|", f"|{_FROM_THE_RIGHT}|"),), True, add_bos=True, inexact_for=_CASE
+    ),
     Pre("tekken pixtral", (_TEKKEN,), True, add_bos=True, inexact_for=_CASE),
     Pre("kimi-k2", (PATTERNS["kimi"],), inexact_for="words with a change of case inside them"),
     Pre("tiny_aya cohere2moe", (r"\d{1,3}(?=(?:\d{3})*\b)", _O200K), inexact_for=_CASE),

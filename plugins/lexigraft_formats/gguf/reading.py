@@ -12,6 +12,7 @@ from lexigraft_formats.byte_level import byte_level, pipeline
 from lexigraft_formats.documents import Json, assemble, sequence
 from lexigraft_formats.gguf.metadata import PREFIX
 from lexigraft_formats.gguf.pre_tokenizers import BY_NAME, Pre, steps_for
+from lexigraft_formats.gguf.stripping import NAME_KEY, stripped
 from lexigraft_formats.merges import Merge, merges_of_scores
 from lexigraft_formats.sentencepiece.pipeline import SPACE, decoder_steps, normalizer_steps
 from lexigraft_formats.sentencepiece.schema import NormalizerSpec, PieceType
@@ -28,6 +29,7 @@ ROLE_KEYS: Final = {
     "cls": "cls_token_id",
 }
 TEMPLATE_KEY: Final = "tokenizer.chat_template"
+CUT_AT_LINES: Final = {"type": "Split", "pattern": {"Regex": r"\n+"}, "behavior": "Isolated", "invert": False}
 
 # What llama.cpp assumes for each kind of tokenizer, where the file does not say.
 _DEFAULT_IDS = {
@@ -53,11 +55,12 @@ def to_tokenizer(
         parts, add_bos = _byte_level_bpe(file, pre, pattern), bool(pre and pre.add_bos)
     else:
         parts = {"llama": _scored_bpe, "t5": _unigram, "bert": _word_piece, "gemma4": _listed_bpe}[file.kind](file)
-    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    whole = {token: at for at, token in enumerate(file.tokens) if file.types[at] in _MATCHED_WHOLE}
+    strips = stripped(str(metadata.get(NAME_KEY)), whole)
     added = [
-        {"id": at, "content": token, "special": kind != PieceType.USER_DEFINED, **flags}
-        for at, (token, kind) in enumerate(zip(file.tokens, file.types, strict=True))
-        if kind in _MATCHED_WHOLE
+        {"id": at, "content": token, "special": file.types[at] != PieceType.USER_DEFINED}
+        | {flag: (token, flag) in strips for flag in ("single_word", "lstrip", "rstrip", "normalized")}
+        for token, at in whole.items()
     ]
     tokenizer = assemble(source, registry, {}, added_tokens=added, **parts).with_roles(**_roles(file))
     if template := _chat_template(metadata):
@@ -190,8 +193,7 @@ def _scored_bpe(file: _Vocabulary) -> Json:
 def _listed_bpe(file: _Vocabulary) -> Json:
     """Gemma 4's: characters as in SentencePiece, but with a list of merges, and cut at the ends of lines."""
     parts = _with_marked_spaces(NormalizerSpec("", b"", False, False), _character_bpe(file, file.merges()))
-    lines = {"type": "Split", "pattern": {"Regex": r"\n+"}, "behavior": "Isolated", "invert": False}
-    return parts | {"pre_tokenizer": lines}
+    return parts | {"pre_tokenizer": CUT_AT_LINES}
 
 
 def _unigram(file: _Vocabulary) -> Json:

@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Mapping
 from os import PathLike
 
-from lexigraft import Tokenizer
+import attrs
+
+from lexigraft import AddedToken, Tokenizer
 from lexigraft.plugin import listed, quoted, warn
 from lexigraft_formats.byte_level import Alphabet, phrases_among
 from lexigraft_formats.documents import (
@@ -21,7 +23,8 @@ from lexigraft_formats.documents import (
 )
 from lexigraft_formats.gguf.metadata import PREFIX
 from lexigraft_formats.gguf.pre_tokenizers import WHOLE_TRAILING_SPACE, matching
-from lexigraft_formats.gguf.reading import ROLE_KEYS, TEMPLATE_KEY, to_tokenizer
+from lexigraft_formats.gguf.reading import CUT_AT_LINES, ROLE_KEYS, TEMPLATE_KEY, to_tokenizer
+from lexigraft_formats.gguf.stripping import NAME_KEY, TELLING_WORDS, stripped
 from lexigraft_formats.merges import (
     building_ranks,
     first_conflict,
@@ -32,7 +35,7 @@ from lexigraft_formats.merges import (
 )
 from lexigraft_formats.sentencepiece.pipeline import SPACE, Recognized
 from lexigraft_formats.sentencepiece.reading import BYTE_PIECES
-from lexigraft_formats.sentencepiece.schema import PieceType
+from lexigraft_formats.sentencepiece.schema import NormalizerSpec, PieceType
 
 _NAME = "GGUF"
 _LOWEST_SCORE = -3.4e38
@@ -58,8 +61,6 @@ def to_metadata(tokenizer: Tokenizer, target: str | PathLike[str], lossy: bool) 
     tokens: list[str] = export.keys["tokens"]
     if repeated := [token for token, count in Counter(tokens).items() if count > 1]:
         raise refusal(target, _NAME, f"two tokens that are both written as {listed(repeated)}")
-    if broken := [token for token in tokens if "\0" in token]:
-        raise refusal(target, _NAME, f"the tokens {listed(broken)}")
     report_losses(target, _NAME, export.losses, lossy)
     if export.rare:
         warn(f"{target}: llama.cpp may give other ids to {'; to '.join(export.rare)}")
@@ -76,18 +77,40 @@ class _Export:
 
         found, added = tokens_in_order(tokenizer, target, _NAME), tokenizer.added_tokens
         # An empty token, which Whisper has, is never produced, so it can be left out like an id without a token.
+        # So is one with a NUL, which InternLM has, since llama.cpp takes that for the end of its text.
+        self.left_out = {token for token in found if token and "\0" in token}
+        found = [None if token in self.left_out else token for token in found]
         self.tokens = [token or placeholder(at) for at, token in enumerate(found)]
         self.types = [PieceType.NORMAL if token else PieceType.UNUSED for token in found]
         for at, token in added.items():
-            self.types[at] = PieceType.CONTROL if token.special else PieceType.USER_DEFINED
+            if found[at]:
+                self.types[at] = PieceType.CONTROL if token.special else PieceType.USER_DEFINED
         self.keys: Json = {"pre": "default", "tokens": self.tokens}
+        self.probes = dict(_RARE_TEXT)
+        self.losses: list[str] = []
+        self.rare = ["text with the character NUL"] * bool(self.left_out)
+        self.name = self._name_for_stripping(list(added.values()))
 
-        self.losses = matching_rules(token for token in added.values() if not token.special)
-        special_rules = matching_rules(token for token in added.values() if token.special)
-        self.rare = [f"text around special tokens, for lack of {rule}" for rule in special_rules]
+    def _name_for_stripping(self, added: list[AddedToken]) -> str:
+        """The word in a model's name with which llama.cpp strips around the most tokens as we do, if any."""
+        contents = [token.content for token in added]
+        wanted = {(token.content, flag) for token in added for flag in ("lstrip", "rstrip") if getattr(token, flag)}
+        name = min(("", *TELLING_WORDS), key=lambda name: len(wanted - stripped(name, contents)))
+        given = stripped(name, contents)
+        rest = [
+            attrs.evolve(token, **{flag: False for flag in ("lstrip", "rstrip") if (token.content, flag) in given})
+            for token in added
+        ]
+        self.losses += matching_rules(token for token in rest if not token.special)
+        special_rules = matching_rules(token for token in rest if token.special)
+        self.rare += [f"text around special tokens, for lack of {rule}" for rule in special_rules]
+        if unwanted := sorted(token for token, _ in given - wanted):
+            self.rare.append(f"text with white space after {listed(unwanted)}, which it strips")
+        return name
 
     def metadata(self) -> Json:
-        return {PREFIX + key: value for key, value in (self.keys | {"token_type": [*map(int, self.types)]}).items()}
+        keys = self.keys | {"token_type": [*map(int, self.types)]}
+        return {PREFIX + key: value for key, value in keys.items()} | ({NAME_KEY: self.name} if self.name else {})
 
     def _normal_tokens(self) -> list[str]:
         return [token for token, kind in zip(self.tokens, self.types, strict=True) if kind == PieceType.NORMAL]
@@ -121,21 +144,22 @@ class _Export:
             raise refusal(self.target, _NAME, "a BPE model without merges")
         if not (candidates := matching(self.pre_tokenizers)):
             raise refusal(self.target, _NAME, self._missing_pre_tokenizer())
-        pre = min(candidates, key=lambda pre: pre.ignore_merges != ignores)
+        alphabet = Alphabet(self.tokenizer.registry)
+        pre = min(candidates, key=lambda pre: (pre.is_recent, pre.ignore_merges != ignores))
+        if pre.ignore_merges != ignores:
+            built = building_ranks(tokens := [token for token in self._normal_tokens() if len(token) > 1], ranks)
+            if stray := [token for token in tokens if token not in built and self._is_word(alphabet.to_bytes(token))]:
+                pre = min(candidates, key=lambda pre: pre.ignore_merges != ignores)
+                self.losses += [
+                    f"ignore_merges={ignores}, which decides whether {listed(stray)} are produced: "
+                    f"llama.cpp's {pre.name} has the opposite"
+                ] * (pre.ignore_merges != ignores)
         merges = [f"{left} {right}" for left, right in sorted(ranks, key=ranks.__getitem__)]
         self.keys |= {"model": "gpt2", "pre": pre.name, "merges": merges, "clean_spaces": False}
 
         self.losses += tie_losses(self.model)
         self.losses += [f"the normalizer {step['type']}" for step in self.normalizers if step["type"] != "NFC"]
         self.losses += ["add_prefix_space" for step in self.pre_tokenizers if step.get("add_prefix_space")]
-        alphabet = Alphabet(self.tokenizer.registry)
-        if pre.ignore_merges != ignores:
-            built = building_ranks(tokens := [token for token in self._normal_tokens() if len(token) > 1], ranks)
-            if stray := [token for token in tokens if token not in built and self._is_word(alphabet.to_bytes(token))]:
-                self.losses.append(
-                    f"ignore_merges={ignores}, which decides whether {listed(stray)} are produced: "
-                    f"llama.cpp's {pre.name} has the opposite"
-                )
         if {"type": "NFC"} in self.normalizers:
             self.rare.append("text that is not in Unicode's form NFC, since it does not normalize")
         if pre.inexact_for:
@@ -160,7 +184,9 @@ class _Export:
         return f"tokens across words, such as {listed(phrases, 3)}, or {what}" if phrases else what
 
     def add_sentencepiece(self) -> None:
-        pipeline = Recognized(self.normalizers, self.pre_tokenizers)
+        cuts_at_lines = self.model["type"] == "BPE" and CUT_AT_LINES in self.pre_tokenizers
+        steps = [step for step in self.pre_tokenizers if not (cuts_at_lines and step == CUT_AT_LINES)]
+        pipeline = Recognized(self.normalizers, steps)
         if not pipeline.writes_spaces:
             raise refusal(self.target, _NAME, f"a {self.model['type']} model with neither bytes nor {SPACE} for spaces")
         self._add_unknown_token()
@@ -179,7 +205,7 @@ class _Export:
             self.losses.append(f"the cuts before {SPACE}, which keep {listed(crossing)} from being produced")
 
         if self.model["type"] == "BPE":
-            self.keys["model"], scores = "llama", self._merge_scores(self._normal_tokens())
+            scores = self._add_merges(spec, cuts_at_lines)
             self.losses += ["the normalizer Precompiled with a BPE model"] * bool(spec.precompiled_charsmap)
             if self.types.count(PieceType.BYTE) != len(BYTE_PIECES):
                 self.losses.append("BPE without byte_fallback, for which llama.cpp fails on an unknown character")
@@ -195,30 +221,74 @@ class _Export:
             self.losses += ["byte_fallback with a Unigram model"] * bool(self.model.get("byte_fallback"))
         lowest = min(scores.values(), default=0.0)
         self.keys["scores"] = [float(scores.get(token, lowest)) for token in self.tokens]
+        self._spell_runs_of_spaces()
         self._compare_spaces()
 
-    def _merge_scores(self, normal: list[str]) -> dict[str, float]:
-        """llama.cpp has no list of merges here. It joins the two neighbours whose union has the best score."""
+    def _add_merges(self, spec: NormalizerSpec, cuts_at_lines: bool) -> dict[str, float]:
+        """Choose between llama.cpp's two kinds of BPE over characters, and return the scores.
+
+        `llama` has no list of merges: it joins the two neighbours whose union has the best score. `gemma4` has one,
+        but it cuts at the ends of lines, and always puts a token and never a space before a text.
+        """
         ranks, last = merge_ranks(self.model), len(self.model["merges"])
-        built = building_ranks(normal, ranks)
-        scores = {token: float(-built.get(token, last + at)) for at, token in enumerate(normal)}
-        implied = [(left, right) for left, right in merges_of_scores(scores) if left in scores and right in scores]
-        if conflict := first_conflict(implied, ranks):
-            self.losses.append(f"the merges around {quoted(conflict)}, which llama.cpp would build in its own way")
+        # Merges can build an added token where its text is not matched, as from a run of spaces.
+        normal = self._normal_tokens()
+        pieces = [*normal, *(self.tokens[at] for at in self._runs_of_spaces())]
+        built = building_ranks(pieces, ranks)
+        scores = {token: float(-built.get(token, last + at)) for at, token in enumerate(pieces)}
         if self.model.get("ignore_merges") and (stray := [one for one in normal if len(one) > 1 and one not in built]):
             self.losses.append(f"ignore_merges, without which {listed(stray)} are never produced")
+        self.keys["model"] = "llama"
+        loss = "the pre-tokenizer Split" if cuts_at_lines else None
+        if loss is None:
+            implied = [(left, right) for left, right in merges_of_scores(scores) if left in scores and right in scores]
+            if conflict := first_conflict(implied, ranks):
+                loss = f"the merges around {quoted(conflict)}, which llama.cpp would build in its own way"
+        if loss is None:
+            return scores
+        lines_matter = not cuts_at_lines and any("\n" in token for token in normal if token.strip("\n"))
+        if spec.add_dummy_prefix or lines_matter or "bos_token_id" not in self.keys or tie_losses(self.model):
+            self.losses.append(loss)
+            return scores
+        merges = (merge for merge in sorted(ranks, key=ranks.__getitem__) if "".join(merge) not in self.left_out)
+        self.keys |= {"model": "gemma4", "merges": [f"{left} {right}" for left, right in merges]}
+        self.rare += ["the start of a text, where it puts a token"] * (not self.keys["add_bos_token"])
         return scores
+
+    def _runs_of_spaces(self) -> list[int]:
+        return [
+            at
+            for at, kind in enumerate(self.types)
+            if kind == PieceType.USER_DEFINED and not self.tokens[at].strip(SPACE)
+        ]
+
+    def _spell_runs_of_spaces(self) -> None:
+        """llama.cpp matches and prints an added token as it is written, so Gemma's "▁▁" must not stay so.
+
+        It is written with spaces, as llama.cpp's converter does, if the model makes each run one token. Otherwise it is
+        left to the merges.
+        """
+        runs = {at: " " * len(self.tokens[at]) for at in self._runs_of_spaces()}
+        is_whole = self.keys["model"] == "llama" and not self.keys["add_space_prefix"]
+        is_whole = is_whole and all(at in _ids(self.tokenizer, f"a{run}the") for at, run in runs.items())
+        for at, run in runs.items():
+            if is_whole:
+                self.tokens[at] = run
+            else:
+                self.types[at] = PieceType.NORMAL
+        if is_whole and runs:
+            longest = max(runs.values())
+            self.probes[f"a run of more than {len(longest)} spaces"] = f"a{longest * 2}   a"
 
     def _compare_spaces(self) -> None:
         """Read the metadata back as llama.cpp does, and see what becomes of spaces."""
         theirs = to_tokenizer(self.metadata(), self.target, self.tokenizer.registry)
 
         def differs(text: str) -> bool:
-            ours, other = (each.encode(text, add_special_tokens=False).ids for each in (self.tokenizer, theirs))
-            return list(ours) != list(other)
+            return _ids(self.tokenizer, text) != _ids(theirs, text)
 
         self.losses += [f"this pipeline's treatment of {what}" for what, text in _COMMON_TEXT.items() if differs(text)]
-        self.rare += [what for what, text in _RARE_TEXT.items() if differs(text)]
+        self.rare += [what for what, text in self.probes.items() if differs(text)]
         added = [token.content for token in self.tokenizer.added_tokens.values()]
         if around := [token for token in added if differs(f"a{token}a") or differs(f"a {token} a")]:
             self.rare.append(f"text around the added tokens {listed(around)}")
@@ -253,6 +323,10 @@ class _Export:
         self.rare.append("Korean, very long words, and scripts with combining marks, such as those of Hindi and Thai")
         if folded := [token.content for token in self.tokenizer.added_tokens.values() if token.normalized]:
             self.rare.append(f"the added tokens {listed(folded)} when they are written in another case")
+
+
+def _ids(tokenizer: Tokenizer, text: str) -> list[int]:
+    return list(tokenizer.encode(text, add_special_tokens=False).ids)
 
 
 def _chat_templates(given: object) -> Json:

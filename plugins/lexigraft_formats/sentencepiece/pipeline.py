@@ -22,6 +22,7 @@ _ESCAPE = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE}
 _METASPACE = {"type": "Metaspace", "replacement": SPACE}
 _ISOLATE = {"type": "Split", "behavior": "Isolated", "invert": False}
 _CUT_BYTE_NAMES = {**_ISOLATE, "pattern": {"Regex": "<(?=0x[0-9A-F]{2}>)"}, "behavior": "MergedWithPrevious"}
+_SPLIT_AT_SPACES = {"type": "Split", "pattern": {"String": " "}, "invert": False}
 _SYNTAX = r"[\\^$.|?*+()\[\]{}]"
 _LITERAL = rf"(?:\\{_SYNTAX}|(?!{_SYNTAX})[\s\S])+"
 
@@ -115,6 +116,8 @@ class Recognized:
         )
         known = [*metaspaces, *rule_steps * starts_with_rules, *prefixes, *squeezes, *isolations, _ESCAPE]
         known.append(_CUT_BYTE_NAMES)
+        if normalizers and normalizers[-1] == _ESCAPE:  # Gemma splits at spaces when none is left
+            known += [step for step in pre_tokenizers if fits(step, _SPLIT_AT_SPACES)]
 
         self.symbols = protected.union(*map(_symbols, isolations))
         """The user-defined symbols that the pipeline shows."""

@@ -31,6 +31,7 @@ from lexigraft_transformers.grafting.inheritance import inheriting
 from lexigraft_transformers.grafting.initializers import Initializer
 from lexigraft_transformers.grafting.loaders import Loaded
 from lexigraft_transformers.grafting.models import find_tables
+from lexigraft_transformers.grafting.origin import write_origin
 from lexigraft_transformers.grafting.plan import NEVER, GraftPlan, Options
 from lexigraft_transformers.grafting.report import GraftReport, report_of, write_new_ids
 from lexigraft_transformers.grafting.rows import BLOCK_ROWS, narrowed, widened
@@ -209,6 +210,7 @@ class CheckpointGraft:
             report.changed[1:1] = [*self._decided, *notes]
             total = sum(file.copy(root / file.path.name, replaced[file.path.name]) for file in self._files)
             self._write_index(root, total, shapes)
+            write_origin(plan, self.root, root)
             write_new_ids(staged, report)
             if self._adapter is not None:
                 report.changed += self._adapter.write(root, self._target_of_adapter(root, target))

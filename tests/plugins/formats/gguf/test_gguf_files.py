@@ -167,6 +167,51 @@ def test_an_id_without_a_token_gets_a_placeholder_and_comes_back_as_a_gap(path):
     assert lexigraft.load(path).get_vocab() == ours.get_vocab()
 
 
+def like_gemma(merges=("▁ ▁", "▁▁ ▁", "a b", "▁ ab"), added=()):
+    """With the Split at spaces that transformers gives Gemma, which never matches."""
+    tokens = ["<unk>", "<s>", *(f"<0x{byte:02X}>" for byte in range(256)), *"▁abthe"]
+    tokens += [merge.replace(" ", "") for merge in merges]
+    model = {"type": "BPE", "vocab": {token: at for at, token in enumerate(tokens)}, "merges": merges}
+    document = {
+        "normalizer": {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
+        "pre_tokenizer": {
+            "type": "Split",
+            "pattern": {"String": " "},
+            "behavior": "MergedWithPrevious",
+            "invert": False,
+        },
+        "model": model | {"unk_token": "<unk>", "byte_fallback": True},
+    }
+    tokenizer = Tokenizer.from_str(json.dumps(document)).with_roles(bos="<s>")
+    return tokenizer.with_tokens([AddedToken(token, normalized=False) for token in added])
+
+
+@pytest.mark.filterwarnings("ignore:.*may give other ids")
+@pytest.mark.parametrize(
+    ("merges", "written", "kind"),
+    [(["▁ ▁", "▁▁ ▁", "▁ t"], ["  ", "   "], 4), (["▁ t", "▁ ▁", "▁▁ ▁"], ["▁▁", "▁▁▁"], 1)],
+)
+def test_added_runs_of_spaces_are_found_and_printed_as_spaces(path, merges, written, kind):
+    lexigraft.export(ours := like_gemma(merges, added=["▁▁", "▁▁▁"]), path)
+    tokens, types = stored(path, "ggml.tokens"), stored(path, "ggml.token_type")
+    assert [(tokens[at], types[at]) for at in map(ours.token_to_id, ["▁▁", "▁▁▁"])] == [(run, kind) for run in written]
+    assert ids(lexigraft.load(path), "a  the   the") == ids(ours, "a  the   the")
+
+
+@pytest.mark.filterwarnings("ignore:.*may give other ids")
+@pytest.mark.parametrize(("merges", "model"), [(["a b", "▁ ab"], "llama"), (["a b", "▁ a", "▁a b"], "gemma4")])
+def test_merges_are_listed_only_where_scores_cannot_express_them(path, merges, model):
+    lexigraft.export(ours := like_gemma(merges), path)
+    assert stored(path, "ggml.model") == model
+    assert list(lexigraft.load(path).encode("a ab", add_special_tokens=False).ids) == ids(ours, "a ab")
+
+
+def test_a_token_with_a_nul_is_left_out(path):
+    with pytest.warns(UserWarning, match="NUL"):
+        lexigraft.export(trained("gpt2").with_tokens(["a\0b", "sea shells"]), path)
+    assert stored(path, "ggml.token_type")[-2:] == [5, 4]
+
+
 def test_a_role_does_not_make_an_ordinary_token_special(path):
     tokenizer = lexigraft.load(made(path, TINY | {"padding_token_id": 0, "bos_token_id": 3, "add_bos_token": True}))
     assert (ids(tokenizer, "ab"), dict(tokenizer.roles)) == ([3, 2], {"bos": "<s>"})

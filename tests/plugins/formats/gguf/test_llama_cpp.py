@@ -11,6 +11,7 @@ import lexigraft
 import llama_cpp_support
 from commands import succeed
 from lexigraft import InvalidValueError, Tokenizer
+from lexigraft_formats.gguf.metadata import read_metadata
 from support import CORPORA, corpus, shared_tokenizer
 
 gguf = pytest.importorskip("gguf")
@@ -117,13 +118,12 @@ def test_smollm2_pruned_extended_and_grafted_generates_in_llama_cpp(llama, sourc
 
 
 @pytest.mark.hub
-def test_a_padded_model_with_sentencepiece_bpe_gets_true_scores(llama, source, tmp_path):
-    """From a tokenizer.json the converter gives every token the same score, and so llama.cpp other ids."""
-    transformers = pytest.importorskip("transformers")
-    ours = lexigraft.extend(shared_tokenizer("mistral"), corpus("estonian")[:30], new_tokens=300)
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 1}
-    transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=32_384, **sizes)).save_pretrained(tmp_path)
-    ours.save_pretrained(tmp_path)
-    succeed("to-gguf", tmp_path, "-o", path := tmp_path / "model.gguf", "--converter", source, "--outtype", "f32")
-    assert their_ids(llama, path, sample()) == list(ours.encode(sample()).ids)
-    llama("llama-completion", "-m", path, "-p", "Tere", "-n", 2, "--threads", 1, "--ctx-size", 256, "-no-cnv")
+def test_llama_cpps_own_gemma_4_vocabulary_is_written_again_with_its_ids(llama, source, tmp_path):
+    theirs = source / "models" / "ggml-vocab-gemma-4.gguf"
+    lexigraft.export(ours := lexigraft.load(theirs), path := tmp_path / "vocabulary.gguf")
+    text = f"<|turn>{sample()}<|tool_call>"
+    assert their_ids(llama, path, text) == list(ours.encode(text).ids)
+    before, after = read_metadata(theirs), read_metadata(path)
+    assert after["tokenizer.ggml.model"] == "gemma4"
+    types = zip(before["tokenizer.ggml.token_type"], after["tokenizer.ggml.token_type"], strict=True)
+    assert [pair for pair in types if pair[0] != pair[1]] == [(3, 2)]  # <unk> is hidden either way
