@@ -14,7 +14,7 @@ from lexigraft.plugin import limits, listed, quoted, warn
 from lexigraft_formats.documents import placeholder, tokens_in_order
 from lexigraft_formats.sentencepiece.format import read_proto
 from lexigraft_formats.sentencepiece.reading import to_tokenizer
-from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ModelProto, Piece, PieceType
+from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ModelProto, PieceProto, PieceType
 from lexigraft_formats.sentencepiece.writing import to_proto
 from lexigraft_formats.templates import with_template
 from lexigraft_formats.vocab_json import read_ids
@@ -103,7 +103,7 @@ def _numbered(proto: ModelProto, source: Path, roles: Mapping[str, str], registr
     return tokenizer.with_roles(**{role: token for role, token in roles.items() if token in ids})
 
 
-def _piece_maker(proto: ModelProto, special: Collection[str], unknown: str) -> Callable[[str], Piece]:
+def _piece_maker(proto: ModelProto, special: Collection[str], unknown: str) -> Callable[[str], PieceProto]:
     """A token that the model lacks must displace no other.
 
     In Unigram it scores as its text would if it were unknown. In BPE a merge could build it, so it is set apart.
@@ -112,10 +112,10 @@ def _piece_maker(proto: ModelProto, special: Collection[str], unknown: str) -> C
     lowest = min((piece.score for piece in proto.pieces if piece.type == PieceType.NORMAL), default=0.0)
     is_bpe = MODEL_TYPES.get(proto.trainer.model_type) == "BPE"
 
-    def piece(text: str) -> Piece:
+    def piece(text: str) -> PieceProto:
         if text in special or (is_bpe and text not in own and len(text) > 1):
-            return Piece(text, type=PieceType.UNKNOWN if text == unknown else PieceType.CONTROL)
-        return own.get(text) or Piece(text, (lowest - _UNKNOWN_PENALTY) * len(text))
+            return PieceProto(text, type=PieceType.UNKNOWN if text == unknown else PieceType.CONTROL)
+        return own.get(text) or PieceProto(text, (lowest - _UNKNOWN_PENALTY) * len(text))
 
     return piece
 

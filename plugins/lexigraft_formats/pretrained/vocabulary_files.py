@@ -18,7 +18,7 @@ from lexigraft_formats.pretrained.class_pipeline import (
 from lexigraft_formats.pretrained.config import MODEL_FILES, TOKEN_GROUPS, Config
 from lexigraft_formats.sentencepiece.format import read_proto
 from lexigraft_formats.sentencepiece.reading import to_tokenizer
-from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ModelProto, Piece, PieceType
+from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ModelProto, PieceProto, PieceType
 from lexigraft_formats.tekken import Tekken
 from lexigraft_formats.templates import framed, with_template
 from lexigraft_formats.tiktoken import Tiktoken, holds_ranks
@@ -171,9 +171,9 @@ def _renumbered(proto: ModelProto, config: Config) -> ModelProto:
     """Put the pieces in the order in which the class numbers them."""
     pieces, known = proto.pieces, config.tokenizer_class
 
-    def control(*texts: str | None, after: int = 3) -> list[Piece]:
+    def control(*texts: str | None, after: int = 3) -> list[PieceProto]:
         present = {piece.text for piece in pieces[after:]}
-        return [Piece(text, type=PieceType.CONTROL) for text in texts if text and text not in present]
+        return [PieceProto(text, type=PieceType.CONTROL) for text in texts if text and text not in present]
 
     bos, pad, eos, mask = map(config.role_token, ("bos", "pad", "eos", "mask"))
     if known.name == "T5Tokenizer":

@@ -9,14 +9,9 @@ from lexigraft import FileError, Registry, Tokenizer
 from lexigraft.plugin import limits, listed, warn
 from lexigraft_formats.documents import Json, assemble, sequence
 from lexigraft_formats.merges import merges_of_scores
-from lexigraft_formats.sentencepiece.pipeline import (
-    SPACE,
-    decoder_steps,
-    normalizer_steps,
-    pre_tokenizer_steps,
-)
+from lexigraft_formats.sentencepiece.pipeline import SPACE, decoder_steps, normalizer_steps, pre_tokenizer_steps
 from lexigraft_formats.sentencepiece.rewrites import MAX_REWRITES, Rewrites, rewrites_of
-from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ROLES, ModelProto, Piece, PieceType
+from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ROLES, ModelProto, PieceProto, PieceType
 from lexigraft_formats.sentencepiece.ties import ties_that_matter
 
 BYTE_PIECES = frozenset(f"<0x{byte:02X}>" for byte in range(256))
@@ -112,7 +107,7 @@ def symbol_score(symbol: str) -> float:
 def _unigram(proto: ModelProto, single_precision: bool) -> Json:
     lowest = min((piece.score for piece in proto.pieces if piece.type == PieceType.NORMAL), default=0.0)
 
-    def score(piece: Piece) -> float:
+    def score(piece: PieceProto) -> float:
         if piece.type == PieceType.USER_DEFINED:
             return symbol_score(piece.text)
         # SentencePiece never finds a byte piece in text. A cut sees to that, so any score will do.

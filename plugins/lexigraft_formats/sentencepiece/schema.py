@@ -28,7 +28,7 @@ def _field(number: int, default: object) -> Any:
 
 
 @attrs.frozen
-class Piece:
+class PieceProto:
     text: str = _field(1, "")
     score: float = _field(2, 0.0)
     type: int = _field(3, int(PieceType.NORMAL))
@@ -61,7 +61,7 @@ class NormalizerSpec:
 
 @attrs.frozen
 class ModelProto:
-    pieces: list[Piece]
+    pieces: list[PieceProto]
     trainer: TrainerSpec
     normalizer: NormalizerSpec
     denormalizer: NormalizerSpec = NormalizerSpec()
@@ -75,7 +75,7 @@ class ModelProto:
         if not messages[3]:  # it comes last, so a file that was cut between two pieces is noticed
             raise InvalidValueError("it has no normalizer_spec")
         return cls(
-            [_parse(Piece, piece) for piece in messages[1]],
+            [_parse(PieceProto, piece) for piece in messages[1]],
             _parse(TrainerSpec, b"".join(messages[2])),
             _parse(NormalizerSpec, b"".join(messages[3])),
             _parse(NormalizerSpec, b"".join(messages[5])),

@@ -21,7 +21,7 @@ from lexigraft_formats.merges import building_ranks, first_conflict, merge_ranks
 from lexigraft_formats.sentencepiece.pipeline import SPACE, Recognized
 from lexigraft_formats.sentencepiece.reading import BYTE_PIECES, crosses_byte_names, symbol_score, to_tokenizer
 from lexigraft_formats.sentencepiece.rules import Rules
-from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ROLES, ModelProto, Piece, PieceType, TrainerSpec
+from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ROLES, ModelProto, PieceProto, PieceType, TrainerSpec
 
 _NAME = "SentencePiece"
 _LARGEST_FLOAT = 3.4e38
@@ -66,7 +66,7 @@ def to_proto(tokenizer: Tokenizer, target: str | PathLike[str], lossy: bool) -> 
         scores = _merge_scores(model, normal, pipeline, losses)
     else:
         scores = {text: max(-_LARGEST_FLOAT, min(float(score), _LARGEST_FLOAT)) for text, score in model["vocab"]}
-    pieces = [Piece(text, scores[text] if kind == PieceType.NORMAL else 0.0, kind) for text, kind in types.items()]
+    pieces = [PieceProto(text, scores[text] if kind == PieceType.NORMAL else 0.0, kind) for text, kind in types.items()]
     trainer = attrs.evolve(_trainer_spec(tokenizer, model, types), treat_whitespace_as_suffix=pipeline.as_suffix)
     proto = ModelProto(pieces, trainer, pipeline.spec)
 
