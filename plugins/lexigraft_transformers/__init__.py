@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from lexigraft_transformers.grafting.report import GraftReport
     from lexigraft_transformers.untrained import untrained_tokens
 else:
-    __getattr__ = lazy_loader.attach(
+    __getattr__, __dir__, _ = lazy_loader.attach(
         __name__,
         submod_attrs={
             "adaptation.command": ["adapt"],
@@ -32,11 +32,7 @@ else:
             "grafting.report": ["GraftReport"],
             "untrained": ["untrained_tokens"],
         },
-    )[0]
-
-    def __dir__():  # unlike that of lazy_loader, it has the hooks, which pluggy finds through it
-        return {*globals(), *__all__}
-
+    )
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_editing", "lexigraft_formats", "lexigraft_scale")
