@@ -198,3 +198,10 @@ def test_merges_are_learned_from_words_that_are_already_cut(options, merges):
 
 def test_two_merges_never_make_one_token():
     assert BpeTrainer.learn_merges([["a", "bc"], ["ab", "c"]], [2, 1], new_tokens=9) == [("a", "bc")]
+
+
+@pytest.mark.parametrize("name", ["BPE", "Unigram", "WordPiece", "WordLevel"])
+def test_a_set_of_special_tokens_has_one_order_in_every_process(name):
+    tokens = [f"<{letter}>" for letter in "abcdefgh"]
+    trainer = lexigraft.default_registry().get("trainer", name)(special_tokens=set(tokens))
+    assert list(trainer.special_tokens) == tokens
