@@ -92,9 +92,3 @@ def first_conflict(implied: Iterable[Merge], ranks: Mapping[Merge, int]) -> str 
             return "".join(merge)
         previous = ranks[merge]
     return None
-
-
-def unranked_options(model: Json, *more: str) -> list[str]:
-    """List the options of a BPE model that are set and that a format lacks. `more` names further ones."""
-    keys = ("continuing_subword_prefix", "end_of_word_suffix", "dropout", *more)
-    return [key for key in keys if model.get(key)]

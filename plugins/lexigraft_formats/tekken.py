@@ -11,15 +11,8 @@ from lexigraft import FileError, Registry, Tokenizer
 from lexigraft.plugin import decode_json, limits, listed, open_atomically, quoted, read_text, warn
 from lexigraft_formats import options
 from lexigraft_formats.byte_level import Alphabet, pattern_of, pipeline
-from lexigraft_formats.documents import (
-    Json,
-    assemble,
-    refusal,
-    report_losses,
-    report_special_tokens,
-    steps_of,
-    tokens_in_order,
-)
+from lexigraft_formats.documents import Json, assemble, steps_of
+from lexigraft_formats.exporting import Export
 from lexigraft_formats.merges import merges_of_ranking
 from lexigraft_formats.templates import framed
 from lexigraft_formats.tiktoken import rankable_model, ranking_losses
@@ -115,23 +108,24 @@ class Tekken:
         return framed(tokenizer.replace(settings={_NAME: msgspec.to_builtins(rest)}), source, self.add_bos, False)
 
     def write(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:
-        model, alphabet = rankable_model(tokenizer, target, _NAME), Alphabet(tokenizer.registry)
-        found, added = tokens_in_order(tokenizer, target, _NAME), tokenizer.added_tokens
+        export = Export(tokenizer, target, _NAME)
+        model, alphabet = rankable_model(export), Alphabet(tokenizer.registry)
+        found, added = export.tokens_in_order(), tokenizer.added_tokens
         if not all(found):
-            raise refusal(target, _NAME, "an id that has no token; prune without keep_ids")
+            raise export.refusal("an id that has no token; prune without keep_ids")
         tokens, first = [token for token in found if token], next(at for at in range(len(found) + 1) if at not in added)
         if late := [token.content for at, token in added.items() if at > first]:
             advice = "rename a spare token such as <SPECIAL_20> in its place"
-            raise refusal(target, _NAME, f"an added token after the ordinary ones, as is {listed(late)}; {advice}")
+            raise export.refusal(f"an added token after the ordinary ones, as is {listed(late)}; {advice}")
         data = [alphabet.to_bytes(token) or b"" for token in tokens[first:]]
         if data[:256] != [bytes([byte]) for byte in range(256)] or not all(data):
-            raise refusal(target, _NAME, "a vocabulary whose ordinary tokens do not start with the 256 bytes in order")
+            raise export.refusal("a vocabulary whose ordinary tokens do not start with the 256 bytes in order")
         if (pattern := pattern_of(steps_of(tokenizer, "pre_tokenizer"))) is None:
-            raise refusal(target, _NAME, "a pre-tokenizer that is more than one pattern")
+            raise export.refusal("a pre-tokenizer that is more than one pattern")
         if moved := [role for role in ("bos", "eos") if tokenizer.roles.get(role, _ROLES[role]) != _ROLES[role]]:
-            raise refusal(target, _NAME, f"another {moved[0]} token than {_ROLES[moved[0]]}, which is found by name")
-        report_losses(target, _NAME, ranking_losses(tokenizer, model, tokens[first:]), self.lossy)
-        report_special_tokens(target, tokenizer, [token.content for token in added.values() if token.special])
+            raise export.refusal(f"another {moved[0]} token than {_ROLES[moved[0]]}, which is found by name")
+        export.report_losses(ranking_losses(tokenizer, model, tokens[first:]), self.lossy)
+        export.report_special_tokens([token.content for token in added.values() if token.special])
 
         rest = self._rest(tokenizer, target)
         sizes = {"num_vocab_tokens": len(data), "default_vocab_size": len(tokens), "default_num_special_tokens": first}

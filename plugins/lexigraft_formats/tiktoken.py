@@ -19,22 +19,13 @@ from lexigraft_formats.byte_level import (
     pipeline,
     pipeline_losses,
 )
-from lexigraft_formats.documents import (
-    Json,
-    assemble,
-    model_of,
-    ordinary_added_tokens,
-    refusal,
-    report_losses,
-    report_special_tokens,
-    steps_of,
-    tokens_in_order,
-)
+from lexigraft_formats.documents import Json, assemble, steps_of
+from lexigraft_formats.exporting import Export
 from lexigraft_formats.fancy_regex import to_oniguruma
 from lexigraft_formats.file_names import first_bytes, is_model_name, says_nothing
 from lexigraft_formats.file_set import replace_files
 from lexigraft_formats.lines import read_lines
-from lexigraft_formats.merges import first_conflict, merge_ranks, merges_of_ranking, tie_losses, unranked_options
+from lexigraft_formats.merges import first_conflict, merge_ranks, merges_of_ranking, tie_losses
 
 _NAME = "tiktoken"
 _NEVER_IN_UTF8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
@@ -86,27 +77,28 @@ class Tiktoken:
         return assemble(source, registry, special, model=model, **pipeline(pattern, source, drops=True))
 
     def write(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:
-        model, alphabet = rankable_model(tokenizer, target, _NAME), Alphabet(tokenizer.registry)
+        export = Export(tokenizer, target, _NAME)
+        model, alphabet = rankable_model(export), Alphabet(tokenizer.registry)
         ranks, added = merge_ranks(model), tokenizer.added_tokens
         built = {left + right for left, right in ranks}
         ids = {
             token: token_id
-            for token_id, token in enumerate(tokens_in_order(tokenizer, target, _NAME))
+            for token_id, token in enumerate(export.tokens_in_order())
             if token
             and alphabet.to_bytes(token)
             and (token_id not in added or (token in model["vocab"] and (token in built or len(token) == 1)))
         }
         needed = [byte for byte in range(256) if byte not in _NEVER_IN_UTF8]
         if missing := [f"0x{byte:02X}" for byte in needed if alphabet.spell(bytes([byte])) not in ids]:
-            raise refusal(target, _NAME, f"a vocabulary that lacks the bytes {listed(missing)}")
+            raise export.refusal(f"a vocabulary that lacks the bytes {listed(missing)}")
 
         pattern = pattern_of(steps_of(tokenizer, "pre_tokenizer"))
-        losses = [*ranking_losses(tokenizer, model, list(ids)), *ordinary_added_tokens(tokenizer)]
-        report_losses(target, _NAME, losses, self.lossy)
+        losses = [*ranking_losses(tokenizer, model, list(ids)), *export.ordinary_added_tokens()]
+        export.report_losses(losses, self.lossy)
 
         lines = b"".join(b"%s %d\n" % (base64.b64encode(alphabet.to_bytes(token) or b""), ids[token]) for token in ids)
         special = {token.content: token_id for token_id, token in sorted(added.items()) if token.special}
-        report_special_tokens(target, tokenizer, special)
+        export.report_special_tokens(special)
         companion = msgspec.json.format(msgspec.json.encode(Companion(pattern, special))) + b"\n"
         if os.path.exists(target) and not os.path.isfile(target):  # nothing goes beside a pipe
             with open_atomically(target) as file:
@@ -116,13 +108,12 @@ class Tiktoken:
             replace_files(folder or os.curdir, {name: lines, f"{name}.json": companion})
 
 
-def rankable_model(tokenizer: Tokenizer, target: str | PathLike[str], format_name: str) -> Json:
+def rankable_model(export: Export) -> Json:
     """Return a tokenizer's model, which must be plain byte-level BPE."""
-    model = model_of(tokenizer, ["BPE"], target, format_name)
-    if tokenizer.respelling is None:
-        raise refusal(target, format_name, "a BPE model that is not byte-level")
-    if unranked := unranked_options(model):
-        raise refusal(target, format_name, f"the model's {' and '.join(unranked)}")
+    model = export.model(["BPE"])
+    if export.tokenizer.respelling is None:
+        raise export.refusal("a BPE model that is not byte-level")
+    export.check_plain_merges(model)
     return model
 
 

@@ -21,20 +21,11 @@ from lexigraft_formats.byte_level import (
     pipeline,
     pipeline_losses,
 )
-from lexigraft_formats.documents import (
-    Json,
-    assemble,
-    model_of,
-    ordinary_added_tokens,
-    refusal,
-    report_losses,
-    report_special_tokens,
-    sequence,
-    steps_of,
-)
+from lexigraft_formats.documents import Json, assemble, sequence, steps_of
+from lexigraft_formats.exporting import Export
 from lexigraft_formats.file_set import replace_files
 from lexigraft_formats.lines import read_lines
-from lexigraft_formats.merges import Merge, building_ranks, merge_ranks, tie_losses, unranked_options
+from lexigraft_formats.merges import Merge, building_ranks, merge_ranks, tie_losses
 
 _NAME = "vocab.json"
 _ENDINGS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
@@ -96,14 +87,14 @@ class VocabJson:
         return assemble(vocab_path, registry, {token: vocab[token] for token in special}, **stages)
 
     def write(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:
-        model = model_of(tokenizer, ["BPE"], target, _NAME)
+        export = Export(tokenizer, target, _NAME)
+        model = export.model(["BPE"])
         steps = steps_of(tokenizer, "normalizer"), steps_of(tokenizer, "pre_tokenizer")
         is_clip = model.get("end_of_word_suffix") == _WORD_END and steps == (_CLIP_NORMALIZERS, _CLIP_PRE_TOKENIZERS)
-        if unranked := unranked_options(model | {"end_of_word_suffix": None} if is_clip else model, "byte_fallback"):
-            raise refusal(target, _NAME, f"the model's {' and '.join(unranked)}")
+        export.check_plain_merges(model | {"end_of_word_suffix": None} if is_clip else model, "byte_fallback")
         if tokenizer.respelling is None:
-            raise refusal(target, _NAME, "a BPE model that is not byte-level")
-        ranks, losses = merge_ranks(model), ordinary_added_tokens(tokenizer) + tie_losses(model)
+            raise export.refusal("a BPE model that is not byte-level")
+        ranks, losses = merge_ranks(model), export.ordinary_added_tokens() + tie_losses(model)
         if model.get("ignore_merges"):
             added = tokenizer.added_tokens
             words = [token for token, token_id in model["vocab"].items() if len(token) > 1 and token_id not in added]
@@ -114,10 +105,10 @@ class VocabJson:
             losses.append(f"tokens across words, such as {listed(phrases, 3)}")
         if not is_clip and (needed := pipeline_losses(tokenizer, {"gpt2": PATTERNS["gpt2"]})):
             losses.append(f"a pipeline other than GPT-2's ({', '.join(needed)})")
-        report_losses(target, _NAME, losses, self.lossy)
+        export.report_losses(losses, self.lossy)
 
         vocab = dict(sorted(tokenizer.get_vocab().items(), key=lambda entry: entry[1]))
-        report_special_tokens(target, tokenizer, _usual_special_tokens(vocab, {left + right for left, right in ranks}))
+        export.report_special_tokens(_usual_special_tokens(vocab, {left + right for left, right in ranks}))
         merges = "".join(f"{left} {right}\n" for left, right in sorted(ranks, key=ranks.__getitem__))
         vocab_path, merges_path = _paths(target)
         replace_files(

@@ -10,18 +10,8 @@ import attrs
 from lexigraft import FileError, Registry, Tokenizer
 from lexigraft.plugin import listed, open_atomically, warn
 from lexigraft_formats import options
-from lexigraft_formats.documents import (
-    Json,
-    assemble,
-    model_of,
-    ordinary_added_tokens,
-    placeholder,
-    refusal,
-    report_losses,
-    report_special_tokens,
-    steps_of,
-    tokens_in_order,
-)
+from lexigraft_formats.documents import Json, assemble, placeholder, steps_of
+from lexigraft_formats.exporting import Export
 from lexigraft_formats.lines import read_lines
 
 BERT_ROLES: Final = {"pad": "[PAD]", "unk": "[UNK]", "cls": "[CLS]", "sep": "[SEP]", "mask": "[MASK]"}
@@ -84,21 +74,22 @@ class VocabTxt:
         )
 
     def write(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:
-        model = model_of(tokenizer, ["WordPiece"], target, _NAME)
-        tokens = tokens_in_order(tokenizer, target, _NAME)
+        export = Export(tokenizer, target, _NAME)
+        model = export.model(["WordPiece"])
+        tokens = export.tokens_in_order()
         lines = [placeholder(at) if token is None else token for at, token in enumerate(tokens)]
         if broken := [line for line in lines if not line or "\n" in line or "\r" in line or line[-1] in " \t"]:
-            raise refusal(target, _NAME, f"the tokens {listed(broken)}, which do not survive on a line")
+            raise export.refusal(f"the tokens {listed(broken)}, which do not survive on a line")
         losses = [f"the model's {key} {model[key]!r}" for key in _MODEL if model[key] != _MODEL[key]]
         steps = [step["type"] for kind in ("normalizer", "pre_tokenizer") for step in steps_of(tokenizer, kind)]
         if steps != ["BertNormalizer", "BertPreTokenizer"]:
             losses.append(f"a pipeline other than BERT's ({' + '.join(steps) or 'an empty one'})")
         elif needed := _options_needed(tokenizer, model, lines):
             losses.append(f"the options {needed}, which its readers must be given")
-        report_losses(target, _NAME, losses + ordinary_added_tokens(tokenizer), self.lossy)
+        export.report_losses(losses + export.ordinary_added_tokens(), self.lossy)
         usual = [token for token in BERT_ROLES.values() if token in lines]
         if any(token.special for token in tokenizer.added_tokens.values()):
-            report_special_tokens(target, tokenizer, dict.fromkeys([*usual, model["unk_token"]]))
+            export.report_special_tokens(dict.fromkeys([*usual, model["unk_token"]]))
         with open_atomically(target) as file:
             file.write("".join(f"{line}\n" for line in lines).encode())
 

@@ -20,7 +20,7 @@ from lexigraft.plugin import limits, read_text
 from lexigraft_formats.documents import Json, described
 from lexigraft_formats.gguf.metadata import PREFIX
 from lexigraft_formats.pretrained.config import CONFIG_FILE, TEMPLATE_FILE, TEMPLATE_FOLDER
-from lexigraft_formats.sentencepiece.schema import ModelProto, NormalizerSpec, Piece, PieceType, TrainerSpec
+from lexigraft_formats.sentencepiece.schema import ModelProto, NormalizerSpec, PieceProto, PieceType, TrainerSpec
 
 _ORIGIN_FILE: Final = "base_token_ids.json"
 _SPARE_ROWS: Final = 37
@@ -135,7 +135,7 @@ class StandIn:
 
     def _sentencepiece_model(self, tokens: list[str], added: list[Json], unknown: int) -> bytes:
         types = {entry["id"]: PieceType.CONTROL for entry in added if entry["special"]} | {unknown: PieceType.UNKNOWN}
-        pieces = [Piece(token, 0.0, int(types.get(at, PieceType.NORMAL))) for at, token in enumerate(tokens)]
+        pieces = [PieceProto(token, 0.0, int(types.get(at, PieceType.NORMAL))) for at, token in enumerate(tokens)]
         trainer = TrainerSpec(model_type=1 if self._keys["model"] == "t5" else 2, vocab_size=len(pieces))
         return ModelProto(pieces, trainer, NormalizerSpec()).serialize()
 

@@ -10,29 +10,13 @@ import attrs
 from lexigraft import AddedToken, Tokenizer
 from lexigraft.plugin import listed, quoted, warn
 from lexigraft_formats.byte_level import Alphabet, phrases_among
-from lexigraft_formats.documents import (
-    Json,
-    fits,
-    matching_rules,
-    model_of,
-    placeholder,
-    refusal,
-    report_losses,
-    steps_of,
-    tokens_in_order,
-)
+from lexigraft_formats.documents import Json, fits, placeholder, steps_of
+from lexigraft_formats.exporting import Export, matching_rules
 from lexigraft_formats.gguf.metadata import PREFIX
 from lexigraft_formats.gguf.pre_tokenizers import WHOLE_TRAILING_SPACE, matching
 from lexigraft_formats.gguf.reading import CUT_AT_LINES, ROLE_KEYS, TEMPLATE_KEY, to_tokenizer
 from lexigraft_formats.gguf.stripping import NAME_KEY, TELLING_WORDS, stripped
-from lexigraft_formats.merges import (
-    building_ranks,
-    first_conflict,
-    merge_ranks,
-    merges_of_scores,
-    tie_losses,
-    unranked_options,
-)
+from lexigraft_formats.merges import building_ranks, first_conflict, merge_ranks, merges_of_scores, tie_losses
 from lexigraft_formats.sentencepiece.pipeline import SPACE, Recognized
 from lexigraft_formats.sentencepiece.reading import BYTE_PIECES
 from lexigraft_formats.sentencepiece.schema import NormalizerSpec, PieceType
@@ -50,32 +34,32 @@ _RARE_TEXT = {
 
 def to_metadata(tokenizer: Tokenizer, target: str | PathLike[str], lossy: bool) -> Json:
     """Refuse what makes llama.cpp give other ids to ordinary text, and warn of what does so only to rare text."""
-    export = _Export(tokenizer.replace(truncation=None, padding=None), target)
-    export.add_roles()
-    if export.model["type"] == "WordPiece":
-        export.add_word_piece()
+    builder = _MetadataBuilder(tokenizer.replace(truncation=None, padding=None), target)
+    builder.add_roles()
+    if builder.model["type"] == "WordPiece":
+        builder.add_word_piece()
     elif tokenizer.respelling is not None:
-        export.add_byte_level_bpe()
+        builder.add_byte_level_bpe()
     else:
-        export.add_sentencepiece()
-    tokens: list[str] = export.keys["tokens"]
+        builder.add_sentencepiece()
+    tokens: list[str] = builder.keys["tokens"]
     if repeated := [token for token, count in Counter(tokens).items() if count > 1]:
-        raise refusal(target, _NAME, f"two tokens that are both written as {listed(repeated)}")
-    report_losses(target, _NAME, export.losses, lossy)
-    if export.rare:
-        warn(f"{target}: llama.cpp may give other ids to {'; to '.join(export.rare)}")
-    return export.metadata() | _chat_templates(tokenizer.settings.get("chat_template"))
+        raise builder.export.refusal(f"two tokens that are both written as {listed(repeated)}")
+    builder.export.report_losses(builder.losses, lossy)
+    if builder.rare:
+        warn(f"{target}: llama.cpp may give other ids to {'; to '.join(builder.rare)}")
+    return builder.metadata() | _chat_templates(tokenizer.settings.get("chat_template"))
 
 
-class _Export:
+class _MetadataBuilder:
     def __init__(self, tokenizer: Tokenizer, target: str | PathLike[str]) -> None:
         self.tokenizer, self.target = tokenizer, target
-        self.model = model_of(tokenizer, ["BPE", "Unigram", "WordPiece"], target, _NAME)
-        if self.model["type"] == "BPE" and (unranked := unranked_options(self.model)):
-            raise refusal(target, _NAME, f"the model's {' and '.join(unranked)}")
+        self.export = Export(tokenizer, target, _NAME)
+        self.model = self.export.model(["BPE", "Unigram", "WordPiece"])
+        self.export.check_plain_merges(self.model)
         self.normalizers, self.pre_tokenizers = steps_of(tokenizer, "normalizer"), steps_of(tokenizer, "pre_tokenizer")
 
-        found, added = tokens_in_order(tokenizer, target, _NAME), tokenizer.added_tokens
+        found, added = self.export.tokens_in_order(), tokenizer.added_tokens
         # An empty token, which Whisper has, is never produced, so it can be left out like an id without a token.
         # So is one with a NUL, which InternLM has, since llama.cpp takes that for the end of its text.
         self.left_out = {token for token in found if token and "\0" in token}
@@ -132,18 +116,18 @@ class _Export:
     def _add_unknown_token(self) -> None:
         unk = self.model.get("unk_token") if self.model.get("unk_id") is None else self.tokens[self.model["unk_id"]]
         if unk not in self.tokens:
-            raise refusal(self.target, _NAME, "a model that has no unknown token")
+            raise self.export.refusal("a model that has no unknown token")
         self.keys[ROLE_KEYS["unk"]] = at = self.tokens.index(unk)
         self.types[at] = PieceType.UNKNOWN
 
     def add_byte_level_bpe(self) -> None:
         if self.model["type"] != "BPE":
-            raise refusal(self.target, _NAME, f"a byte-level {self.model['type']} model")
+            raise self.export.refusal(f"a byte-level {self.model['type']} model")
         ranks, ignores = merge_ranks(self.model), bool(self.model.get("ignore_merges"))
         if not ranks:
-            raise refusal(self.target, _NAME, "a BPE model without merges")
+            raise self.export.refusal("a BPE model without merges")
         if not (candidates := matching(self.pre_tokenizers)):
-            raise refusal(self.target, _NAME, self._missing_pre_tokenizer())
+            raise self.export.refusal(self._missing_pre_tokenizer())
         alphabet = Alphabet(self.tokenizer.registry)
         pre = min(candidates, key=lambda pre: (pre.is_recent, pre.ignore_merges != ignores))
         if pre.ignore_merges != ignores:
@@ -188,7 +172,7 @@ class _Export:
         steps = [step for step in self.pre_tokenizers if not (cuts_at_lines and step == CUT_AT_LINES)]
         pipeline = Recognized(self.normalizers, steps)
         if not pipeline.writes_spaces:
-            raise refusal(self.target, _NAME, f"a {self.model['type']} model with neither bytes nor {SPACE} for spaces")
+            raise self.export.refusal(f"a {self.model['type']} model with neither bytes nor {SPACE} for spaces")
         self._add_unknown_token()
         spec = pipeline.spec
         self.keys["add_space_prefix"] = spec.add_dummy_prefix
@@ -297,7 +281,7 @@ class _Export:
         self._add_unknown_token()
         prefix = self.model["continuing_subword_prefix"]
         if not prefix:
-            raise refusal(self.target, _NAME, "a WordPiece model without a continuing_subword_prefix")
+            raise self.export.refusal("a WordPiece model without a continuing_subword_prefix")
 
         def respelled(token: str, kind: PieceType) -> str:
             if kind != PieceType.NORMAL:

@@ -11,7 +11,8 @@ import msgspec
 
 from lexigraft import AddedToken, FileError, InvalidValueError, Registry, Tokenizer
 from lexigraft.plugin import limits, listed, quoted, warn
-from lexigraft_formats.documents import placeholder, tokens_in_order
+from lexigraft_formats.documents import placeholder
+from lexigraft_formats.exporting import Export
 from lexigraft_formats.sentencepiece.format import read_proto
 from lexigraft_formats.sentencepiece.reading import to_tokenizer
 from lexigraft_formats.sentencepiece.schema import MODEL_TYPES, ModelProto, PieceProto, PieceType
@@ -126,6 +127,6 @@ def _write(tokenizer: Tokenizer, model_file: Path, id_limit: int) -> None:
     with warnings.catch_warnings(action="ignore"):  # they are about the model's own ids, which are not used
         proto = to_proto(tokenizer.with_tokens(matched), model_file.name, lossy=False)
     model_file.write_bytes(proto.serialize())
-    tokens = tokens_in_order(tokenizer, "vocab.json", "vocab.json")[:id_limit]
+    tokens = Export(tokenizer, "vocab.json", "vocab.json").tokens_in_order()[:id_limit]
     ids = {token or placeholder(at): at for at, token in enumerate(tokens)}
     model_file.with_name("vocab.json").write_bytes(msgspec.json.format(msgspec.json.encode(ids)) + b"\n")

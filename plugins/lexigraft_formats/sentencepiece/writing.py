@@ -7,17 +7,9 @@ import attrs
 
 from lexigraft import Tokenizer
 from lexigraft.plugin import listed, quoted
-from lexigraft_formats.documents import (
-    Json,
-    matching_rules,
-    model_of,
-    placeholder,
-    refusal,
-    report_losses,
-    steps_of,
-    tokens_in_order,
-)
-from lexigraft_formats.merges import building_ranks, first_conflict, merge_ranks, merges_of_scores, unranked_options
+from lexigraft_formats.documents import Json, placeholder, steps_of
+from lexigraft_formats.exporting import Export, matching_rules
+from lexigraft_formats.merges import building_ranks, first_conflict, merge_ranks, merges_of_scores
 from lexigraft_formats.sentencepiece.pipeline import SPACE, Recognized
 from lexigraft_formats.sentencepiece.reading import BYTE_PIECES, crosses_byte_names, symbol_score, to_tokenizer
 from lexigraft_formats.sentencepiece.rules import Rules
@@ -38,15 +30,15 @@ _PROBES = {
 
 
 def to_proto(tokenizer: Tokenizer, target: str | PathLike[str], lossy: bool) -> ModelProto:
-    model = model_of(tokenizer, ["BPE", "Unigram"], target, _NAME)
+    export = Export(tokenizer, target, _NAME)
+    model = export.model(["BPE", "Unigram"])
     if tokenizer.respelling is not None:
-        raise refusal(target, _NAME, "a byte-level model")
-    if unranked := unranked_options(model):
-        raise refusal(target, _NAME, f"the model's {' and '.join(unranked)}")
+        raise export.refusal("a byte-level model")
+    export.check_plain_merges(model)
     pipeline = Recognized(steps_of(tokenizer, "normalizer"), steps_of(tokenizer, "pre_tokenizer"))
     if not pipeline.writes_spaces:
-        raise refusal(target, _NAME, f"a pipeline that does not write spaces as {SPACE}")
-    types = _piece_types(tokenizer, model, pipeline, target)
+        raise export.refusal(f"a pipeline that does not write spaces as {SPACE}")
+    types = _piece_types(export, model, pipeline)
     normal = [text for text, kind in types.items() if kind == PieceType.NORMAL]
 
     losses = list(pipeline.losses)
@@ -72,23 +64,21 @@ def to_proto(tokenizer: Tokenizer, target: str | PathLike[str], lossy: bool) -> 
 
     ours, theirs = tokenizer.replace(truncation=None, padding=None), to_tokenizer(proto, target, tokenizer.registry)
     losses += [f"this pipeline's treatment of {what}" for what in _differences(ours, theirs, _PROBES)]
-    report_losses(target, _NAME, losses, lossy)
+    export.report_losses(losses, lossy)
     return proto
 
 
-def _piece_types(
-    tokenizer: Tokenizer, model: Json, pipeline: Recognized, target: str | PathLike[str]
-) -> dict[str, PieceType]:
+def _piece_types(export: Export, model: Json, pipeline: Recognized) -> dict[str, PieceType]:
     """Return every piece, in order of id."""
-    tokens, added = tokens_in_order(tokenizer, target, _NAME), tokenizer.added_tokens
+    tokens, added = export.tokens_in_order(), export.tokenizer.added_tokens
     unk = model.get("unk_token") if model.get("unk_id") is None else tokens[model["unk_id"]]
     if unk is None or unk not in tokens:
-        raise refusal(target, _NAME, "a model that has no unknown token")
+        raise export.refusal("a model that has no unknown token")
     if broken := [token for token in tokens if token is not None and (not token or "\0" in token)]:
-        raise refusal(target, _NAME, f"the tokens {listed(broken)}")
+        raise export.refusal(f"the tokens {listed(broken)}")
     byte_pieces = BYTE_PIECES if model.get("byte_fallback") else frozenset()
     if missing := sorted(byte_pieces.difference(tokens)):
-        raise refusal(target, _NAME, f"byte_fallback without the tokens {listed(missing)}")
+        raise export.refusal(f"byte_fallback without the tokens {listed(missing)}")
 
     symbols = pipeline.symbols
     if model["type"] == "Unigram":  # there a symbol shows only by its score, unless the rules would have changed it
