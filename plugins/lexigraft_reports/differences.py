@@ -1,6 +1,7 @@
 """Running two tokenizers over the same texts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Final
 
 import numpy as np
@@ -34,13 +35,16 @@ def find_differences(
     quotes: list[Example] = []
     files = []
     with progress_bar("Comparing", enabled=show_progress, unit="B") as advance:
-        for name, file in texts.by_file() if isinstance(texts, Corpus) else [("the texts", texts)]:
+        for name, file in texts.running_text().by_file() if isinstance(texts, Corpus) else [("the texts", texts)]:
             figures = np.zeros(5, dtype=np.int64)
             for _, batch in batches(file, BATCH_CHARS):
                 (old_ids, old_lengths), (new_ids, new_lengths) = before.add(batch, name), after.add(batch, name)
                 rows = _changed_rows(renumbered[old_ids], old_lengths, new_ids, new_lengths)
-                for row in rows[: examples - len(quotes)].tolist():
-                    quotes.append(_example(documents + row, batch[row], before.tokenizer, after.tokenizer))
+                pair = before.tokenizer, after.tokenizer
+                changed = ((row, text) for row in rows.tolist() for text in _changed_lines(batch[row], *pair))
+                quotes += [
+                    _example(documents + row, text, *pair) for row, text in islice(changed, examples - len(quotes))
+                ]
                 batch_size = len("".join(batch).encode())
                 figures += (len(batch), batch_size, len(rows), len(old_ids), len(new_ids))
                 documents, size = documents + len(batch), size + batch_size
@@ -106,6 +110,18 @@ def _changed_rows(
     changed = ~alike
     changed[np.searchsorted(np.cumsum(old_lengths * alike), differing, side="right")] = True
     return np.flatnonzero(changed)
+
+
+def _changed_lines(text: str, old: Tokenizer, new: Tokenizer) -> Iterator[str]:
+    """The lines of a changed document that show a change, so that one file can give many examples; else all of it."""
+
+    def differs(line: str) -> bool:
+        one, other = (each.encode_batch([line], add_special_tokens=False, seed=0).flat_ids for each in (old, new))
+        return list(map(old.id_to_token, one.tolist())) != list(map(new.id_to_token, other.tolist()))
+
+    lines = filter(differs, text.split("\n"))
+    yield next(lines, text)
+    yield from lines
 
 
 def _example(document: int, text: str, old: Tokenizer, new: Tokenizer) -> Example:

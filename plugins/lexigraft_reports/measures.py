@@ -8,7 +8,7 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from lexigraft import InvalidTypeError, InvalidValueError, Tokenizer
+from lexigraft import Corpus, InvalidTypeError, InvalidValueError, Tokenizer
 from lexigraft.plugin import batches, check_text, check_texts, progress_bar, quoted
 from lexigraft_reports.display import readable, storable
 from lexigraft_reports.evaluation import Evaluation, Measures, Sample
@@ -113,7 +113,9 @@ def _measure(
 
 def _batches(corpus: str, texts: Iterable[str]) -> Iterator[list[str]]:
     try:
-        yield from (batch for _, batch in batches(texts, BATCH_CHARS))
+        yield from (
+            batch for _, batch in batches(texts.running_text() if isinstance(texts, Corpus) else texts, BATCH_CHARS)
+        )
     except InvalidTypeError as error:
         raise InvalidTypeError(f"evaluate: the corpus {quoted(corpus)}: {error}") from None
 

@@ -63,7 +63,7 @@ class WordCounts(Mapping[str, int]):
                     f"word counts map a str to a number from 0 to 2**63 - 1, not {word!r:.60} to {count!r:.60}; "
                     'of a table of texts, pass one column, as in table["text"]'
                 )
-            if not word.isascii() and any("\ud800" <= char <= "\udfff" for char in word):
+            if not word.isprintable() and any("\ud800" <= char <= "\udfff" for char in word):
                 raise InvalidValueError(f"the word {quoted(word)} has a lone surrogate")
         self._counts = {word: operator.index(n) for word, n in sorted((counts or {}).items()) if word and n}
         self.dropped_up_to = dropped_up_to

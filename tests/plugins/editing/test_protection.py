@@ -86,3 +86,10 @@ def test_a_chat_is_written_in_the_template():
     tok = tok.replace(settings={"chat_template": named})
     assert render_chat(tok, chat, add_generation_prompt=True) == HEADER
     assert render_chat(tok, chat, [{"name": "<é>"}]) == '[{"name": "<é>"}]<|endoftext|>False'
+
+
+def test_a_file_to_keep_is_kept_whole_and_line_by_line(tmp_path):
+    (tmp_path / "kept.txt").write_text(text := "sea):\n\n    shore\n")
+    old = learned("llama3", *ENGLISH, ":\n\n")
+    new = lexigraft.extend(old, [text, "sea):", "vaikne"] * 3, 3, keep=lexigraft.Corpus(tmp_path))
+    assert [tokens(new, each) for each in (text, "sea):")] == [tokens(old, each) for each in (text, "sea):")]

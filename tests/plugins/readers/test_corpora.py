@@ -542,3 +542,9 @@ def test_a_plugin_adds_a_reader(read):
     data = gzip.compress(b"a\nb\n%\nc\xff\n%\nd")
     assert read("a.fortunes.gz", data, registry=Registry([Plugin()]), errors="skip") == ["a\nb", "d"]
     assert read("a.md", "a\nb", registry=Registry([Plugin()])) == ["a\nb"]
+
+
+def test_a_delta_table_is_refused_since_it_may_hold_deleted_rows(tmp_path):
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(FileError, match="this is a Delta table"):
+        Corpus(tmp_path)

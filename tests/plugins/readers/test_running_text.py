@@ -65,3 +65,11 @@ def test_a_bad_byte_costs_only_its_line(tmp_path, monkeypatch):
     assert "".join(Corpus(path, errors="skip").running_text()) == "first\nsecond\nlast"
     with pytest.raises(FileError, match="line 3: byte 0xE9"):
         list(Corpus(path).running_text())
+
+
+def test_a_file_is_judged_with_its_line_breaks():
+    old, new = (lexigraft.retrain(Tokenizer.preset("gpt2"), [SOURCE], vocab_size=size) for size in (300, 400))
+    comparison = lexigraft.compare(old, new, Corpus(argparse.__file__), examples=3)
+    [row] = lexigraft.evaluate({"old": old}, {"code": Corpus(argparse.__file__)}).rows
+    assert comparison.old.tokens == row.tokens == len(old.encode(SOURCE).ids)
+    assert len({example.text for example in comparison.examples}) == 3

@@ -8,7 +8,7 @@ from commands import ESTONIAN, as_reference, base_json, command, succeed, write
 
 def test_compare_prints_a_table_or_json_and_saves_reports(folder):
     succeed("extend", "base.json", "estonian.txt", "--new-tokens", 20, "-o", "new.json")
-    old, new = (sum(len(as_reference(name).encode(text)) for text in ESTONIAN) for name in ("base.json", "new.json"))
+    old, new = (len(as_reference(name).encode("\n".join([*ESTONIAN, ""]))) for name in ("base.json", "new.json"))
     table = succeed("compare", "base.json", "new.json", "estonian.txt", "-o", "r.html", "-o", "r.txt").out
     assert f"Tokens in the texts {old} {new} {new - old}" in " ".join(table.split())
     assert (folder / "r.txt").read_text(encoding="utf-8") == table
@@ -19,7 +19,7 @@ def test_compare_prints_a_table_or_json_and_saves_reports(folder):
 
 def test_evaluate_gives_a_row_for_each_pair_as_a_command_and_as_a_step(folder):
     succeed("extend", "base.json", "estonian.txt", "--new-tokens", 20, "-o", "new.json")
-    tokens = [sum(len(as_reference(name).encode(text)) for text in ESTONIAN) for name in ("base.json", "new.json")]
+    tokens = [len(as_reference(name).encode("\n".join([*ESTONIAN, ""]))) for name in ("base.json", "new.json")]
     call = ("evaluate", "--tokenizers", "base.json", "new.json", "--corpus", "english.txt", "estonian.txt")
     assert succeed(*call, "-o", "r.txt", "-o", "r.csv").out == (folder / "r.txt").read_text(encoding="utf-8")
     assert (printed := succeed(*call, "--csv").out) == (folder / "r.csv").read_text(encoding="utf-8")
