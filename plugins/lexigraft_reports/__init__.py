@@ -25,7 +25,7 @@ else:
     )
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = ("lexigraft_formats", "lexigraft_readers")
+LEXIGRAFT_REQUIRES = ("lexigraft_formats", "lexigraft_readers", "lexigraft_transformers")
 
 __all__ = [
     "Entry",

@@ -9,7 +9,7 @@ from attrs import frozen
 from lexigraft.plugin import counted
 from lexigraft_reports.display import visible
 
-Kind = Literal["file", "shared id", "model", "unreachable", "role", "post-processor", "padding", "weights"]
+Kind = Literal["file", "shared id", "model", "unreachable", "role", "post-processor", "padding", "weights", "untrained"]
 
 
 @frozen

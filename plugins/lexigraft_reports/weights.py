@@ -8,7 +8,7 @@ from typing import Any, Final
 
 import msgspec
 
-from lexigraft import FileError, MissingFileError, Tokenizer
+from lexigraft import FileError, LexigraftError, MissingFileError, Tokenizer
 from lexigraft.plugin import counted, decode_json, listed, quoted, read_text
 from lexigraft_reports.findings import Finding
 
@@ -50,6 +50,30 @@ def misfits(tokenizer: Tokenizer, folder: str | PathLike[str]) -> Iterator[tuple
     if eos and config.eos_token_id is not None and (eos_id := tokenizer.token_to_id(eos)) not in ends:
         message = f"config.json has eos_token_id {config.eos_token_id}, but the eos token {quoted(eos)} is {eos_id}"
         yield False, Finding("weights", message, (eos,))
+    if rows:
+        yield from _untrained(tokenizer, folder)
+
+
+def _untrained(tokenizer: Tokenizer, folder: Path) -> Iterator[tuple[bool, Finding]]:
+    """Most models have such rows, so they are notes. Padding needs no trained row."""
+    from lexigraft_transformers import untrained_tokens
+
+    try:
+        tokens = untrained_tokens(folder, registry=tokenizer.registry)
+    except LexigraftError:  # such as quantized embeddings; a misfit has been named above
+        return
+    roles, template = tokenizer.roles, str(tokenizer.settings.get("chat_template") or "")
+    tokens = [token for token in tokens if token != roles.get("pad") or token == roles.get("eos")]
+    if tokens:
+        message = f"{counted(len(tokens), 'token')} with a row that training never met, or hardly: {listed(tokens)}"
+        yield False, Finding("untrained", message, tuple(tokens))
+    added = tokenizer.added_vocabulary.ids
+    if used := [token for token in tokens if token in added and (token in template or token == roles.get("eos"))]:
+        message = (
+            f"the model never learned {listed(used)}, although chats or the end of a text need that; "
+            "`lexigraft graft --like` starts such a row from other text"
+        )
+        yield False, Finding("untrained", message, tuple(used))
 
 
 def _size_misfits(tokenizer: Tokenizer, rows: int, statement: str) -> Iterator[tuple[bool, Finding]]:

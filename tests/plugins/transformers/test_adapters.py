@@ -9,7 +9,8 @@ import lexigraft
 from commands import succeed
 from graft_support import FOREIGN_TEXTS, TEXTS, small_gpt2, special
 from lexigraft import FileError, InvalidValueError
-from lexigraft_transformers import graft
+from lexigraft_transformers import adapt, graft, graft_model
+from manual.examples import examples_in, todays_pages
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -96,6 +97,42 @@ def test_an_adapter_beside_the_weights_stays_with_them(tmp_path, models, kind):
     assert_same(before, peft.AutoPeftModelForCausalLM.from_pretrained(tmp_path / "new"))
     if kind != "tokens of two tables":
         assert_same(load(base), load(tmp_path / "new"))
+
+
+@pytest.mark.slow
+def test_adapt_keeps_an_adapter_beside_the_weights(tmp_path, models):
+    base = shutil.copytree(models[False][0], tmp_path / "base")
+    before = train(load(base), base)
+    adapt(base, FOREIGN_TEXTS, tmp_path / "new", 10, tokens=300, show_progress=False)
+    new = lexigraft.load(tmp_path / "new")
+    torch.testing.assert_close(logits(load(tmp_path / "new"), new), logits(before, OLD), atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_the_manuals_fine_tuning_trains_the_new_rows_and_no_others(tmp_path, models, monkeypatch, tied):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(models[tied][1], "grafted")
+    (tmp_path / "estonian.txt").write_text("\n".join(FOREIGN_TEXTS), "utf-8")
+    (code,) = (code for _, code in examples_in(todays_pages()["docs/how-to/fine-tune.md"]) if "LoraConfig" in code)
+    exec(code, page := {})
+    before, after = load("grafted"), load("tuned")
+    for table in ("get_input_embeddings", "get_output_embeddings"):
+        moved = (getattr(before, table)().weight != getattr(after, table)().weight).any(1).nonzero().flatten().tolist()
+        assert set() < set(moved) <= set(page["new_ids"])
+    torch.testing.assert_close(logits(after, NEW, NEW.get_vocab()), logits(page["model"], NEW, NEW.get_vocab()))
+
+
+def test_a_model_in_memory_gets_the_rows_that_its_folder_gets(tmp_path, models):
+    model, base = load(models[False][0]).to(torch.bfloat16), shutil.copytree(models[False][0], tmp_path / "base")
+    for table in (model.get_input_embeddings(), model.lm_head):
+        table.weight.data[330] = 0
+    model.save_pretrained(base)
+    new = lexigraft.rename(NEW, {"<|user|>": "<|human|>"}).with_tokens(["<|eot|>"])
+    options = {"like": {"<|eot|>": "<|endoftext|>"}, "donor": models[True][1]}
+    graft(base, new, tmp_path / "new", verify=True, **options)
+    graft_model(model, OLD, new, **options)
+    assert model.lm_head.weight[new.token_to_id("<|human|>")].any()
+    torch.testing.assert_close(load(tmp_path / "new").state_dict(), model.state_dict())
 
 
 def test_a_new_token_keeps_the_row_of_the_adapted_model_with_the_change_of_its_parts(tmp_path, models):

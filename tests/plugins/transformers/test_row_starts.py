@@ -9,7 +9,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import lexigraft
-from commands import succeed, write
+from commands import command, succeed, write
 from graft_support import FOREIGN_TEXTS, small_gpt2, special
 from lexigraft import FileError, InvalidValueError
 from lexigraft_transformers import graft, untrained_tokens
@@ -105,6 +105,14 @@ def test_copies_of_a_trained_row_are_trained(tmp_path):
     rows = random(334, 0)
     rows[ids(*RESERVED)] = rows[0]
     assert untrained_tokens(save(tmp_path, {INPUT: rows})) == []
+
+
+def test_check_names_untrained_tokens_and_those_that_chats_need(tmp_path):
+    save(tmp_path, weights("zero"), tokenizer().replace(settings={"chat_template": TEMPLATE}))
+    notes = json.loads(command("check", tmp_path, "--json").out)["notes"]
+    everything, needed = (note["tokens"] for note in notes if note["kind"] == "untrained")
+    assert sorted(everything) == sorted(unseen())
+    assert needed == ["<|start|>", "<|stop|>"]
 
 
 def test_no_new_row_is_made_of_an_untrained_one(tmp_path):
