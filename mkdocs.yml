@@ -18,6 +18,8 @@ nav:
       - how-to/judge-a-vocabulary.md
       - how-to/run-a-study.md
       - how-to/graft-embeddings.md
+      - how-to/start-rows.md
+      - how-to/fine-tune.md
       - how-to/run-in-llama-cpp.md
       - how-to/train.md
       - how-to/scale.md

@@ -6,8 +6,8 @@ from lexigraft import Registry, default_registry
 from lexigraft.plugin import checked
 from lexigraft_formats import model_folder
 from lexigraft_transformers.correspondence import Vocabulary
+from lexigraft_transformers.grafting.loaders import read_as_class
 from lexigraft_transformers.grafting.stored import StoredWeights
-from lexigraft_transformers.grafting.tokenizers import own_tokenizer
 from lexigraft_transformers.grafting.untrained_rows import embedding_tables, find_untrained
 
 
@@ -30,7 +30,7 @@ def untrained_tokens(
     """
     folder = model_folder(model_name, revision=revision, subfolder=subfolder)
     stored = StoredWeights(folder.path, folder)
-    vocabulary = Vocabulary(own_tokenizer(stored.root, registry or default_registry()))
+    vocabulary = Vocabulary(read_as_class(stored.root, registry or default_registry())[0])
     found = find_untrained(vocabulary, embedding_tables(stored.tables(vocabulary), stored.shapes), stored.rows)
     ranked = sorted((distance, at) for side in found.values() for at, distance in side.distances.items())
     return list(dict.fromkeys(vocabulary.tokens[at] for _, at in ranked if at in vocabulary.tokens))

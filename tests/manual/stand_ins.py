@@ -54,6 +54,14 @@ def distilgpt2(reader):
     on_the_hub(reader, "distilbert/distilgpt2", small_gpt2(), "GPT2LMHeadModel", n_embd=16, n_layer=1, n_head=1)
 
 
+def lora_of_smollm2(reader):
+    peft, transformers = pytest.importorskip("peft"), pytest.importorskip("transformers")
+    (folder,) = (reader.home / "hub").glob("*SmolLM2*/snapshots/*")
+    config = peft.LoraConfig(task_type="CAUSAL_LM", target_modules=["q_proj"], init_lora_weights=False)
+    model = peft.get_peft_model(transformers.AutoModelForCausalLM.from_pretrained(folder), config)
+    model.save_pretrained(reader.folder / "my-lora")
+
+
 def gpt2(reader):
     on_the_hub(reader, "openai-community/gpt2", small_gpt2())
 
@@ -145,7 +153,8 @@ STAND_INS = [
     ("japanese-bert", japanese_bert),
     *((name, partial(corpus_file, name)) for name in ("french.txt", "french.jsonl", "estonian.txt", "corpus.jsonl")),
     (r'from_file\("tokenizer.json"\)|benchmark.py tokenizer.json', tokenizer_file),
-    ("Instruct extended.json", extended_smollm2),
+    (r"Instruct\W+extended\.json", extended_smollm2),
+    ("graft my-lora/", lora_of_smollm2),
     (" docs/examples| tests/benchmark", clone),
     ("run study.toml", studies),
     ("^pip install", pip),

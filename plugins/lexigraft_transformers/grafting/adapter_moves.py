@@ -9,7 +9,6 @@ from typing import Final
 
 import numpy as np
 
-import lexigraft
 from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
 from lexigraft.plugin import counted, listed
 from lexigraft_formats import ModelFolder, model_folder
@@ -17,6 +16,7 @@ from lexigraft_transformers.correspondence import Correspondence, Vocabulary
 from lexigraft_transformers.grafting import folders
 from lexigraft_transformers.grafting.adapter_proof import NoProof, prove_adapter
 from lexigraft_transformers.grafting.adapters import CONFIG, Adapter, Target, has_adapter
+from lexigraft_transformers.grafting.inheritance import with_new_names
 from lexigraft_transformers.grafting.report import NEW_IDS, GraftReport, write_new_ids
 from lexigraft_transformers.grafting.rows import as_floats
 from lexigraft_transformers.grafting.stored import StoredWeights
@@ -115,9 +115,7 @@ def _with_tokens_of_adapter(new: Tokenizer, old: Tokenizer, of_base: Tokenizer |
     settings = dict(new.settings)
     template = old.settings.get("chat_template")
     if template and (of_base is None or template != of_base.settings.get("chat_template")):
-        settings["chat_template"] = (
-            lexigraft.rename(old, tokens.renamed).settings["chat_template"] if tokens.renamed else template
-        )
+        settings |= with_new_names({"chat_template": template}, old, tokens.renamed)
     return new.replace(settings=settings).with_roles(**roles)
 
 

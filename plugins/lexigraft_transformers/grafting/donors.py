@@ -15,10 +15,10 @@ from lexigraft import FileError
 from lexigraft_formats import model_folder
 from lexigraft_transformers.correspondence import Correspondence, Vocabulary
 from lexigraft_transformers.grafting.initializers import Side
+from lexigraft_transformers.grafting.loaders import read_as_class
 from lexigraft_transformers.grafting.pursuit import sparse_sums
 from lexigraft_transformers.grafting.rows import as_floats
 from lexigraft_transformers.grafting.stored import StoredWeights
-from lexigraft_transformers.grafting.tokenizers import own_tokenizer
 from lexigraft_transformers.grafting.untrained_rows import embedding_tables, find_untrained
 
 
@@ -28,7 +28,7 @@ class Donor:
     def __init__(self, model: str | PathLike[str], tokens: Correspondence) -> None:
         folder = model_folder(model)
         self._stored = stored = StoredWeights(folder.path, folder)
-        own = Vocabulary(own_tokenizer(stored.root, tokens.new.tokenizer.registry))
+        own = Vocabulary(read_as_class(stored.root, tokens.new.tokenizer.registry)[0])
         self.tables = embedding_tables(stored.tables(own), stored.shapes)
         if not self.tables:
             raise FileError(f"{folder}: the donor has no embeddings with a row for each token")

@@ -5,6 +5,7 @@ A table is a numpy array or a torch tensor. numpy has no bfloat16, so an array o
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
+from functools import cache
 from typing import Any, Final
 
 import attrs
@@ -40,7 +41,10 @@ class Starts:
     sums: Mapping[int, tuple[NDArray[Any], NDArray[Any]]] = attrs.field(factory=dict)
     """Old rows and their weights. The weighted differences from the mean row are added to the mean row."""
     untrained: Set[int] = frozenset()
-    """The old rows of which no new row is made."""
+    """The old rows of which no new row is made. The mean row stands in for such a part.
+
+    Leaving the part out would give a line break and a tab the row of a line break, and a share of its probability.
+    """
 
 
 class RowMap:
@@ -91,25 +95,30 @@ class RowMap:
             return
         by_count: defaultdict[int, list[int]] = defaultdict(list)
         sums = {at: each for at, each in self._starts.sums.items() if at in self.parts and each[0].max() < self._before}
-        for place, ids in self.parts.items():
+        for place, parts in self.parts.items():
             if place not in sums:
-                by_count[len(ids)].append(place)
-        if 0 in by_count or sums:
-            known = np.array(sorted(self._tokens.old.tokens.keys() - self._starts.untrained))
-            known = known[known < self._before]
-            total = sum(widened(rows[known[at : at + BLOCK_ROWS]]).sum(0) for at in range(0, len(known), BLOCK_ROWS))
-            centre = total / len(known)
-            if places := by_count.pop(0, None):
-                yield places, narrowed(centre, rows)
-            for place, (anchors, weights) in sums.items():
-                offset = _weighted(widened(rows[anchors])[None] - centre, weights[None])
-                yield [place], narrowed(centre + offset, rows)
+                by_count[len(parts)].append(place)
+        untrained = self._starts.untrained
+        centre = cache(lambda: self._mean_row(rows))
+        if places := by_count.pop(0, None):
+            yield places, narrowed(centre(), rows)
+        for place, (anchors, weights) in sums.items():
+            yield [place], narrowed(centre() + _weighted(widened(rows[anchors])[None] - centre(), weights[None]), rows)
         for count, members in by_count.items():
             step = max(1, BLOCK_ROWS // count)
             for at in range(0, len(members), step):
                 places = members[at : at + step]
-                parts = widened(rows[np.array([self.parts[place] for place in places])])
+                ids = [self.parts[place] for place in places]
+                parts = widened(rows[np.array(ids)])
+                if (is_untrained := np.array([[part in untrained for part in each] for each in ids])).any():
+                    parts[is_untrained] = centre()
                 yield places, narrowed(self._combine(places, parts), rows)
+
+    def _mean_row(self, rows: Any) -> Any:
+        known = np.array(sorted(self._tokens.old.tokens.keys() - self._starts.untrained))
+        known = known[known < self._before]
+        total = sum(widened(rows[known[at : at + BLOCK_ROWS]]).sum(0) for at in range(0, len(known), BLOCK_ROWS))
+        return total / len(known)
 
     def _combine(self, places: list[int], parts: Any) -> Any:
         if self._initializer is mean:

@@ -14,6 +14,7 @@ from lexigraft import InvalidValueError
 from lexigraft.plugin import counted, listed, near_matches, quoted
 from lexigraft_transformers.correspondence import Correspondence, Vocabulary
 from lexigraft_transformers.grafting.donors import Donor
+from lexigraft_transformers.grafting.inheritance import markers
 from lexigraft_transformers.grafting.initializers import Side
 from lexigraft_transformers.grafting.plan import GraftPlan
 from lexigraft_transformers.grafting.rows import Starts
@@ -85,10 +86,10 @@ def _like(tokens: Correspondence, like: Mapping[str, str], rows: int) -> dict[in
 def _needing_rows(tokens: Correspondence, found: Mapping[Side, Untrained]) -> dict[Side, set[int]]:
     """The new ids of the reserved tokens that are renamed or in the chat template, and have no trained row."""
     old, new = tokens.old, tokens.new
-    in_old_template = _written_by_template(old)
+    in_old_template = {old.ids[name] for name in markers(old.tokenizer)}
     used = {old.ids[name] for name in tokens.renamed}
     if "chat_template" in new.tokenizer.settings:
-        used |= {tokens.kept[at] for at in _written_by_template(new) if at in tokens.kept}
+        used |= {tokens.kept[at] for name in markers(new.tokenizer) if (at := new.ids[name]) in tokens.kept}
     else:
         used |= in_old_template & tokens.moved.keys()
     # A row of zeros is what padding is meant to have, unless that token also ends a text.
@@ -96,28 +97,12 @@ def _needing_rows(tokens: Correspondence, found: Mapping[Side, Untrained]) -> di
     if roles.get("pad") != roles.get("eos"):
         used.discard(tokens.kept.get(new.ids.get(roles.get("pad", ""), -1), -1))
     # A model that was tuned on its template may rely on a row that looks like a random start, as long as it is unique.
-    markers = in_old_template - {old.ids.get(old.tokenizer.roles.get("bos", ""))}
-    is_tuned = any(all(at not in side.untouched for side in found.values()) for at in markers)
+    of_chats = in_old_template - {old.ids.get(old.tokenizer.roles.get("bos", ""))}
+    is_tuned = any(all(at not in side.untouched for side in found.values()) for at in of_chats)
     relied_on = in_old_template - found["input"].blank if is_tuned else set()
     return {
         side: {tokens.moved[at] for at in used & ((rows.untouched - relied_on) | rows.blank)}
         for side, rows in found.items()
-    }
-
-
-def _written_by_template(vocabulary: Vocabulary) -> set[int]:
-    """The ids of the added tokens that a chat template writes, by their names or their roles."""
-    tokenizer = vocabulary.tokenizer
-    if not (template := str(tokenizer.settings.get("chat_template") or "")):
-        return set()
-    by_role = {token for role, token in tokenizer.roles.items() if f"{role}_token" in template}
-    speakers = ("system", "user", "assistant", "tool")  # as in '<|' + role + '|>'
-    return {
-        at
-        for at, token in vocabulary.added.items()
-        if token.content in template
-        or token.content in by_role
-        or any(all(end and end in template for end in token.content.partition(name)[::2]) for name in speakers)
     }
 
 
@@ -131,10 +116,10 @@ class _Speller:
         return self._trained.cover(text)
 
     def respelt(self, ids: Sequence[int]) -> list[int]:
-        """With smaller tokens in place of each untrained one, or without it if there are none."""
-        unknown = self._whole.ids.get(self._whole.tokenizer.roles.get("unk", ""))
-        ids = [at for at in ids if at != unknown or at not in self.untrained]
-        return [part for at in ids for part in (self.spelt(self._whole.text(at)) if at in self.untrained else [at])]
+        """With smaller tokens in place of each untrained one, if there are any. A reserved token's name is no text."""
+        whole = self._whole
+        smaller = {at: self.spelt(whole.text(at)) for at in ids if at in self.untrained and at not in whole.added}
+        return [part for at in ids for part in smaller.get(at) or [at]]
 
     @cached_property
     def _trained(self) -> Vocabulary:

@@ -22,7 +22,8 @@ TEMPLATE = "{% for m in messages %}<|start|>{{ m.content }}<|stop|>{% endfor %}"
 
 @pytest.fixture(autouse=True)
 def _no_torch(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
+    for library in ("torch", "transformers"):
+        monkeypatch.setitem(sys.modules, library, None)
 
 
 @cache
@@ -126,6 +127,14 @@ def test_no_new_row_is_made_of_an_untrained_one(tmp_path):
         results.append(grafted(tmp_path / str(scale), tensors, new)[0][INPUT][-1])
     assert np.array_equal(*results)
     assert not np.allclose(results[0], tensors[INPUT][ids("!")[0]])  # smaller tokens stand in for it
+
+
+def test_the_mean_row_stands_in_for_an_untrained_byte(tmp_path):
+    before = weights("zero")
+    before[INPUT][ids("ĉ")] = 0
+    after, _ = grafted(tmp_path, before, tokenizer().with_tokens(["\n\t"]))
+    mean = before[INPUT][before[INPUT].any(1)].mean(0)
+    assert np.allclose(after[INPUT][-1], (before[INPUT][ids("Ċ")[0]] + mean) / 2, atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", KINDS)
