@@ -57,8 +57,6 @@ class Measures:
 class Sample:
     """One text under each tokenizer."""
 
-    corpus: str | None
-    """Where the text comes from, or None if it was given."""
     text: str
     tokens: Mapping[str, tuple[str, ...]]
     """By the name of the tokenizer, in the letters of the text."""
@@ -130,7 +128,7 @@ class Evaluation:
             parts += [html.heading("Fairness"), html.table(self._fairness())]
             parts.append(html.remark("The Gini coefficient is 0 if a byte of every corpus costs as many tokens."))
         for sample in self.samples:
-            parts.append(html.heading("Sample" if sample.corpus is None else f"Sample of {sample.corpus}"))
+            parts.append(html.heading("Sample"))
             parts.append(html.example(sample.tokens.items()))
         return html.fragment(parts)
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,29 +13,22 @@ from lexigraft_reports.display import readable, storable
 from lexigraft_reports.evaluation import Evaluation, Measures, Sample
 from lexigraft_reports.tally import BATCH_CHARS, Tally
 
-_SAMPLE_CHARS: Final = 160
-
 
 def measure_all(
     tokenizers: Mapping[str, Tokenizer],
     corpora: Mapping[str, Iterable[str]],
-    sample: str | None,
+    sample: str,
     renyi_order: float,
     show_progress: bool,
 ) -> Evaluation:
     _check_arguments(tokenizers, corpora)
-    if sample is not None:
-        check_text(sample)
+    check_text(sample)
     tallies = [Tally(tokenizer, storable(name)) for name, tokenizer in tokenizers.items()]
     rows: list[Measures] = []
-    samples = [] if sample is None else [_sample(tallies, None, sample)]
     with progress_bar("Evaluating", enabled=show_progress, unit="B") as advance:
         for name, texts in corpora.items():
             done = sum(row.bytes for row in rows) // len(tallies)
-            measures, passage = _measure(tallies, storable(name), texts, float(renyi_order), advance, done)
-            rows += measures
-            if sample is None:
-                samples.append(_sample(tallies, storable(name), passage))
+            rows += _measure(tallies, storable(name), texts, float(renyi_order), advance, done)
     inequality = {
         tally.name: gini([row.tokens / row.bytes for row in rows if row.tokenizer == tally.name]) for tally in tallies
     }
@@ -44,7 +36,7 @@ def measure_all(
         rows=tuple(rows),
         gini=inequality if len(corpora) > 1 else {},
         renyi_order=float(renyi_order),
-        samples=tuple(samples),
+        samples=(_sample(tallies, sample),),
     )
 
 
@@ -73,11 +65,10 @@ def _measure(
     renyi_order: float,
     advance: Callable[[int], object],
     done: int,
-) -> tuple[list[Measures], str]:
-    """A row for each tokenizer, and a passage of the corpus. `done` bytes of other corpora have been read before."""
+) -> list[Measures]:
+    """A row for each tokenizer. `done` bytes of other corpora have been read before."""
     documents = size = words = 0
     round_trips = [0] * len(tallies)
-    passage = ""
     for tally in tallies:
         tally.counts[:] = 0
     for batch in _batches(corpus, texts):
@@ -85,11 +76,10 @@ def _measure(
             round_trips[at] += _round_trips(tally.tokenizer, batch, *tally.add(batch, corpus))
         documents, size = documents + len(batch), size + len("".join(batch).encode())
         words += sum(len(text.split()) for text in batch)
-        passage = passage or max(_passages(batch[:100]), key=lambda text: min(len(text), _SAMPLE_CHARS // 2))
         advance(done + size)
     if not size:
         raise InvalidValueError(f"the corpus {quoted(corpus)} has no text to evaluate the tokenizers on")
-    rows = [
+    return [
         Measures(
             tokenizer=tally.name,
             corpus=corpus,
@@ -108,7 +98,6 @@ def _measure(
         )
         for tally, exact in zip(tallies, round_trips, strict=True)
     ]
-    return rows, passage
 
 
 def _batches(corpus: str, texts: Iterable[str]) -> Iterator[list[str]]:
@@ -130,18 +119,11 @@ def _round_trips(tokenizer: Tokenizer, texts: list[str], ids: NDArray[np.uint32]
     return sum(map(str.__eq__, texts, tokenizer.decode_batch(rows, skip_special_tokens=False)))
 
 
-def _passages(texts: Iterable[str]) -> Iterator[str]:
-    """The start of each text, cut after a word if the text has spaces."""
-    for text in map(str.strip, texts):
-        cut = text.rfind(" ", _SAMPLE_CHARS // 2, _SAMPLE_CHARS) if len(text) > _SAMPLE_CHARS else -1
-        yield text[: cut if cut > 0 else _SAMPLE_CHARS]
-
-
-def _sample(tallies: Sequence[Tally], corpus: str | None, text: str) -> Sample:
+def _sample(tallies: Sequence[Tally], text: str) -> Sample:
     def tokens(tokenizer: Tokenizer) -> tuple[str, ...]:
         return tuple(readable(tokenizer, at) for at in tokenizer.encode(text, add_special_tokens=False, seed=0).ids)
 
-    return Sample(corpus, text, {tally.name: tokens(tally.tokenizer) for tally in tallies})
+    return Sample(text, {tally.name: tokens(tally.tokenizer) for tally in tallies})
 
 
 def renyi_efficiency(counts: NDArray[np.int64], vocab_size: int, order: float) -> float:

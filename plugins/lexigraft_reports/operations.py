@@ -23,7 +23,7 @@ def compare(
     new: Tokenizer,
     texts: Iterable[str],
     *,
-    examples: int = 5,
+    examples: int = 0,
     names: Annotated[Sequence[str], Option(role="names")] = ("old", "new"),
     show_progress: bool = False,
 ) -> Comparison:
@@ -34,7 +34,7 @@ def compare(
 
     Args:
         old: The tokenizer to measure against. In a pipeline it is by default the first one that had a vocabulary.
-        examples: How many changed documents to quote, from the first on.
+        examples: How many changed documents to quote, from the first on. A saved report then holds text of the corpus.
         names: What the report calls the two tokenizers.
     """
     from lexigraft_reports.differences import find_differences
@@ -59,7 +59,7 @@ def evaluate(
     Args:
         tokenizers: The tokenizers, each with its name. A pipeline adds its first as "old" and its present as "new".
         corpora: The corpora, each with its name. On the command line, each file, folder or glob is one.
-        sample: The text that the HTML page shows in colour. By default it is a passage of each corpus.
+        sample: The text that the HTML page shows in colour. By default it is a fixed line, not text of a corpus.
         renyi_order: The order of the Rényi entropy. 1 gives Shannon's.
 
     >>> import lexigraft
@@ -70,7 +70,7 @@ def evaluate(
     from lexigraft_reports.measures import measure_all
 
     _check_order(renyi_order)
-    return measure_all(tokenizers, corpora, sample, renyi_order, show_progress)
+    return measure_all(tokenizers, corpora, _SAMPLE if sample is None else sample, renyi_order, show_progress)
 
 
 def _check_order(renyi_order: float) -> None:

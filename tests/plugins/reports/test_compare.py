@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -20,7 +21,7 @@ def bpe(*merges, alphabet="abc"):
 
 def test_the_figures_of_a_case_worked_by_hand():
     new = bpe(("a", "b"), ("b", "c"), ("a", "bc"), ("c", "c"))
-    report = lexigraft.compare(bpe(), new, iter(["ab ab", "ca", "", "abc"]))
+    report = lexigraft.compare(bpe(), new, iter(["ab ab", "ca", "", "abc"]), examples=5)
     assert (report.documents, report.bytes, report.changed_documents, report.changed_share) == (4, 10, 2, 0.5)
     assert (report.old.tokens, report.new.tokens, report.gain) == (9, 6, 0.5)
     assert (report.old.bytes_per_token, report.new.bytes_per_token) == (10 / 9, 10 / 6)
@@ -57,7 +58,7 @@ def test_changed_documents_are_those_whose_tokens_differ(texts):
 def test_an_example_is_the_passage_that_changed_in_the_letters_of_the_text():
     old = Tokenizer.from_str(base_json())
     filler = "the dog " * 200
-    report = lexigraft.compare(old, lexigraft.fold(old, ["üle"]), [f"{filler}üle {filler}"])
+    report = lexigraft.compare(old, lexigraft.fold(old, ["üle"]), [f"{filler}üle {filler}"], examples=1)
     (example,) = report.examples
     assert len(example.text) < 100
     assert "".join(example.new) == example.text
@@ -69,7 +70,9 @@ def test_a_corpus_has_a_row_for_each_file_and_the_report_names_its_subjects(tmp_
     monkeypatch.chdir(tmp_path)
     for name, text in {"a.txt": "ca\nc\n", "b.txt": "ab ab\n", "empty.txt": ""}.items():
         (tmp_path / name).write_text(text)
-    report = lexigraft.compare(bpe(), bpe(("a", "b")), lexigraft.Corpus("*.txt"), names=("one.json", "two.json"))
+    report = lexigraft.compare(
+        bpe(), bpe(("a", "b")), lexigraft.Corpus("*.txt", unit="line"), names=("one.json", "two.json"), examples=1
+    )
     assert [tuple(row.values()) for row in json.loads(report.to_json())["files"]] == [
         ("a.txt", 2, 3, 0, 3, 3, 0.0),
         ("b.txt", 1, 5, 1, 4, 2, 1.0),
@@ -117,3 +120,11 @@ def test_the_curve_is_close_on_real_text(name):
 def test_what_is_not_some_texts_is_refused(texts):
     with pytest.raises(lexigraft.InvalidValueError, match="text"):
         lexigraft.compare(bpe(), bpe(), texts)
+
+
+def test_no_report_quotes_the_corpus_unless_asked():
+    old, texts = Tokenizer.from_str(base_json()), ["an üle of patient 7"]
+    new = lexigraft.fold(old, ["üle"])
+    assert "patient 7" in lexigraft.compare(old, new, texts, examples=1).to_json()
+    for report in (lexigraft.compare(old, new, texts), lexigraft.evaluate({"new": new}, {"notes": texts})):
+        assert "patient 7" not in re.sub(r"<[^>]*>|\|", "", str(report) + report.to_json() + report.to_html())
