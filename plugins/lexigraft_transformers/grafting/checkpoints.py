@@ -150,13 +150,19 @@ class CheckpointGraft:
             raise FileError.from_os_error(error.filename or self._folder, error) from error
 
     def _write_all_but_weights(self, staged: Path, carried: list[Path]) -> tuple[Path, list[str]]:
-        """Returns the folder for the weights, and what the report must say of the tokenizer's files."""
+        """Returns the folder for the weights, and what the report must say of these files."""
         root = staged / self.root.relative_to(self._folder)
         root.mkdir(exist_ok=True)
         for path in carried:
             self._carry(path, staged / path.relative_to(self._folder))
         self._write_configs(root)
-        return root, self._write_tokenizer(root)
+        notes = self._write_tokenizer(root)
+        for path, document in self._companions.items():
+            followed, name = companions.followed(path, document, self.plan), path.relative_to(self._folder)
+            if path in carried and (keys := [key for key in document if followed[key] != document[key]]):
+                folders.write_json(staged / name, followed)
+                notes.append(f"file {quoted(name.as_posix())}: new values of {listed(keys)}")
+        return root, notes
 
     def _find_tables(self) -> list[Table]:
         plan, sizes = self.plan, set(self.plan.sizes.values())
@@ -232,15 +238,10 @@ class CheckpointGraft:
         return Target(os.fspath(target), StoredWeights(root, target), tables, self.plan.tokens, self.plan.restarted)
 
     def _carry(self, path: Path, target: Path) -> None:
-        """A processor's config may name token ids too."""
         target.parent.mkdir(parents=True, exist_ok=True)
         if not (path.is_file() and os.access(path, os.R_OK)):  # such as a link whose target is gone
             raise FileError(f"{path}: it is not a file that can be read, so it cannot be copied")
         shutil.copyfile(path, target)
-        if (document := self._companions.get(path)) and (
-            new := companions.followed(path, document, self.plan)
-        ) != document:
-            folders.write_json(target, new)
 
     def _write_configs(self, root: Path) -> None:
         plan, config = self.plan, companions.renamed(self.plan.config, self.plan)
@@ -248,9 +249,8 @@ class CheckpointGraft:
             configs.set_value(config, key, value)
         folders.write_json(root / "config.json", config)
         is_needed = (root / "generation_config.json").is_file() or plan.silenced
-        generation = companions.renamed(plan.generation, plan) | plan.generation_changes
-        if plan.generation and generation != plan.generation and is_needed:
-            folders.write_json(root / "generation_config.json", generation)
+        if plan.generation and plan.generation_changes and is_needed:
+            folders.write_json(root / "generation_config.json", plan.generation | plan.generation_changes)
 
     def _write_tokenizer(self, root: Path) -> list[str]:
         for name in _FOR_TARGET_TEXTS:
@@ -262,7 +262,8 @@ class CheckpointGraft:
         if unloadable := [note for note in notes if note.startswith("transformers will not load")]:
             raise InvalidValueError(f"the new tokenizer cannot go with a model: {unloadable[0]}")
         folders.write_vocabulary_files(self.tokenizer, self.root, root)
-        return [f"tokenizer: {note}" for note in notes]
+        # Between the pipelines of two models the list of differences is long, and tells the user nothing.
+        return [f"tokenizer: {re.sub(r': it .{200,}(?=[.] The folder)', '', note)}" for note in notes]
 
     def _write_index(self, root: Path, total: int, shapes: dict[str, tuple[int, ...]]) -> None:
         if self._index:

@@ -45,9 +45,9 @@ def named_tokens(old: Tokenizer, documents: list[Json]) -> set[str]:
 
 
 def renamed(document: Json, plan: GraftPlan) -> Json:
-    """A copy of a document, with the new names of the tokens that it spells out, as in `stop_strings`."""
-    followed = with_new_names(_text_of(document), plan.old, plan.tokens.renamed) if plan.tokens.renamed else {}
-    return copy.deepcopy(document | _plain(followed))
+    """A copy of a document, with the new names of the tokens that it spells out, as in `image_token`."""
+    followed = with_new_names(_text_of(document), plan.old, plan.tokens.renamed)
+    return copy.deepcopy(document | dict(followed))
 
 
 def followed(path: Path, document: Json, plan: GraftPlan) -> Json:
@@ -73,10 +73,3 @@ def _dimensions(section: Mapping[str, Any], plan: GraftPlan) -> Iterator[tuple[s
 
 def _text_of(document: Json) -> Json:
     return {key: value for key, value in document.items() if key not in _NOT_TEXT}
-
-
-def _plain(value: Any) -> Any:
-    """A tokenizer's settings are read-only, and JSON is not."""
-    if isinstance(value, Mapping):
-        return {key: _plain(member) for key, member in value.items()}
-    return [_plain(member) for member in value] if isinstance(value, list | tuple) else value

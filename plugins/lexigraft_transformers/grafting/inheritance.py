@@ -129,6 +129,8 @@ def strings_in(value: object) -> Iterator[str]:
 
 def with_new_names(document: Mapping[str, Any], old: Tokenizer, renamed: Mapping[str, str]) -> Mapping[str, Any]:
     """A document that names tokens of `old`, after some were renamed. A template that cannot follow is refused."""
+    if not renamed:
+        return document
     holder = old.replace(settings=document)
     texts = [*strings_in(document), *_template_texts(holder)]
     if not any(name in text for name in renamed for text in texts):

@@ -9,6 +9,7 @@ from typing import Any, Final
 from lexigraft import FileError, LexigraftWarning, Registry, Tokenizer
 from lexigraft.plugin import counted, quoted
 from lexigraft_transformers.grafting.architecture import quietly
+from lexigraft_transformers.grafting.folders import read_json
 from lexigraft_transformers.grafting.sample_texts import CHATS, ids_of
 
 _OWN_CALLS: Final = ("__call__", "src_lang", "_switch_to_target_mode", "get_decoder_prompt_ids")
@@ -21,6 +22,20 @@ def read_as_class(folder: Path, registry: Registry) -> tuple[Tokenizer, list[str
         tokenizer = Tokenizer.from_pretrained(folder, pipeline="class", registry=registry)
     messages = [str(warning.message) for warning in caught or () if warning.category is LexigraftWarning]
     return tokenizer, [message.partition(": ")[2].partition(". The file is followed")[0] for message in messages]
+
+
+def class_in_own_code(folder: Path) -> str | None:
+    """The class that a folder brings for its tokenizer, unless transformers has taken over that type of model."""
+    settings = read_json(folder / "tokenizer_config.json")
+    classes = settings.get("auto_map")
+    if not (classes.get("AutoTokenizer") if isinstance(classes, dict) else classes):
+        return None
+    with suppress(ImportError):
+        from transformers.models.auto.tokenization_auto import MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS
+
+        if str(read_json(folder / "config.json").get("model_type")) in MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS:
+            return None
+    return str(settings.get("tokenizer_class")).removesuffix("Fast")
 
 
 class NotLoadedError(FileError):

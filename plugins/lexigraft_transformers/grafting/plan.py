@@ -14,6 +14,7 @@ from lexigraft.plugin import quoted, warn
 from lexigraft_transformers.correspondence import Correspondence, Vocabulary
 from lexigraft_transformers.grafting import configs
 from lexigraft_transformers.grafting.configs import Json, Key
+from lexigraft_transformers.grafting.inheritance import with_new_names
 from lexigraft_transformers.grafting.initializers import Initializer, Side, find_initializer
 from lexigraft_transformers.grafting.numbering import (
     POOLS_AT_LARGEST_ID_IF_EOS_IS_2,
@@ -205,6 +206,9 @@ class GraftPlan:
         if self._decoder_has_another_vocabulary:
             return {}
         changes = self.moved_ids(self.generation)
+        if stops := self.generation.get("stop_strings"):
+            renamed = with_new_names({"stop_strings": stops}, self.old, self.tokens.renamed)["stop_strings"]
+            changes |= {"stop_strings": renamed} if renamed != stops else {}
         suppressed = changes.get("suppress_tokens", self.generation.get("suppress_tokens")) or []
         if missing := sorted(set(self.silenced) - set(suppressed)):
             changes["suppress_tokens"] = [*suppressed, *missing]

@@ -61,13 +61,13 @@ class TextProof:
         if difference:
             raise InvalidValueError(
                 f"the model would not get the new tokenizer's ids: for such a folder AutoTokenizer takes the class "
-                f"{loaded.name}, which {difference}. Keep the stages of the model's own tokenizer, as extend without "
-                "superwords, fold and prune do"
+                f'{loaded.name}, which {difference}. Start from the model\'s own tokenizer, read with pipeline="class", '
+                "and keep its stages, as fold, prune and extend without superwords do"
             )
         chats = sum(map(bool, loaded.chats()))
         self.checked.append(
             f"AutoTokenizer ({loaded.name}) gives the new tokenizer's ids for every token, "
-            f"{counted(len(texts), 'text')}, a pair of texts and {counted(chats, 'chat')}"
+            f"{counted(len(texts), 'text')}, a pair of texts" + (f" and {counted(chats, 'chat')}" if chats else "")
         )
 
     def _has_other_stages(self, read: Tokenizer) -> bool:

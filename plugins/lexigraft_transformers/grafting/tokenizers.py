@@ -14,7 +14,7 @@ from lexigraft import FileError, InvalidValueError, LexigraftError, Registry, To
 from lexigraft.plugin import counted, listed, warn
 from lexigraft_transformers.correspondence import Vocabulary
 from lexigraft_transformers.grafting.inheritance import descends, frame_of, framed_like
-from lexigraft_transformers.grafting.loaders import Loaded, NotLoadedError, read_as_class
+from lexigraft_transformers.grafting.loaders import Loaded, NotLoadedError, class_in_own_code, read_as_class
 from lexigraft_transformers.grafting.plan import GraftPlan
 from lexigraft_transformers.grafting.sample_texts import ids_of, texts_for
 
@@ -30,6 +30,11 @@ class OwnTokenizer:
     def __init__(self, folder: Path, registry: Registry, name: object = None) -> None:
         self._folder, self._name = folder, name or folder
         self.loaded: Loaded | None = None
+        if (own_class := class_in_own_code(folder)) and own_class not in registry.names("tokenizer_class"):
+            raise self._refusal(
+                f"its class {own_class} is code that came with the model, which we never run. A plugin can supply that "
+                "class. If its files give the right ids without that code, delete auto_map in tokenizer_config.json"
+            )
         try:
             self.loaded = loaded = Loaded(folder)
         except NotLoadedError as error:

@@ -102,6 +102,15 @@ def test_without_transformers_a_class_that_has_code_of_its_own_is_refused(tmp_pa
         graft(source, word_pieces(), tmp_path / "new")
 
 
+def test_a_class_that_came_with_the_model_is_refused_and_not_run(tmp_path):
+    source = base(tmp_path / "old", small_gpt2(), "OwnTokenizer", model_type="llama")
+    write(source / "own.py", "raise SystemExit")
+    own = {"auto_map": {"AutoTokenizer": ["own.OwnTokenizer", None]}}
+    write(source / "tokenizer_config.json", document(source, "tokenizer_config") | own)
+    with pytest.raises(FileError, match="OwnTokenizer is code that came with the model"):
+        graft(source, small_gpt2(), tmp_path / "new")
+
+
 def test_a_chat_model_takes_its_template_markers_and_stops_to_another_tokenizer(tmp_path):
     old, other = chat_model(), other_models(tmp_path)
     source = base(tmp_path / "old", old, eos_token_id=332)
