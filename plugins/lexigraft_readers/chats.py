@@ -103,7 +103,7 @@ def _turns(given: object, number: int) -> Iterator[Message]:
     if not (calls or any(key in given for key in _CONTENT_KEYS)):
         raise InvalidValueError(f"message {number} has no content")
     content = next((message.pop(key) for key in _CONTENT_KEYS if key in message), "")
-    role = _ROLES.get(role.lower(), role.lower())
+    role = _ROLES.get(role := role.strip().lower(), role)
     if role in ("function_call", "tool_call") and not isinstance(_parsed(content), str):
         role, content, calls = "assistant", "", _listed(_parsed(content))
     elif role == "tool" and not (isinstance(content, str) or _has_text_parts(content)):

@@ -73,7 +73,7 @@ def _value(record: Mapping[str, Any], name: str) -> Any:
 
 
 def _messages(value: Any, what: str) -> Any:
-    if not (is_chat(value) or (isinstance(value, list) and not value)):
+    if not (isinstance(value, list | tuple) and all(isinstance(first, Mapping) for first in value[:1])):
         kind = _KINDS.get(type(value), f"a {type(value).__name__}")
         raise InvalidValueError(f"{what} is {kind}, not a string or a list of messages")
     return value
