@@ -100,7 +100,7 @@ def test_smollm2_pruned_extended_and_grafted_generates_in_llama_cpp(llama, sourc
     pytest.importorskip("torch"), pytest.importorskip("transformers")
     name, texts = "HuggingFaceTB/SmolLM2-135M-Instruct", corpus("multilingual")
     old = Tokenizer.from_pretrained(name)
-    new = lexigraft.extend(lexigraft.prune(old, texts, remove=20_000), texts, new_tokens=4000)
+    new = lexigraft.extend(lexigraft.prune(old, texts, remove=20_000), texts, new_tokens=4000, min_frequency=1)
     assert new.id_limit == old.id_limit - 16_000
     new.save_pretrained(tmp_path / "tokenizer")
     succeed("graft", name, tmp_path / "tokenizer", "-o", tmp_path / "grafted")
