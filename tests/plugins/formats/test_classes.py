@@ -212,7 +212,9 @@ def test_a_wild_folder_loads_and_saves_without_a_warning(tmp_path, name, config)
 
 
 def test_whisper_can_still_decode_speech_after_an_extension_and_a_save(tmp_path):
-    ours = lexigraft.extend(Tokenizer.from_pretrained(WILD / "whisper3"), corpus("estonian")[:5], new_tokens=5)
+    ours = lexigraft.extend(
+        Tokenizer.from_pretrained(WILD / "whisper3"), corpus("estonian")[:5], new_tokens=5, min_frequency=1
+    )
     ours.save_pretrained(tmp_path)
     assert auto(tmp_path).get_decoder_prompt_ids(language="et") == auto(WILD / "whisper3").get_decoder_prompt_ids(
         language="et"
