@@ -72,7 +72,7 @@ def test_mistral_has_sentencepieces_ids_before_and_after_an_extension(tmp_path, 
     ours = lexigraft.load(source)
     assert plain_ids(ours, texts) == processor(source).encode(texts)
     for base in (ours, shared_tokenizer("mistral")):
-        extended = lexigraft.extend(base, corpus("estonian")[:40], new_tokens=300)
+        extended = lexigraft.extend(base, corpus("estonian")[:40], new_tokens=300, min_frequency=1)
         lexigraft.export(extended, tmp_path / "more.model")
         assert processor(tmp_path / "more.model").encode(texts) == plain_ids(extended, texts)
 
