@@ -54,7 +54,7 @@ def test_cl100k_has_tiktokens_ids_before_and_after_an_extension(tmp_path, docume
     lexigraft.export(ours, tmp_path / "same.tiktoken")
     assert (tmp_path / "same.tiktoken").read_bytes() == source.read_bytes()
 
-    extended = lexigraft.extend(ours, corpus("estonian")[:40], new_tokens=300)
+    extended = lexigraft.extend(ours, corpus("estonian")[:40], new_tokens=300, min_frequency=1)
     lexigraft.export(extended, tmp_path / "more.tiktoken")
     assert plain_ids(extended, texts) == written(tmp_path / "more.tiktoken").encode_batch(texts, allowed_special="all")
     assert plain_ids(extended, texts) != plain_ids(ours, texts)
