@@ -78,7 +78,9 @@ def test_equal_scores_are_loaded_saved_changed_and_exported(tmp_path, sample, as
         with pytest.warns(LexigraftWarning, match="share a rank"):
             save(tmp_path / name)
         assert lexigraft.load(tmp_path / name).model == ours.model
-    changed = lexigraft.extend(lexigraft.prune(ours, sample[-12:], remove=500), corpus("estonian")[:20], new_tokens=100)
+    changed = lexigraft.extend(
+        lexigraft.prune(ours, sample[-12:], remove=500), corpus("estonian")[:20], new_tokens=100, min_frequency=1
+    )
     for tokenizer in (ours, changed):
         with warnings.catch_warnings(action="ignore", category=LexigraftWarning):
             lexigraft.export(tokenizer, tmp_path / "again.model")
