@@ -181,7 +181,7 @@ def test_real_tokenizers_of_different_kinds_are_matched_by_text():
 @pytest.mark.parametrize("name", ["gpt2", "mistral", "bert", "t5"])
 def test_the_parts_of_an_extensions_tokens_decode_to_their_text(name):
     old = shared_tokenizer(name)
-    new = lexigraft.extend(old, corpus("estonian")[:20], new_tokens=100)
+    new = lexigraft.extend(old, corpus("estonian")[:20], new_tokens=100, min_frequency=1)
     parts, before, after = embedding_map(old, new), reference(name), reference(new)
     assert parts[: old.id_limit] == [[token_id] for token_id in range(old.id_limit)]
     context, unknown = before.encode("a", add_special_tokens=False).ids, old.token_to_id(old.roles.get("unk", ""))
