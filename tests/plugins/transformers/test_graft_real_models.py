@@ -21,7 +21,7 @@ def test_minilm_gives_the_same_embeddings_in_sentence_transformers(tmp_path):
     load = pytest.importorskip("sentence_transformers").SentenceTransformer
     name, estonian = "sentence-transformers/all-MiniLM-L6-v2", corpus("estonian")[:60]
     old = Tokenizer.from_pretrained(name)
-    new = lexigraft.extend(old, estonian, new_tokens=500)
+    new = lexigraft.extend(old, estonian, new_tokens=500, min_frequency=1)
     new.save(tmp_path / "new.json")
     out = succeed("graft", name, tmp_path / "new.json", "-o", tmp_path / "new", "--verify").out
     assert "the tensors fit BertModel" in out
@@ -49,7 +49,7 @@ def spoken(text, path):
 def test_whisper_gives_the_same_transcript_and_times_and_decodes_new_tokens_as_text(tmp_path):
     name = "openai/whisper-tiny"
     old = Tokenizer.from_pretrained(name)
-    new = lexigraft.extend(old, corpus("estonian")[:200], new_tokens=1000)
+    new = lexigraft.extend(old, corpus("estonian")[:200], new_tokens=1000, min_frequency=1)
     report = graft(name, new, tmp_path / "new", verify=True)
     assert report.new_ids == list(range(50257, 51257))
     assert report.tokenizer.token_to_id("<|notimestamps|>") == old.token_to_id("<|notimestamps|>") + 1000
