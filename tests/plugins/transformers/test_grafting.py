@@ -150,7 +150,7 @@ def test_a_checkpoint_that_cannot_be_grafted_leaves_nothing_behind(tmp_path, old
 def test_distilgpt2_keeps_its_logits_and_starts_better_than_with_random_rows(tmp_path):
     name, documents = "distilbert/distilgpt2", corpus("estonian")
     old, base = Tokenizer.from_pretrained(name), transformers.AutoModelForCausalLM.from_pretrained(name)
-    new = lexigraft.extend(old, documents[:60], new_tokens=500)
+    new = lexigraft.extend(old, documents[:60], new_tokens=500, min_frequency=1)
     graft_model(copy.deepcopy(base), old, new).save_pretrained(tmp_path)
     new.save_pretrained(tmp_path)
     model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path)
