@@ -10,8 +10,6 @@ from functools import cache
 from itertools import islice
 from typing import Any, ClassVar, TypeVar
 
-import cloudpickle
-import loky
 from attrs import frozen
 
 from lexigraft import InvalidValueError, LexigraftError
@@ -50,6 +48,9 @@ class ProcessExecutor:
         combine: Callable[[Iterable[R]], R],
         finished: Callable[[P], object],
     ) -> R:
+        import cloudpickle
+        import loky
+
         workers = self.workers or limits.thread_count()
         try:
             job = cloudpickle.dumps(work)

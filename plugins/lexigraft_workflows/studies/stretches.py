@@ -120,7 +120,7 @@ class StretchTaker:
         shared = [path for path, use in outputs.items() if use.is_folder and use.kind == TOKENIZER]
         before = {file: stamp_of(file) for folder in shared for file in files_in(folder)}
         tokenizer = runner.run([(place, step)], progress.tokenizer)
-        files = (file for path in (*outputs, *_undeclared_paths(step)) for file in files_in(path))
+        files = (file for path in [*outputs, *map(str, _undeclared_paths(step))] for file in files_in(path))
         written = progress.written | records.states(file for file in files if before.get(file) != stamp_of(file))
         for folder in new_folders(step for _, step in pipeline.steps[: progress.steps + 1]):
             records.own(folder, written)

@@ -136,7 +136,7 @@ class Study:
         yield from pipeline.corpus_files
         for use in inputs:
             if use.kind == TOKENIZER:
-                yield from filter(os.path.isfile, map(os.fspath, files_of_tokenizer(use.path)))
+                yield from (os.fspath(file) for file in files_of_tokenizer(use.path) if os.path.isfile(file))
             else:
                 yield from files_in(use.path)
 
