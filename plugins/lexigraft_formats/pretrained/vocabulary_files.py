@@ -185,5 +185,5 @@ def _renumbered(proto: ModelProto, config: Config) -> ModelProto:
         pieces = [*control(pad, after=0), *pieces]
     elif known.name in _LIKE_FAIRSEQ:
         last = [*known.tokens, mask] if known.name != "NllbTokenizer" else []  # NLLB's are added tokens
-        pieces = [*control(bos, pad, eos), *pieces[:1], *pieces[3:], *control(*last)]
+        pieces = [*control(bos or config.role_token("cls"), pad, eos), *pieces[:1], *pieces[3:], *control(*last)]
     return attrs.evolve(proto, pieces=pieces)

@@ -41,7 +41,7 @@ def class_and_config(folder: Path) -> tuple[Any, Any]:
 
 
 def _stored_shapes(folder: Path) -> Shapes:
-    shapes = {}
+    shapes: dict[str, tuple[int, ...]] = {}
     for path in folder.glob("model*.safetensors"):
         with suppress(FileError, OSError):  # whoever reads the weights names the fault
             shapes |= {name: tuple(entry.shape) for name, entry in TensorFile(path).entries.items()}

@@ -61,8 +61,8 @@ class TextProof:
         if difference:
             raise InvalidValueError(
                 f"the model would not get the new tokenizer's ids: for such a folder AutoTokenizer takes the class "
-                f'{loaded.name}, which {difference}. Start from the model\'s own tokenizer, read with pipeline="class", '
-                "and keep its stages, as fold, prune and extend without superwords do"
+                f"{loaded.name}, which {difference}. Start from the model's own tokenizer, read with the option "
+                'pipeline="class", and keep its stages, as fold, prune and extend without superwords do'
             )
         chats = sum(map(bool, loaded.chats()))
         self.checked.append(
@@ -159,7 +159,7 @@ def _markers(vocabulary: Vocabulary, ids: list[int] | None) -> list[int]:
 
 def _processor_answers(processor: Any) -> Iterator[tuple[str, Any]]:
     """The ids that a processor gives to each question, or the reason why it fails."""
-    tokenizer = getattr(processor, "tokenizer", None)
+    tokenizer: Any = getattr(processor, "tokenizer", None)
     for key, value in vars(processor).items() if tokenizer is not None else ():
         if key.endswith("_token") and value is not None:
             yield f"its {key}", tokenizer.convert_tokens_to_ids([str(value)])

@@ -9,6 +9,7 @@ from effort import sampled
 from graft_support import small_gpt2
 from lexigraft import FileError
 from lexigraft_transformers import graft
+from lexigraft_transformers.grafting.loaders import read_as_class
 from support import ROOT
 from tokenizer_class_support import UNSEEN, changed, rows_of, with_weights, write_vocabulary_files
 
@@ -51,9 +52,12 @@ def check_graft(source, target):
     after, ours, same = auto(target), report.tokenizer, 0
     assert type(after) is type(before) or (type(before).__name__[:-9] not in ALWAYS and "instead" in str(report))
     assert size_of(after) <= json.loads((target / "config.json").read_text())["vocab_size"]
+    read, doubts = read_as_class(source, ours.registry)  # all that a graft can go by without transformers
+    framed = not hasattr(after, "pad_token_label")
     for text in [*UNSEEN, *UNSEEN[0].split(), *UNSEEN[1].split()]:
         old_ids, new_ids = ids(before, text), ids(after, text)
-        assert new_ids == ours.encode(text, add_special_tokens=not hasattr(after, "pad_token_label"), padding=None).ids
+        assert new_ids == ours.encode(text, add_special_tokens=framed, padding=None).ids
+        assert doubts or old_ids == read.encode(text, add_special_tokens=framed, padding=None).ids
         if before.convert_ids_to_tokens(old_ids) == after.convert_ids_to_tokens(new_ids):
             assert rows_of(target, new_ids) == old_ids
             same += 1
