@@ -82,7 +82,7 @@ def _as_call(call: Any, number: int) -> dict[str, Any]:
     function = _parsed(call.get("function", call)) if isinstance(call, dict) else None
     if not (isinstance(function, dict) and "name" in function):
         raise InvalidValueError(f"message {number} has a tool call with no name")
-    arguments = next((function[key] for key in ("arguments", "input", "args") if key in function), {})
+    arguments: Any = next((function[key] for key in ("arguments", "input", "args") if key in function), {})
     identity = {"id": call["id"]} if "id" in call else {}
     return {**identity, "type": "function", "function": {"name": function["name"], "arguments": _parsed(arguments)}}
 

@@ -74,11 +74,11 @@ def test_a_corpus_has_a_row_for_each_file_and_the_report_names_its_subjects(tmp_
         bpe(), bpe(("a", "b")), lexigraft.Corpus("*.txt", unit="line"), names=("one.json", "two.json"), examples=1
     )
     assert [tuple(row.values()) for row in json.loads(report.to_json())["files"]] == [
-        ("a.txt", 1, 5, 0, 3, 3, 0.0),
-        ("b.txt", 1, 6, 1, 4, 2, 1.0),
+        ("a.txt", 2, 3, 0, 3, 3, 0.0),
+        ("b.txt", 1, 5, 1, 4, 2, 1.0),
         ("empty.txt", 0, 0, 0, 0, 0, 0.0),
     ]
-    assert (report.documents, report.examples[0].document) == (2, 1)
+    assert (report.documents, report.examples[0].document) == (3, 2)
     for form, example in ((str(report), "new  ab|ab"), (report.to_html(), "<h2>Examples")):
         assert all(name in form for name in ("one.json", "two.json", "a.txt, b.txt", "+100.0%"))
         assert form.index(example) < form.index("Most used added tokens")
