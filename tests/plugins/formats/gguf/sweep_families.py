@@ -93,17 +93,20 @@ def save_whole_model(name, tokenizer, folder):
     model_class(config).save_pretrained(folder)
 
 
-def save_embeddings(name, tokenizer, folder):
+def save_embeddings(name, tokenizer, folder, values=()):
     """For a family that transformers lacks, or that does not get tiny."""
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
     ids = {f"{role}_token_id": tokenizer.token_to_id(tokenizer.roles[role]) for role in ("bos", "eos", "pad")}
-    config = {"architectures": [name], "vocab_size": tokenizer.id_limit, **sizes, **ids}
-    with suppress(Exception):  # the keys that the family reads at once, under no model_type that would check them
-        values = getattr(transformers, name).config_class().get_text_config().to_dict()
-        config = tiny_values(values, tokenizer, 2) | config
-        del config["model_type"], config["id2label"]
+    config = dict(values) | {"architectures": [name], "vocab_size": tokenizer.id_limit, **sizes, **ids}
     (folder / "config.json").write_text(json.dumps(config))
     save_file({"model.embed_tokens.weight": torch.randn(tokenizer.id_limit, 32)}, folder / "model.safetensors")
+
+
+def save_embeddings_and_config(name, tokenizer, folder):
+    """With the keys that the family reads at once, under no model_type that would check them."""
+    values = tiny_values(getattr(transformers, name).config_class().get_text_config().to_dict(), tokenizer, 2)
+    del values["model_type"], values["id2label"]
+    save_embeddings(name, tokenizer, folder, values | {"attn_layer_indices": [1]})
 
 
 def without_weights(family):
@@ -154,8 +157,10 @@ def meaning(path, text):
 
 
 def differences(kind, folder, is_whole):
-    new = vocabularies(kind)[1]
-    graft(folder / "base", new, folder / "grafted")
+    try:
+        new = graft(folder / "base", vocabularies(kind)[1], folder / "grafted").tokenizer
+    except lexigraft.InvalidValueError as error:
+        return {"not grafted": str(error)[-200:]}
     with patch.object(ours, "_convert", convert_in_this_process):
         ours.to_gguf(folder / "grafted", folder / "grafted.gguf", SCRIPT, outtype="f32")
     text = TEXT if kind in ("t5", "bert") else f"{TEXT}<|user|>{FOREIGN_TEXTS[1]}<think>\n\n  ö€"
@@ -201,7 +206,10 @@ def sweep(family, names, folder):
         line = {"family": family.__name__, "kind": kind}
         line["not whole"] = refusal(name, kind, save_whole_model, folder) if known else "transformers lacks it"
         with without_weights(family) if line["not whole"] else ExitStack():
-            if line["not whole"] and (why := refusal(name, kind, save_embeddings, folder)):
+            why = line["not whole"]
+            for save in (save_embeddings_and_config, save_embeddings)[not known :]:
+                why = why and refusal(name, kind, save, folder)
+            if why:
                 yield line | {"not taken": why}
                 continue
             try:

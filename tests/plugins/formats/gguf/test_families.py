@@ -112,7 +112,7 @@ def test_sixteen_more_tokens_do_not_make_a_model_codellama(convert, tmp_path):
 def test_a_fixed_id_follows_its_token_through_two_grafts(convert, tmp_path):
     """The converter knows CodeLlama by its 32,016 rows, and then takes 32010 for the end of a turn."""
     old = mistral(*(f"<tool{at}>" for at in range(16)))
-    pruned = lexigraft.prune(old, estonian(), remove=30_000)
+    pruned = lexigraft.prune(old, estonian(), remove=27_900)
     graft(saved(tmp_path / "base", old), pruned, tmp_path / "pruned")
     graft(
         tmp_path / "pruned",
@@ -121,7 +121,7 @@ def test_a_fixed_id_follows_its_token_through_two_grafts(convert, tmp_path):
         pad_to_multiple_of=128,
     )
     result = convert(tmp_path / "grafted")
-    assert (len(result.keys["tokens"]), result.stops) == (2048, {"</s>", "<stop>"})
+    assert (len(result.keys["tokens"]), result.stops) == (4224, {"</s>", "<stop>"})
 
 
 def test_a_stop_token_that_llama_cpp_knows_by_name_still_stops_when_renamed(convert, tmp_path):
