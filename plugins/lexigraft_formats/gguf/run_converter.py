@@ -126,8 +126,8 @@ class _Conversion:
     def take_roles(self, ours: dict[str, Any], theirs: dict[str, Any]) -> None:
         """The family gives the roles, but for the tokens that encoding itself puts in."""
         encoded = {f"{role}_token_id" for role in ("bos", "eos") if ours[f"add_{role}_token"]}
-        encoded |= {"gpt2": set(), "bert": {"unknown_token_id", "seperator_token_id"}}.get(
-            ours["model"], {"unknown_token_id"}
+        encoded |= {"t5": {"unknown_token_id"}, "bert": {"unknown_token_id", "seperator_token_id"}}.get(
+            ours["model"], set()
         )
         ours |= {f"{role}_token_id": our_id for role, our_id in self.job["roles"].items()}
         ours |= {key: value for key, value in theirs.items() if key.endswith("_token_id") and key not in encoded}

@@ -14,8 +14,8 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from contextlib import ExitStack, suppress
-from functools import cache
+from contextlib import nullcontext, suppress
+from functools import cache, partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -109,8 +109,12 @@ def save_embeddings_and_config(name, tokenizer, folder):
     save_embeddings(name, tokenizer, folder, values | {"attn_layer_indices": [1]})
 
 
-def without_weights(family):
-    return patch.multiple(family, prepare_tensors=lambda _: None, set_gguf_parameters=lambda _: None)
+def without_weights(family, *, without_sizes=False):
+    """Leave out the family's code for weights, and perhaps also that which reads its sizes from the config."""
+    methods = {"prepare_tensors": lambda _: None, "set_gguf_parameters": lambda _: None}
+    if without_sizes:
+        methods["__init__"] = lambda *arguments, **options: conversion.TextModel.__init__(*arguments, **options)
+    return patch.multiple(family, **methods)
 
 
 def convert_base(folder, path):
@@ -202,21 +206,23 @@ def sweep(family, names, folder):
     known = [name for name in names if hasattr(transformers, name)]
     ending = "Model" if family.__module__.endswith("bert") else "ForCausalLM"
     name = min(known or names, key=lambda name: (not name.endswith(ending), len(name)))
+    attempts = [(save_whole_model, nullcontext), (save_embeddings_and_config, partial(without_weights, family))] * bool(
+        known
+    )
+    attempts += [(save_embeddings, partial(without_weights, family, without_sizes=bare)) for bare in (False, True)]
     for kind in KINDS if family.__module__.endswith(("bert", "t5")) else ("gpt2", "llama"):
         line = {"family": family.__name__, "kind": kind}
-        line["not whole"] = refusal(name, kind, save_whole_model, folder) if known else "transformers lacks it"
-        with without_weights(family) if line["not whole"] else ExitStack():
-            why = line["not whole"]
-            for save in (save_embeddings_and_config, save_embeddings)[not known :]:
-                why = why and refusal(name, kind, save, folder)
-            if why:
-                yield line | {"not taken": why}
-                continue
-            try:
-                line |= differences(kind, folder, is_whole=not line["not whole"])
-            except (Exception, SystemExit) as error:
-                line["wrong"] = f"{type(error).__name__}: {error}"[-300:]
-        yield line
+        for save, shortcut in attempts:
+            with shortcut():
+                if (why := refusal(name, kind, save, folder)) is None:
+                    line["whole"] = save is save_whole_model
+                    try:
+                        line |= differences(kind, folder, line["whole"])
+                    except (Exception, SystemExit) as error:
+                        line["wrong"] = f"{type(error).__name__}: {error}"[-300:]
+                if why is None or why.startswith("it writes"):
+                    break
+        yield line | ({"not taken": why} if why else {})
 
 
 if __name__ == "__main__":
