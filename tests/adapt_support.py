@@ -13,6 +13,7 @@ from lexigraft_transformers.calibration.tasks import Task
 
 SEEN, UNSEEN = FOREIGN_TEXTS[:260], FOREIGN_TEXTS[260:]
 _BERT = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 48}
+_TASK = _BERT | {"initializer_range": 0.25}  # so that the answers depend on the text
 _LLAMA = _BERT | {"num_key_value_heads": 2, "head_dim": 16, "bos_token_id": 0, "eos_token_id": 0, "pad_token_id": None}
 _BART = {
     f"{stack}_{key}": value
@@ -27,7 +28,10 @@ MODELS = {
     "few positions": ("GPT2LMHeadModel", {"n_embd": 32, "n_layer": 2, "n_head": 2, "n_positions": 24}),
     "masked": ("BertForMaskedLM", _BERT),
     "encoder": ("BertModel", _BERT),
-    "classifier": ("BertForSequenceClassification", _BERT),
+    "classifier": ("BertForSequenceClassification", _TASK | {"num_labels": 4}),
+    "tagger": ("BertForTokenClassification", _TASK | {"num_labels": 4}),
+    "reranker": ("BertForSequenceClassification", _TASK | {"num_labels": 1}),
+    "question answering": ("BertForQuestionAnswering", _TASK),
     "sentinels": (
         "T5ForConditionalGeneration",
         {"d_model": 32, "d_kv": 16, "d_ff": 48, "num_layers": 1, "num_heads": 2, "decoder_start_token_id": 0},
@@ -59,7 +63,7 @@ def _base_model(name):
     import torch
     import transformers
 
-    from lexigraft_transformers.calibration.running import run
+    from lexigraft_transformers.calibration.running import Runner
 
     (class_name, values), tokenizer = MODELS[name], old_tokenizer(name)
     model_class = getattr(transformers, class_name)
@@ -76,9 +80,9 @@ def _base_model(name):
             optimizer.zero_grad()
     if model.config.is_encoder_decoder:
         rng, optimizer = random.Random(0), torch.optim.Adam(model.parameters(), lr=0.01)
-        examples = list(map(Task(model.eval(), tokenizer).example, SEEN))
+        examples = list(map(Task(model.eval(), "encoder-decoder", tokenizer).example, SEEN))
         for _ in range(120):
-            outputs = run(model, "encoder-decoder", rng.sample(examples, 6))
+            outputs = Runner(model).run(rng.sample(examples, 6))
             torch.nn.functional.cross_entropy(outputs.logits, outputs.labels).backward()
             optimizer.step()
             optimizer.zero_grad()

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from lexigraft_transformers.adaptation.command import adapt
     from lexigraft_transformers.adaptation.report import AdaptationReport
     from lexigraft_transformers.backend.switching import use_lexigraft
-    from lexigraft_transformers.calibration.calibrating import CalibrationReport, calibrate
+    from lexigraft_transformers.calibration.calibrating import calibrate
+    from lexigraft_transformers.calibration.report import CalibrationReport
     from lexigraft_transformers.grafting.checkpoints import graft_checkpoint
     from lexigraft_transformers.grafting.command import graft
     from lexigraft_transformers.grafting.models import fit_tokenizer, graft_model
@@ -24,7 +25,8 @@ else:
             "adaptation.report": ["AdaptationReport", "Change", "Figures", "Sample"],
             "backend.shim": ["Backend"],
             "backend.switching": ["use_lexigraft"],
-            "calibration.calibrating": ["CalibrationReport", "calibrate"],
+            "calibration.calibrating": ["calibrate"],
+            "calibration.report": ["CalibrationReport"],
             "calibration.job": ["Calibration"],
             "grafting.checkpoints": ["graft_checkpoint"],
             "grafting.command": ["graft"],
@@ -35,7 +37,7 @@ else:
     )
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = ("lexigraft_editing", "lexigraft_formats", "lexigraft_scale")
+LEXIGRAFT_REQUIRES = ("lexigraft_editing", "lexigraft_formats", "lexigraft_readers", "lexigraft_scale")
 
 __all__ = [
     "AdaptationReport",

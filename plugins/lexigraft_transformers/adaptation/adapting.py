@@ -1,10 +1,10 @@
-"""The stages of `adapt`: set text aside, change the vocabulary, then graft, calibrate, measure and save."""
+"""The stages of `adapt`: load the model, set text aside, change the vocabulary, graft, calibrate, measure and save."""
 
 import os
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any, Final
@@ -12,166 +12,194 @@ from typing import Any, Final
 import torch
 
 import lexigraft
-from lexigraft import Corpus, FileError, InvalidValueError, MissingFileError, Registry, Tokenizer
-from lexigraft.plugin import check_texts, counted
-from lexigraft_transformers.adaptation import loading, pages
-from lexigraft_transformers.adaptation.measuring import Measurement, compared
-from lexigraft_transformers.adaptation.report import AdaptationReport
-from lexigraft_transformers.calibration import passages
-from lexigraft_transformers.calibration.calibrating import calibration
+from lexigraft import Corpus, InvalidValueError, MissingFileError, Registry, Tokenizer
+from lexigraft.plugin import counted
+from lexigraft_formats import ModelFolder
+from lexigraft_readers import running_text
+from lexigraft_transformers.adaptation import loading, pages, tuned_weights, vocabulary
+from lexigraft_transformers.adaptation.material import Material, general_material
+from lexigraft_transformers.adaptation.measuring import Examination
+from lexigraft_transformers.adaptation.report import AdaptationReport, Change, Tokenized
+from lexigraft_transformers.calibration import answers, progress
+from lexigraft_transformers.calibration.passages import SetAside
+from lexigraft_transformers.calibration.report import CalibrationReport
 from lexigraft_transformers.calibration.rows import NewRows
-from lexigraft_transformers.calibration.tasks import Task
+from lexigraft_transformers.calibration.running import Runner
+from lexigraft_transformers.calibration.tasks import MEASURES, Task
+from lexigraft_transformers.calibration.training import Settings, Trained, train_rows
+from lexigraft_transformers.calibration.tuning import Tuning, drift, twin_of
 from lexigraft_transformers.grafting import folders
 from lexigraft_transformers.grafting.checkpoints import CheckpointGraft
 from lexigraft_transformers.grafting.models import graft_in_memory
 from lexigraft_transformers.grafting.plan import Options
 from lexigraft_transformers.grafting.report import GraftReport
+from lexigraft_transformers.grafting.tokenizers import own_tokenizer
 
-_SET_ASIDE: Final = 40
-"""The most passages of a corpus that the report is made on. They are never more than a tenth of it."""
 _FEWEST_PASSAGES: Final = 4
+_MOST_JUDGED_FILES: Final = 8
 
 
 class Adaptation:
-    def __init__(
-        self,
-        model_name: str | PathLike[str],
-        texts: Iterable[str],
-        keep: Iterable[str] | None,
-        *,
-        seed: int,
-        show_progress: bool,
-        registry: Registry,
-    ) -> None:
-        self._name, self._seed, self._show_progress = os.fspath(model_name), seed, show_progress
-        self._texts, self._keep = _rereadable(texts), _rereadable(() if keep is None else keep)
-        self._has_keep = keep is not None
-        self._root = folders.transformer_folder(folders.model_folder(model_name)[0])
-        if not (self._root / "config.json").is_file():
-            raise MissingFileError(f"{self._name}: it has no config.json, so it is not a transformers model")
-        self._old = Tokenizer.from_pretrained(self._root, registry=registry)
-        self._aside: dict[str, list[str]] = {}
-        self._has_learned = False
+    """One run of `adapt`. Its methods are called in the order in which they stand."""
 
-    def check_can_run(self, output: str | PathLike[str], device: str | None, *, calibrates: bool) -> None:
-        """Refuse all that can be known before the corpus is read."""
-        loading.device_named(device)
-        parent = next(folder for folder in Path(os.path.realpath(output)).parents if folder.exists())
-        try:
-            tempfile.TemporaryFile(dir=parent).close()
-        except OSError as error:
-            raise FileError.from_os_error(output, error, "write") from error
-        CheckpointGraft(self._name, self._old, self._old, Options())
-        outline = loading.outline(self._root, self._name)
-        if calibrates:
-            Task(outline, self._old)
+    def __init__(self, source: ModelFolder, settings: Settings, registry: Registry) -> None:
+        self._source, self._settings = source, settings
+        self._root = folders.transformer_folder(source.path)
+        if not (self._root / "config.json").is_file():
+            raise MissingFileError(f"{source}: it has no config.json, so it is not a transformers model")
+        self.old = own_tokenizer(self._root, registry)
 
     def is_own(self, tokenizer: Tokenizer) -> bool:
         """Whether a tokenizer is the model's, as the folder gives it or as its tokenizer.json does alone."""
         file = self._root / "tokenizer.json"
-        return tokenizer == self._old or (
-            file.is_file() and tokenizer == lexigraft.load(file, registry=tokenizer.registry)
+        own = [self.old, *([lexigraft.load(file, registry=tokenizer.registry)] if file.is_file() else [])]
+        return any(tokenizer == each and tokenizer.roles == each.roles for each in own)
+
+    def load(self, request: vocabulary.Request, placement: loading.Placement, *, calibrates: bool, tune: bool) -> None:
+        """Load the model, and refuse all that can be known before the corpus is read."""
+        start = CheckpointGraft(self._source, self.old, request.start, Options())
+        new_rows = request.new_tokens + len(start.plan.tokens.parts)
+        self._model, self._stored_dtype = loading.load(self._root, str(self._source), placement, new_rows)
+        NewRows(self._model, self.old, [])  # which brings offloaded tables into memory
+        self._runner: Runner | None = None
+        with suppress(*() if calibrates else (InvalidValueError,)):  # a model of speech, say, can still be trimmed
+            runner = Runner(self._model, answers.stored_pooling(self._source.path))
+            Task(self._model, runner.kind, self.old)
+            self._runner = runner
+        self._tuned_names = {}
+        if tune:
+            if getattr(self._model, "is_quantized", False) or getattr(self._model, "peft_config", None):
+                raise InvalidValueError("tune changes the weights, so they must not be quantized or have an adapter")
+            self._tuned_names = tuned_weights.stored_names(self._model, Tuning.names(self._model), self._root)
+
+    def read(self, texts: Iterable[str], keep: Iterable[str] | None, judge: Iterable[str] | None) -> None:
+        """Set text aside. Neither the tokenizer nor the rows see it, so the report does not flatter them."""
+        seed = self._settings.seed
+        self._texts = _set_aside(texts, seed, "the texts have", _FEWEST_PASSAGES)
+        self._material = {"corpus": Material(self._texts.sections)}
+        self._keep = None if keep is None else _rereadable(keep)
+        self._kept: Iterable[str] = ()
+        if self._keep is not None:
+            self._kept = _set_aside(self._keep, seed, "the text to keep has", 1)
+            self._material["kept text"] = Material(self._kept.sections)
+        for name, part in () if judge is None else _by_file(judge):
+            self._material[name] = Material(_set_aside(part, seed, f"{name} has", 1).sample)
+
+    def finish(self, request: vocabulary.Request, output: str | PathLike[str]) -> AdaptationReport:
+        model, old = self._model, self.old
+        choice = vocabulary.choose(request, self._texts, self._keep, self._settings.show_progress)
+        graft = CheckpointGraft(self._source, old, choice.tokenizer, Options())
+        new, tokens = graft.tokenizer, graft.plan.tokens
+        if not tokens.parts and len(tokens.moved) == len(tokens.old.tokens) and request.new_tokens:
+            raise InvalidValueError(f"there is nothing to change. {' '.join(choice.notes)}")
+        self._say(f"{counted(len(tokens.parts), 'token')} new; measuring the model as it is, on {model.device}")
+        general = general_material(old, new)
+        examination = Examination(self._runner, old, new, self._material | general)
+        before, parameters = examination.observe(old), model.num_parameters()
+
+        # A model that loses old tokens can no longer read the old tokenization, and so cannot be its own teacher.
+        twin = twin_of(model, old) if self._tuned_names or request.start is not old else None
+        proof = graft_in_memory(model, old, new, Options(), verify=True)
+        tuning = Tuning(model, self._settings.seed) if self._tuned_names else None
+        trained = Trained(CalibrationReport(rows=len(tokens.parts)))
+        if self._runner:
+            is_learned = request.start is old and request.terms is None
+            tuned = tuning.parameters if tuning else ()
+            settings = self._settings._replace(teacher=twin, tuned=tuned, needs_examples=is_learned)
+            trained = train_rows(self._runner, old, new, self._texts, self._kept, settings)
+        harmful = [token for at in trained.harmful_ids if (token := new.id_to_token(at) or "") in choice.learned]
+        if harmful:
+            graft = CheckpointGraft(self._source, old, vocabulary.without(choice.tokenizer, harmful), Options())
+            graft_in_memory(model, new, graft.tokenizer, Options(), verify=False)
+            new = graft.tokenizer
+            choice.left_out.extend(harmful := [token for token in harmful if new.token_to_id(token) is None])
+            choice.notes.append(f"{counted(len(harmful), 'token')} changed too many answers, and had to be left out.")
+        if tuning and self._runner:
+            choice.notes.append(drift(self._runner, twin, graft.plan.tokens, general["general text (en)"].passages(24)))
+        del twin
+        # What is measured is what will be saved.
+        weights = tuning.merge(self._stored_dtype) if tuning else {}
+        rows = NewRows(model, new, sorted(graft.plan.tokens.parts))
+        rows.write({name: values.to(self._stored_dtype) for name, values in rows.read().items()})
+
+        self._say("measuring the new model")
+        after = examination.observe(new)
+        figures = examination.compare(before, after)
+        report = AdaptationReport(
+            model=self._source.name if self._source.is_from_hub else Path(os.path.abspath(self._source.name)).name,
+            kind=self._runner and self._runner.kind,
+            measure=self._runner and MEASURES[self._runner.kind],
+            corpus=figures.pop("corpus"),
+            kept=figures.pop("kept text", None),
+            others=figures,
+            vocabulary=Change(old.get_vocab_size(), new.get_vocab_size()),
+            parameters=Change(parameters, model.num_parameters()),
+            samples=examination.samples(before, after),
+            tokenized=[*_tokenized([each.passages(1)[0] for each in reversed(general.values())], old, new)],
+            left_out=choice.left_out,
+            notes=choice.notes,
+            is_tuned=tuning is not None,
+            calibration=trained.report,
         )
-
-    def vocabulary(
-        self,
-        start: Tokenizer | None,
-        new_tokens: int,
-        superwords: int,
-        *,
-        remove: int | None,
-        vocab_size: int | None,
-        keep_tokens: Iterable[str],
-    ) -> Tokenizer:
-        """The new tokenizer. It sees none of the passages that are set aside, so the report does not flatter it."""
-        self._aside["corpus"] = self._set_aside(self._texts, "the texts have", _FEWEST_PASSAGES)
-        if self._has_keep:
-            self._aside["kept text"] = self._set_aside(self._keep, "the text to keep has", 1)
-        new = start = self._old if start is None else start
-        show = self._show_progress
-        if vocab_size is not None:
-            remove = max(0, new.get_vocab_size() + new_tokens - vocab_size)
-        if remove:
-            needed = chain(self._training_texts(), self._keep)
-            new = lexigraft.prune(new, needed, remove, keep_tokens=keep_tokens, show_progress=show)
-            self._say(f"removed {counted(start.get_vocab_size() - new.get_vocab_size(), 'token')}")
-        if new_tokens:
-            size, keep = new.get_vocab_size(), self._keep if self._has_keep else None
-            new = lexigraft.extend(
-                new, self._training_texts(), new_tokens, superwords=superwords, keep=keep, show_progress=show
-            )
-            self._has_learned = True
-            self._say(f"learned {counted(new.get_vocab_size() - size, 'token')}")
-        return new
-
-    def finish(
-        self,
-        new: Tokenizer,
-        output: str | PathLike[str],
-        *,
-        tokens: int | None,
-        method: Any,
-        device: str | None,
-        dtype: str,
-    ) -> AdaptationReport:
-        graft = CheckpointGraft(self._name, self._old, new, Options())
-        old, new = graft.plan.old, graft.tokenizer
-        model, stored_dtype = loading.load(self._root, self._name, device, dtype)
-        self._say(f"measuring the model as it is, on {model.device}")
-        before = Measurement(model, old, self._aside)
-        grafted = graft_in_memory(model, old, new, Options(), verify=True)
-        place = Path(os.path.realpath(output))
-        with calibration(
-            model,
-            old,
-            new,
-            self._training_texts(),
-            tokens=tokens,
-            keep=passages.without(self._keep, set(self._aside.get("kept text", ()))),
-            method=method,
-            seed=self._seed,
-            checkpoint=place.with_name(f"{place.name}.checkpoint"),
-            show_progress=self._show_progress,
-            needs_examples=self._has_learned,  # a given tokenizer may have tokens that the texts lack
-        ) as calibrated:
-            if grafted.new_ids:  # what is measured is what will be saved
-                rows = NewRows(model, new, grafted.new_ids)
-                rows.write({name: values.to(stored_dtype) for name, values in rows.read().items()})
-            self._say("measuring the new model")
-            report = compared(before, Measurement(model, new, self._aside, like=before))
-            report.model = Path(os.path.abspath(self._name)).name if os.path.isdir(self._name) else self._name
-            report.calibration = calibrated
-
-            def add_pages(folder: Path, written: GraftReport) -> None:
-                written.checked += grafted.checked
-                if grafted.checked:
-                    written.not_checked = [line for line in written.not_checked if "kept tokens" not in line]
-                report.graft = written
-                pages.write(report, folder)
-
-            with torch.no_grad():
-                graft.write(output, trained=model, finish=add_pages)
-        self._say(f"saved the model and {pages.PAGE} to {output}")
+        self._save(graft, output, report, proof, {stored: weights[name] for stored, name in self._tuned_names.items()})
         return report
 
-    def _set_aside(self, texts: Iterable[str], subject: str, fewest: int) -> list[str]:
-        sample = passages.sample(texts, 10 * _SET_ASIDE, self._seed)
-        if len(sample) < fewest:
-            raise InvalidValueError(
-                f"{subject} {counted(len(sample), 'different passage')}, and adapt needs at least {fewest}"
-            )
-        return sample[: max(1, len(sample) // 10)]
+    def _save(
+        self,
+        graft: CheckpointGraft,
+        output: str | PathLike[str],
+        report: AdaptationReport,
+        proof: GraftReport,
+        weights: dict[str, Any],
+    ) -> None:
+        def finish(folder: Path, written: GraftReport) -> None:
+            if weights:
+                tuned_weights.write_weights(weights, folder / self._root.relative_to(self._source.path))
+            written.checked += [f"before tuning, {line}" if weights else line for line in proof.checked]
+            if proof.checked:
+                written.not_checked = [line for line in written.not_checked if "kept tokens" not in line]
+            report.graft, report.new_ids = written, written.new_ids
+            pages.write(report, folder)
 
-    def _training_texts(self) -> Iterator[str]:
-        return passages.without(self._texts, set(self._aside["corpus"]))
+        with torch.no_grad():
+            graft.write(output, trained=self._model, finish=finish)
+        progress.clear(Path(self._settings.checkpoint or ""))
+        self._say(f"saved the model and {pages.PAGE} to {output}")
 
     def _say(self, text: str) -> None:
-        if self._show_progress:
+        if self._settings.show_progress:
             print(text, file=sys.stderr)
 
 
 def _rereadable(texts: Iterable[str]) -> Iterable[str]:
     """The texts are read several times, so those of an iterator or a pipe are held in memory."""
-    check_texts(texts)
     is_stream = texts.total_bytes() is None if isinstance(texts, Corpus) else isinstance(texts, Iterator)
-    return list(texts) if is_stream else texts
+    return list(running_text(texts)) if is_stream else running_text(texts)
+
+
+def _set_aside(texts: Iterable[str], seed: int, subject: str, fewest: int) -> SetAside:
+    found = SetAside(_rereadable(texts), seed)
+    if len(found.sample) < fewest:
+        amount = counted(len(found.sample), "different passage")
+        raise InvalidValueError(f"{subject} {amount}, and adapt needs at least {fewest}")
+    return found
+
+
+def _by_file(texts: Iterable[str]) -> Iterator[tuple[str, Iterable[str]]]:
+    """A few files are judged one by one, so that a loss in one does not hide behind another."""
+    if isinstance(texts, Corpus) and 1 < len(texts.files) <= _MOST_JUDGED_FILES:
+        corpus: Any = running_text(texts)
+        for number, (name, documents) in enumerate(corpus.by_file(), 1):
+            yield f"judged text {number} ({os.path.basename(name)})", list(documents)
+    else:
+        yield "judged text", texts
+
+
+def _tokenized(passages: Sequence[str], old: Tokenizer, new: Tokenizer) -> Iterator[Tokenized]:
+    def pieces(text: str, tokenizer: Tokenizer) -> list[str]:
+        encoding = tokenizer.encode(text, add_special_tokens=False, truncation=None, padding=None, seed=0)
+        return [text[start:end] for start, end in pairwise([0, *(end for _, end in encoding.offsets)])]
+
+    for text in passages:
+        with suppress(InvalidValueError):
+            yield Tokenized(pieces(text, old), pieces(text, new))

@@ -4,18 +4,19 @@ from typing import Any, Final, NamedTuple
 
 MOST_TRAINED_ROWS: Final = 4000
 """Only the most frequent new tokens are trained one by one, so that a step's cost has a bound."""
-FEWEST_EXAMPLES: Final = 10
-"""A token that the corpus has fewer times than this cannot be trained well."""
+FEWEST_EXAMPLES: Final = 16
+"""A token that a corpus of a book's length has fewer times than this costs more quality than it saves tokens."""
 MOST_PASSES: Final = 3
 GENERATED_TOKENS: Final = 4096
 """The most tokens that a batch holds while the model writes. Their keys and values are in memory together."""
 
+_BYTES_FOR_AN_EXAMPLE: Final = 35_000
 _DEFAULT_WORK: Final = 8.0e12
 """Tokens times the weights that each one meets. Two CPU cores do that in about a quarter of an hour."""
 _FEWEST_TOKENS: Final = 60_000
 _MOST_TOKENS: Final = 600_000
 _GPU_FACTOR: Final = 4
-_OPERATIONS_FOR_A_WEIGHT: Final = 7.5
+_OPERATIONS_FOR_A_WEIGHT: Final = 10
 """For each token of the budget: 4 to run forward and backward, and the rest for the teacher and the earlier stages."""
 _MEASURED_TOKENS: Final = 50_000
 _LONGEST_BATCH: Final = 512
@@ -46,6 +47,11 @@ class ModelSize(NamedTuple):
             vocabulary=len(table),
             tables=1 if is_tied or head is None else 2,
         )
+
+
+def fewest_examples(corpus_bytes: int) -> int:
+    """How often a new token must stand in a corpus. In a small one, a token with few examples still saves much."""
+    return min(max(3, corpus_bytes // _BYTES_FOR_AN_EXAMPLE), FEWEST_EXAMPLES)
 
 
 def default_tokens(size: ModelSize, *, on_gpu: bool = False) -> int:

@@ -1,11 +1,14 @@
-"""The default calibrator: the new rows learn from what the model computed with the old tokens.
+"""The method of calibration: the old model teaches the new rows. This is knowledge distillation, with no labels.
 
-For a model that predicts tokens, it has four stages.
-1. The model reads the passages as the old tokenizer cut them, and its last states are stored.
-2. Output rows are fitted on those states. With them the old model is a teacher that knows the new tokens.
-3. Input rows learn to give their parts' states in the first few layers, and then further up, which is cheap.
-4. The whole model runs on the new tokenization, and the input rows learn from the teacher and from the text.
-A tied row serves as both, so in the last two stages it is also pulled toward the teacher's predictions.
+Given the old tokenization, the model computes what it did before. So it is a teacher for itself as it reads the new
+one, and gradient descent changes only the rows of the new tokens until the two agree.
+
+A language model takes three stages:
+1. Output rows are fitted on the teacher's stored states. With them the teacher can predict the new tokens.
+2. Input rows learn to give the states that their parts gave in the early layers, which is cheap.
+3. The whole model reads passages and learns the teacher's predictions, and it repeats passages and learns to copy.
+
+A task model takes one: the whole model learns to give the teacher's answers, through its own head and pooling.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,119 +18,123 @@ from typing import Final
 import torch
 from torch.nn import functional
 
-from lexigraft_transformers.calibration.descent import Geometry, descended, gradients_of, spread, summed, traits_of
+from lexigraft_transformers.calibration import answers
+from lexigraft_transformers.calibration.descent import Descent, Geometry, spread
 from lexigraft_transformers.calibration.early_layers import EarlyLayers
-from lexigraft_transformers.calibration.encoders import distance_of_states, match_embeddings
 from lexigraft_transformers.calibration.job import Calibration, Pair
 from lexigraft_transformers.calibration.output_rows import OutputRows
 from lexigraft_transformers.calibration.progress import progress
+from lexigraft_transformers.calibration.repeats import Repeats
 from lexigraft_transformers.calibration.rows import Values
-from lexigraft_transformers.calibration.running import BATCH_TOKENS, Outputs, run
-from lexigraft_transformers.calibration.schedule import grouped, schedule, tokens_in
+from lexigraft_transformers.calibration.running import BATCH_TOKENS, Outputs
+from lexigraft_transformers.calibration.schedule import first_of, grouped, schedule, tokens_in
+from lexigraft_transformers.calibration.tasks import LANGUAGE_MODELS
 from lexigraft_transformers.calibration.teacher import Lesson, States, Teacher
 
 # Learning rates are in units of a table's spread, so that they carry over from one model to another.
-_EARLY_STAGES: Final = ((1 / 7, 0.5, 0.2), (0.4, 1.25, 0.12))
+_EARLY_STAGES: Final = ((1 / 7, 0.25, 0.2), (0.4, 0.3, 0.12))
 """The share of the layers that run, the tokens to spend for each one of the budget, and the learning rate."""
 _RATE: Final = 0.04
+_SHARED_RATE: Final = 0.03
+_TASK_RATE: Final = 0.05
 _TRUST_IN_TEACHER: Final = 0.5
-_EARLY_SHARE: Final = 0.25
-_EARLY_WEIGHT: Final = 0.3
-_STORED_BATCHES: Final = 400
+"""The weight of the teacher's predictions, beside that of the token that really comes next."""
+_SHARE_OF_PASSAGES: Final = 2 / 3
+"""The rest of a causal model's budget goes to copying."""
+_EXTRA_READING: Final = 1.0
+_STORED_BATCHES: Final = 480
 """The lessons of any later batches are computed when they are needed, so memory does not grow with the budget."""
-_BATCHES_IN_A_FILE: Final = 16
+_ANSWER_WEIGHTS: Final = {"encoder": 40.0, "reranker": 0.5, "tagger": 0.3}
+"""Beside a weight of 1 for the last states. The losses on answers differ in scale."""
 
 
 def distill(job: Calibration) -> Values:
     """Train the new rows to make the model compute what it did with the old tokens."""
-    return match_embeddings(job) if job.task.kind == "encoder" else _Distillation(job).rows()
+    return _teach_language(job) if job.task.kind in LANGUAGE_MODELS else _teach_answers(job)
 
 
-class _Distillation:
-    def __init__(self, job: Calibration) -> None:
-        self.job, self.teacher, self.traits = job, Teacher(job), traits_of(job)
-        self.early = [EarlyLayers(job, depth, share * job.tokens) for depth, share, _ in _EARLY_STAGES]
-        self.batches, self.order = schedule(job)
-        self.lessons: list[Lesson] = []
-        self.outputs: OutputRows | None = None
+def _teach_language(job: Calibration) -> Values:
+    teacher, repeats = Teacher(job), Repeats(job)
+    share = _SHARE_OF_PASSAGES if job.task.kind == "causal" else 1
+    batches, order, spare = schedule(job, round(share * job.tokens), BATCH_TOKENS)
+    # Reading is cheap, and the output rows gain most from more of it. So the teacher reads more than the student.
+    stored = [*batches, *grouped(first_of(spare, _EXTRA_READING * job.tokens), BATCH_TOKENS)][:_STORED_BATCHES]
+    kept = grouped(job.kept, BATCH_TOKENS)
+    early = [EarlyLayers(job, depth, tokens * job.tokens) for depth, tokens, _ in _EARLY_STAGES]
+    # Work is counted in tokens that pass through the model once.
+    work = [2.4 / share * tokens_in(batches[at], "new") for at in order]
+    total = sum(tokens_in(batch, "old") for batch in stored + kept) + sum(work) + sum(sum(each.work) for each in early)
 
-    def rows(self) -> Values:
-        job, values = self.job, self.job.rows.read()
-        kept, stored = grouped(job.kept, BATCH_TOKENS), self.batches[:_STORED_BATCHES]
-        # Work is counted in tokens that pass through the model once.
-        work = [
-            2.8 * tokens_in(self.batches[at], "new")
-            + tokens_in(self.batches[at], "old") * (at >= len(stored))
-            + _EARLY_SHARE * self.early[-1].step_work
-            for at in self.order
-        ]
-        reading = sum(tokens_in(batch, "old") for batch in kept + stored)
-        total = reading + sum(work) + sum(stage.steps * stage.step_work for stage in self.early)
-        with progress("calibrating", total, job.show_progress) as advance:
-            self.lessons = self._lessons("lessons", stored, advance)
-            if self.teacher.head is not None and any(len(lesson["labels"]) for lesson in self.lessons):
-                kept_states = States.of(self._lessons("kept", kept, advance)) if kept else None
-                self.outputs = OutputRows(job, self.teacher.head, States.of(self.lessons), kept_states)
-                self.outputs.fit(self.traits)
-                values |= self.outputs.rows
-            descend = partial(descended, job, self._geometries(), self.traits, advance)
-            for stage, (depth, _, rate) in zip(self.early, _EARLY_STAGES, strict=True):
-                gradients = partial(self._early_gradients, stage)
-                values = descend(f"depth-{depth:.2f}", values, rate, gradients, [stage.step_work] * stage.steps)
-            return descend("whole-model", values, _RATE, self._gradients, work)
+    with progress("calibrating", total, job.show_progress) as advance:
+        descent, values = Descent(job, advance), job.rows.read()
+        geometries = {name: Geometry(spread(table)) for name, table in job.rows.tables.items()}
+        lessons, head = teacher.lessons("lessons", stored, advance), None
+        if teacher.head is not None and any(len(lesson["labels"]) for lesson in lessons):
+            kept_states = States.of(teacher.lessons("kept", kept, advance)) if kept else None
+            head = OutputRows(job, teacher.head, States.of(lessons), kept_states)
+            head.fit(descent)
+            values |= head.rows
+            geometries |= head.geometries(geometries)
+        else:
+            job.skipped.append("The output rows learned from the text alone, as the head is not a plain linear layer.")
 
-    def _lessons(self, name: str, batches: Sequence[Sequence[Pair]], advance: Callable[[float], None]) -> list[Lesson]:
-        def learn(group: Sequence[Sequence[Pair]]) -> list[Lesson]:
-            lessons = []
-            for batch in group:
-                lessons.append(self.teacher.lesson(batch))
-                advance(tokens_in(batch, "old"))
-            return lessons
+        def with_pull(loss: Callable[[int, Values], torch.Tensor], step: int, values: Values) -> torch.Tensor:
+            found = loss(step, values)
+            return found + head.pull(step, values).to(found) if head else found
 
-        lessons = []
-        for at in range(0, len(batches), _BATCHES_IN_A_FILE):
-            group = batches[at : at + _BATCHES_IN_A_FILE]
-            if self.job.checkpoint.has(f"{name}-{at}"):
-                advance(-sum(tokens_in(batch, "old") for batch in group))
-            lessons += self.job.checkpoint.once(f"{name}-{at}", partial(learn, group), self.job.device)
-        return lessons
+        for stage, (depth, _, rate) in zip(early, _EARLY_STAGES, strict=True):
+            loss = partial(with_pull, stage.loss)
+            values = descent.run(f"depth-{depth:.2f}", values, loss, stage.work, geometries, rate=rate, shared_rate=0.1)
+        if not early[0].can_run:
+            job.skipped.append("The stage in the early layers did not run, as they give no state for each token.")
 
-    def _geometries(self) -> dict[str, Geometry]:
-        """The tables that learn from runs of the model. An untied head is done once it is fitted."""
-        rows, head = self.job.rows, self.teacher.head
-        if self.outputs is None or head is None:
-            return {name: Geometry(spread(table)) for name, table in rows.tables.items()}
-        geometries = {name: Geometry(spread(rows.tables[name])) for name in rows.inputs}
-        if head.weight in geometries:
-            geometries[head.weight] = self.outputs.geometry._replace(unit=geometries[head.weight].unit)
-            geometries |= {head.bias: Geometry(1.0)} if head.bias else {}
-        return geometries
+        def whole_model(step: int, values: Values) -> torch.Tensor:
+            at = order[step]
+            lesson = lessons[at] if at < len(lessons) else teacher.lesson(batches[at])
+            loss = _loss_on_passages(job.run([pair.new for pair in batches[at]], values), lesson, head)
+            return loss + repeats.loss(step, values).to(loss)
 
-    def _pull(self, step: int, values: Values) -> Values:
-        return {} if self.outputs is None else self.outputs.pull(step, values)
+        loss = partial(with_pull, whole_model)
+        return descent.run(
+            "whole-model", values, loss, work, geometries, rate=_RATE, shared_rate=_SHARED_RATE, is_last=True
+        )
 
-    def _early_gradients(self, stage: EarlyLayers, step: int, values: Values) -> Values:
-        return summed((stage.weights, stage.gradients(step, values)), (1.0, self._pull(step, values)))
 
-    def _gradients(self, step: int, values: Values) -> Values:
-        job, at, early = self.job, self.order[step], self.early[-1]
-        lesson = self.lessons[at] if at < len(self.lessons) else self.teacher.lesson(self.batches[at])
-        trains_head = self.outputs is None
-        with job.rows.watching(values, train_head=trains_head):
-            outputs = run(job.model, job.task.kind, [pair.new for pair in self.batches[at]])
-        found = gradients_of(self._loss(outputs, lesson), values, clip=not trains_head)
-        # Rows that are not in the batch go on learning, and do not drift with the terms that all rows share.
-        steadying = _EARLY_WEIGHT * early.weights, early.gradients(step, values, _EARLY_SHARE)
-        return summed((1.0, found), steadying, (1.0, self._pull(step, values)))
+def _loss_on_passages(outputs: Outputs, lesson: Lesson, head: OutputRows | None) -> torch.Tensor:
+    """The cross-entropy with the text, which gives way in part to that with the teacher wherever both start a token."""
+    found = outputs.logits.log_softmax(1)
+    nats = functional.nll_loss(found, outputs.labels, reduction="none")
+    loss = nats.sum()
+    if head and len(lesson["labels"]):
+        known = lesson["known"].to(found.device)
+        wanted = head.predictions(States.of([lesson]), found.shape[1]).to(found)
+        loss = loss + _TRUST_IN_TEACHER * (-(wanted * found[known].clamp(min=-1e4)).sum() - nats[known].sum())
+    return loss / len(nats) + (_distance_of_states(outputs, lesson).to(loss) if outputs.states else 0)
 
-    def _loss(self, outputs: Outputs, lesson: Lesson) -> torch.Tensor:
-        loss = distance_of_states(outputs, lesson) if outputs.states else torch.zeros(())
-        if not len(outputs.labels):
-            return loss
-        found = outputs.logits.log_softmax(1)
-        labelled = functional.nll_loss(found, outputs.labels)
-        if self.outputs is None or not len(lesson["labels"]):
-            return loss + labelled
-        wanted = self.outputs.predictions(States.of([lesson]))
-        taught = -(wanted * found[lesson["known"]].clamp(min=-1e4)).sum(1).mean()
-        return loss + torch.lerp(labelled, taught, _TRUST_IN_TEACHER)
+
+def _teach_answers(job: Calibration) -> Values:
+    teacher, kind = Teacher(job), job.task.kind
+    batches, order, _ = schedule(job, job.tokens, 2 * BATCH_TOKENS)
+    places = {id(pair): at for at, pair in enumerate(job.passages)}
+
+    def loss(step: int, values: Values) -> torch.Tensor:
+        batch: Sequence[Pair] = batches[order[step]]
+        lesson = teacher.lesson(batch)
+        outputs = job.run([pair.new for pair in batch], values)
+        distances = torch.stack(list(map(partial(answers.distance, kind), outputs.answers, lesson["answers"])))
+        for pair, distance in zip(batch, distances.tolist(), strict=True):
+            if 2 * step >= len(order) and id(pair) in places:
+                job.mistakes[places[id(pair)]] = distance
+        return _ANSWER_WEIGHTS.get(kind, 1.0) * distances.mean() + _distance_of_states(outputs, lesson).to(distances)
+
+    geometries = {name: Geometry(spread(table)) for name, table in job.rows.tables.items()}
+    work = [tokens_in(batches[at], "new") for at in order]
+    with progress("calibrating", sum(work), job.show_progress) as advance:
+        run = Descent(job, advance).run
+        return run("answers", job.rows.read(), loss, work, geometries, rate=_TASK_RATE, shared_rate=0.005, is_last=True)
+
+
+def _distance_of_states(outputs: Outputs, lesson: Lesson) -> torch.Tensor:
+    """How far an encoder's last states are from the teacher's."""
+    found = torch.cat(outputs.states)
+    return 1 - functional.cosine_similarity(found, lesson["encoded"].to(found), dim=-1).mean()

@@ -1,44 +1,46 @@
-"""Text that a causal model writes itself. It stands for what the model knew, when no text to keep is given."""
+"""Text that a causal model writes itself. It stands for what the model knew, beside any text that is given to keep."""
 
-from collections.abc import Sequence
 from random import Random
-from typing import Any, Final
+from typing import Final
 
 import torch
 
-from lexigraft_transformers.calibration.job import Calibration, Pair
-from lexigraft_transformers.calibration.tasks import Task, fitted
-from lexigraft_transformers.grafting.architecture import quietly
+from lexigraft_editing import render_chat
+from lexigraft_transformers.calibration.job import Calibration
 
-_MOST_PASSAGES: Final = 64
+_MOST_PASSAGES: Final = 48
 _LENGTH: Final = 48
 _BUDGET_FOR_A_PASSAGE: Final = 500
+_PASSAGES_FOR_A_CHAT: Final = 3
+_REQUEST_WORDS: Final = 8
 
 
-def own_text(job: Calibration, tasks: Sequence[Task]) -> list[Pair]:
-    """Passages that each start from a random old token, so that they differ even for a model that was tuned to chat."""
-    tokenizer, new_ids = job.task.tokenizer, job.rows.ids.tolist()
+def own_text(job: Calibration) -> list[str]:
+    """Passages that each start from a random old token, so that they differ; and chats about some of them."""
+    old, rng = job.old, Random(job.seed)
+    tokenizer, new_ids = old.task.tokenizer, old.rows.ids.tolist()
     words = sorted(set(tokenizer.get_vocab().values()) - {*new_ids, *tokenizer.added_tokens})
-    count = min(_MOST_PASSAGES, job.tokens // _BUDGET_FOR_A_PASSAGE + 1)
-    if not words:
-        return []
+    count = min(_MOST_PASSAGES * (4 if job.tuned else 1), job.tokens // _BUDGET_FOR_A_PASSAGE + 1)
 
-    def write() -> list[str]:
-        # The first half of a vocabulary holds its more frequent tokens.
-        prompts = [[*job.task.start, word] for word in Random(job.seed).choices(words[: len(words) // 2 + 1], k=count)]
-        torch.manual_seed(job.seed)
-        options = {"do_sample": True, "top_k": 0, "top_p": 1.0, "temperature": 1.0, "suppress_tokens": new_ids}
-        rows = generate(job.model, prompts, min(_LENGTH, job.task.longest - 2), **options)
-        return tokenizer.decode_batch(rows, skip_unknown_ids=True)
+    def continued(prompts: list[list[int]], temperature: float) -> list[list[int]]:
+        steps = min(_LENGTH, old.task.longest - 2 - max(map(len, prompts), default=0))
+        options = {"top_k": 0, "temperature": temperature} | ({"suppress_tokens": new_ids} if new_ids else {})
+        return old.runner.write(prompts, steps, **options) if steps > 0 else [[] for _ in prompts]
 
-    return [Pair(*examples) for _, examples in fitted(job.checkpoint.once("own-text", write), tasks)]
+    torch.manual_seed(job.seed)
+    # The first half of a vocabulary holds its more frequent tokens.
+    prompts = [[*old.task.start, word] for word in rng.choices(words[: len(words) // 2 + 1], k=count)] if words else []
+    rows = [prompt + row for prompt, row in zip(prompts, continued(prompts, 1.0), strict=True)]
+    texts = tokenizer.decode_batch(rows, skip_unknown_ids=True)
 
-
-def generate(model: Any, prompts: list[list[int]], length: int, **options: object) -> list[list[int]]:
-    """What the model writes for prompts of equal length. A causal model's rows start with the prompts."""
-    ids = torch.tensor(prompts, device=model.device)
-    plain = {"num_beams": 1, "num_return_sequences": 1, "repetition_penalty": 1.0, "return_dict_in_generate": False}
-    with quietly(), torch.no_grad():
-        rows = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=length, **plain | options)
-    written: list[list[int]] = rows.tolist()
-    return written
+    requests = [{"role": "user", "content": " ".join(text.split()[:_REQUEST_WORDS])} for text in texts]
+    requests = requests[::_PASSAGES_FOR_A_CHAT]
+    opened = [render_chat(tokenizer, [request], add_generation_prompt=True) for request in requests]
+    if not all(opened):
+        return texts
+    replies = continued([old.task.encode(text or "", framed=False)[0] for text in opened], 0.5)
+    for request, opening, row in zip(requests, opened, replies, strict=True):
+        reply = tokenizer.decode(row, skip_unknown_ids=True)
+        ended = render_chat(tokenizer, [request, {"role": "assistant", "content": reply}])
+        texts.append(ended if ended and len(row) < _LENGTH else f"{opening}{reply}")
+    return texts

@@ -1,5 +1,6 @@
 """Saying how far a long run has come, and keeping its work so that it can go on after a kill."""
 
+import io
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -45,10 +46,19 @@ def progress(label: str, total: float, enabled: bool) -> Iterator[Callable[[floa
 
 
 class Checkpoint:
-    """Named results in a folder, or nowhere. Their files carry the job's digest, so no other job takes them up."""
+    """Named results in a folder, or nowhere. Their files carry the job's digest, so no other job takes them up.
+
+    They hold token ids from the corpus, so only their owner may enter a folder that is made for them. They are hidden,
+    so a corpus that surrounds the folder does not read them.
+    """
 
     def __init__(self, folder: str | PathLike[str] | None, job: str) -> None:
-        self._folder, self._prefix = None if folder is None else Path(folder), f"calibration-{job[:24]}-"
+        self._folder, self._prefix = None if folder is None else Path(folder), f".calibration-{job[:24]}-"
+        self.is_afresh = not self.has("started") and bool(_files_in(self._folder))
+        """Whether the folder holds only the progress of another job, or of another version."""
+        if self._folder is not None:
+            with suppress(OSError):  # saving gives the reason
+                self._folder.mkdir(mode=0o700, parents=True)
         self.save("started", True)  # a folder that cannot be written is refused before the work
 
     def has(self, name: str) -> bool:
@@ -63,8 +73,9 @@ class Checkpoint:
     def save(self, name: str, value: object) -> None:
         """`value` is made of tensors, numbers, strings, lists, tuples and dicts."""
         if self._folder is not None:
+            torch.save(value, data := io.BytesIO())  # torch would hide the reason for a failure to write
             with open_atomically(self._path(name)) as file:
-                torch.save(value, file)
+                file.write(data.getbuffer())
 
     def once(self, name: str, compute: Callable[[], Result], device: Any = "cpu") -> Result:
         """What `compute` gives, or what it gave in an earlier run."""
@@ -74,11 +85,21 @@ class Checkpoint:
         return result
 
     def discard(self) -> None:
-        if self._folder is not None:
-            for path in self._folder.glob(f"*{self._prefix}*"):
-                path.unlink()
-            with suppress(OSError):  # it holds something else too
-                self._folder.rmdir()
+        clear(self._folder, self._prefix)
 
     def _path(self, name: str) -> Path:
         return Path(self._folder or "") / f"{self._prefix}{name}.pt"
+
+
+def clear(folder: Path | None, prefix: str = "") -> None:
+    """Delete the progress of one job, or of all, and the folder unless it holds something else."""
+    for path in _files_in(folder):
+        if prefix in path.name:
+            path.unlink()
+    if folder is not None:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _files_in(folder: Path | None) -> list[Path]:
+    return [] if folder is None else list(folder.glob(f"*calibration-{'[0-9a-f]' * 24}-*.pt*"))

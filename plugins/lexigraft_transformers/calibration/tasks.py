@@ -1,6 +1,7 @@
 """What each kind of model is asked to do with a passage, under the old tokenizer and under the new one."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import count
 from random import Random
@@ -9,7 +10,12 @@ from typing import Any, Final, Literal, NamedTuple
 from lexigraft import InvalidValueError, Tokenizer
 from lexigraft_transformers.correspondence import embedding_map
 
-Kind = Literal["causal", "masked", "encoder-decoder", "encoder"]
+Kind = Literal[
+    "causal", "masked", "encoder-decoder", "encoder", "classifier", "tagger", "reranker", "question answering"
+]
+
+LANGUAGE_MODELS: Final = ("causal", "masked", "encoder-decoder")
+"""The kinds that predict tokens. The others are task models, which give an answer for a text."""
 
 IGNORED: Final = -100
 """The label of a position that is not scored."""
@@ -19,12 +25,18 @@ MEASURES: Final[dict[Kind, str]] = {
     "masked": "bits per masked byte",
     "encoder-decoder": "bits per restored byte",
     "encoder": "cosine distance to the old embeddings",
+    "classifier": "divergence from the old answers",
+    "tagger": "divergence from the old answers",
+    "reranker": "distance to the old scores",
+    "question answering": "divergence from the old answers",
 }
 
 # Scripts without spaces have no words to hide, so a long run of characters counts as several.
 _WORD: Final = re.compile(r"\s*\S{1,16}")
 _MASKED_SHARE: Final = 0.2
 _SPAN_WORDS: Final = 3
+_TAGGED_WORD: Final = re.compile(r"[^\W\u3040-\u9fff]+|\S")
+_QUERY_WORDS: Final = 4
 
 
 class Example(NamedTuple):
@@ -40,19 +52,31 @@ class Example(NamedTuple):
     """Where in the text each label starts, by which two tokenizations are aligned."""
     size: int
     """The bytes of text that the labels spell."""
+    types: Sequence[int] = ()
+    """For a query and a text, the token type of each input."""
+    words: Sequence[tuple[int, int]] = ()
+    """For a model that answers word by word, the positions of each word's first and last token."""
 
     @property
     def length(self) -> int:
         return len(self.inputs) + len(self.decoder_inputs)
 
 
-def kind_of(model: Any) -> Kind:
+def kind_of(model: Any, *, is_pooled: bool = False) -> Kind:
+    """What a model is used for. One whose states are pooled is an encoder, whatever head it was saved with."""
     if model.main_input_name != "input_ids":
         raise InvalidValueError(
             f"{type(model).__name__} takes {model.main_input_name}, so text alone cannot calibrate it; "
             "graft it, and fine-tune it on its own kind of input"
         )
-    if model.get_output_embeddings() is None:
+    classes = " ".join(each.__name__ for each in type(model).__mro__)
+    if "ForSequenceClassification" in classes:
+        return "reranker" if model.config.num_labels == 1 else "classifier"
+    if "ForTokenClassification" in classes:
+        return "tagger"
+    if "ForQuestionAnswering" in classes:
+        return "question answering"
+    if is_pooled or model.get_output_embeddings() is None:
         return "encoder"
     if model.config.is_encoder_decoder:
         return "encoder-decoder"
@@ -66,8 +90,8 @@ class Task:
     so it can be its own teacher. The same words are hidden whatever the tokenizer.
     """
 
-    def __init__(self, model: Any, tokenizer: Tokenizer, old: Tokenizer | None = None) -> None:
-        self.kind, self._cutter = kind_of(model), tokenizer if old is None else old
+    def __init__(self, model: Any, kind: Kind, tokenizer: Tokenizer, old: Tokenizer | None = None) -> None:
+        self.kind, self._cutter = kind, tokenizer if old is None else old
         self.tokenizer = tokenizer
         self._successors = None if old is None else embedding_map(tokenizer, old)
         config = model.config.get_text_config()
@@ -84,24 +108,60 @@ class Task:
             starts += [roles.get("pad"), 0]
         self.start: list[int] = [token_id for token_id in starts if type(token_id) is int][:1]
         """What the model's first prediction follows."""
+        self.adds_start = self.kind == "causal" and bool(self.start) and self.encode("")[0][:1] == self.start
         positions = getattr(config, "max_position_embeddings", None)
         # Models of RoBERTa's kind spend two positions on padding.
         self.longest: int = positions - 2 if type(positions) is int and positions > 2 else 1 << 20
 
-    def example(self, text: str) -> Example:
+    def example(self, text: str, *, with_start: bool = True) -> Example:
+        """`with_start` says whether a causal model gets the start token where its tokenizer would add none."""
         if self.kind == "causal":
             ids, spans = self.encode(text, framed=False)
-            ids, spans = self.start + ids, [(0, 0)] * len(self.start) + spans
+            start = self.start if (with_start or self.adds_start) and ids[:1] != self.start else []
+            ids, spans = start + ids, [(0, 0)] * len(start) + spans
             return Example(ids[:-1], spans[:-1], [], ids[1:], [start for start, _ in spans[1:]], len(text.encode()))
-        if self.kind == "encoder":
-            return Example(*self.encode(text), [], [], [], 0)
-        return self._masked(text) if self.kind == "masked" else self._corrupted(text)
+        if self.kind in LANGUAGE_MODELS:
+            return self._masked(text) if self.kind == "masked" else self._corrupted(text)
+        query = _query_for(text) if self.kind in ("reranker", "question answering") else None
+        ids, spans, types = self._encode(text, query, framed=True)
+        words = _words_in(text, spans) if self.kind in ("tagger", "question answering") else []
+        return Example(ids, spans, [], [], [], 0, types if any(types) else (), words)
 
     def encode(self, text: str, *, framed: bool = True) -> tuple[list[int], list[tuple[int, int]]]:
-        encoding = self._cutter.encode(text, add_special_tokens=framed, truncation=None, padding=None, seed=0)
-        spelled = [self.model_ids([token_id]) for token_id in encoding.ids]
-        spans = [span for span, ids in zip(encoding.offsets, spelled, strict=True) for _ in ids]
-        return [token_id for ids in spelled for token_id in ids], spans
+        return self._encode(text, None, framed=framed)[:2]
+
+    def _encode(
+        self, text: str, query: str | None, *, framed: bool
+    ) -> tuple[list[int], list[tuple[int, int]], list[int]]:
+        """The ids, spans and token types. A query comes first, and its spans are counted on from the text's end."""
+        texts = (text,) if query is None else (query, text)
+        found = self._cutter.encode(*texts, add_special_tokens=framed, truncation=None, padding=None, seed=0)
+        spans = found.offsets
+        if query is not None:
+            shifts = [(len(text) + 1) * (sequence == 0) for sequence in found.sequence_ids]
+            spans = [(start + shift, end + shift) for (start, end), shift in zip(spans, shifts, strict=True)]
+        if self._successors is None:
+            return list(found.ids), list(spans), list(found.type_ids)
+        places = [at for at, old in enumerate(found.ids) for _ in self._successors[old]]
+        return self.model_ids(found.ids), [spans[at] for at in places], [found.type_ids[at] for at in places]
+
+    def prompt(self, text: str) -> list[int]:
+        """The ids from which the model is to write. A chat's template has written its own start."""
+        ids = self.encode(text, framed=self.kind != "causal")[0]
+        return ids if self.kind != "causal" or (ids and ids[0] in self.tokenizer.added_tokens) else self.start + ids
+
+    def text_after(self, prompt: list[int], written: list[int]) -> str:
+        """What the model wrote. A decoder may drop the first space of a text, so the prompt is decoded with it."""
+        prompt = prompt if self.kind == "causal" else []
+        before, whole = self.tokenizer.decode_batch([prompt, prompt + written], skip_unknown_ids=True)
+        return whole.removeprefix(before)
+
+    def fewest_tokens(self, written: str) -> int:
+        """The tokens of a text that continues another."""
+        try:
+            return sum(end > 1 for _, end in self.encode(f"a{written}", framed=False)[1])
+        except InvalidValueError:
+            return 0
 
     def model_ids(self, ids: list[int]) -> list[int]:
         """The model's ids for some of the tokenizer that cuts the text. A pruned token is spelled with others."""
@@ -142,22 +202,29 @@ class Task:
         return Example(inputs, places, (self.start + labels)[:-1], labels, [start for _, start in target], size)
 
     def can_use(self, example: Example) -> bool:
-        is_scored = self.kind == "encoder" or any(label != IGNORED for label in example.labels)
+        is_scored = self.kind not in LANGUAGE_MODELS or any(label != IGNORED for label in example.labels)
+        is_scored &= self.kind != "tagger" or bool(example.words)
         return is_scored and 0 < len(example.inputs) <= self.longest and len(example.labels) <= self.longest
 
 
-def fitted(passages: Sequence[str], tasks: Sequence[Task]) -> Iterator[tuple[str, list[Example]]]:
-    """Each passage with its example under every task. One that is too long for the model is halved."""
+def fitted(
+    passages: Sequence[str], tasks: Sequence[Task], *, vary_start: bool = False
+) -> Iterator[tuple[str, list[Example]]]:
+    """Each passage with its example under every task. One that is too long for the model is halved.
+
+    Many models are prompted with no start token, so with `vary_start` about half of the passages have none.
+    """
     for passage in passages:
+        with_start = not vary_start or len(passage) % 2 == 0 or " " not in passage.strip()
         try:
-            examples = [task.example(passage) for task in tasks]
+            examples = [task.example(passage, with_start=with_start) for task in tasks]
         except InvalidValueError:  # a vocabulary with no unknown token cannot spell every text
             continue
         if all(map(Task.can_use, tasks, examples)):
             yield passage, examples
         elif len(passage) > 1 and max(example.length for example in examples) > tasks[0].longest:
             middle = max(passage.rfind(" ", 0, len(passage) // 2 + 1), 0) or len(passage) // 2
-            yield from fitted([passage[:middle], passage[middle:]], tasks)
+            yield from fitted([passage[:middle], passage[middle:]], tasks, vary_start=vary_start)
 
 
 def _hidden_spans(text: str, words: int) -> list[tuple[int, int]]:
@@ -166,3 +233,22 @@ def _hidden_spans(text: str, words: int) -> list[tuple[int, int]]:
     runs = [(spans[at][0], spans[at : at + words][-1][1]) for at in range(0, len(spans), words + (words > 1))]
     wanted = min(len(runs), max(1, round(_MASKED_SHARE * len(spans) / words)))
     return sorted(Random(text.encode()).sample(runs, wanted))
+
+
+def _query_for(text: str) -> str:
+    """A few words of the text, more often around a long word, which is the kind that people search for."""
+    rng, words = Random(text.encode()), re.findall(r"\w{1,24}", text) or [text]
+    (chosen,) = rng.choices(range(len(words)), [len(word) ** 2 + 1 for word in words])
+    count = rng.randint(1, _QUERY_WORDS)
+    return " ".join(words[max(0, chosen - rng.randrange(count)) :][:count])
+
+
+def _words_in(text: str, spans: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The first and the last position of each word. The words depend on the text alone, and not on the tokenizer."""
+    places = [at for at, (start, end) in enumerate(spans) if start < end <= len(text)]
+    starts, ends = ([spans[at][side] for at in places] for side in (0, 1))
+    words = []
+    for match in _TAGGED_WORD.finditer(text) if places else ():
+        first = min(bisect_right(ends, match.start()), len(places) - 1)
+        words.append((places[first], places[max(first, bisect_left(starts, match.end()) - 1)]))
+    return words

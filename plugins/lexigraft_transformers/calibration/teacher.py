@@ -1,8 +1,9 @@
 """What the model computed before its graft, carried over to the positions of the new tokenization."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Final, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, Final, NamedTuple
 
 import attrs
 import torch
@@ -10,18 +11,19 @@ from torch.nn import functional
 
 from lexigraft_transformers.calibration.job import Calibration, Pair
 from lexigraft_transformers.calibration.rows import Values, widened
-from lexigraft_transformers.calibration.running import run
-from lexigraft_transformers.calibration.tasks import IGNORED, Example
+from lexigraft_transformers.calibration.schedule import tokens_in
+from lexigraft_transformers.calibration.tasks import IGNORED, LANGUAGE_MODELS, Example
 
-Lesson = dict[str, torch.Tensor]
+Lesson = dict[str, Any]
 """What the teacher computed for a batch.
 
 With a head: `known`, which of the batch's labels start where an old token started; and for each of those, `states`
 that went into the head, `old_total`, the logsumexp of the old tokens' logits, and `labels`.
-With an encoder: `encoded`, a state for each input, and `pooled`, the mean state of each example.
+With an encoder: `encoded`, a state for each input. With a task model: `answers`, one for each example.
 """
 
 _TOLERANCE: Final = 0.05
+_BATCHES_IN_A_FILE: Final = 16
 
 
 @attrs.frozen
@@ -29,63 +31,88 @@ class Head:
     """A model's last step, from states to logits, so that it can be repeated on stored states."""
 
     weight: str
-    bias: str | None
+    biases: tuple[str, ...]
     scale: float
     cap: float | None
     """Some models squash their logits to lie within this."""
 
     def logits(self, states: torch.Tensor, tables: Values) -> torch.Tensor:
-        weight, bias = tables[self.weight], None if self.bias is None else tables[self.bias]
-        logits = widened(functional.linear(states.to(weight), weight, bias)) * self.scale
+        logits = widened(functional.linear(states.to(tables[self.weight]), tables[self.weight]))
+        for name in self.biases:
+            logits = logits + tables[name].flatten().to(logits)
+        logits = logits if self.scale == 1 else logits * self.scale
         return logits if self.cap is None else torch.tanh(logits / self.cap) * self.cap
 
 
 def find_head(job: Calibration) -> Head | None:
     """None if the model has no head, or if its logits are not what a `Head` would give."""
-    if job.task.kind == "encoder":
+    if job.task.kind not in LANGUAGE_MODELS:
         return None
-    with torch.no_grad(), job.rows.watching({}) as calls:
-        outputs = run(job.model, job.task.kind, [job.passages[0].old])
-    if len(calls) != 1 or calls[0].states.shape[:-1] != outputs.scored.shape:
+    # A model may hold a bias that it does not use. With other values in each, the logits show which ones count.
+    first = job.rows.read()
+    marked = {name: first[name] + 2 + number for number, name in enumerate(job.rows.biases)}
+    try:
+        with torch.no_grad(), job.rows.watching(marked) as calls:
+            outputs = job.runner.run([job.passages[0].new])
+        if len(calls) != 1 or calls[0].states.shape[:-1] != outputs.scored.shape:
+            return None
+        states, wanted = calls[0].states[outputs.scored.to(calls[0].states.device)], outputs.logits
+        cap = getattr(job.model.config.get_text_config(), "final_logit_softcapping", None)
+        for biases in [tuple(marked), *((name,) for name in marked), ()]:
+            raw = Head(calls[0].weight, biases, 1.0, None).logits(states, job.rows.tables).to(wanted)
+            if raw.shape == wanted.shape:
+                head = Head(calls[0].weight, biases, 1.0 if cap else float((wanted / raw).nanmedian()), cap)
+                found = head.logits(states, job.rows.tables).to(wanted)
+                error = (found.softmax(-1) - wanted.softmax(-1)).abs().sum(-1).mean()
+                if head.scale > 0 and error < _TOLERANCE and (found - wanted)[:, job.rows.ids].mean().abs() < 0.5:
+                    return head
         return None
-    call, wanted = calls[0], outputs.logits
-    states = call.states[outputs.scored]
-    raw = Head(call.weight, call.bias, 1.0, None).logits(states, job.rows.tables)
-    if raw.shape != wanted.shape:
-        return None
-    cap = getattr(job.model.config.get_text_config(), "final_logit_softcapping", None)
-    scale = 1.0 if cap else float((wanted / raw).nanmedian())
-    head = Head(call.weight, call.bias, scale, cap)
-    error = (head.logits(states, job.rows.tables).softmax(-1) - wanted.softmax(-1)).abs().sum(-1).mean()
-    return head if scale > 0 and error < _TOLERANCE else None
+    finally:
+        job.rows.write(first)
 
 
 class Teacher:
-    """The grafted model on the old tokenization. The new tokens' logits are left out, so it is the old model."""
+    """The old model, reading the old tokenization."""
 
     def __init__(self, job: Calibration) -> None:
-        self._job, self._first_rows = job, job.rows.read()
+        self._job, self._first_rows = job, job.old.rows.read()
         self.head = find_head(job)
 
     def lesson(self, pairs: Sequence[Pair]) -> Lesson:
-        job, lesson = self._job, {}
-        with torch.no_grad(), job.rows.watching(self._first_rows) as calls:
-            outputs = run(job.model, job.task.kind, [pair.old for pair in pairs])
+        old = self._job.old
+        with torch.no_grad(), old.rows.watching(self._first_rows) as calls:
+            outputs = old.runner.run([pair.old for pair in pairs])
+        lesson: Lesson = {"answers": list(outputs.answers)}
         if outputs.states:
             shares = [_overlaps(pair.new.spans, pair.old.spans).to(outputs.states[0]) for pair in pairs]
-            lesson["encoded"] = torch.cat(
-                [share @ states for share, states in zip(shares, outputs.states, strict=True)]
-            )
-            lesson["pooled"] = torch.stack([states.mean(0) for states in outputs.states])
+            lesson["encoded"] = torch.cat([share @ each for share, each in zip(shares, outputs.states, strict=True)])
         if self.head is not None:
-            places = torch.tensor(list(_places(pairs)), device=outputs.logits.device)
+            states = calls[0].states
+            places = torch.tensor(list(_places(pairs)), device=states.device)
             known = places >= 0
             labels = [label for pair in pairs for label in pair.new.labels if label != IGNORED]
-            old_logits = outputs.logits.index_fill(1, job.rows.ids.to(places), -torch.inf)
+            old_logits = outputs.logits.to(states.device).index_fill_(1, old.rows.ids.to(places), -torch.inf)
             lesson["known"], lesson["labels"] = known, torch.tensor(labels).to(places)[known]
-            lesson["states"] = calls[0].states[outputs.scored][places[known]]
+            lesson["states"] = states[outputs.scored.to(states.device)][places[known]]
             lesson["old_total"] = old_logits.logsumexp(1)[places[known]]
         return lesson
+
+    def lessons(self, name: str, batches: Sequence[Sequence[Pair]], advance: Callable[[float], None]) -> list[Lesson]:
+        """The lessons of many batches, which are kept in the checkpoint under a name."""
+
+        def learn(group: Sequence[Sequence[Pair]]) -> list[Lesson]:
+            lessons = [self.lesson(batch) for batch in group]
+            advance(sum(tokens_in(batch, "old") for batch in group))
+            return lessons
+
+        job, lessons = self._job, []
+        device = job.old.rows.tables[self.head.weight].device if self.head else job.device
+        for at in range(0, len(batches), _BATCHES_IN_A_FILE):
+            group = batches[at : at + _BATCHES_IN_A_FILE]
+            if job.checkpoint.has(f"{name}-{at}"):
+                advance(-sum(tokens_in(batch, "old") for batch in group))
+            lessons += job.checkpoint.once(f"{name}-{at}", partial(learn, group), device)
+        return lessons
 
 
 class States(NamedTuple):
@@ -109,7 +136,10 @@ class States(NamedTuple):
 
 
 def _places(pairs: Sequence[Pair]) -> Iterator[int]:
-    """For each new label of a batch, the number of the old label that starts at the same character, or -1."""
+    """For each new label of a batch, the number of the old label that starts at the same byte, or -1.
+
+    So two tokenizations of any kind are compared wherever both have read the same text.
+    """
     before = 0
     for pair in pairs:
         old = {key: before + at for at, key in enumerate(_numbered(_starts(pair.old)))}
@@ -134,8 +164,8 @@ def _overlaps(new: Sequence[tuple[int, int]], old: Sequence[tuple[int, int]]) ->
     a, b = torch.tensor(new)[:, None], torch.tensor(old)[None]
     shares = (torch.minimum(a[..., 1], b[..., 1]) > torch.maximum(a[..., 0], b[..., 0])).float()
     places = {key: at for at, key in enumerate(_numbered(old))}
-    for at, key in enumerate(_numbered(new)):
-        if key in places:
-            shares[at] = 0
-            shares[at, places[key]] = 1
+    same = [(at, places[key]) for at, key in enumerate(_numbered(new)) if key in places]
+    rows, columns = [at for at, _ in same], [at for _, at in same]
+    shares[rows] = 0
+    shares[rows, columns] = 1
     return shares

@@ -3,9 +3,9 @@
 import json
 import pickle
 import signal
+import string
 import subprocess
 import sys
-from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
@@ -16,7 +16,7 @@ from adapt_support import SEEN, UNSEEN, base_model, bits_per_byte, old_tokenizer
 from commands import command, succeed, write
 from graft_support import TEXTS
 from lexigraft_transformers.adaptation import pages
-from lexigraft_transformers.adaptation.report import AdaptationReport, Change, Figures, Sample
+from lexigraft_transformers.calibration.passages import SetAside
 
 
 @pytest.fixture
@@ -61,29 +61,34 @@ def test_the_command_gives_a_model_that_beats_the_mean_and_has_its_old_weights(t
     assert len(tokenizer) == 370
     assert all(tokenizer(text)["input_ids"] == old_tokenizer("tied").encode(text).ids for text in TEXTS)
 
-    card = Path("adapted/README.md").read_text("utf-8")
-    assert card.startswith("---\nlicense: mit\n---\n# The base\n\n## Adapted vocabulary")
-    for text in (shown, card, Path("adapted/adaptation.html").read_text("utf-8")):
-        assert all(part in text for part in ("Kept text: bits per byte", "fewer tokens", "Parameters", "Prompt:"))
+    card, page = (Path("adapted", name).read_text("utf-8") for name in ("README.md", "adaptation.html"))
+    assert all(part in card for part in ("license: mit", "# The base\n\n## Adapted vocabulary", "fewer tokens"))
+    assert len(card.partition("## Adapted vocabulary")[2].strip().splitlines()) <= 4
+    measures = ("in a long context", "when copying", "when quoting", "that loop", "bytes written", "fewest possible")
+    for text in (shown, page):
+        assert all(part in text.lower() for part in ("kept text", "general text (en)", "margin", "prompt", *measures))
+    saved = "".join(path.read_text("utf-8") for path in Path("adapted").iterdir() if path.suffix != ".safetensors")
+    assert not any(" ".join(text.split()[at : at + 3]) in saved for text in SEEN + TEXTS for at in range(9))
     assert "got WORSE" in Path("mean/README.md").read_text("utf-8")
     assert not list(Path().glob("*.checkpoint"))
 
 
 @pytest.mark.slow
 def test_the_figures_are_those_of_the_saved_model_on_text_that_nothing_learned_from(transformers):
-    texts = [f"{text} {f'q{at}z' * 9}" for at, text in enumerate(SEEN[:19])]
-    seen = []
+    texts, seen = SEEN[:19], []
 
     def spy(job):
-        seen.extend(job.task.tokenizer.decode(pair.new.labels) for pair in job.passages)
+        seen.extend(job.task.tokenizer.decode(pair.new.inputs[:1] + pair.new.labels) for pair in job.passages)
         return lexigraft.default_registry().get("calibrator", "distill")(job)
 
-    report = adapt("base", iter(texts), "adapted", 30, method=spy)
-    (aside,) = (text for text in texts if text.startswith(report.samples[0].prompt))
+    report = adapt("base", iter(texts), "adapted", 10, method=spy, judge=UNSEEN[:5])
+    (aside,) = SetAside(texts, 0).sections
     assert aside not in seen
-    assert len(seen) == 17
-    assert report.corpus.quality == pytest.approx([cost(transformers, name, [aside]) for name in ("base", "adapted")])
-    assert report.parameters.after - report.parameters.before == 30 * 32
+    assert len(set(seen) & set(texts)) == 17
+    for figures, measured in ((report.corpus, [aside]), (report.others["judged text"], UNSEEN[:5])):
+        assert figures.quality == pytest.approx([cost(transformers, name, measured) for name in ("base", "adapted")])
+    assert report.new_ids == list(range(330, 340))
+    assert report.parameters.after - report.parameters.before == 10 * 32
     assert pickle.loads(pickle.dumps(report)).table() == report.table()
 
 
@@ -150,7 +155,13 @@ def test_a_check_after_a_graft_sees_the_grafted_model(transformers):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "measure"),
-    [("untied", "bits per byte"), ("masked", "masked"), ("sentinels", "restored"), ("encoder", "cosine")],
+    [
+        ("untied", "bits per byte"),
+        ("masked", "masked"),
+        ("sentinels", "restored"),
+        ("encoder", "cosine"),
+        ("tagger", "old answers"),
+    ],
 )
 def test_each_kind_of_model_is_saved_with_its_trained_rows(transformers, name, measure):
     import torch
@@ -175,7 +186,7 @@ progress.SECONDS_BETWEEN_SAVES, save = 0, progress.Checkpoint.save
 
 def save_and_die(self, name, value):
     save(self, name, value)
-    if name == "whole-model" and value[0] == 20:
+    if name == "whole-model" and value[0] == 8:
         os.kill(os.getpid(), signal.SIGKILL)
 
 progress.Checkpoint.save = save_and_die
@@ -207,7 +218,7 @@ def test_a_failure_to_save_loses_no_training(transformers, monkeypatch):
         with pytest.raises(lexigraft.FileError, match="no space left"):
             adapt("base", SEEN, "adapted", 30)
     assert not Path("adapted").exists()
-    monkeypatch.setattr("torch.optim.Adam.step", refuse)
+    monkeypatch.setattr("lexigraft_transformers.calibration.descent._RowAdam.step", refuse)
     report = adapt("base", SEEN, "adapted", 30)
     assert report.calibration.after < report.calibration.before
 
@@ -224,11 +235,11 @@ def test_a_failure_to_save_loses_no_training(transformers, monkeypatch):
         ("base foreign.txt -o out --method distil", "unknown calibrator"),
         ("base foreign.txt -o out --new-tokens 0", "nothing to change"),
         ("base foreign.txt -o out --remove 5 --vocab-size 300", "not both"),
-        ("base full/note.txt -o out", "1 different passage"),
+        ("base foreign.txt -o out --tune --tokens 0", "none are to be trained"),
     ],
 )
-def test_what_would_fail_is_refused_before_the_model_is_loaded(transformers, monkeypatch, arguments, message):
-    monkeypatch.delattr("lexigraft_transformers.adaptation.loading.load")
+def test_what_would_fail_is_refused_before_the_corpus_is_read(transformers, monkeypatch, arguments, message):
+    monkeypatch.delattr("lexigraft_transformers.adaptation.adapting.Adaptation.read")
     write("full/note.txt", "mine")
     result = command("adapt", *arguments.split())
     assert result.code
@@ -236,34 +247,157 @@ def test_what_would_fail_is_refused_before_the_model_is_loaded(transformers, mon
     assert not Path("out").exists()
 
 
-def report_with(after, text="plain"):
-    return AdaptationReport(
-        model=text,
-        measure="bits per byte",
-        corpus=Figures(40, Change(1000, 730), Change(2.0, 1.9)),
-        kept=Figures(40, Change(1000, 1000), Change(1.0, after)),
-        vocabulary=Change(100, 120),
-        parameters=Change(5000, 5640),
-        samples=[Sample(text, text, text)],
+@pytest.mark.slow
+def test_a_model_that_cannot_load_or_fit_is_refused_before_the_corpus_is_read(transformers, monkeypatch):
+    monkeypatch.delattr("lexigraft_transformers.adaptation.adapting.Adaptation.read")
+    with monkeypatch.context() as patch:
+        patch.setattr("lexigraft_transformers.adaptation.loading.free_memory", lambda device: 1000)
+        with pytest.raises(lexigraft.InvalidValueError, match="adapting it needs about"):
+            adapt("base", SEEN, "out")
+    config = json.loads(Path("base/config.json").read_text("utf-8"))
+    write("base/config.json", config | {"quantization_config": {"quant_method": "gptq", "bits": 4}})
+    with pytest.raises(lexigraft.LexigraftError, match=r"(?i)optimum|gptq"):
+        adapt("base", SEEN, "out")
+
+
+@pytest.mark.slow
+def test_a_7b_model_in_float16_gets_bfloat16_on_a_gpu_of_24_gb(transformers, monkeypatch):
+    import torch
+
+    from lexigraft_transformers.adaptation import loading
+    from lexigraft_transformers.calibration.costs import ModelSize
+
+    with torch.device("meta"):
+        size = ModelSize.of(transformers.LlamaForCausalLM(transformers.LlamaConfig()))
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda: True)
+
+    def precision(gigabytes, stored):
+        monkeypatch.setattr(loading, "free_memory", lambda device: gigabytes * 10**9)
+        return loading.precision("m", size, stored, torch.device("cuda"), loading.Placement(), 2000)
+
+    assert 6.5e9 < size.parameters < 7e9
+    assert precision(24, torch.float16) == precision(24, torch.float32) == torch.bfloat16
+    assert precision(80, torch.float32) == torch.float32
+    with pytest.raises(lexigraft.InvalidValueError, match=r"--load-in-4bit needs [\d.]+ GiB; --device auto"):
+        precision(16, torch.float16)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [{"device": "auto"}, {"load_in_4bit": True}], ids=str)
+def test_a_model_may_be_spread_or_held_in_4_bits_and_is_saved_whole(transformers, options):
+    from safetensors.torch import load_file
+
+    pytest.importorskip("bitsandbytes" if "load_in_4bit" in options else "accelerate")
+    report = adapt("base", SEEN, "adapted", 30, **options)
+    old, new = load_file("base/model.safetensors"), load_file("adapted/model.safetensors")
+    assert report.calibration.after < report.calibration.before
+    assert all(new[name][: len(tensor)].equal(tensor) for name, tensor in old.items())
+
+
+@pytest.mark.slow
+def test_a_model_is_calibrated_on_chats_in_its_template_which_keeps_its_tokens(transformers):
+    template = "{% for m in messages %}<|endoftext|>{{ m.role }}: {{ m.content }}\n{% endfor %}"
+    template += "{% if add_generation_prompt %}<|endoftext|>assistant:{% endif %}"
+    old_tokenizer("tied").replace(settings={"chat_template": template}).save_pretrained("base")
+    turns = [
+        [("human", asked), ("gpt", f"{said} assistant")] for asked, said in zip(SEEN[::2], SEEN[1::2], strict=True)
+    ]
+    chats = [{"conversations": [{"from": role, "value": text} for role, text in each]} for each in turns]
+    write("chats.jsonl", "".join(json.dumps(chat) + "\n" for chat in chats))
+    seen = []
+
+    def spy(job):
+        seen.extend(job.task.tokenizer.decode(pair.new.labels) for pair in job.passages)
+        return lexigraft.default_registry().get("calibrator", "distill")(job)
+
+    report = adapt("base", lexigraft.Corpus("chats.jsonl"), "adapted", 30, method=spy)
+    assert all(text.startswith("user: ") and "\nassistant: " in text for text in seen)
+    assert "replies that start as before" in str(report)
+    old, new = (transformers.AutoTokenizer.from_pretrained(name) for name in ("base", "adapted"))
+    empty = [{"role": role, "content": "."} for role in ("user", "assistant")]
+    assert old.apply_chat_template(empty) == new.apply_chat_template(empty)
+
+
+@pytest.mark.slow
+def test_rare_tokens_are_left_out_and_the_report_says_so(transformers):
+    report = adapt("base", SEEN[:60], "adapted", 2000, tokens=0)
+    tokenizer = transformers.AutoTokenizer.from_pretrained("adapted")
+    pieces = [tokenizer.convert_ids_to_tokens(at) for at in report.new_ids]
+    corpus = "".join(tokenizer.tokenize("\n".join(SEEN[:60])))
+    assert pieces
+    assert all(corpus.count(piece) >= 3 for piece in pieces)
+    assert f"Only {len(pieces)} of the 2,000 tokens" in str(report)
+
+
+@pytest.mark.slow
+def test_a_task_model_does_without_the_tokens_that_change_its_answers(transformers):
+    save("tagger", "tagger")
+    report = adapt("tagger", SEEN, "adapted", 40, tokens=6000)
+    tokenizer = transformers.AutoTokenizer.from_pretrained("adapted")
+    model = transformers.AutoModelForTokenClassification.from_pretrained("adapted")
+    assert report.left_out
+    assert not set(report.left_out) & tokenizer.get_vocab().keys()
+    assert len(tokenizer) == model.config.vocab_size == report.vocabulary.before + 40 - len(report.left_out)
+    assert report.got_worse
+    assert all(part in str(report) for part in ("answers that stay", "labelled examples"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tune", [False, True])
+def test_a_model_goes_to_a_tokenizer_of_another_kind(transformers, tune):
+    from safetensors.torch import load_file
+
+    pytest.importorskip("peft")
+    other = lexigraft.retrain(
+        lexigraft.Tokenizer.preset("sentencepiece"), [*SEEN, *TEXTS, string.printable], vocab_size=460
     )
+    lexigraft_transformers.graft("base", other, "grafted")
+    report = adapt("base", SEEN + TEXTS, "adapted", tokenizer=other, tokens=5000, tune=tune)
+    base, grafted, adapted = (cost(transformers, name, UNSEEN) for name in ("base", "grafted", "adapted"))
+    assert adapted - base < 0.4 * (grafted - base)
+    old, new = load_file("base/model.safetensors"), load_file("adapted/model.safetensors")
+    assert [name for name in old if "layers" in name and not old[name].equal(new[name])] == [
+        name for name in old if tune and "_proj" in name
+    ]
+    assert tune == ("no longer computed exactly" in str(report))
+    aside = SetAside(SEEN + TEXTS, 0).sections[:24]
+    assert report.corpus.quality.after == pytest.approx(cost(transformers, "adapted", aside), rel=1e-3)
 
 
-@pytest.mark.parametrize(("after", "words"), [(1.03, "WORSE: it needs 3.0% more"), (float("nan"), "WORSE")])
-def test_the_report_says_when_the_model_got_worse(after, words):
-    assert report_with(after).got_worse
-    assert words in str(report_with(after))
-    assert "27.0% fewer tokens" in str(report_with(after))
-    assert not report_with(1.001).got_worse
-    assert "WORSE" not in str(report_with(1.001))
+@pytest.mark.slow
+def test_terms_become_tokens_that_the_model_can_read_even_if_the_corpus_lacks_them(transformers):
+    import torch
+
+    terms = ["rainbowküla", "sunset bow", "õumm-ja"]
+    write("terms.txt", "\n".join(terms))
+    succeed("adapt", "base", "foreign.txt", "--terms", "terms.txt", "--tokens", "4000", "-o", "adapted/")
+    succeed("adapt", "base", "foreign.txt", "--terms", "terms.txt", "--tokens", "0", "-o", "mean/")
+
+    def predictions(folder):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        model = transformers.AutoModelForCausalLM.from_pretrained(folder)
+        rows = [
+            [0, *tokenizer(f"{text[:20].rsplit(' ', 1)[0]} {term}")["input_ids"]]
+            for text in UNSEEN[:8]
+            for term in terms
+        ]
+        with torch.no_grad():
+            return torch.stack([model(torch.tensor([row])).logits[0, -1, :330].softmax(0) for row in rows])
+
+    base, adapted, mean = map(predictions, ("base", "adapted", "mean"))
+    tokenizer = transformers.AutoTokenizer.from_pretrained("adapted")
+    assert all(len(tokenizer.tokenize(f"an {term}")) == len(tokenizer.tokenize("an")) + 1 for term in terms)
+    assert (adapted - base).abs().sum() < 0.7 * (mean - base).abs().sum()
 
 
-def test_generated_text_stays_text():
-    report, tags = report_with(1.0, "<script>\x1b[2J\n```\n# Title"), []
-    parser = HTMLParser()
-    parser.handle_starttag = lambda tag, attributes: tags.append(tag)
-    parser.feed(pages.page(report))
-    assert "pre" in tags
-    assert "script" not in tags
-    assert "\x1b" not in str(report) + pages.card_section(report)
-    starts = [line for line in pages.card_section(report).splitlines() if line.startswith(("#", "`"))]
-    assert starts == ["## Adapted vocabulary", "``````text", "``````"]
+@pytest.mark.slow
+def test_the_checkpoint_of_a_run_with_other_options_is_gone_in_the_end(transformers):
+    def interrupt(job):
+        raise KeyboardInterrupt
+
+    write("corpus/foreign.txt", "\n".join(SEEN))
+    with pytest.raises(KeyboardInterrupt):
+        adapt("base", lexigraft.Corpus("corpus"), "corpus/adapted", 30, method=interrupt)
+    assert Path("corpus/adapted.checkpoint").stat().st_mode & 0o777 == 0o700
+    adapt("base", lexigraft.Corpus("corpus"), "corpus/adapted", 30)
+    assert sorted(path.name for path in Path("corpus").iterdir()) == ["adapted", "foreign.txt"]

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from graft_support import TEXTS
-from lexigraft_transformers.calibration.passages import PASSAGE_BYTES, cut, sample, without
+from lexigraft_transformers.calibration.passages import PASSAGE_BYTES, SetAside, cut, sample
 
 LONG = [" ".join(TEXTS[at : at + 30]) for at in range(0, 300, 30)]
 
@@ -27,7 +27,7 @@ def test_a_sample_depends_on_the_seed_and_not_on_order_or_repeats():
 
 
 def test_what_is_set_aside_is_in_no_other_text_and_the_rest_is_all_there():
-    aside = sample(LONG, 10, 0)
-    rest = list(without(LONG, set(aside)))
+    aside, rest = SetAside(LONG, 0).sections, list(SetAside(LONG, 0))
+    assert len(aside) > 3
     assert not any(passage in text for passage in aside for text in rest)
     assert sorted(" ".join(rest + aside).split()) == sorted(" ".join(LONG).split())

@@ -1,0 +1,241 @@
+"""Choosing the text, running a calibrator, and keeping its rows only if they are better."""
+
+import hashlib
+import math
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from os import PathLike
+from random import Random
+from typing import Any, Final, NamedTuple
+
+import attrs
+import torch
+
+from lexigraft import InvalidValueError, Tokenizer
+from lexigraft.plugin import warn
+from lexigraft_scale import digest, fingerprint
+from lexigraft_transformers.calibration import answers, costs, passages
+from lexigraft_transformers.calibration.job import Calibration, OldModel, Pair
+from lexigraft_transformers.calibration.own_text import own_text
+from lexigraft_transformers.calibration.progress import Checkpoint
+from lexigraft_transformers.calibration.rare_rows import RareRows
+from lexigraft_transformers.calibration.report import CalibrationReport
+from lexigraft_transformers.calibration.rows import NewRows
+from lexigraft_transformers.calibration.running import Runner
+from lexigraft_transformers.calibration.screening import harmful_tokens
+from lexigraft_transformers.calibration.tasks import IGNORED, LANGUAGE_MODELS, MEASURES, Task, fitted
+from lexigraft_transformers.correspondence import Correspondence, embedding_map
+
+_CHECKPOINT_VERSION: Final = 2
+_HELD_OUT: Final = 16
+_LONGEST: Final = 400
+"""The most tokens of a passage to train on, which bounds the memory for gradients."""
+_KEPT: Final = 64
+_LEAST_POOL: Final = 10_000
+_FEW: Final = 4
+_CARRIER_BYTES: Final = 100
+_TASK_BYTES: Final = 160
+"""A task model gives one answer for a passage, so short ones teach more for each token."""
+
+
+class Settings(NamedTuple):
+    """The options of `calibrate`, and those that only `adapt` gives."""
+
+    tokens: int | None
+    method: str | Callable[..., Any]
+    seed: int
+    checkpoint: str | PathLike[str] | None
+    show_progress: bool
+    teacher: Any = None
+    """The model as it was before the graft. Without it, the grafted model is its own teacher."""
+    tuned: Sequence[torch.Tensor] = ()
+    needs_examples: bool = True
+    """Whether the new tokens were learned from the texts. Those of a given tokenizer, or terms, need not be in them."""
+
+
+class Trained(NamedTuple):
+    report: CalibrationReport
+    harmful_ids: Sequence[int] = ()
+    """The new tokens that a task model would be better without."""
+    discard_checkpoint: Callable[[], None] = lambda: None
+
+
+def train_rows(
+    runner: Runner, old: Tokenizer, new: Tokenizer, texts: Iterable[str], keep: Iterable[str], settings: Settings
+) -> Trained:
+    """Calibrate a grafted model. The caller discards the checkpoint once the result is safe."""
+    parts = Correspondence(old, new).parts
+    try:
+        all_rows = NewRows(runner.model, new, sorted(parts))
+    except InvalidValueError as error:
+        raise InvalidValueError(f"{error}; calibrate takes the model after graft_model(model, old, new)") from None
+    if not parts or settings.tokens == 0:
+        return Trained(CalibrationReport(rows=len(parts)))
+    task = Task(runner.model, runner.kind, new)
+    task.longest = min(task.longest, _LONGEST)
+    teacher = _old_model(runner, all_rows, old, new, settings.teacher)
+    budget = settings.tokens or costs.default_tokens(
+        costs.ModelSize.of(runner.model), on_gpu=runner.device.type != "cpu"
+    )
+    cutter = passages.for_causal_model(new) if task.kind == "causal" else passages.cut
+    cutter = cutter if task.kind in LANGUAGE_MODELS else partial(passages.cut, size=_TASK_BYTES)
+    sample = passages.sample(texts, max(_LEAST_POOL, budget // 20), settings.seed, cutter)
+    kept = passages.sample(keep, _KEPT, settings.seed, cutter)
+
+    def pairs_of(some: Sequence[str]) -> list[Pair]:
+        return [Pair(*examples) for _, examples in fitted(some, [task, teacher.task], vary_start=True)]
+
+    pool = pairs_of(sample)
+    useful = [at for at, pair in enumerate(pool) if not parts.keys().isdisjoint(pair.new.inputs + pair.new.labels)]
+    if len(useful) < 2 and (settings.needs_examples or len(pool) < 2):
+        raise InvalidValueError(
+            f"new tokens occur in {len(useful)} of the {len(pool)} passages of the texts, and calibration needs one "
+            "to train on and one to judge by; give more of the text that the tokens were learned from"
+        )
+    useful = useful if len(useful) > 1 else list(range(len(pool)))
+    held = set(useful[: max(1, min(_HELD_OUT, len(useful) // 10))])
+    training = [pair for at, pair in enumerate(pool) if at not in held]
+    tokens = settings.tokens or min(budget, costs.MOST_PASSES * sum(pair.new.length for pair in training))
+
+    counts = Counter(token_id for pair in training for token_id in pair.new.inputs)
+    by_count = sorted(parts, key=lambda token_id: (-counts[token_id], token_id))
+    frequent, rare = sorted(by_count[: costs.MOST_TRAINED_ROWS]), sorted(by_count[costs.MOST_TRAINED_ROWS :])
+    if not settings.needs_examples:
+        seldom = [token_id for token_id in frequent if counts[token_id] < _FEW]
+        training += _planted(seldom, sample, [task, teacher.task], settings.seed, tokens // 5)
+    rows = NewRows(runner.model, new, frequent) if rare else all_rows
+    name = settings.method if isinstance(settings.method, str) else getattr(settings.method, "__qualname__", "")
+    facts = (
+        fingerprint(old),
+        fingerprint(new),
+        sample,
+        kept,
+        tokens,
+        name,
+        settings.seed,
+        _digest_of(runner, all_rows),
+    )
+    job = Calibration(
+        runner=runner,
+        task=task,
+        rows=rows,
+        old=teacher,
+        parts=[teacher.task.model_ids(parts[token_id]) for token_id in frequent],
+        passages=training,
+        counts=counts,
+        kept=pairs_of(kept),
+        tokens=tokens,
+        seed=settings.seed,
+        checkpoint=Checkpoint(settings.checkpoint, digest([_CHECKPOINT_VERSION, *facts])),
+        show_progress=settings.show_progress,
+        tuned=list(settings.tuned),
+        mistakes=torch.full((len(training),), torch.nan),
+    )
+    if job.checkpoint.is_afresh and job.show_progress:
+        print(
+            f"{settings.checkpoint}: its progress is of other inputs or another version; starting afresh",
+            file=sys.stderr,
+        )
+
+    def train() -> None:
+        nonlocal job
+        if task.kind == "causal":
+            job = attrs.evolve(job, kept=job.kept + pairs_of(job.checkpoint.once("own-text", partial(own_text, job))))
+        rare_parts = [teacher.task.model_ids(parts[token_id]) for token_id in rare]
+        others = RareRows(job, NewRows(runner.model, new, rare), rare_parts) if rare else None
+        if others:
+            others.quieten()
+        method = settings.method
+        torch.manual_seed(job.seed)
+        rows.write((new.registry.get("calibrator", method) if isinstance(method, str) else method)(job))
+        if others:
+            others.extrapolate()
+
+    with runner.frozen(), teacher.runner.frozen(), torch.inference_mode(False), torch.enable_grad():
+        before, after = _keep_if_better(train, _judge(job, [pool[at] for at in sorted(held)]), job, all_rows)
+    if rows.has_had_gradient is False:
+        job.skipped.append("The input rows learned nothing, as the model passes no gradient back to its inputs.")
+    report = CalibrationReport(
+        rows=len(parts),
+        tokens=tokens,
+        measure=MEASURES[task.kind],
+        before=before,
+        after=after,
+        skipped=tuple(job.skipped),
+    )
+    if not after < before:
+        warn(str(report))
+    return Trained(report, harmful_tokens(job), job.checkpoint.discard)
+
+
+def _planted(ids: Sequence[int], sample: Sequence[str], tasks: Sequence[Task], seed: int, budget: int) -> list[Pair]:
+    """Passages into which the text of a token is put, for tokens that the corpus seldom has.
+
+    They teach the model to read the token. It is not to expect it there, so the token is not a label.
+    """
+    rng, pairs = Random(seed), []
+    for token_id in [*ids] * _FEW:
+        words = next(passages.cut(rng.choice(sample), _CARRIER_BYTES)).split(" ")
+        words.insert(rng.randint(1, max(1, len(words) // 2)), tasks[0].tokenizer.decode([token_id]).strip())
+        for _, (new, old) in fitted([" ".join(words)], tasks) if budget > 0 else ():
+            labels = [IGNORED if label == token_id else label for label in new.labels]
+            if token_id in new.inputs and tasks[0].can_use(new := new._replace(labels=labels)):
+                pairs.append(Pair(new, old))
+                budget -= new.length
+    return pairs
+
+
+def _old_model(runner: Runner, rows: NewRows, old: Tokenizer, new: Tokenizer, twin: Any) -> OldModel:
+    if twin is None:
+        return OldModel(runner, Task(runner.model, runner.kind, new, old), rows, torch.arange(rows.outputs))
+    rows = NewRows(twin, old, [])
+    successors = torch.full((rows.outputs,), -1)
+    firsts = [ids[0] if ids else -1 for ids in embedding_map(new, old)][: len(successors)]
+    successors[: len(firsts)] = torch.tensor(firsts)
+    return OldModel(Runner(twin, runner.pooling), Task(twin, runner.kind, old), rows, successors)
+
+
+def _judge(job: Calibration, held: Sequence[Pair]) -> Callable[[], float]:
+    """Gives the model's figure on held-out passages."""
+    examples, kind = [pair.new for pair in held], job.task.kind
+    if kind in LANGUAGE_MODELS:
+        size = max(1, sum(example.size for example in examples))
+        return lambda: sum(float(nats.sum()) for nats, _ in job.runner.score(examples)) / math.log(2) / size
+    wanted = job.old.runner.answer([pair.old for pair in held])
+    return lambda: (
+        sum(map(float, map(partial(answers.distance, kind), job.runner.answer(examples), wanted))) / len(held)
+    )
+
+
+def _keep_if_better(
+    train: Callable[[], None], judge: Callable[[], float], job: Calibration, rows: NewRows
+) -> tuple[float, float]:
+    """The held-out figure before and after. Unless training ends and makes it better, all is put back as it was."""
+    first, tuned = rows.read(), [each.detach().clone() for each in job.tuned]
+    before, after = job.checkpoint.once("before", judge), math.nan
+    try:
+        train()
+        after = judge()
+    finally:
+        if not after < before:
+            rows.write(first)
+            for parameter, value in zip(job.tuned, tuned, strict=True):
+                parameter.detach().copy_(value)
+    return before, after if after < before else before
+
+
+def _digest_of(runner: Runner, rows: NewRows) -> str:
+    """Of the configs, the new rows and a sample of every other weight, which tells two fine-tuned models apart."""
+    model = runner.model
+    configs = [each.to_dict() for each in (model.config, getattr(model, "generation_config", None)) if each is not None]
+    total = hashlib.sha256(ascii([model.dtype, [each | {"_name_or_path": ""} for each in configs]]).encode())
+    samples = [each.detach().flatten()[:: each.numel() // 256 + 1] for each in model.parameters() if not each.is_meta]
+    if runner.pooling is not None:
+        width = model.get_input_embeddings().weight.shape[1]
+        width = getattr(model.config.get_text_config(), "hidden_size", width)
+        samples.append(runner.pooling(torch.arange(3.0 * width, device=runner.device).sin().reshape(3, width)).detach())
+    for tensor in (*rows.read().values(), *samples):
+        total.update(tensor.float().cpu().numpy().tobytes())
+    return total.hexdigest()
