@@ -93,13 +93,13 @@ def grafted_model(name):
     return lexigraft_transformers.graft_model(base_model(name), old_tokenizer(name), new_tokenizer(name), verify=False)
 
 
-def bits_per_byte(model, encode, texts):
+def bits_per_byte(model, encode, texts, start=0):
     """Of a causal model, by the loss that transformers computes."""
     import torch
 
     nats = 0
     for text in texts:
-        ids = torch.tensor([[0, *encode(text)]])
+        ids = torch.tensor([[start, *encode(text)]])
         with torch.no_grad():
             nats += float(model(ids, labels=ids).loss) * (ids.shape[1] - 1)
     return nats / math.log(2) / sum(len(text.encode()) for text in texts)

@@ -44,7 +44,9 @@ def adapt(*arguments, **options):
 def cost(transformers, folder, texts):
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder)
-    return bits_per_byte(model, lambda text: tokenizer(text)["input_ids"], texts)
+    return bits_per_byte(
+        model, lambda text: tokenizer.encode(text, add_special_tokens=False), texts, model.config.bos_token_id
+    )
 
 
 @pytest.mark.slow
