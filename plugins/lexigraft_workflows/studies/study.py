@@ -188,7 +188,7 @@ class Study:
         return f"{len(stretch.runs)} runs{' with ' * bool(common.values)}{common.label}" if others else common.label
 
     def _note(self, outcome: Outcome, prints_reports: bool) -> None:
-        label, progress = self._label(outcome.stretch), outcome.stretch.progress
+        label, progress = self._label(outcome.stretch) or self.path.name, outcome.stretch.progress
         for message in outcome.warnings:
             warn(f"{label}: {message}")
         if prints_reports and outcome.reports:
