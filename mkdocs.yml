@@ -10,6 +10,7 @@ nav:
   - index.md
   - tutorial.md
   - How to:
+      - how-to/plan.md
       - how-to/adapt-a-model.md
       - how-to/change-a-vocabulary.md
       - how-to/remove-and-borrow.md

@@ -12,13 +12,13 @@ from lexigraft.plugin import hookimpl
 
 if TYPE_CHECKING:
     from lexigraft_formats import folders
-    from lexigraft_formats.pretrained.hub import ModelFolder, model_folder
+    from lexigraft_formats.pretrained.hub import ModelFolder, model_folder, tokenizer_folder
 else:
     __getattr__, __dir__, _ = lazy_loader.attach(
-        __name__, ["folders"], submod_attrs={"pretrained.hub": ["ModelFolder", "model_folder"]}
+        __name__, ["folders"], submod_attrs={"pretrained.hub": ["ModelFolder", "model_folder", "tokenizer_folder"]}
     )
 
-__all__ = ["ModelFolder", "folders", "model_folder"]
+__all__ = ["ModelFolder", "folders", "model_folder", "tokenizer_folder"]
 
 LEXIGRAFT_HOOK_API = 1
 LEXIGRAFT_REQUIRES = ("lexigraft_bpe", "lexigraft_text", "lexigraft_unigram", "lexigraft_wordpiece")

@@ -7,6 +7,7 @@ import lazy_loader
 from lexigraft.plugin import hookimpl
 
 if TYPE_CHECKING:
+    from lexigraft_reports import display, html, plot, saving
     from lexigraft_reports.comparison import Entry, Example, FileRow, Point, Side
     from lexigraft_reports.evaluation import Measures, Sample
     from lexigraft_reports.findings import Finding
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 else:
     __getattr__, __dir__, _ = lazy_loader.attach(
         __name__,
+        ["display", "html", "plot", "saving"],
         submod_attrs={
             "comparison": ["Entry", "Example", "FileRow", "Point", "Side"],
             "evaluation": ["Measures", "Sample"],
@@ -38,7 +40,11 @@ __all__ = [
     "Side",
     "StudyRow",
     "StudyTable",
+    "display",
+    "html",
+    "plot",
     "report_form",
+    "saving",
 ]
 
 

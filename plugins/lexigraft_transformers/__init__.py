@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from lexigraft_transformers.grafting.command import graft
     from lexigraft_transformers.grafting.models import fit_tokenizer, graft_model
     from lexigraft_transformers.grafting.report import GraftReport
+    from lexigraft_transformers.planning.command import plan
+    from lexigraft_transformers.planning.report import PlanReport
     from lexigraft_transformers.untrained import untrained_tokens
 else:
     __getattr__, __dir__, _ = lazy_loader.attach(
@@ -32,23 +34,33 @@ else:
             "grafting.command": ["graft"],
             "grafting.models": ["fit_tokenizer", "graft_model"],
             "grafting.report": ["GraftReport"],
+            "planning.command": ["plan"],
+            "planning.report": ["Forecast", "PlanReport", "TermSaving"],
             "untrained": ["untrained_tokens"],
         },
     )
 
 LEXIGRAFT_HOOK_API = 1
-LEXIGRAFT_REQUIRES = ("lexigraft_editing", "lexigraft_formats", "lexigraft_readers", "lexigraft_scale")
+LEXIGRAFT_REQUIRES = (
+    "lexigraft_editing",
+    "lexigraft_formats",
+    "lexigraft_readers",
+    "lexigraft_reports",
+    "lexigraft_scale",
+)
 
 __all__ = [
     "AdaptationReport",
     "CalibrationReport",
     "GraftReport",
+    "PlanReport",
     "adapt",
     "calibrate",
     "fit_tokenizer",
     "graft",
     "graft_checkpoint",
     "graft_model",
+    "plan",
     "untrained_tokens",
     "use_lexigraft",
 ]
@@ -59,6 +71,7 @@ def lexigraft_operations() -> dict[str, str]:
     return {
         "adapt": "lexigraft_transformers.adaptation.command:ADAPT",
         "graft": "lexigraft_transformers.grafting.command:GRAFT",
+        "plan": "lexigraft_transformers.planning.command:plan",
     }
 
 
