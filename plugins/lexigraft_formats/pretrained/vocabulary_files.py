@@ -48,6 +48,7 @@ def read_vocabulary(
         tokenizer, differences = _read_model(model_file, config, registry, pipeline)
         is_understood &= bool(known.model) or not known.is_specific
         is_understood &= not known.renumbers or known.name in _RENUMBERED_HERE
+        is_understood &= known.name != "RemBertTokenizer"  # from a lone model it drops its own template
     elif (folder / "vocab.txt").is_file():
         tokenizer = _read_words(folder / "vocab.txt", config, registry)
     else:

@@ -58,6 +58,8 @@ class Adaptation:
     def load(self, request: vocabulary.Request, placement: loading.Placement, *, calibrates: bool, tune: bool) -> None:
         """Load the model, and refuse all that can be known before the corpus is read."""
         start = CheckpointGraft(self._source, self.old, request.start, Options())
+        if request.superwords:
+            CheckpointGraft(self._source, self.old, vocabulary.with_a_superword(request.start), Options())
         new_rows = request.new_tokens + len(start.plan.tokens.parts)
         self._model, self._stored_dtype = loading.load(self._root, str(self._source), placement, new_rows)
         NewRows(self._model, self.old, [])  # which brings offloaded tables into memory

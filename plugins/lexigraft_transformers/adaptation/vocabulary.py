@@ -71,6 +71,12 @@ def choose(request: Request, texts: SetAside, keep: Iterable[str] | None, show_p
     return Choice(new, learned, left_out, notes)
 
 
+def with_a_superword(tokenizer: Tokenizer) -> Tokenizer:
+    """A trial of what superwords do to the stages, which the tokenizer class of some models cannot follow."""
+    with warnings.catch_warnings(action="ignore", category=LexigraftWarning):
+        return lexigraft.extend(tokenizer, ["a a a a"] * 9, 1, superwords=1, min_frequency=1, show_progress=False)
+
+
 def without(tokenizer: Tokenizer, tokens: Sequence[str]) -> Tokenizer:
     """The tokenizer less those of the tokens that no token which stays is built from."""
     reports: list[Any] = []

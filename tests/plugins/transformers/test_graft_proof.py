@@ -16,7 +16,7 @@ from lexigraft import FileError, LexigraftWarning, Tokenizer
 from lexigraft.plugin import hookimpl
 from lexigraft_text.post_processors import TemplateProcessing
 from lexigraft_text.pre_tokenizers import Digits, Sequence
-from lexigraft_transformers import graft
+from lexigraft_transformers import adapt, graft
 from lexigraft_transformers.grafting.model_classes import class_and_config
 from lexigraft_transformers.grafting.tokenizers import own_tokenizer
 from tokenizer_class_support import CORPUS, changed, rows_of, sentencepiece_model, with_weights, word_pieces
@@ -93,6 +93,15 @@ def test_tokens_that_a_forced_class_would_never_give_are_refused(tmp_path, monke
     with pytest.raises(FileError, match="other ids"):
         graft(source, lexigraft.extend(own, TEXTS, 8, superwords=4), tmp_path / "new")
     assert [path.name for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_adapt_refuses_superwords_for_a_forced_class_before_it_reads_the_corpus(tmp_path):
+    def unread():
+        yield pytest.fail("the corpus was read")
+
+    source = base(tmp_path / "old", small_gpt2(), "Qwen2Tokenizer", model_type="qwen2")
+    with pytest.raises(FileError, match="Qwen2Tokenizer, which gives other ids"):
+        adapt(source, unread(), tmp_path / "new", 8, superwords=4)
 
 
 def test_without_transformers_a_class_that_has_code_of_its_own_is_refused(tmp_path, monkeypatch):

@@ -66,7 +66,7 @@ def check_graft(source, target):
     return before, after
 
 
-@pytest.mark.parametrize("name", sorted({*ALWAYS, *sampled(CLASSES, 9)}))
+@pytest.mark.parametrize("name", sorted({*ALWAYS, *sampled(CLASSES, 16)}))
 def test_a_class_is_grafted_rightly_or_refused_with_the_reason(tmp_path, name):
     cls = getattr(transformers, f"{name}Tokenizer")
     with warnings.catch_warnings(action="ignore"):
