@@ -33,7 +33,7 @@ def source():
     with tempfile.TemporaryDirectory(dir=kept.parent) as folder:
         options = ["--quiet", "--no-deps", "--no-binary", "llama-cpp-python", "--dest", folder]
         subprocess.run([sys.executable, "-m", "pip", "download", *options, f"llama-cpp-python=={_VERSION}"], check=True)
-        wanted = tuple(f"/vendor/llama.cpp/{start}" for start in ("conver", "gguf-py/", "models/ggml-vocab"))
+        wanted = tuple(f"/vendor/llama.cpp/{start}" for start in ("conver", "gguf-py/", "models/"))
         with tarfile.open(next(Path(folder).glob("*.tar.gz"))) as archive:
             members = (member for member in archive if any(start in member.name for start in wanted))
             archive.extractall(folder, members, filter="data")

@@ -82,7 +82,11 @@ class _MetadataBuilder:
         name = min(("", *TELLING_WORDS), key=lambda name: len(wanted - stripped(name, contents)))
         given = stripped(name, contents)
         rest = [
-            attrs.evolve(token, **{flag: False for flag in ("lstrip", "rstrip") if (token.content, flag) in given})
+            attrs.evolve(
+                token,
+                lstrip=token.lstrip and (token.content, "lstrip") not in given,
+                rstrip=token.rstrip and (token.content, "rstrip") not in given,
+            )
             for token in added
         ]
         self.losses += matching_rules(token for token in rest if not token.special)

@@ -12,7 +12,6 @@ from typing import Any, Final
 from lexigraft import FileError, Tokenizer
 from lexigraft.plugin import read_text
 from lexigraft_formats import ModelFolder, folders
-from lexigraft_formats import model_folder as model_folder
 from lexigraft_transformers.grafting import configs
 
 check_is_free: Final = folders.check_is_free

@@ -50,6 +50,8 @@ class Runner:
     """The real paths of folders that will have been emptied by the time that their step runs."""
     baseline: Any = field(init=False, default=None)
     origin: str | None = field(init=False, default=None)
+    on_the_hub: tuple[str, Mapping[str, object]] | None = field(init=False, default=None)
+    """The hub id that the tokenizer came from, with the options that it was loaded with."""
     load_warnings: tuple[str, ...] = field(init=False, default=())
     adapted: tuple[str, Tokenizer] | None = field(init=False, default=None)
     """The folder and the tokenizer of a model that was saved with another vocabulary than the pipeline's."""
@@ -80,11 +82,17 @@ class Runner:
         self.inputs.append(Use("tokenizer", source, TOKENIZER))
         named = (value for value in options.values() if isinstance(value, str) and os.path.isfile(value))
         self.inputs += (Use("tokenizer", file, None) for file in named)
-        if os.path.isdir(source) or not os.path.exists(source):
-            self.origin = source
+        if os.path.isdir(source):
+            self.origin = os.path.join(source, str(options["subfolder"])) if options.get("subfolder") else source
+        elif not os.path.exists(source):
+            self.origin, self.on_the_hub = source, (source, options)
         elif os.path.basename(source) == "tokenizer.json":
             self.origin = os.path.dirname(source) or os.curdir
         return tokenizer
+
+    def option_of_origin(self, name: str) -> object:
+        """The revision or the subfolder, as long as the origin is the hub id that the tokenizer came from."""
+        return self.on_the_hub[1].get(name) if self.on_the_hub and self.on_the_hub[0] == self.origin else None
 
     def start(self, tokenizer: Tokenizer) -> None:
         self.baseline, self.model_class, self.trained = tokenizer, type(tokenizer.model), tokenizer.is_trained

@@ -114,6 +114,10 @@ class FunctionStep:
                 return locate(value, context.folder)
             case Kind.MODEL if parameter.required:
                 return context.origin
+            case Kind.VALUE if value is None and parameter.name in ("revision", "subfolder"):
+                models = [each for each in self._parameters if each.kind is Kind.MODEL and each.required]
+                if models and self._key(models[0].key) is None:
+                    return context.option_of_origin(parameter.name)
             case Kind.ORIGIN if value is None and context.origin and os.path.isdir(context.origin):
                 return context.origin
             case Kind.OUTPUT_TOKENIZER if value is not None:

@@ -50,7 +50,8 @@ class Progress:
 
 
 def context_of(pipeline: Pipeline) -> dict[str, Any]:
-    return {name: getattr(pipeline.runner, name) for name in ("baseline", "origin", "load_warnings", "adapted")}
+    names = ("baseline", "origin", "load_warnings", "adapted", "on_the_hub")
+    return {name: getattr(pipeline.runner, name) for name in names}
 
 
 @frozen

@@ -11,6 +11,7 @@ import pytest
 from huggingface_hub import constants
 
 import lexigraft
+from commands import succeed
 from lexigraft import FileError, Tokenizer
 from lexigraft_formats import model_folder
 from lexigraft_transformers import graft
@@ -148,7 +149,14 @@ def test_only_the_subfolder_of_a_model_is_fetched_and_only_in_safetensors(hub):
     assert model_folder(found) is found
 
 
-def test_graft_takes_a_revision_and_a_subfolder(hub, small_gpt2, tmp_path):
+PIPELINE = """
+tokenizer = {load = "me/open", options = {revision = "v1", subfolder = "inner"}}
+steps = [{type = "add", tokens = ["<new>"]}, {type = "graft", output = "out"}]
+"""
+
+
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_graft_takes_a_revision_and_a_subfolder(hub, small_gpt2, tmp_path, in_pipeline):
     rows = small_gpt2.id_limit
     header = json.dumps({"wte.weight": {"dtype": "F32", "shape": [rows, 2], "data_offsets": [0, 8 * rows]}}).encode()
     hub.files[COMMITS["v1"]] = {
@@ -156,7 +164,11 @@ def test_graft_takes_a_revision_and_a_subfolder(hub, small_gpt2, tmp_path):
         "inner/tokenizer.json": small_gpt2.to_str().encode(),
         "inner/model.safetensors": len(header).to_bytes(8, "little") + header + bytes(8 * rows),
     }
-    graft("me/open", small_gpt2.with_tokens(["<new>"]), "out", revision="v1", subfolder="inner")
+    if in_pipeline:
+        (tmp_path / "run.toml").write_text(PIPELINE)
+        succeed("run", "run.toml")
+    else:
+        graft("me/open", small_gpt2.with_tokens(["<new>"]), "out", revision="v1", subfolder="inner")
     config = json.loads((tmp_path / "out" / "config.json").read_text())
     assert (config["vocab_size"], config["summary"]) == (rows + 1, "second")
 
