@@ -64,7 +64,8 @@ def graft(
     folders.check_is_free(output)
     model = model_folder(model, revision=revision, subfolder=subfolder)
     if not isinstance(tokenizer, Tokenizer):
-        tokenizer, origin = lexigraft.load(tokenizer), tokenizer
+        origin = tokenizer
+        tokenizer = lexigraft.load(origin)
     if has_adapter(model.path) and not any(model.path.glob("model*.safetensors*")):
         if origin is None or os.path.isfile(origin):
             raise InvalidValueError(f"{model}: it is an adapter, so give the adapted model in place of a tokenizer")

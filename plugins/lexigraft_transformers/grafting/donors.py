@@ -1,10 +1,11 @@
 """Starting new rows from a donor: another model, which has the tokens.
 
 The donor's row for a token is written as a weighted sum of its rows for a few tokens that both models have. The same
-sum of our rows is the new row. The two models need not have the same width.
+sum of our rows is the new row. The two models need not have the same width. As far as the sum misses the donor's
+row, the mean of the token's parts makes up for it, which predicts text better than either of the two alone.
 """
 
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Mapping, Set
 from os import PathLike
 from typing import Any
 
@@ -41,10 +42,10 @@ class Donor:
         self._old, self._new = (_without(ids, untrained) for ids in (self._old, self._new))
 
     def sums(
-        self, side: Side, new_ids: Collection[int], old_ids: Set[int]
+        self, side: Side, parts: Mapping[int, list[int]], old_ids: Set[int]
     ) -> dict[int, tuple[NDArray[Any], NDArray[Any]]]:
-        """For each of `new_ids` that the donor has, some of `old_ids` and their weights."""
-        wanted, shared = [at for at in new_ids if at in self._new], np.array(sorted(self._old.keys() & old_ids))
+        """For each new id in `parts` that the donor has, some of `old_ids` and their weights."""
+        wanted, shared = [at for at in parts if at in self._new], np.array(sorted(self._old.keys() & old_ids))
         if not wanted:
             return {}
         if len(shared) < 2:
@@ -55,8 +56,13 @@ class Donor:
         )
         centre = anchors.mean(0)
         anchors -= centre
-        chosen, weights = sparse_sums(targets - centre, anchors)
-        return dict(zip(wanted, zip(shared[chosen], weights, strict=True), strict=True))
+        found = {}
+        for at, chosen, weights, missed in zip(wanted, *sparse_sums(targets - centre, anchors), strict=True):
+            own = np.array([part for part in parts[at] if part in old_ids], np.int64)
+            share = missed if len(own) else 0.0
+            of_parts = np.full(len(own), share / max(len(parts[at]), 1))
+            found[at] = np.concatenate([shared[chosen], own]), np.concatenate([(1 - share) * weights, of_parts])
+        return found
 
 
 def _without(ids: Mapping[int, int], unwanted: Set[int]) -> dict[int, int]:

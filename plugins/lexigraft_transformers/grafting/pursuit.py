@@ -16,16 +16,16 @@ _BATCH: Final = 64
 _RIDGE: Final = 1e-4  # keeps the weights small where anchors are nearly the same
 
 
-def sparse_sums(targets: NDArray[Any], anchors: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """For each target, the numbers of some anchors and their weights.
+def sparse_sums(targets: NDArray[Any], anchors: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """For each target, the numbers of some anchors and their weights, and by what share of its length the sum is off.
 
-    >>> chosen, weights = sparse_sums(np.array([[0.0, 3.0]]), np.array([[1.0, 0.0], [0.0, 2.0]]))
-    >>> int(chosen[0, 0]), round(float(weights[0, 0]), 2)
-    (1, 1.5)
+    >>> chosen, weights, missed = sparse_sums(np.array([[0.0, 4.0, 3.0]]), np.array([[1.0, 0, 0], [0, 2.0, 0]]))
+    >>> int(chosen[0, 0]), round(float(weights[0, 0]), 2), round(float(missed[0]), 2)
+    (1, 2.0, 0.6)
     """
     lengths = np.maximum(np.linalg.norm(anchors, axis=1), 1e-30)
     directions, count = anchors / lengths[:, None], min(_CANDIDATES, len(anchors))
-    all_chosen, all_weights = [], []
+    all_chosen, all_weights, errors = [], [], []
     for start in range(0, len(targets), _BATCH):
         likeness = targets[start : start + _BATCH] @ directions.T
         candidates = np.argpartition(-np.abs(likeness), count - 1, axis=1)[:, :count]
@@ -34,7 +34,10 @@ def sparse_sums(targets: NDArray[Any], anchors: NDArray[Any]) -> tuple[NDArray[A
         taken, weights = _pursue(gram, np.take_along_axis(likeness, candidates, 1), min(TERMS, *anchors.shape))
         all_chosen.append(chosen := np.take_along_axis(candidates, taken, 1))
         all_weights.append(weights / lengths[chosen])
-    return np.concatenate(all_chosen), np.concatenate(all_weights)
+        sums = (weights[:, None] @ directions[chosen])[:, 0]
+        errors.append(np.linalg.norm(targets[start : start + _BATCH] - sums, axis=1))
+    missed = np.concatenate(errors) / np.maximum(np.linalg.norm(targets, axis=1), 1e-30)
+    return np.concatenate(all_chosen), np.concatenate(all_weights), missed
 
 
 def _pursue(gram: NDArray[Any], likeness: NDArray[Any], terms: int) -> tuple[NDArray[Any], NDArray[Any]]:

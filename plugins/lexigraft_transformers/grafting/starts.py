@@ -44,7 +44,7 @@ def choose_starts(plan: GraftPlan, tables: Sequence[Table], read: Callable[[Tabl
     sums: dict[object, Any] = {}
     for side in found:
         fresh = {at: _first_parts(tokens, at, speller) for at in needed[side]}
-        wanted = sorted({*tokens.parts, *fresh} - like.keys())
+        wanted = {at: ids for at, ids in (tokens.parts | parts | fresh).items() if at not in like}
         # A tied table is shaped mostly by its use for the logits, so it takes the donor's output rows.
         source: Side = "output" if embeddings.get("input") == embeddings.get("output") else side
         key = donor and (donor.tables[source], *wanted)
