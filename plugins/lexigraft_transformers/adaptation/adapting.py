@@ -107,7 +107,7 @@ class Adaptation:
         if self._runner:
             is_learned = request.start is old and request.terms is None
             tuned = tuning.parameters if tuning else ()
-            settings = self._settings._replace(teacher=twin, tuned=tuned, needs_examples=is_learned)
+            settings = self._settings._replace(teacher=twin, tuned=tuned, are_learned=is_learned)
             trained = train_rows(self._runner, old, new, self._texts, self._kept, settings)
         harmful = [token for at in trained.harmful_ids if (token := new.id_to_token(at) or "") in choice.learned]
         if harmful:

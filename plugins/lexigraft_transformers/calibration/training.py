@@ -1,13 +1,11 @@
-"""Choosing the text, running a calibrator, and keeping its rows only if they are better."""
+"""Running a calibrator, and keeping its rows only if they are better."""
 
 import hashlib
 import math
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from os import PathLike
-from random import Random
 from typing import Any, Final, NamedTuple
 
 import attrs
@@ -16,7 +14,7 @@ import torch
 from lexigraft import InvalidValueError, Tokenizer
 from lexigraft.plugin import warn
 from lexigraft_scale import digest, fingerprint
-from lexigraft_transformers.calibration import answers, costs, passages
+from lexigraft_transformers.calibration import answers, costs
 from lexigraft_transformers.calibration.job import Calibration, OldModel, Pair
 from lexigraft_transformers.calibration.own_text import own_text
 from lexigraft_transformers.calibration.progress import Checkpoint
@@ -24,20 +22,16 @@ from lexigraft_transformers.calibration.rare_rows import RareRows
 from lexigraft_transformers.calibration.report import CalibrationReport
 from lexigraft_transformers.calibration.rows import NewRows
 from lexigraft_transformers.calibration.running import Runner
+from lexigraft_transformers.calibration.schedule import tokens_in
 from lexigraft_transformers.calibration.screening import harmful_tokens
-from lexigraft_transformers.calibration.tasks import IGNORED, LANGUAGE_MODELS, MEASURES, Task, fitted
+from lexigraft_transformers.calibration.selection import pairs_of, sample_for, select
+from lexigraft_transformers.calibration.tasks import LANGUAGE_MODELS, MEASURES, Task
 from lexigraft_transformers.correspondence import Correspondence, embedding_map
 
 _CHECKPOINT_VERSION: Final = 2
-_HELD_OUT: Final = 16
 _LONGEST: Final = 400
 """The most tokens of a passage to train on, which bounds the memory for gradients."""
 _KEPT: Final = 64
-_LEAST_POOL: Final = 10_000
-_FEW: Final = 4
-_CARRIER_BYTES: Final = 100
-_TASK_BYTES: Final = 160
-"""A task model gives one answer for a passage, so short ones teach more for each token."""
 
 
 class Settings(NamedTuple):
@@ -51,7 +45,7 @@ class Settings(NamedTuple):
     teacher: Any = None
     """The model as it was before the graft. Without it, the grafted model is its own teacher."""
     tuned: Sequence[torch.Tensor] = ()
-    needs_examples: bool = True
+    are_learned: bool = True
     """Whether the new tokens were learned from the texts. Those of a given tokenizer, or terms, need not be in them."""
 
 
@@ -79,44 +73,16 @@ def train_rows(
     budget = settings.tokens or costs.default_tokens(
         costs.ModelSize.of(runner.model), on_gpu=runner.device.type != "cpu"
     )
-    cutter = passages.for_causal_model(new) if task.kind == "causal" else passages.cut
-    cutter = cutter if task.kind in LANGUAGE_MODELS else partial(passages.cut, size=_TASK_BYTES)
-    sample = passages.sample(texts, max(_LEAST_POOL, budget // 20), settings.seed, cutter)
-    kept = passages.sample(keep, _KEPT, settings.seed, cutter)
-
-    def pairs_of(some: Sequence[str]) -> list[Pair]:
-        return [Pair(*examples) for _, examples in fitted(some, [task, teacher.task], vary_start=True)]
-
-    pool = pairs_of(sample)
-    useful = [at for at, pair in enumerate(pool) if not parts.keys().isdisjoint(pair.new.inputs + pair.new.labels)]
-    if len(useful) < 2 and (settings.needs_examples or len(pool) < 2):
-        raise InvalidValueError(
-            f"new tokens occur in {len(useful)} of the {len(pool)} passages of the texts, and calibration needs one "
-            "to train on and one to judge by; give more of the text that the tokens were learned from"
-        )
-    useful = useful if len(useful) > 1 else list(range(len(pool)))
-    held = set(useful[: max(1, min(_HELD_OUT, len(useful) // 10))])
-    training = [pair for at, pair in enumerate(pool) if at not in held]
-    tokens = settings.tokens or min(budget, costs.MOST_PASSES * sum(pair.new.length for pair in training))
-
-    counts = Counter(token_id for pair in training for token_id in pair.new.inputs)
-    by_count = sorted(parts, key=lambda token_id: (-counts[token_id], token_id))
-    frequent, rare = sorted(by_count[: costs.MOST_TRAINED_ROWS]), sorted(by_count[costs.MOST_TRAINED_ROWS :])
-    if not settings.needs_examples:
-        seldom = [token_id for token_id in frequent if counts[token_id] < _FEW]
-        training += _planted(seldom, sample, [task, teacher.task], settings.seed, tokens // 5)
+    tasks, seed = [task, teacher.task], settings.seed
+    training, held_out, counts, frequent, rare = select(
+        texts, tasks, parts, budget, seed, are_learned=settings.are_learned
+    )
+    kept = pairs_of(sample_for(task, keep, _KEPT, seed), tasks)
+    tokens = settings.tokens or min(budget, costs.MOST_PASSES * tokens_in(training, "new"))
     rows = NewRows(runner.model, new, frequent) if rare else all_rows
     name = settings.method if isinstance(settings.method, str) else getattr(settings.method, "__qualname__", "")
-    facts = (
-        fingerprint(old),
-        fingerprint(new),
-        sample,
-        kept,
-        tokens,
-        name,
-        settings.seed,
-        _digest_of(runner, all_rows),
-    )
+    text = [pair.new.inputs for pair in (*training, *held_out, *kept)]
+    facts = (fingerprint(old), fingerprint(new), text, tokens, name, seed, _digest_of(runner, all_rows))
     job = Calibration(
         runner=runner,
         task=task,
@@ -125,7 +91,7 @@ def train_rows(
         parts=[teacher.task.model_ids(parts[token_id]) for token_id in frequent],
         passages=training,
         counts=counts,
-        kept=pairs_of(kept),
+        kept=kept,
         tokens=tokens,
         seed=settings.seed,
         checkpoint=Checkpoint(settings.checkpoint, digest([_CHECKPOINT_VERSION, *facts])),
@@ -142,7 +108,8 @@ def train_rows(
     def train() -> None:
         nonlocal job
         if task.kind == "causal":
-            job = attrs.evolve(job, kept=job.kept + pairs_of(job.checkpoint.once("own-text", partial(own_text, job))))
+            written = job.checkpoint.once("own-text", partial(own_text, job))
+            job = attrs.evolve(job, kept=kept + pairs_of(written, tasks))
         rare_parts = [teacher.task.model_ids(parts[token_id]) for token_id in rare]
         others = RareRows(job, NewRows(runner.model, new, rare), rare_parts) if rare else None
         if others:
@@ -154,7 +121,7 @@ def train_rows(
             others.extrapolate()
 
     with runner.frozen(), teacher.runner.frozen(), torch.inference_mode(False), torch.enable_grad():
-        before, after = _keep_if_better(train, _judge(job, [pool[at] for at in sorted(held)]), job, all_rows)
+        before, after = _keep_if_better(train, _judge(job, held_out), job, all_rows)
     if rows.has_had_gradient is False:
         job.skipped.append("The input rows learned nothing, as the model passes no gradient back to its inputs.")
     report = CalibrationReport(
@@ -168,23 +135,6 @@ def train_rows(
     if not after < before:
         warn(str(report))
     return Trained(report, harmful_tokens(job), job.checkpoint.discard)
-
-
-def _planted(ids: Sequence[int], sample: Sequence[str], tasks: Sequence[Task], seed: int, budget: int) -> list[Pair]:
-    """Passages into which the text of a token is put, for tokens that the corpus seldom has.
-
-    They teach the model to read the token. It is not to expect it there, so the token is not a label.
-    """
-    rng, pairs = Random(seed), []
-    for token_id in [*ids] * _FEW:
-        words = next(passages.cut(rng.choice(sample), _CARRIER_BYTES)).split(" ")
-        words.insert(rng.randint(1, max(1, len(words) // 2)), tasks[0].tokenizer.decode([token_id]).strip())
-        for _, (new, old) in fitted([" ".join(words)], tasks) if budget > 0 else ():
-            labels = [IGNORED if label == token_id else label for label in new.labels]
-            if token_id in new.inputs and tasks[0].can_use(new := new._replace(labels=labels)):
-                pairs.append(Pair(new, old))
-                budget -= new.length
-    return pairs
 
 
 def _old_model(runner: Runner, rows: NewRows, old: Tokenizer, new: Tokenizer, twin: Any) -> OldModel:

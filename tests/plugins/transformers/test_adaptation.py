@@ -370,26 +370,27 @@ def test_a_model_goes_to_a_tokenizer_of_another_kind(transformers, tune):
 def test_terms_become_tokens_that_the_model_can_read_even_if_the_corpus_lacks_them(transformers):
     import torch
 
+    save("untied", "base")
     terms = ["rainbowküla", "sunset bow", "õumm-ja"]
     write("terms.txt", "\n".join(terms))
     succeed("adapt", "base", "foreign.txt", "--terms", "terms.txt", "--tokens", "4000", "-o", "adapted/")
     succeed("adapt", "base", "foreign.txt", "--terms", "terms.txt", "--tokens", "0", "-o", "mean/")
 
-    def predictions(folder):
+    def cost_of_what_follows(folder):
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        model = transformers.AutoModelForCausalLM.from_pretrained(folder)
-        rows = [
-            [0, *tokenizer(f"{text[:20].rsplit(' ', 1)[0]} {term}")["input_ids"]]
-            for text in UNSEEN[:8]
-            for term in terms
-        ]
-        with torch.no_grad():
-            return torch.stack([model(torch.tensor([row])).logits[0, -1, :330].softmax(0) for row in rows])
+        model, nats = transformers.AutoModelForCausalLM.from_pretrained(folder), 0
+        for words, term in zip(map(str.split, UNSEEN), terms * 8, strict=False):
+            before, after = tokenizer([f"{words[0]} {term}", f" {words[1]}"])["input_ids"]
+            with torch.no_grad():
+                nats += float(
+                    model(torch.tensor([before + after]), labels=torch.tensor([[-100] * len(before) + after])).loss
+                )
+        return nats
 
-    base, adapted, mean = map(predictions, ("base", "adapted", "mean"))
+    base, adapted, mean = map(cost_of_what_follows, ("base", "adapted", "mean"))
     tokenizer = transformers.AutoTokenizer.from_pretrained("adapted")
     assert all(len(tokenizer.tokenize(f"an {term}")) == len(tokenizer.tokenize("an")) + 1 for term in terms)
-    assert (adapted - base).abs().sum() < 0.7 * (mean - base).abs().sum()
+    assert adapted - base < 0.75 * (mean - base)
 
 
 @pytest.mark.slow

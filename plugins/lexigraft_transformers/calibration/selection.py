@@ -1,0 +1,80 @@
+"""Choosing the passages to train on and to judge by, and the tokens whose rows are trained one by one."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+from random import Random
+from typing import Final, NamedTuple
+
+from lexigraft import InvalidValueError
+from lexigraft_transformers.calibration import costs, passages
+from lexigraft_transformers.calibration.job import Pair
+from lexigraft_transformers.calibration.tasks import IGNORED, LANGUAGE_MODELS, Task, fitted
+
+_HELD_OUT: Final = 16
+_LEAST_POOL: Final = 10_000
+_FEW: Final = 4
+_CARRIER_BYTES: Final = 100
+_TASK_BYTES: Final = 160
+"""A task model gives one answer for a passage, so short ones teach more for each token."""
+
+
+class Selection(NamedTuple):
+    training: list[Pair]
+    held_out: list[Pair]
+    counts: Counter[int]
+    frequent: list[int]
+    rare: list[int]
+
+
+def sample_for(task: Task, texts: Iterable[str], count: int, seed: int) -> list[str]:
+    """Passages of the size that suits the kind of model."""
+    cutter = passages.cut if task.kind in LANGUAGE_MODELS else partial(passages.cut, size=_TASK_BYTES)
+    cutter = passages.for_causal_model(task.tokenizer) if task.kind == "causal" else cutter
+    return passages.sample(texts, count, seed, cutter)
+
+
+def pairs_of(texts: Sequence[str], tasks: Sequence[Task]) -> list[Pair]:
+    """`tasks` are those of the student and of the teacher."""
+    return [Pair(*examples) for _, examples in fitted(texts, tasks, vary_start=True)]
+
+
+def select(
+    texts: Iterable[str], tasks: Sequence[Task], new_ids: Collection[int], budget: int, seed: int, *, are_learned: bool
+) -> Selection:
+    """`are_learned` says whether the new tokens come from the texts. Any others need not stand in them."""
+    sample = sample_for(tasks[0], texts, max(_LEAST_POOL, budget // 20), seed)
+    pool = pairs_of(sample, tasks)
+    counts = Counter(token_id for pair in pool for token_id in pair.new.inputs)
+    by_count = sorted(new_ids, key=lambda token_id: (-counts[token_id], token_id))
+    frequent, rare = sorted(by_count[: costs.MOST_TRAINED_ROWS]), sorted(by_count[costs.MOST_TRAINED_ROWS :])
+    if pool and not are_learned:
+        pool += _planted([each for each in frequent if counts[each] < _FEW], sample, tasks, seed, budget // 5)
+    new = set(new_ids)
+    useful = [at for at, pair in enumerate(pool) if not new.isdisjoint(pair.new.inputs + pair.new.labels)]
+    if len(useful) < 2 and (are_learned or len(pool) < 2):
+        raise InvalidValueError(
+            f"new tokens occur in {len(useful)} of the {len(pool)} passages of the texts, and calibration needs one "
+            "to train on and one to judge by; give more of the text that the tokens were learned from"
+        )
+    useful = useful if len(useful) > 1 else list(range(len(pool)))
+    held = useful[: max(1, min(_HELD_OUT, len(useful) // 10))]
+    training = [pair for at, pair in enumerate(pool) if at not in held]
+    return Selection(training, [pool[at] for at in held], counts, frequent, rare)
+
+
+def _planted(ids: Sequence[int], sample: Sequence[str], tasks: Sequence[Task], seed: int, budget: int) -> list[Pair]:
+    """Passages into which the text of a token is put, for tokens that the corpus seldom has.
+
+    They teach the model to read the token. It is not to expect it there, so the token is not a label.
+    """
+    rng, pairs = Random(seed), []
+    for token_id in [*ids] * max(_FEW, budget // (_CARRIER_BYTES * max(1, len(ids)))):
+        words = next(passages.cut(rng.choice(sample), _CARRIER_BYTES)).split(" ")
+        words.insert(rng.randint(1, max(1, len(words) // 2)), tasks[0].tokenizer.decode([token_id]).strip())
+        for _, (new, old) in fitted([" ".join(words)], tasks) if budget > 0 else ():
+            labels = [IGNORED if label == token_id else label for label in new.labels]
+            if token_id in new.inputs and tasks[0].can_use(new := new._replace(labels=labels)):
+                pairs.append(Pair(new, old))
+                budget -= new.length
+    return pairs
