@@ -152,6 +152,7 @@ class AdaptationReport:
     def key_figures(self) -> dict[str, float]:
         """The columns for this report in the table of a study."""
         found = {"new tokens": len(self.new_ids), "got worse": float(self.got_worse)}
+        found["tokens saved"] = 1 - self.corpus.tokens.ratio
         return found | {
             f"{text}: {each.name}": each.after for text, one in self.texts().items() for each in one.measures
         }
