@@ -10,12 +10,12 @@ from typing import Final
 import numpy as np
 
 from lexigraft import FileError, InvalidValueError, Registry, Tokenizer
-from lexigraft.plugin import counted, listed
+from lexigraft.plugin import counted, listed, quoted
 from lexigraft_formats import ModelFolder, model_folder
 from lexigraft_transformers.correspondence import Correspondence, Vocabulary
 from lexigraft_transformers.grafting import folders
 from lexigraft_transformers.grafting.adapter_proof import NoProof, prove_adapter
-from lexigraft_transformers.grafting.adapters import CONFIG, Adapter, Target, has_adapter
+from lexigraft_transformers.grafting.adapters import CONFIG, SAVE_TOKENIZER, Adapter, Target, has_adapter
 from lexigraft_transformers.grafting.inheritance import with_new_names
 from lexigraft_transformers.grafting.report import NEW_IDS, GraftReport, write_new_ids
 from lexigraft_transformers.grafting.rows import as_floats
@@ -56,6 +56,10 @@ def move_adapter(
     if base is not None and _difference(base, stored, {table.name for table in tables}) > _UNRELATED:
         raise FileError(f"{model}: it does not come from {base.name}, for which the adapter was trained")
     onto = Target(model.name if model.is_from_hub else os.fspath(model.path), stored, tables, tokens)
+    if base is not None and old is of_base:
+        rows = max((table.rows for table in base.tables(tokens.old)), default=0)
+        if longer := [table.name for table in adapter.tables(tokens.old, onto) if table.rows > rows]:
+            raise FileError(f"{source}: {quoted(longer[0])} has more rows than its base model; {SAVE_TOKENIZER}")
     renewed = {at for at in folders.read_json(model.path / NEW_IDS, list) if type(at) is int}
     with folders.new_model(target, model._replace(path=source.path)) as staged:
         carried, others = folders.sort_files(source.path, source.path, [], ())

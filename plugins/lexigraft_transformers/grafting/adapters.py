@@ -26,6 +26,7 @@ from lexigraft_transformers.grafting.tables import Shapes, Table, tables_by_shap
 
 CONFIG: Final = "adapter_config.json"
 WEIGHTS: Final = "adapter_model.safetensors"
+SAVE_TOKENIZER: Final = "save the tokenizer that it was trained with in its folder"
 _TOKEN_ROWS: Final = ".trainable_tokens_delta"
 _FACTOR: Final = re.compile(r"\.(lora_embedding_A|lora_B\.(weight|bias)|ia3_l)$")
 """The tensors that give each row's change, or its scale, directly."""
@@ -83,7 +84,9 @@ class Adapter:
         replaced, changes = dict(self._tables(model)), []
         groups = {key: _moved(ids, tokens) for key, ids in self.trained_ids().items()}
         for key, ids in self.trained_ids().items():
-            if gone := [tokens.old.tokens[at] for at in ids if at in tokens.old.tokens and at not in tokens.moved]:
+            if unknown := [at for at in ids if at not in tokens.old.tokens]:
+                raise FileError(f"{self.folder}: it trains the id {unknown[0]}, which has no token; {SAVE_TOKENIZER}")
+            if gone := [tokens.old.tokens[at] for at in ids if at not in tokens.moved]:
                 if not groups[key]:
                     raise FileError(f"{self.folder}: the model lacks all the tokens that it trains: {listed(gone)}")
                 changes.append(f"adapter: {counted(len(gone), 'trainable token')} removed: {listed(gone)}")

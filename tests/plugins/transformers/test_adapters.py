@@ -151,10 +151,12 @@ def test_a_new_token_keeps_the_row_of_the_adapted_model_with_the_change_of_its_p
 def test_tokens_and_a_template_of_the_adapters_own_come_with_it(tmp_path, models):
     base, adapted = models[False]
     own = OLD.with_tokens(special("<|tool|>")).replace(settings={"chat_template": "<|tool|>{{ messages[0].content }}"})
-    own.save_pretrained(tmp_path / "lora")
     model = load(base)
     model.resize_token_embeddings(332, mean_resizing=False)
     before = train(model, tmp_path / "lora", trainable_token_indices=[331])
+    with pytest.raises(FileError, match="save the tokenizer that it was trained with"):
+        graft(tmp_path / "lora", adapted, tmp_path / "moved")
+    own.save_pretrained(tmp_path / "lora")
     assert "the same outputs" in graft(tmp_path / "lora", adapted, tmp_path / "moved").checked[0]
     after, moved = peft.AutoPeftModelForCausalLM.from_pretrained(tmp_path / "moved"), lexigraft.load(tmp_path / "moved")
     tokens = ["<|tool|>", *KEPT]
