@@ -170,6 +170,11 @@ def differences(kind, folder, is_whole):
     text = TEXT if kind in ("t5", "bert") else f"{TEXT}<|user|>{FOREIGN_TEXTS[1]}<think>\n\n  ö€"
     _, before, base_keys = meaning(folder / "base.gguf", text)
     ids, after, keys = meaning(folder / "grafted.gguf", text)
+    # XLM-R's conversion puts placeholders for the added tokens, which then have nothing to be compared with.
+    after["stops"] = [token for token in after["stops"] if token in base_keys[f"{PREFIX}tokens"]]
+    before = {key: value for key, value in before.items() if not re.fullmatch(r"\[PAD\d+\]", str(value))}
+    if new.layout(1)[0].token:  # the token that is put before each text must be the tokenizer's, as the ids will show
+        before.pop(f"{PREFIX}bos_token_id", None)
     found = {key: (value, after.get(key)) for key, value in before.items() if after.get(key) != value}
 
     reference = tokenizers.Tokenizer.from_file(str(folder / "grafted" / "tokenizer.json"))

@@ -22,7 +22,7 @@ from support import ROOT, SHARED, corpus, shared_tokenizer
 transformers = pytest.importorskip("transformers")
 pytestmark = [pytest.mark.shared, pytest.mark.slow, pytest.mark.hub, pytest.mark.filterwarnings("ignore")]
 
-SAMPLE = ["Gemma4Model", "Glm4Model", "InternLM2Model", "T5Model", "XLMRobertaModel"]
+SAMPLE = ["Gemma4Model", "Glm4Model", "InternLM2Model", "Qwen3ASRTextModel", "T5Model", "XLMRobertaModel"]
 # One process converts all models, since importing torch takes longer than they do.
 WORKER = """
 import json, pathlib, sys
