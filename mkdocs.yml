@@ -12,6 +12,8 @@ nav:
   - How to:
       - how-to/plan.md
       - how-to/adapt-a-model.md
+      - how-to/bring-a-vocabulary.md
+      - how-to/calibrate.md
       - how-to/change-a-vocabulary.md
       - how-to/remove-and-borrow.md
       - how-to/add-tokens.md

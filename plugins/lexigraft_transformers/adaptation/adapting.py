@@ -129,8 +129,8 @@ class Adaptation:
         figures = examination.compare(before, after)
         report = AdaptationReport(
             model=self._source.name if self._source.is_from_hub else Path(os.path.abspath(self._source.name)).name,
-            kind=self._runner and self._runner.kind,
-            measure=self._runner and MEASURES[self._runner.kind],
+            kind=self._runner.kind if self._runner else None,
+            measure=MEASURES[self._runner.kind] if self._runner else None,
             corpus=figures.pop("corpus"),
             kept=figures.pop("kept text", None),
             others=figures,

@@ -48,7 +48,7 @@ class Examination:
         count, size = (_TASK_PASSAGES, _TASK_BYTES) if is_task else (_PASSAGES, PASSAGE_BYTES)
         chats_of = old if self._kind == "causal" else None
         self._passages = {name: self._fitted(each.passages(count, size, chats_of)) for name, each in material.items()}
-        general = next(each for name, each in reversed(material.items()) if name.startswith("general text"))
+        general = [each for name, each in material.items() if name.startswith("general text")][-1]
         self._sample_prompts = self._prompts(general._replace(effort=1), _SAMPLES) if runner else []
 
     def _fitted(self, passages: Sequence[str]) -> list[str]:

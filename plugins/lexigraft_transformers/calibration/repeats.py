@@ -35,7 +35,8 @@ class Repeats:
 
     def loss(self, step: int, values: Values) -> torch.Tensor:
         """The cross-entropy on a step's exercises. Every new token takes its turn in them."""
-        job, examples, all_weights = self._job, [], []
+        job, examples = self._job, []
+        all_weights: list[float] = []
         rng, size = Random(f"{job.seed} {step}"), (min(_LENGTH, job.task.longest - 1) - 1) // 2
         turn = round(step * size * sum(_STRANGE_SHARES))
         for share in _STRANGE_SHARES if job.task.kind == "causal" and self._new else ():

@@ -29,8 +29,8 @@ class Selection(NamedTuple):
 
 def sample_for(task: Task, texts: Iterable[str], count: int, seed: int) -> list[str]:
     """Passages of the size that suits the kind of model."""
-    cutter = passages.cut if task.kind in LANGUAGE_MODELS else partial(passages.cut, size=_TASK_BYTES)
-    cutter = passages.for_causal_model(task.tokenizer) if task.kind == "causal" else cutter
+    size = passages.PASSAGE_BYTES if task.kind in LANGUAGE_MODELS else _TASK_BYTES
+    cutter = passages.for_causal_model(task.tokenizer) if task.kind == "causal" else partial(passages.cut, size=size)
     return passages.sample(texts, count, seed, cutter)
 
 

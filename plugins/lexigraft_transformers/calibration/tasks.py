@@ -134,8 +134,8 @@ class Task:
         self, text: str, query: str | None, *, framed: bool
     ) -> tuple[list[int], list[tuple[int, int]], list[int]]:
         """The ids, spans and token types. A query comes first, and its spans are counted on from the text's end."""
-        texts = (text,) if query is None else (query, text)
-        found = self._cutter.encode(*texts, add_special_tokens=framed, truncation=None, padding=None, seed=0)
+        first, second = (text, None) if query is None else (query, text)
+        found = self._cutter.encode(first, second, add_special_tokens=framed, truncation=None, padding=None, seed=0)
         spans = found.offsets
         if query is not None:
             shifts = [(len(text) + 1) * (sequence == 0) for sequence in found.sequence_ids]
