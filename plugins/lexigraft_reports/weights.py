@@ -65,7 +65,7 @@ def _untrained(tokenizer: Tokenizer, folder: Path) -> Iterator[tuple[bool, Findi
     roles, template = tokenizer.roles, str(tokenizer.settings.get("chat_template") or "")
     tokens = [token for token in tokens if token != roles.get("pad") or token == roles.get("eos")]
     if tokens:
-        message = f"{counted(len(tokens), 'token')} with a row that training never met, or hardly: {listed(tokens)}"
+        message = f"{counted(len(tokens), 'token')} with a row that was hardly or never trained: {listed(tokens)}"
         yield False, Finding("untrained", message, tuple(tokens))
     added = tokenizer.added_vocabulary.ids
     if used := [token for token in tokens if token in added and (token in template or token == roles.get("eos"))]:

@@ -1,4 +1,4 @@
-"""The tokens of a saved model that training never met."""
+"""The tokens of a saved model whose rows were never trained."""
 
 from os import PathLike
 
@@ -19,7 +19,7 @@ def untrained_tokens(
     subfolder: str | None = None,
     registry: Registry | None = None,
 ) -> list[str]:
-    """List the tokens whose rows a model's training never met, or hardly ever. The surest come first.
+    """List the tokens whose rows in a model were hardly or never trained. The surest come first.
 
     It reads only the embeddings, and needs no torch. Tokens are written as in the vocabulary, such as "Ġthe".
 

@@ -97,7 +97,7 @@ def _numbered(proto: ModelProto, source: Path, roles: Mapping[str, str], registr
         raise FileError(f"{path}: its ids must differ, and lie between 0 and {limits.MAX_ID}")
     normal = [piece for piece in proto.pieces if piece.type == PieceType.NORMAL]
     if absent := [piece.text for piece in normal if piece.text not in ids]:
-        warn(f"{source}: vocab.json lacks {listed(absent)}; the class gives the unknown token, and we other pieces")
+        warn(f"{source}: vocab.json lacks {listed(absent)}; transformers takes them for unknown, lexigraft splits them")
     piece = _piece_maker(proto, roles.values(), roles["unk"])
     pieces = [piece(tokens.get(token_id) or placeholder(token_id)) for token_id in range(max(tokens, default=-1) + 1)]
     tokenizer = to_tokenizer(attrs.evolve(proto, pieces=pieces), source, registry)

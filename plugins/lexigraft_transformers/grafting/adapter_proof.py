@@ -69,10 +69,10 @@ def prove_adapter(old: Adapter, base: StoredWeights, new: Adapter, model: Target
     alone, adapted = difference(plain_before, plain_after, has_logits), difference(before, after, has_logits)
     subject = f"with PEFT, on {counted(len(ids), 'kept token')}"
     if adapted <= bound:
-        return f"{subject}: the same outputs as on the old model (largest difference {adapted:.2g} of the largest)"
+        return f"{subject}: the same outputs as on the old model (relative difference {adapted:.2g})"
     if not alone > bound:
         raise FileError(
-            f"{old.folder}: on tokens that were kept, its outputs would differ by {adapted:.2g} of the largest; "
+            f"{old.folder}: on kept tokens, its outputs would differ by {adapted:.2g} of the largest output; "
             "merge the adapter into its model, and graft that"
         )
     return (

@@ -70,7 +70,7 @@ def graft(
         if origin is None or os.path.isfile(origin):
             raise InvalidValueError(f"{model}: it is an adapter, so give the adapted model in place of a tokenizer")
         if options != Options():
-            raise InvalidValueError(f"{model}: it is an adapter; its new rows are the model's, and take no options")
+            raise InvalidValueError(f"{model}: it is an adapter, which takes no options for how rows start")
         return move_adapter(model, model_folder(origin), tokenizer, output, verify=verify)
     return CheckpointGraft(model, None, tokenizer, options).write(output, verify=verify)
 

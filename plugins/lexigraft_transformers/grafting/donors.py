@@ -49,7 +49,7 @@ class Donor:
         if not wanted:
             return {}
         if len(shared) < 2:
-            raise FileError(f"{self._stored.name}: the donor shares no tokens with the model, so its rows say nothing")
+            raise FileError(f"{self._stored.name}: the donor shares no tokens with the model, so it cannot be used")
         rows = self._stored.rows(self.tables[side])
         anchors, targets = (
             as_floats(rows[[its[at] for at in ids]]) for its, ids in ((self._old, shared), (self._new, wanted))

@@ -138,4 +138,4 @@ def with_new_names(document: Mapping[str, Any], old: Tokenizer, renamed: Mapping
     try:
         return lexigraft.rename(holder, renamed).settings
     except InvalidValueError as error:
-        raise InvalidValueError(f"the model's files name tokens that have other names now, and we {error}") from None
+        raise InvalidValueError(f"the model's files use the old names of renamed tokens: {error}") from None

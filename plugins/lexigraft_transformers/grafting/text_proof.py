@@ -49,9 +49,9 @@ class TextProof:
         doubts += [f"its class would give other ids for {quoted(text[:60])}" for text in differing[:1]]
         doubts += [f"its class {_OTHER_STAGES}"] * self._has_other_stages(theirs)
         if doubts:
-            raise InvalidValueError(f"we cannot vouch for the new folder's tokenizer: {doubts[0]}; and {why}")
+            raise InvalidValueError(f"cannot vouch for the new folder's tokenizer: {doubts[0]}; and {why}")
         self.not_checked.append(
-            f"the ids from AutoTokenizer, since {why}; by what is known of its classes they are ours"
+            f"the ids from AutoTokenizer, since {why}; by what lexigraft knows of its classes, they are right"
         )
 
     def _check_ids(self, loaded: Loaded, grafted: Path, texts: list[str]) -> None:

@@ -32,7 +32,7 @@ class OwnTokenizer:
         self.loaded: Loaded | None = None
         if (own_class := class_in_own_code(folder)) and own_class not in registry.names("tokenizer_class"):
             raise self._refusal(
-                f"its class {own_class} is code that came with the model, which we never run. A plugin can supply that "
+                f"its class {own_class} is code that came with the model, which is never run. A plugin can supply that "
                 "class. If its files give the right ids without that code, delete auto_map in tokenizer_config.json"
             )
         try:
@@ -68,7 +68,7 @@ class OwnTokenizer:
         raise self._refusal(f"AutoTokenizer, with the class {loaded.name}, {difference}")
 
     def _refusal(self, reason: str) -> FileError:
-        return FileError(f"{self._name}: the model cannot be grafted, as we cannot vouch for its tokenizer: {reason}")
+        return FileError(f"{self._name}: not grafted, as lexigraft cannot vouch for its tokenizer: {reason}")
 
     def cuts_like(self, other: Tokenizer) -> bool:
         own = self.tokenizer

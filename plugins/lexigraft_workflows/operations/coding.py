@@ -50,7 +50,7 @@ def encode(
         output: A file for the ids, in place of standard output.
         tokens: Print objects with the ids and the tokens.
         offsets: Print objects with the ids and their spans in the text.
-        add_special_tokens: Whether special tokens are put around each document, which by default they are.
+        add_special_tokens: Whether to put special tokens around each document. By default they are added.
         split_special_tokens: Take special tokens in the text as plain text. By default a folder's own setting decides.
         max_length: Truncate each document to this many ids.
         whole: Ignore the truncation and padding that the tokenizer has. Otherwise they apply to each document alone.

@@ -69,7 +69,7 @@ def gather_counts(
         given = {"executor": executor, "memory_budget": budget, "checkpoint": folder, "show_progress": show_progress}
         counts = hooks.lexigraft_count(tokenizer=tokenizer, texts=texts, cuts=model_cuts, options=given)
         if counts is None:
-            raise InvalidValueError("no plugin in this registry counts on an executor, in a budget or by checkpoint")
+            raise InvalidValueError("no plugin in this registry offers an executor, a memory budget or a checkpoint")
     if counts.dropped_up_to:
         times = "once" if counts.dropped_up_to == 1 else f"up to {counts.dropped_up_to} times"
         warn(f"the memory budget dropped rare words, each seen {times}; {len(counts)} words are kept")
