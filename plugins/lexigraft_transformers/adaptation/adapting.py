@@ -21,7 +21,7 @@ from lexigraft_transformers.adaptation.material import Material, general_materia
 from lexigraft_transformers.adaptation.measuring import Examination
 from lexigraft_transformers.adaptation.report import AdaptationReport, Change, Tokenized
 from lexigraft_transformers.calibration import answers, progress
-from lexigraft_transformers.calibration.passages import SetAside
+from lexigraft_transformers.calibration.passages import SetAside, sample_of_sections
 from lexigraft_transformers.calibration.report import CalibrationReport
 from lexigraft_transformers.calibration.rows import NewRows
 from lexigraft_transformers.calibration.running import Runner
@@ -30,7 +30,7 @@ from lexigraft_transformers.calibration.training import Settings, Trained, train
 from lexigraft_transformers.calibration.tuning import Tuning, drift, twin_of
 from lexigraft_transformers.grafting import folders
 from lexigraft_transformers.grafting.checkpoints import CheckpointGraft
-from lexigraft_transformers.grafting.models import graft_in_memory
+from lexigraft_transformers.grafting.models import find_tables, graft_in_memory
 from lexigraft_transformers.grafting.plan import Options
 from lexigraft_transformers.grafting.report import GraftReport
 from lexigraft_transformers.grafting.tokenizers import own_tokenizer
@@ -63,6 +63,7 @@ class Adaptation:
         new_rows = request.new_tokens + len(start.plan.tokens.parts)
         self._model, self._stored_dtype = loading.load(self._root, str(self._source), placement, new_rows)
         NewRows(self._model, self.old, [])  # which brings offloaded tables into memory
+        find_tables(self._model, self.old)  # which refuses a table that has an adapter
         self._runner: Runner | None = None
         with suppress(*() if calibrates else (InvalidValueError,)):  # a model of speech, say, can still be trimmed
             runner = Runner(self._model, answers.stored_pooling(self._source.path))
@@ -72,6 +73,8 @@ class Adaptation:
         if tune:
             if getattr(self._model, "is_quantized", False) or getattr(self._model, "peft_config", None):
                 raise InvalidValueError("tune changes the weights, so they must not be quantized or have an adapter")
+            if any(parameter.is_meta for parameter in self._model.parameters()):
+                raise InvalidValueError("tune changes the weights, and some are offloaded; adapt without it")
             self._tuned_names = tuned_weights.stored_names(self._model, Tuning.names(self._model), self._root)
 
     def read(self, texts: Iterable[str], keep: Iterable[str] | None, judge: Iterable[str] | None) -> None:
@@ -85,7 +88,7 @@ class Adaptation:
             self._kept = _set_aside(self._keep, seed, "the text to keep has", 1)
             self._material["kept text"] = Material(self._kept.sections)
         for name, part in () if judge is None else _by_file(judge):
-            self._material[name] = Material(_set_aside(part, seed, f"{name} has", 1).sample)
+            self._material[name] = Material(_set_aside(sample_of_sections(part, seed), seed, f"{name!r} has", 1).sample)
 
     def finish(self, request: vocabulary.Request, output: str | PathLike[str]) -> AdaptationReport:
         model, old = self._model, self.old
@@ -116,7 +119,8 @@ class Adaptation:
             new = graft.tokenizer
             choice.left_out.extend(harmful := [token for token in harmful if new.token_to_id(token) is None])
             choice.notes.append(f"{counted(len(harmful), 'token')} changed too many answers, and had to be left out.")
-        if tuning and self._runner:
+        is_tuned = tuning is not None and trained.report.after != trained.report.before  # or else it was undone
+        if is_tuned and self._runner:
             choice.notes.append(drift(self._runner, twin, graft.plan.tokens, general["general text (en)"].passages(24)))
         del twin
         # What is measured is what will be saved.
@@ -140,10 +144,11 @@ class Adaptation:
             tokenized=[*_tokenized([each.passages(1)[0] for each in reversed(general.values())], old, new)],
             left_out=choice.left_out,
             notes=choice.notes,
-            is_tuned=tuning is not None,
+            is_tuned=is_tuned,
             calibration=trained.report,
         )
-        self._save(graft, output, report, proof, {stored: weights[name] for stored, name in self._tuned_names.items()})
+        changed = {stored: weights[name] for stored, name in self._tuned_names.items() if is_tuned}
+        self._save(graft, output, report, proof, changed)
         return report
 
     def _save(
@@ -192,7 +197,7 @@ def _by_file(texts: Iterable[str]) -> Iterator[tuple[str, Iterable[str]]]:
     if isinstance(texts, Corpus) and 1 < len(texts.files) <= _MOST_JUDGED_FILES:
         corpus: Any = running_text(texts)
         for number, (name, documents) in enumerate(corpus.by_file(), 1):
-            yield f"judged text {number} ({os.path.basename(name)})", list(documents)
+            yield f"judged text {number} ({os.path.basename(name)})", documents
     else:
         yield "judged text", texts
 

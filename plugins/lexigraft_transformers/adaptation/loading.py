@@ -46,6 +46,8 @@ def load(folder: Path, name: str, placement: Placement, new_tokens: int) -> tupl
     for package in ["accelerate"] * bool(options) + ["bitsandbytes"] * placement.load_in_4bit:
         if not find_spec(package):
             raise InvalidValueError(f"loading the model in this way needs a package: pip install {package}")
+    if is_spread:
+        options["max_memory"] = _room_for_weights(costs.memory(size, new_tokens, 0, dtype.itemsize))
     if placement.load_in_4bit:
         options["quantization_config"] = transformers.BitsAndBytesConfig(
             load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
@@ -109,6 +111,13 @@ def free_memory(device: torch.device) -> int | None:
         if device.type == "cpu":
             return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return None
+
+
+def _room_for_weights(working_bytes: int) -> dict[int | str, int]:
+    """Left to itself, transformers fills each GPU with weights, and leaves no room to train."""
+    from accelerate.utils import get_max_memory
+
+    return {place: max(0, free - working_bytes * (place != "cpu")) for place, free in get_max_memory().items()}
 
 
 def _device_named(name: str | None) -> torch.device:

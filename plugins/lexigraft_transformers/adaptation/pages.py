@@ -7,6 +7,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Final
 
+import attrs
+
 from lexigraft.plugin import counted, read_text
 from lexigraft_transformers.adaptation.report import AdaptationReport, Figure, Tokenized, change_of
 
@@ -33,7 +35,9 @@ pre { white-space: pre-wrap; overflow-wrap: anywhere }"""
 
 def write(report: AdaptationReport, folder: Path) -> None:
     """The section goes at the end of the base model's card, so that its licence and its credits stay."""
-    (folder / PAGE).write_text(page(report), encoding="utf-8")
+    # A judged text is published by its number alone, and not by the name of its file.
+    others = {name.partition(" (")[0] if "judged" in name else name: each for name, each in report.others.items()}
+    (folder / PAGE).write_text(page(attrs.evolve(report, others=others)), encoding="utf-8", errors="replace")
     card = folder / "README.md"
     before = read_text(card).replace("\r\n", "\n").rstrip() + "\n\n" if card.is_file() else ""
     card.write_text(before + card_section(report), encoding="utf-8")
@@ -100,7 +104,9 @@ def _coloured(passage: Tokenized) -> str:
 def card_section(report: AdaptationReport) -> str:
     name = repr(report.model)[1:-1].replace("`", "'")
     trained = "Only the rows of new tokens were trained."
-    if report.is_tuned:
+    if report.calibration and report.calibration.after == report.calibration.before:
+        trained = "No weight was trained."
+    elif report.is_tuned:
         trained = "The rows of new tokens were trained, and so was a low-rank change of the other weights."
     return (
         "## Adapted vocabulary\n\n"

@@ -77,5 +77,6 @@ def memory(size: ModelSize, new_tokens: int, weight_bytes: float, number_bytes: 
     logits = _LONGEST_BATCH * (size.vocabulary + new_tokens) * 4 * 6
     optimizer = size.tables * min(new_tokens, MOST_TRAINED_ROWS) * size.width * 4 * 16 + size.width**2 * 8 * 4
     stored_states = 200_000 * size.width * number_bytes
-    training = activations + logits + optimizer + stored_states
+    copies_of_rare_rows = size.tables * max(0, new_tokens - MOST_TRAINED_ROWS) * size.width * 4 * 4
+    training = activations + logits + optimizer + stored_states + copies_of_rare_rows
     return int(weights + tables * number_bytes + max(training, keys_and_values + logits, tables * number_bytes * 2))

@@ -4,6 +4,7 @@ import hashlib
 import heapq
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import groupby
 
 from lexigraft import Tokenizer
@@ -64,6 +65,15 @@ def sample(texts: Iterable[str], count: int, seed: int, cutter: Callable[[str], 
     return [passage for _, passage in sorted(heap, reverse=True)]
 
 
+def sample_of_sections(texts: Iterable[str], seed: int, size: int = _SECTION_BYTES) -> list[str]:
+    """Stretches of running text, and whole chats, from all over the texts."""
+    return sample(texts, 20 * _MOST_SECTIONS, seed, partial(_sections, size=size))
+
+
+def _sections(document: str, size: int) -> Iterator[str]:
+    return iter([document]) if isinstance(document, Chat) else cut(document, size)
+
+
 class SetAside:
     """A part of some texts from which nothing is to learn. Iterating gives the rest.
 
@@ -72,12 +82,12 @@ class SetAside:
 
     def __init__(self, texts: Iterable[str], seed: int) -> None:
         self._texts, self._size = texts, _SECTION_BYTES
-        found = sample(texts, 20 * _MOST_SECTIONS, seed, self._cut)
+        found = sample_of_sections(texts, seed, self._size)
         self.least_bytes = sum(len(each.encode(errors="replace")) for each in found)
         """The size of the texts without repeats, or of a sample of thousands of sections if they have more."""
         if len(found) < _MOST_SECTIONS:
             self._size = PASSAGE_BYTES
-            found = sample(texts, 20 * _MOST_SECTIONS, seed, self._cut)
+            found = sample_of_sections(texts, seed, self._size)
         self.sample = found
         """Sections from all over the texts, in a random order. The first few are set aside."""
         is_short = self._size == PASSAGE_BYTES or all(len(each) < 2 * PASSAGE_BYTES for each in found[:20])
@@ -87,9 +97,6 @@ class SetAside:
         """A document that held a section comes as the parts before and after it."""
         sections = set(self.sections)
         for text in running_text(self._texts):
-            for is_aside, run in groupby(self._cut(text), sections.__contains__):
+            for is_aside, run in groupby(_sections(text, self._size), sections.__contains__):
                 if not is_aside:
                     yield text if isinstance(text, Chat) else "".join(run)
-
-    def _cut(self, document: str) -> Iterator[str]:
-        return iter([document]) if isinstance(document, Chat) else cut(document, self._size)

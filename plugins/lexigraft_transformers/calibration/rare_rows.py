@@ -25,12 +25,12 @@ class RareRows:
 
     def extrapolate(self) -> None:
         """Change each row as a ridge regression on its parts' rows says that the trained rows changed."""
-        job, values, trained = self._job, {}, self._job.rows.read()
+        job, trained = self._job, self._job.rows.read()
         for name, table in job.old.rows.tables.items():
-            known, wanted = (rows_of_parts(table, parts).transpose(0, 1) for parts in (job.parts, self._parts))
+            known = rows_of_parts(table, job.parts).transpose(0, 1)
             change = (trained[name] - self._trained_first[name]).reshape(len(known), -1).to(known)
             centre, mean = known.mean(0), change.mean(0)
-            known, wanted, change = known - centre, wanted - centre, change - mean
+            known, change = known - centre, change - mean
             # Most of a change is a blend of the parts' own rows, which three numbers describe.
             blend = torch.linalg.pinv(torch.einsum("nad,nbd->ab", known, known)) @ torch.einsum(
                 "nad,nd->a", known, change
@@ -39,9 +39,13 @@ class RareRows:
             kernel = known.flatten(1) @ known.flatten(1).T
             kernel.diagonal().add_(_RIDGE * kernel.diagonal().mean() * len(kernel) ** 0.5 + 1e-12)
             weights = known.flatten(1).T @ torch.linalg.solve(kernel, change)
-            found = mean + torch.einsum("a,nad->nd", blend, wanted) + wanted.flatten(1) @ weights
-            values[name] = self._first[name] + found.reshape(self._first[name].shape).to(self._first[name])
-        self.rows.write(values)
+            values = self._first[name].clone()
+            for start in range(0, len(values), _ROWS_AT_A_TIME):
+                wanted = rows_of_parts(table, self._parts[start : start + _ROWS_AT_A_TIME]).transpose(0, 1) - centre
+                found = mean + torch.einsum("a,nad->nd", blend, wanted) + wanted.flatten(1) @ weights
+                block = values[start : start + _ROWS_AT_A_TIME]
+                block += found.reshape(block.shape).to(block)
+            self.rows.write({name: values})
         self.quieten()
 
     def quieten(self) -> None:

@@ -46,6 +46,7 @@ class Runner:
     def __init__(self, model: Any, pooling: answers.Pooling | None = None) -> None:
         self.model, self.pooling = unwrapped(model), pooling or answers.pooling_of(model)
         self.kind = kind_of(self.model, is_pooled=self.pooling is not None)
+        self._whole = model
 
     @property
     def device(self) -> torch.device:
@@ -171,10 +172,13 @@ class Runner:
     @contextmanager
     def frozen(self) -> Iterator[None]:
         """No dropout and no gradient for any parameter. Afterwards every flag, and torch's generator, is as it was."""
-        model = self.model
+        model = self._whole  # the layers after a SentenceTransformer's pooling run too
         with ExitStack() as stack:
             gpus = sorted({tensor.device.index for tensor in model.parameters() if tensor.is_cuda})
             stack.enter_context(torch.random.fork_rng(devices=gpus))
+            if gpus and any(tensor.is_meta for tensor in model.parameters()):
+                # Autograd would hold each offloaded weight on the GPU until the backward pass, and so all at once.
+                stack.enter_context(torch.autograd.graph.save_on_cpu())
             for module in model.modules():
                 stack.callback(setattr, module, "training", module.training)
                 if getattr(module, "_compiled_call_impl", None):  # each new shape would be compiled anew

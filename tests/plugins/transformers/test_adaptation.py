@@ -404,3 +404,17 @@ def test_the_checkpoint_of_a_run_with_other_options_is_gone_in_the_end(transform
     assert Path("corpus/adapted.checkpoint").stat().st_mode & 0o777 == 0o700
     adapt("base", lexigraft.Corpus("corpus"), "corpus/adapted", 30)
     assert sorted(path.name for path in Path("corpus").iterdir()) == ["adapted", "foreign.txt"]
+
+
+@pytest.mark.slow
+def test_the_saved_folder_claims_no_training_that_was_undone_and_names_no_judged_file(transformers):
+    pytest.importorskip("peft")
+    judge = lexigraft.Corpus([write(f"secret-{at}.txt", UNSEEN[at]) for at in range(2)])
+    with pytest.warns(lexigraft.LexigraftWarning, match="did not improve"):
+        report = adapt("base", SEEN, "adapted", 10, tune=True, method=lambda job: job.rows.read(), judge=judge)
+    card, page = (Path("adapted", name).read_text("utf-8") for name in ("README.md", "adaptation.html"))
+    assert not report.is_tuned
+    assert "No weight was trained" in card
+    assert "judged text 2 (secret-1.txt)" in report.others
+    assert "judged text 2" in page
+    assert "secret" not in page

@@ -123,6 +123,8 @@ def test_an_encoder_answers_through_its_own_pooling(torch, tmp_path, mode):
     for runner in (Runner(encoder), Runner(base_model("encoder"), stored_pooling(tmp_path / "saved"))):
         examples = list(map(Task(runner.model, runner.kind, old_tokenizer("encoder")).example, UNSEEN[:3]))
         assert torch.allclose(torch.cat(runner.answer(examples)), wanted, atol=1e-5)
+    with Runner(encoder).frozen():
+        assert not any(parameter.requires_grad for parameter in encoder.parameters())
 
 
 def with_lora(model, **options):
