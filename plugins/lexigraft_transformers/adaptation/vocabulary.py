@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import lexigraft
 from lexigraft import LexigraftWarning, Tokenizer
@@ -11,6 +11,9 @@ from lexigraft.plugin import counted
 from lexigraft_editing import add_terms
 from lexigraft_transformers.calibration import costs
 from lexigraft_transformers.calibration.passages import SetAside
+
+NUMBERS: Final = [f"{space}{number:0{width}}" for space in ("", " ") for width in (1, 2) for number in range(10**width)]
+"""A model has learned arithmetic with the tokens that numbers have, so no new token may join digits."""
 
 
 class Request(NamedTuple):
@@ -58,7 +61,7 @@ def choose(request: Request, texts: SetAside, keep: Iterable[str] | None, show_p
                 texts,
                 request.new_tokens,
                 superwords=request.superwords,
-                keep=keep,
+                keep=chain(keep or (), NUMBERS),
                 min_frequency=fewest,
                 show_progress=show_progress,
             )

@@ -8,6 +8,7 @@ from typing import Final
 import lexigraft
 from lexigraft import InvalidValueError, LexigraftWarning, Tokenizer
 from lexigraft.plugin import counted
+from lexigraft_transformers.adaptation.vocabulary import NUMBERS
 from lexigraft_transformers.calibration import costs
 from lexigraft_transformers.calibration.passages import SetAside
 from lexigraft_transformers.planning.outline import Outline
@@ -74,7 +75,7 @@ class Forecaster:
     def _extended(self, texts: Iterable[str], size: int, min_frequency: int | None) -> Tokenizer:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "the texts gave only", LexigraftWarning)
-            return lexigraft.extend(self._old, texts, size, min_frequency=min_frequency)
+            return lexigraft.extend(self._old, texts, size, keep=NUMBERS, min_frequency=min_frequency)
 
     def _pruning(self) -> Forecast | None:
         if not hasattr(self._old.model, "prune"):
