@@ -124,7 +124,7 @@ class Adaptation:
             choice.notes.append(drift(self._runner, twin, graft.plan.tokens, general["general text (en)"].passages(24)))
         del twin
         # What is measured is what will be saved.
-        weights = tuning.merge(self._stored_dtype) if tuning else {}
+        changes = tuning.merge(self._stored_dtype) if tuning else {}
         rows = NewRows(model, new, sorted(graft.plan.tokens.parts))
         rows.write({name: values.to(self._stored_dtype) for name, values in rows.read().items()})
 
@@ -147,7 +147,7 @@ class Adaptation:
             is_tuned=is_tuned,
             calibration=trained.report,
         )
-        changed = {stored: weights[name] for stored, name in self._tuned_names.items() if is_tuned}
+        changed = {stored: changes[name] for stored, name in self._tuned_names.items() if is_tuned}
         self._save(graft, output, report, proof, changed)
         return report
 
@@ -157,12 +157,12 @@ class Adaptation:
         output: str | PathLike[str],
         report: AdaptationReport,
         proof: GraftReport,
-        weights: dict[str, Any],
+        changes: dict[str, Any],
     ) -> None:
         def finish(folder: Path, written: GraftReport) -> None:
-            if weights:
-                tuned_weights.write_weights(weights, folder / self._root.relative_to(self._source.path))
-            written.checked += [f"before tuning, {line}" if weights else line for line in proof.checked]
+            if changes:
+                tuned_weights.add_changes(changes, folder / self._root.relative_to(self._source.path))
+            written.checked += [f"before tuning, {line}" if changes else line for line in proof.checked]
             if proof.checked:
                 written.not_checked = [line for line in written.not_checked if "kept tokens" not in line]
             report.graft, report.new_ids = written, written.new_ids

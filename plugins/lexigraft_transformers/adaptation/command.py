@@ -93,7 +93,7 @@ def adapt(
         raise InvalidValueError("there is nothing to change; ask for new tokens, or for some to be removed")
     calibrates = (is_given or new_tokens > 0) and tokens != 0
     if tune and not calibrates:
-        raise InvalidValueError("tune is trained together with the rows of new tokens, and none are to be trained")
+        raise InvalidValueError("tune works together with the training of new tokens, and none are to be trained")
     request = Request(start, new_tokens, superwords, terms, remove, vocab_size, keep_tokens)
     adaptation.load(request, Placement(device, dtype, load_in_4bit), calibrates=calibrates, tune=tune)
     adaptation.read(texts, keep, judge)

@@ -158,7 +158,7 @@ class AdaptationReport:
         }
 
     def headline(self) -> str:
-        """The result in two sentences."""
+        """The result in a few sentences."""
         change = self.corpus.tokens.ratio - 1 if self.corpus.tokens.before else 0
         amount = (
             f"{abs(change):.1%} {'more' if change > 0 else 'fewer'} tokens" if change else "as many tokens as before"
@@ -171,6 +171,8 @@ class AdaptationReport:
             result = f"The model {verb} WORSE in {len(worse)} of {counted(len(judged), 'measure')}."
         elif judged:
             result = f"The model is as good as before in {counted(len(judged), 'measure')}, and worse in none."
+            if unsure := sum(not figure.loss + figure.margin <= figure.tolerance for figure in judged):
+                result += f" In {unsure} of them, the margin of error leaves room for a loss."
         return f"The corpus takes {amount}. {result}"
 
     def verdict(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Saving the weights that tuning changed."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import torch
 
 from lexigraft import InvalidValueError
 from lexigraft.plugin import quoted
-from lexigraft_transformers.grafting.rows import narrowed
+from lexigraft_transformers.grafting.rows import narrowed, widened
 from lexigraft_transformers.grafting.safetensors import Replacement, TensorFile
 
 
@@ -35,15 +35,19 @@ def stored_names(model: Any, names: Iterable[str], folder: Path) -> dict[str, st
     return found
 
 
-def write_weights(weights: Mapping[str, torch.Tensor], folder: Path) -> None:
-    """Replace tensors, by their stored names, in a folder that is not yet published."""
+def add_changes(changes: Mapping[str, Callable[[], torch.Tensor]], folder: Path) -> None:
+    """Add to tensors, by their stored names, in a folder that is not yet published.
+
+    The model in memory may be in a lower precision than the files, so its merged weights are not what is saved.
+    """
 
     def blocks(file: TensorFile, name: str) -> list[Any]:
-        return [narrowed(weights[name].float().cpu().numpy(), file.read(name))]
+        stored = file.read(name)
+        return [narrowed(widened(stored) + changes[name]().detach().float().cpu().numpy(), stored)]
 
     for file in _files(folder):
-        names = weights.keys() & file.entries.keys()
-        replaced = {name: Replacement(tuple(weights[name].shape), partial(blocks, file, name)) for name in names}
+        names = changes.keys() & file.entries.keys()
+        replaced = {name: Replacement(tuple(file.entries[name].shape), partial(blocks, file, name)) for name in names}
         file.copy(written := file.path.with_suffix(".tuned"), replaced)
         written.replace(file.path)
 

@@ -4,16 +4,16 @@ from typing import Any, Final, NamedTuple
 
 MOST_TRAINED_ROWS: Final = 4000
 """Only the most frequent new tokens are trained one by one, so that a step's cost has a bound."""
-FEWEST_EXAMPLES: Final = 16
+FEWEST_EXAMPLES: Final = 24
 """A token that a corpus of a book's length has fewer times than this costs more quality than it saves tokens."""
 MOST_PASSES: Final = 3
 GENERATED_TOKENS: Final = 4096
 """The most tokens that a batch holds while the model writes. Their keys and values are in memory together."""
 
-_BYTES_FOR_AN_EXAMPLE: Final = 35_000
-_DEFAULT_WORK: Final = 8.0e12
+_BYTES_FOR_AN_EXAMPLE: Final = 25_000
+_DEFAULT_WORK: Final = 9.4e12
 """Tokens times the weights that each one meets. Two CPU cores do that in about a quarter of an hour."""
-_FEWEST_TOKENS: Final = 60_000
+_FEWEST_TOKENS: Final = 70_000
 _MOST_TOKENS: Final = 600_000
 _GPU_FACTOR: Final = 4
 _OPERATIONS_FOR_A_WEIGHT: Final = 10

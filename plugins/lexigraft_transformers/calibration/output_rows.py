@@ -42,7 +42,7 @@ class OutputRows:
         self._left = left.index_fill_(0, job.old.rows.ids.to(device), 0).clamp(min=0).log()
         self._successors = job.old.successors.clamp(min=0).to(device)
         sample = stored.sample(min(32_768, 2 * len(stored.labels)), generator_for(job, 0))
-        self._fitting, self.geometry = _geometries(sample.states, head, floors=(1 / 2, 1 / 16))
+        self._fitting, self.geometry = _geometries(sample.states, head, floors=(2, 1 / 16))
         is_new = job.rows.slots(sample.labels) >= 0
         before_new = sample.states[is_new] if is_new.any() else sample.states
         before_new = head.scale * (before_new - before_new.mean(0))

@@ -101,7 +101,7 @@ def train_rows(
     )
     if job.checkpoint.is_afresh and job.show_progress:
         print(
-            f"{settings.checkpoint}: its progress is of other inputs or another version; starting afresh",
+            f"{settings.checkpoint}: it was saved for other inputs, or by another version; starting afresh",
             file=sys.stderr,
         )
 

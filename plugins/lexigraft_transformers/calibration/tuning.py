@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Final
 
 import torch
@@ -54,14 +55,15 @@ class Tuning:
         linear = [name for name, module in model.named_modules() if isinstance(module, torch.nn.Linear | Conv1D)]
         return [f"{name}.weight" for name in linear if name.startswith(tuple(stacks))]
 
-    def merge(self, stored: torch.dtype) -> dict[str, torch.Tensor]:
-        """Put the change into the weights, rounded as they are stored. Returns those weights, by name."""
-        names = [f"{name}.weight" for name, module in self._model.named_modules() if hasattr(module, "lora_A")]
+    def merge(self, stored: torch.dtype) -> dict[str, Callable[[], torch.Tensor]]:
+        """Put the change into the weights, rounded as they are stored. Returns what gives each weight's change."""
+        layers = {f"{name}.weight": each for name, each in self._model.named_modules() if hasattr(each, "lora_A")}
         with quietly():
             self._tuner.merge_and_unload()
         vars(self._model).pop("peft_config", None)
-        weights = {name: self._model.get_parameter(name).detach() for name in names}
-        return {name: weight.copy_(weight.to(stored)) for name, weight in weights.items()}
+        for weight in (self._model.get_parameter(name).detach() for name in layers):
+            weight.copy_(weight.to(stored))
+        return {name: partial(layer.get_delta_weight, "tuning") for name, layer in layers.items()}
 
 
 def drift(tuned: Runner, twin: Any, tokens: Correspondence, texts: Sequence[str]) -> str:

@@ -321,6 +321,14 @@ def test_a_model_is_calibrated_on_chats_in_its_template_which_keeps_its_tokens(t
 
 
 @pytest.mark.slow
+def test_numbers_keep_their_tokens(transformers):
+    adapt("base", [f"{text} 37 5 {text[:9]} 37" for text in SEEN], "adapted", 30, tokens=0)
+    old, new = (transformers.AutoTokenizer.from_pretrained(name) for name in ("base", "adapted"))
+    assert len(new) == len(old) + 30
+    assert new.encode(" 37 5") == old.encode(" 37 5")
+
+
+@pytest.mark.slow
 def test_rare_tokens_are_left_out_and_the_report_says_so(transformers):
     report = adapt("base", SEEN[:60], "adapted", 2000, tokens=0)
     tokenizer = transformers.AutoTokenizer.from_pretrained("adapted")

@@ -55,6 +55,7 @@ def test_a_loss_within_the_margin_is_called_neither_sure_nor_none():
     unsure = report_with(Figure("bits per byte", 1.0, 1.02, 0.05))
     assert unsure.got_worse
     assert all(part in str(unsure) for part in ("may have got WORSE", "+2.0%", "±5.0"))
+    assert "In 1 of them, the margin of error leaves room" in str(report_with(Figure("bits per byte", 1.0, 1.0, 0.05)))
 
 
 @pytest.mark.parametrize(("kind", "advice"), [("encoder", "Embed"), ("reranker", "rankings"), ("tagger", "labelled")])

@@ -240,8 +240,8 @@ def test_a_small_model_gets_more_tokens_by_default(torch):
             return default_tokens(ModelSize.of(LlamaForCausalLM(config)))
 
     assert default(1) == 600_000
-    assert 190_000 < default(10) < 200_000  # 41 million weights
-    assert default(40) == default(400) == 60_000
+    assert 225_000 < default(10) < 235_000  # 41 million weights
+    assert default(40) == default(400) == 70_000
 
 
 def test_ids_may_have_moved():
