@@ -16,6 +16,7 @@ PRIVATE = [".env", "notes.json", "train.py", "data/patients.txt", "data/config.j
 
 def save_weights(folder, rows=300):
     config = {"architectures": ["LlamaForCausalLM"], "vocab_size": rows, "eos_token_id": 0}
+    config |= {"hidden_size": 2, "num_hidden_layers": 1, "num_attention_heads": 1}
     write(Path(folder, "config.json"), config)
     table = np.arange(2 * rows, dtype=np.float32).reshape(rows, 2)
     save_file({"model.embed_tokens.weight": table}, Path(folder, "model.safetensors"))

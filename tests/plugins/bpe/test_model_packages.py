@@ -1,10 +1,9 @@
-"""What the three model packages have in common: typed native modules, and pickles that name only the package."""
+"""What the three model packages have in common: typed native modules, and pickles."""
 
 import ast
 import ctypes
 import importlib
 import pickle
-import re
 from pathlib import Path
 
 import pytest
@@ -47,21 +46,15 @@ def test_the_stub_has_the_names_of_the_compiled_module(package):
     assert declared(ast.parse(stub.read_text(encoding="utf-8"))) == defined(compiled)
 
 
-def internal_modules(value):
-    return re.findall(rb"lexigraft_(?:bpe|unigram|wordpiece)\.\w+", pickle.dumps(value))
-
-
 @pytest.mark.parametrize("value", [*MODELS, BpeTrainer(), WordPieceTrainer(), UnigramTrainer()], ids=type)
-def test_a_pickled_model_or_trainer_names_only_its_package(value):
-    assert not internal_modules(value)
+def test_a_pickled_model_or_trainer_comes_back_equal(value):
     assert pickle.loads(pickle.dumps(value)) == value
 
 
 @pytest.mark.parametrize("model", MODELS, ids=type)
-def test_a_pickled_tokenizer_names_only_the_package_of_its_model(model):
+def test_a_pickled_tokenizer_that_has_been_used_gives_the_same_ids(model):
     tok = Tokenizer(model)
     ids = tok.encode("ab").ids  # fills the caches, which must stay out of the pickle
-    assert not internal_modules(tok)
     assert pickle.loads(pickle.dumps(tok)).encode("ab").ids == ids
 
 

@@ -88,7 +88,7 @@ def test_generated_text_stays_text():
 
 
 def test_a_report_that_version_0_2_0_pickled_still_opens():
-    stored = pickle.loads((Path(__file__).parents[2] / "promises/pickles/reports/0.2.0.pickle").read_bytes())
+    stored = pickle.loads((Path(__file__).parents[2] / "promises/saved/0.2.0/adaptation_report.pickle").read_bytes())
     assert stored.got_worse
     assert stored.calibration.rows == 20
     assert all(part in str(stored) for part in ("27.0% fewer tokens", "Kept text: bits per byte", "+3.0%"))

@@ -52,8 +52,7 @@ def test_each_combination_is_a_run_and_the_table_has_its_figures():
             f"30{size}",
             300 + size,
         )
-        text = list(lexigraft.Corpus(JOB / "estonian.txt"))
-        assert int(row["compare.tokens"]) == sum(len(each.ids) for each in saved.encode_batch(text))
+        assert int(row["compare.tokens"]) == len(saved.encode((JOB / "estonian.txt").read_text("utf-8")).ids)
         assert f"{int(row['compare.tokens']):,}" in printed.splitlines()[-2 if size == 3 else -1]
     assert "<polyline" in (JOB / "s.results/table.html").read_text("utf-8")
 
