@@ -147,7 +147,7 @@ tok = lexigraft.Tokenizer.preset("bert").replace(normalizer=None)
 def test_ten_times_the_text_takes_the_same_memory(tmp_path):
     files = write_files(tmp_path, LINES * 20, 1)
     work = f"lexigraft.count_words(tok, lexigraft.Corpus([{str(files)!r}] * %d))"
-    once, ten_times = (peak_memory(COUNT, work % copies)[1] for copies in (1, 10))
+    once, ten_times = (peak_memory(COUNT, work % copies)[1] for copies in (4, 40))  # the first few fill buffers
     assert ten_times < 1.2 * once
 
 
