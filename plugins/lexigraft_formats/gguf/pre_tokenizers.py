@@ -19,6 +19,8 @@ class Pre(NamedTuple):
     """The text that llama.cpp does not cut quite as these patterns do."""
     is_recent: bool = False
     """Whether an older one has the same patterns, and is written where it gives the same ids."""
+    wrong_for: str = ""
+    """The ordinary text that llama.cpp cuts in another way, because of which it is written only with `lossy`."""
 
     @property
     def name(self) -> str:
@@ -34,7 +36,7 @@ _SPACES = r"\s+(?!\S)|\s+"
 _POWERS_OF_SPACES = "".join(rf"\s{{{2**power}}}(?!\S)|" for power in range(9, 1, -1)) + r"\s{1,2}(?!\S)|\s{1}"
 _WORDS_WITH_SPACES = r"(?:\p{L}\p{M}*(?: \p{L}\p{M}*)*)+"
 _EAST_ASIAN = (
-    "[\uac00-\ud7a3\u3131-\u318e]+|[\uff01\u2026\u201c\u201d\u2018\u2019\u2014\uff1a\uff1b\uff0c\u3001-\u303f\ufe30-\ufe4f]+"
+    "\\p{Hangul}+|[\uff01\u2026\u201c\u201d\u2018\u2019\u2014\uff1a\uff1b\uff0c\u3001-\u303f\ufe30-\ufe4f]+"
     "|[\u3105-\u312f]+|[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+"
 )
 _BLOOM = r" ?[^(\s|.,!?…。，、।۔،)]+"
@@ -49,6 +51,19 @@ _DEEPSEEK_LLM = (
     *(r"[\r\n]", r"\s?[\p{Lu}\p{Ll}\p{Lt}]+", "\\s?[!-/:-~\uff01-\uff0f\uff1a-\uff5e\u2018-\u201f\u3000-\u3002]+"),
     *(r"\s+\z", _CJK, r"\p{N}+"),
 )
+_AFMOE = (
+    r"\p{Nd}{1,510}(?=(?>\p{Nd}{510})*(?:\P{Nd}|$))|\G\p{Nd}{510}",
+    r"\A\p{Nd}{1,2}(?=\p{Nd}{3}+\z)",
+    r"\A\p{Nd}{3}|\G\p{Nd}{3}",
+    r"(?:[\u4E00-\u9FFF\u3040-\u309F\u30A0-\u30FF\u3400-\u4DBF\uf900-\uFAFF\uFF65-\uFF9F\u2F00-\u2FDF]+"
+    r"|[\u0E00-\u0E7F]+|[\u0E80-\u0EFF]+|[\u1780-\u17FF]+|[\u1000-\u109F\uAA60-\uAA7F\uA9E0-\uA9FF]+"
+    r"|[\uAC00-\uD7AF\u1100-\u11FF]+)",
+    _DEEPSEEK_V3[2],
+)
+_PUNCTUATION = r"[\p{P}!-/:-@\[-`{-~]"
+_CHAMELEON = ("<sentinel:[0-9]+>", "(IMGIMG)((A|B|C|D|E|F|G|H|I){1,4})Z", r"([\t\n]|    |  )", _DIGIT, _PUNCTUATION)
+_LINE_ENDS = r"\n+"
+_ANY_CASE = "words with a change of case inside them"
 _CASE = "words with combining marks, as in Hindi and Thai, or with a change of case at a letter outside ASCII"
 
 PRES: Final = (
@@ -67,20 +82,22 @@ PRES: Final = (
     Pre("seed-coder", (_QWEN2.replace(r"\p{N}]+[\r\n]*", r"\p{N}\r\n]+"),)),
     Pre("gpt-4o llama4 minimax-m2 kanana2 talkie", (_O200K,), inexact_for=_CASE),
     Pre("inkling2 granite-embed-multi-97m", (_O200K,), True, inexact_for=_CASE, is_recent=True),
-    Pre("youtu", (_EAST_ASIAN, _O200K.replace(_THREE_DIGITS, _DIGIT)), True, inexact_for=_CASE),
+    Pre(
+        "youtu", (_EAST_ASIAN, _O200K.replace(_THREE_DIGITS, _DIGIT)), True, inexact_for=f"{_ANY_CASE}, and old Hangul"
+    ),
     Pre(
         "flint",
         (
             *_DEEPSEEK_V3[:2],
             _O200K.replace(rf"{_THREE_DIGITS}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]", r" ?[\p{P}\p{S}]+[\r\n]"),
         ),
-        inexact_for=_CASE,
+        inexact_for=_ANY_CASE,
     ),
     Pre("jais-2", (_CL100K.replace(_SPACES, _POWERS_OF_SPACES),)),
     Pre("minicpm5", (_THREE_DIGITS, _CL100K.replace(_THREE_DIGITS, r"\p{N}+")), True),
     Pre("k2-horizon", (_CL100K.replace(r"?\p{L}+", r"?(?:\p{L}|\p{M}|\u200C|\u200D)+"),)),
     Pre("ufakzeka", (_QWEN2.removeprefix(f"{_CONTRACTION}|"),)),
-    Pre("laguna", (r"\n+", _QWEN2)),
+    Pre("laguna", (_LINE_ENDS, _QWEN2), inexact_for="lines that end in CRLF"),
     Pre("exaone-moe", (_QWEN2.replace(r"?\p{L}+", f"?{_WORDS_WITH_SPACES}").replace(r"[\r\n]*", r"[\r\n/]?"),)),
     Pre("spark2_5", (*_DEEPSEEK_V3[:2], _DEEPSEEK_V3[2].replace(r"[\r\n]*|\s*[\r\n]+", r"|[\r\n]"), _DIGIT)),
     Pre("zonos3", (r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)",)),
@@ -88,9 +105,16 @@ PRES: Final = (
         "tekken-num3", (_TEKKEN.replace(f"|{_DIGIT}|", f"|{_FROM_THE_RIGHT}|"),), True, add_bos=True, inexact_for=_CASE
     ),
     Pre("tekken pixtral", (_TEKKEN,), True, add_bos=True, inexact_for=_CASE),
-    Pre("kimi-k2", (PATTERNS["kimi"],), inexact_for="words with a change of case inside them"),
-    Pre("tiny_aya cohere2moe", (r"\d{1,3}(?=(?:\d{3})*\b)", _O200K), inexact_for=_CASE),
+    Pre("kimi-k2", (PATTERNS["kimi"],), inexact_for=_ANY_CASE),
+    Pre(
+        "tiny_aya cohere2moe",
+        (r"\d{1,3}(?=(?:\d{3})*\b)", _O200K),
+        inexact_for=f"{_ANY_CASE}, and numbers next to a letter or after several spaces",
+    ),
     Pre("deepseek-v3 hunyuan-dense joyai-llm hy_v4", _DEEPSEEK_V3),
+    Pre("afmoe", _AFMOE, wrong_for="Thai and numbers after several spaces"),
+    Pre("chameleon", (*_CHAMELEON, _GPT2), add_bos=True),
+    Pre("superbpe", (r"\p{N}+", r"(?=(\d{3})+(?!\d))"), inexact_for="long numbers in digits outside ASCII"),
     Pre("deepseek-coder", (r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", _CJK, _DIGIT)),
     Pre("deepseek-llm", _DEEPSEEK_LLM, inexact_for="rare letters, such as the mathematical ones"),
     Pre("falcon", (r"[\p{P}\$\+<=>\^~\|`]+", _GPT2, "[0-9][0-9][0-9]")),
@@ -107,6 +131,7 @@ WHOLE_TRAILING_SPACE: Final = r"\s++$|"
 _SPELLINGS = {
     "\r": r"\r",
     "\n": r"\n",
+    "\t": r"\t",
     WHOLE_TRAILING_SPACE: "",
     "'(?i:[sdmt]|ll|ve|re)": _CONTRACTION,
     "(?:'[sS]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])": _CONTRACTION,
@@ -154,6 +179,11 @@ def _pattern(step: Json) -> str | None:
         return _DIGIT if step["individual_digits"] else r"\p{N}+"
     if fits(step, {"type": "Punctuation", "behavior": "Contiguous"}):
         return BY_NAME["falcon"].patterns[0]
+    if fits(step, {"type": "Punctuation", "behavior": "Isolated"}):
+        return _PUNCTUATION
+    # Laguna joins line ends to the next line, from which its second pattern cuts them off again.
+    if fits(step, {"pattern": {"Regex": r"(?:\r?\n)+(?!\r?\n)"}, "behavior": "MergedWithNext", "invert": False}):
+        return _LINE_ENDS
     if step["type"] != "Split" or "Regex" not in step["pattern"]:
         return None
     pattern: str = step["pattern"]["Regex"]

@@ -145,6 +145,11 @@ class _MetadataBuilder:
         merges = [f"{left} {right}" for left, right in sorted(ranks, key=ranks.__getitem__)]
         self.keys |= {"model": "gpt2", "pre": pre.name, "merges": merges, "clean_spaces": False}
 
+        if pre.wrong_for:
+            self.losses.append(
+                f"this pipeline's cuts in {pre.wrong_for}, where llama.cpp's {pre.name} gives other ids "
+                "even with the published tokenizer"
+            )
         self.losses += tie_losses(self.model)
         self.losses += [f"the normalizer {step['type']}" for step in self.normalizers if step["type"] != "NFC"]
         self.losses += ["add_prefix_space" for step in self.pre_tokenizers if step.get("add_prefix_space")]

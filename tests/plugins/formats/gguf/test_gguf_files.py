@@ -106,10 +106,10 @@ def test_a_t5_file_is_unigram_and_ends_each_text(path):
 
 
 @pytest.mark.parametrize("pre", PRES, ids=lambda pre: pre.name)
-@pytest.mark.filterwarnings("ignore:.*may give other ids")
+@pytest.mark.filterwarnings("ignore:.*may give other ids", "ignore:.*ids may differ")
 def test_each_pre_tokenizer_that_is_read_can_be_written_again(path, pre):
     tokenizer = lexigraft.load(made(path, TINY | {"pre": pre.name, "add_bos_token": False}))
-    lexigraft.export(tokenizer, path)
+    lexigraft.export(tokenizer, path, lossy=bool(pre.wrong_for))
     assert lexigraft.load(path).pre_tokenizer == tokenizer.pre_tokenizer
 
 
