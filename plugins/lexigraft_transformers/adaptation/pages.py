@@ -1,4 +1,4 @@
-"""The report as a page and as a section of the model card. Neither quotes the corpus, and a model's text stays text."""
+"""The report as a page and as a section of the model card. Neither quotes the corpus, nor what the model writes."""
 
 import math
 from collections.abc import Sequence
@@ -28,8 +28,6 @@ svg { display: block; width: 100% } svg text { font-size: 12px; fill: currentCol
 .tokens { white-space: pre-wrap; overflow-wrap: anywhere; line-height: 1.8 }
 .tokens span { background: #8883 } .tokens span:nth-child(even) { background: #8886 }
 .tokens span.new { background: #e69f0060 } .tokens span.new:nth-child(even) { background: #56b4e970 }
-table { border-collapse: collapse } th, td { padding: .3em 1em .3em 0; text-align: left; vertical-align: top }
-td { white-space: pre-wrap; overflow-wrap: anywhere; border-top: 1px solid #8884; width: 33% }
 pre { white-space: pre-wrap; overflow-wrap: anywhere }"""
 
 
@@ -61,10 +59,6 @@ def page(report: AdaptationReport) -> str:
     if report.tokenized:
         parts += ["<h2>Tokens</h2>", "<p><small>The tokens that differ are in colour.</small></p>"]
         parts += map(_coloured, report.tokenized)
-    if report.samples:
-        parts.append("<h2>Sample generations</h2>\n<table><tr><th>Prompt</th><th>Before</th><th>After</th></tr>")
-        rows = ("".join(f'<td dir="auto">{escape(text)}</td>' for text in sample) for sample in report.samples)
-        parts += [*(f"<tr>{row}</tr>" for row in rows), "</table>"]
     parts += ["<h2>What was done</h2>", "<pre>" + escape("\n".join(report.steps(is_public=True))) + "</pre>"]
     return "\n".join([*parts, "</html>\n"])
 

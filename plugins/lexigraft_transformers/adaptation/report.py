@@ -125,7 +125,7 @@ class AdaptationReport:
     vocabulary: Change
     parameters: Change
     samples: list[Sample]
-    """What the model writes after a few words of general text. They never start from the corpus."""
+    """What the model writes after a few words of general text. It might repeat the corpus, so no file has it."""
     tokenized: list[Tokenized] = attrs.field(factory=list, repr=False)
     new_ids: list[int] = attrs.field(factory=list, repr=False)
     """The ids of the tokens that the model did not have."""

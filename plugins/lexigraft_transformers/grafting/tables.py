@@ -19,7 +19,9 @@ _NOT_OF_TOKENS: Final = re.compile(
     r"token_type|entity|pooler|modal_projector|classifier|"
     r"(^|[._])(vision|visual|audio|vq\w*|codec|talker)(_model|_tower|_encoder)?\."
 )
-_PACKED: Final = re.compile(r"qweight|qzeros|scale|packed|absmax|quant|zero_point|g_idx|codebooks|W_q|SCB|^biases")
+_PACKED: Final = re.compile(
+    r"qweight|qzeros|(?<!logit_)scale|packed|absmax|quant|zero_point|g_idx|codebooks|W_q|SCB|^biases"
+)
 _OUTPUT: Final = re.compile(r"head|output|_out\b|\bout_|logits|predictions|lm_loss|pred_layer|vocab_proj|ctc|bias$")
 
 

@@ -19,7 +19,7 @@ MARKUP = ['<script>document.title="x"</script>', '"><img src=x>', "</div>&amp;",
 def report():
     old = Tokenizer.from_str(base_json())
     new = lexigraft.extend(old, ESTONIAN, new_tokens=40, min_frequency=1).with_tokens(MARKUP)
-    return lexigraft.compare(old, new, [" ".join(MARKUP), *ESTONIAN])
+    return lexigraft.compare(old, new, [" ".join(MARKUP), *ESTONIAN], examples=5)
 
 
 def spans(markup):
@@ -64,7 +64,8 @@ onload = () => {
 def test_the_page_in_a_browser(report, kind, tmp_path):
     if kind == "evaluation":
         new = lexigraft.fold(Tokenizer.from_str(base_json()), ["rebane"]).with_tokens(MARKUP)
-        report = lexigraft.evaluate({MARKUP[0]: new}, {MARKUP[1]: ["".join(MARKUP) + " rebane"], "et": ESTONIAN})
+        text = "".join(MARKUP) + " rebane"
+        report = lexigraft.evaluate({MARKUP[0]: new}, {MARKUP[1]: [text], "et": ESTONIAN}, sample=text)
     browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if browser is None and not os.environ.get("CI"):
         pytest.skip("needs Chromium or Chrome")

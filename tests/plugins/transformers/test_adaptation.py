@@ -68,7 +68,8 @@ def test_the_command_gives_a_model_that_beats_the_mean_and_has_its_old_weights(t
     assert len(card.partition("## Adapted vocabulary")[2].strip().splitlines()) <= 4
     measures = ("in a long context", "when copying", "when quoting", "that loop", "bytes written", "fewest possible")
     for text in (shown, page):
-        assert all(part in text.lower() for part in ("kept text", "general text (en)", "margin", "prompt", *measures))
+        assert all(part in text.lower() for part in ("kept text", "general text (en)", "margin", *measures))
+    assert "Prompt:" in shown
     saved = "".join(path.read_text("utf-8") for path in Path("adapted").iterdir() if path.suffix != ".safetensors")
     assert not any(" ".join(text.split()[at : at + 3]) in saved for text in SEEN + TEXTS for at in range(9))
     assert "got WORSE" in Path("mean/README.md").read_text("utf-8")

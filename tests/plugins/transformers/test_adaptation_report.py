@@ -79,7 +79,7 @@ def test_generated_text_stays_text():
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append(tag)
     parser.feed(pages.page(shown))
-    assert {"svg", "span", "td"} < set(tags)
+    assert {"svg", "span"} < set(tags)
     assert "script" not in tags
     assert "\x1b" not in str(shown) + pages.card_section(shown)
     assert [line for line in pages.card_section(shown).splitlines() if line.startswith(("#", "`"))] == [

@@ -158,5 +158,6 @@ def test_adapt_runs_on_a_gpu_and_saves_what_it_trained(torch, monkeypatch, capsy
     assert report.calibration.after < report.calibration.before
     old, new, trained = load_file("base/model.safetensors"), load_file("new/model.safetensors"), models[0].state_dict()
     assert all(tensor.dtype == torch.float16 for tensor in new.values())
-    assert all(torch.allclose(new[key].float(), trained[key].float(), rtol=0.01, atol=1e-6) for key in new)
+    atol = 1e-3 if tune else 1e-6  # the change is added to the stored weights, and not to those rounded to bfloat16
+    assert all(torch.allclose(new[key].float(), trained[key].float(), rtol=0.01, atol=atol) for key in new)
     assert tune != all(new[key][: len(tensor)].equal(tensor) for key, tensor in old.items())

@@ -63,9 +63,9 @@ def test_the_advice_has_no_token_with_too_few_examples():
     texts = lines(4000, 1, words=3000)
     report = plan("model", texts)
     with pytest.warns(lexigraft.LexigraftWarning, match="gave only"):
-        trainable = lexigraft.extend(lexigraft.load("model"), texts, 5000, min_frequency=10).get_vocab_size() - 300
+        trainable = lexigraft.extend(lexigraft.load("model"), texts, 5000, min_frequency=14).get_vocab_size() - 300
     last = report.forecasts[-1]
-    assert report.fewest_examples == 10
+    assert report.fewest_examples == 14
     assert 0 < report.new_tokens <= last.new_tokens - last.too_rare < last.new_tokens
     assert last.new_tokens - last.too_rare == pytest.approx(trainable, rel=0.15)
     assert f"Add {report.new_tokens} tokens" in str(report)
