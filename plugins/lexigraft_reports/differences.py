@@ -136,7 +136,7 @@ def _example(document: int, text: str, old: Tokenizer, new: Tokenizer) -> Exampl
         same += 1
     first = max(same - 3, 0)
     start = int(old_starts[first]) if first else 0
-    cuts = np.append(np.intersect1d(old_starts, new_starts), len(text))
+    cuts = np.concatenate([np.intersect1d(old_starts, new_starts), [len(text)]])
     least = max([start + _EXAMPLE_CHARS, *(old_starts[same : same + 1] + 1), *(new_starts[same : same + 1] + 1)])
     end = int(min(cuts[np.searchsorted(cuts, min(least, len(text)))], least + _EXAMPLE_CHARS))
 

@@ -30,7 +30,7 @@ def _doubtful(model: Model, entries: list[tuple[int, str]]) -> list[tuple[int, s
         batch = Tokenizer(model).encode_batch([token for _, token in entries], seed=0)
     except InvalidValueError:  # some need an unknown token, and the model has none
         return entries
-    firsts = np.append(batch.flat_ids, 0)[batch.row_starts[:-1]]
+    firsts = np.concatenate([batch.flat_ids, [0]])[batch.row_starts[:-1]]
     wrong = (np.diff(batch.row_starts) != 1) | (firsts != [token_id for token_id, _ in entries])
     return [entries[at] for at in np.flatnonzero(wrong)]
 
