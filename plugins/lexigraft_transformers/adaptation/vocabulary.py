@@ -1,7 +1,7 @@
 """Choosing the vocabulary that a model is to get."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, Final, NamedTuple
 
@@ -83,8 +83,7 @@ def with_a_superword(tokenizer: Tokenizer) -> Tokenizer:
 def without(tokenizer: Tokenizer, tokens: Sequence[str]) -> Tokenizer:
     """The tokenizer less those of the tokens that no token which stays is built from."""
     reports: list[Any] = []
-    remove: Callable[..., Tokenizer] = lexigraft.remove
-    smaller = remove(tokenizer, tokens, report=reports.append)
+    smaller = lexigraft.remove(tokenizer, tokens, report=reports.append)
     if not (dependent := reports[0].dependent):
         return smaller
     stem = tokenizer.spelling.stem
