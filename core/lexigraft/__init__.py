@@ -16,6 +16,7 @@ from lexigraft.base.errors import (
     MissingFileError,
     PluginError,
 )
+from lexigraft.base.forks import guard_forks
 from lexigraft.base.lazy import names_in_stub
 from lexigraft.engine.decoding.stream import DecodeStream
 from lexigraft.engine.encoding.batch import Batch
@@ -31,3 +32,4 @@ from lexigraft.tokenizer import Tokenizer, export, load
 
 __getattr__, __dir__ = names_in_stub(globals())
 sys.meta_path.append(MovedModules())
+guard_forks()

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import msgspec
+from attrs import frozen
 
 from lexigraft import FileError
 from lexigraft.plugin import Slot, decode_json, limits
@@ -60,9 +61,10 @@ def components(document: Mapping[str, Any], source: str) -> Json:
     return {kind: stage and undecoded(stage) for kind, stage in stages.items()} | {"model": migration.model()}
 
 
+@frozen
 class _Migration:
-    def __init__(self, document: Mapping[str, Any], source: str) -> None:
-        self._document, self._source = document, source
+    _document: Mapping[str, Any]
+    _source: str
 
     def stage(self, kind: str) -> Json | None:
         """Convert a component that differs only in its patterns and its defaults."""

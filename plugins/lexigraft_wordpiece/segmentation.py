@@ -3,11 +3,13 @@
 from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import compress, pairwise
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 import numpy as np
+from attrs import define
 from numpy.typing import NDArray
 
 from lexigraft import WordCounts
@@ -43,18 +45,25 @@ def stranded_characters(model: WordPieceFields, reserved: frozenset[str]) -> set
     return {prefix + char for char in set(insides) if prefix + char not in model.vocab}
 
 
+@define(init=False, eq=False)
 class Segmentation:
     """The pieces of each counted word. A `Mask` has an entry for each word.
 
     A word that is too long for the model has no pieces, because it stays unknown whatever tokens are added.
     """
 
+    prefix: str
+    tokens: set[str]
+    _counts: NDArray[np.uint64]
+    _numbers: dict[str, int]  # of every token that has ever been here
+    _segmenter: "_Segmenter | _native.Segmenter"
+
     def __init__(self, model: WordPieceFields, words: WordCounts) -> None:
         self.prefix = model.continuing_subword_prefix
-        self.tokens: set[str] = set()
+        self.tokens = set()
         text, starts, counts = words.packed
         self._counts = np.frombuffer(counts, np.uint64)
-        self._numbers: dict[str, int] = {}  # of every token that has ever been here
+        self._numbers = {}
         kind: type[_Segmenter | _native.Segmenter] = _Segmenter
         if native_module("lexigraft_wordpiece"):
             from lexigraft_wordpiece._native import Segmenter
@@ -75,7 +84,8 @@ class Segmentation:
     def _enter(self, tokens: list[str], numbers: list[int]) -> None:
         self._segmenter.enter(tokens, numbers)
         if tokens:
-            vars(self).pop("_cut", None)
+            with suppress(AttributeError):
+                del self._cut
 
     @cached_property
     def _cut(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:

@@ -27,7 +27,7 @@ def test_eight_threads_get_the_single_threaded_results(style):
 def test_a_fork_during_threaded_use_does_not_hang():
     done = run_python(
         """
-        import os, threading, warnings
+        import faulthandler, os, signal, threading, warnings
         from small import TEXTS, trained
         warnings.simplefilter("ignore")
         tok, texts, stop = trained("gpt2"), TEXTS * 500, threading.Event()
@@ -43,7 +43,7 @@ def test_a_fork_during_threaded_use_does_not_hang():
         statuses = []
         for _ in range(25):
             if (child := os.fork()) == 0:
-                import signal
+                faulthandler.register(signal.SIGALRM, chain=True)  # a child that hangs says where
                 signal.alarm(20)
                 same = all(t.encode_batch(texts).flat_ids.tolist() == expected for t in (tok, tok.replace()))
                 os._exit(0 if same and tok.replace().decode(expected[:1]) else 1)
@@ -55,6 +55,86 @@ def test_a_fork_during_threaded_use_does_not_hang():
         """
     )
     assert done.stdout.strip() == "{0}", done.stderr
+
+
+FORK_INSIDE_AN_IMPORT = """
+    import faulthandler, os, signal, sys, threading, time, warnings
+    warnings.simplefilter("ignore")
+    begun, forking, forked = threading.Event(), threading.Event(), threading.Event()
+    def start():
+        thread.start()
+        assert begun.wait(60)
+    if {late}:
+        os.register_at_fork(before=start)  # this runs after the hooks that are registered later
+    import lexigraft
+    os.register_at_fork(before=forking.set)
+    lexigraft.base.forks.PATIENCE = {patience}
+
+    def stop_in_the_module(frame, event, argument):
+        if frame.f_globals.get("__name__") == "lexigraft_wordpiece.model" and not begun.is_set():
+            begun.set()
+            {pause}
+    def use():
+        return lexigraft.Tokenizer.from_str({document!r}).encode("sea").ids
+    thread = threading.Thread(target=lambda: (sys.setprofile(stop_in_the_module), use()))
+    if not {late}:
+        start()
+    if (child := os.fork()) == 0:
+        faulthandler.register(signal.SIGALRM, chain=True)
+        signal.alarm(20)
+        print(hasattr(sys.modules.get("lexigraft_wordpiece.model"), "WordPiece"), use(), flush=True)
+        os._exit(0)
+    forked.set()
+    os.waitpid(child, 0)
+"""
+
+
+@pytest.mark.parametrize(
+    ("late", "patience", "pause", "finished"),
+    [
+        pytest.param(False, 60, "forking.wait(), time.sleep(0.05)", True, id="the fork waits"),
+        pytest.param(False, 0.01, "forked.wait()", False, id="the import waits for the fork"),
+        pytest.param(True, 60, "forked.wait()", False, id="the import begins at the last moment"),
+    ],
+)
+def test_a_child_works_when_another_thread_was_in_a_first_use(late, patience, pause, finished):
+    document = '{"model": {"type": "WordPiece", "unk_token": "?", "vocab": {"?": 0, "sea": 1}}}'
+    done = run_python(FORK_INSIDE_AN_IMPORT.format(late=late, patience=patience, pause=pause, document=document))
+    assert done.stdout == f"{finished} [1]\n", done.stderr
+
+
+def test_a_fork_leaves_the_programs_own_imports_alone(tmp_path):
+    # The whole program runs inside an import, so a fork that waited for it would outlast the test's time limit.
+    (tmp_path / "program.py").write_text(
+        "import os, sys, threading, lexigraft\n"
+        "lexigraft.base.forks.PATIENCE = 1000\n"
+        "def fork():\n"
+        "    if (child := os.fork()) == 0:\n"
+        "        os._exit(7 if 'program' in sys.modules else 1)\n"
+        "    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))\n"
+        "thread = threading.Thread(target=fork)\n"
+        "thread.start(), thread.join()\n"
+    )
+    done = run_python(f"import sys; sys.path.append({str(tmp_path)!r}); import program")
+    assert done.stdout == "7\n", done.stderr
+
+
+def test_no_class_that_loads_or_runs_a_tokenizer_has_the_lock_of_cached_property():
+    # Python 3.11 holds that lock while it computes. attrs replaces the property in a slotted class.
+    done = run_python(
+        """
+        import functools, gc, importlib, pkgutil
+        for name in ["", "_bpe", "_formats", "_text", "_unigram", "_wordpiece"]:
+            package = importlib.import_module("lexigraft" + name)
+            for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
+                if not module.name.endswith(("__main__", "run_converter")):
+                    importlib.import_module(module.name)
+        gc.collect()
+        ours = [c for c in gc.get_objects() if isinstance(c, type) and str(c.__module__).startswith("lexigraft")]
+        print([c for c in ours if any(isinstance(v, functools.cached_property) for v in vars(c).values())])
+        """
+    )
+    assert done.stdout == "[]\n", done.stderr
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def _safe_runs(tokenizer: Tokenizer, model: BPE, pipeline: Pipeline, span_lines:
     return pipeline.joined(joints, guard)
 
 
-@frozen(slots=False)
+@frozen
 class SuperwordPlan:
     """Learns tokens that span words. It stands in for the trainer or the model, and is given runs of words."""
 
