@@ -2,11 +2,10 @@
 // encoding.
 #pragma once
 
-#include <sys/mman.h>
-
 #include <chrono>
 
 #include "lexigraft/buffer.hpp"
+#include "lexigraft/pages.hpp"
 
 namespace lexigraft {
 
@@ -28,7 +27,7 @@ class Column {
     bytes.room(capacity - bytes.size());
     expected_ = expected;
     if (expected < bytes.size() + 6 * kHugePage) return;
-    advise(kHuge, address(0), bytes.capacity_bytes() + LG_PADDING);
+    advise(Advice::kHugePages, address(0), bytes.capacity_bytes() + LG_PADDING);
     fetch_huge_page_after(address(bytes.size()));
   }
 
@@ -37,24 +36,14 @@ class Column {
   void write(size_t at, const Buffer<T>& values) const {
     uintptr_t start = address(at * sizeof(T)), end = start + values.size() * sizeof(T);
     // Asking for small pages at once is cheaper than a fault for each.
-    if (values.size() > 4096) advise(kPopulate, start, end - start);
+    if (values.size() > 4096) advise(Advice::kPopulate, start, end - start);
     // The task that enters a huge page fetches the next, so that no other thread has to wait for it.
     if (start / kHugePage != end / kHugePage && expected_ >= 6 * kHugePage) fetch_huge_page_after(end);
     std::copy(values.begin(), values.end(), data<T>() + at);
   }
 
  private:
-  static constexpr size_t kPage = 4096, kHugePage = 2 << 20;
-#ifdef MADV_POPULATE_WRITE
-  static constexpr int kPopulate = MADV_POPULATE_WRITE, kHuge = MADV_HUGEPAGE, kSmall = MADV_NOHUGEPAGE;
-#else
-  static constexpr int kPopulate = MADV_NORMAL, kHuge = MADV_NORMAL, kSmall = MADV_NORMAL;
-#endif
-
   uintptr_t address(size_t at) const { return reinterpret_cast<uintptr_t>(bytes.data()) + at; }
-  static void advise(int advice, uintptr_t start, size_t size) {
-    madvise(reinterpret_cast<void*>(start - start % kPage), start % kPage + size, advice);
-  }
 
   // A huge page that is ready comes in a quarter of the time of as many small ones. If the system must first compact
   // its memory, or a virtual machine must get it back from its host, it is slower than they are. Then this is the last.
@@ -62,9 +51,9 @@ class Column {
     uintptr_t page = (place / kHugePage + 1) * kHugePage;
     if (page >= address(expected_)) return;
     auto start = std::chrono::steady_clock::now();
-    advise(kPopulate, page, kPage);
+    advise(Advice::kPopulate, page, kPage);
     if (std::chrono::steady_clock::now() - start > std::chrono::milliseconds(1))
-      advise(kSmall, address(0), bytes.capacity_bytes() + LG_PADDING);
+      advise(Advice::kSmallPages, address(0), bytes.capacity_bytes() + LG_PADDING);
   }
 
   size_t expected_ = 0;

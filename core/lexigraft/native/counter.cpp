@@ -2,6 +2,7 @@
 // only once for each distinct piece, at the end.
 #include "bindings.hpp"
 #include "lexigraft/json.hpp"
+#include "lexigraft/pages.hpp"
 #include "lexigraft/parallel.hpp"
 #include "tasks.hpp"
 #include "word_counts.hpp"
@@ -187,12 +188,10 @@ class Counter {
 
  private:
   // For memory that is about to be filled, where a fault for each small page would take longer than the copy.
-  static void prefer_huge_pages([[maybe_unused]] char* data, [[maybe_unused]] size_t size) {
-#ifdef MADV_HUGEPAGE
-    constexpr size_t kHugePage = size_t{2} << 20;
-    size_t skipped = -reinterpret_cast<uintptr_t>(data) % kHugePage;
-    if (size >= skipped + kHugePage) madvise(data + skipped, (size - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
+  static void prefer_huge_pages(char* data, size_t size) {
+    uintptr_t start = reinterpret_cast<uintptr_t>(data), skipped = -start % kHugePage;
+    if (size >= skipped + kHugePage)
+      advise(Advice::kHugePages, start + skipped, (size - skipped) / kHugePage * kHugePage);
   }
 
   static nb::tuple pack(const WordList& list) {

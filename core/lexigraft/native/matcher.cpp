@@ -3,7 +3,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.hpp"
-#include "lexigraft/cpu.hpp"
+#include "lexigraft/simd.hpp"
 #include "python_text.hpp"
 
 namespace lexigraft {
@@ -15,27 +15,20 @@ bool is_in(const std::vector<uint32_t>& boundaries, uint32_t c) {
   return (std::upper_bound(boundaries.begin(), boundaries.end(), c) - boundaries.begin()) % 2;
 }
 
-#if LG_X86
+#if LG_SIMD
 // Appends the positions whose next three bytes are in the three sets, until there is a batch of them.
-LG_AVX2 size_t sieve_avx2(const uint8_t (*nibbles)[2][16], Text text, size_t& from, uint32_t* out) {
-  const __m256i bits = _mm256_set1_epi64x(int64_t(0x8040201008040201)), top = _mm256_set1_epi8(char(0x80));
+LG_SIMD_CODE size_t sieve_simd(const uint8_t (*nibbles)[2][16], Text text, size_t& from, uint32_t* out) {
   size_t count = 0, at = from;
-  for (; at < text.size && count < kBatch; at += 32) {
-    __m256i absent = _mm256_setzero_si256();
-    for (size_t i = 0; i < 3; ++i) {
-      __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(text.data + at + i));
-      __m256i ascii = _mm256_broadcastsi128_si256(load<__m128i>(nibbles[i][0]));
-      __m256i other = _mm256_broadcastsi128_si256(load<__m128i>(nibbles[i][1]));
-      __m256i rows = _mm256_shuffle_epi8(ascii, bytes) | _mm256_shuffle_epi8(other, bytes ^ top);
-      __m256i bit = _mm256_shuffle_epi8(bits, _mm256_srli_epi16(bytes, 4) & _mm256_set1_epi8(7));
-      absent |= _mm256_cmpeq_epi8(rows & bit, _mm256_setzero_si256());
-      if (i == 0 && _mm256_movemask_epi8(absent) == -1) break;
-    }
-    uint32_t mask = _bzhi_u32(~uint32_t(_mm256_movemask_epi8(absent)), uint32_t(std::min<size_t>(text.size - at, 32)));
+  for (; at < text.size && count < kBatch; at += simd::kBytes) {
+    const uint8_t* bytes = text.data + at;
+    simd::Bytes present = simd::in_set(simd::load(bytes), nibbles[0][0], nibbles[0][1]);
+    if (!simd::any(present)) continue;
+    for (size_t i = 1; i < 3; ++i) present &= simd::in_set(simd::load(bytes + i), nibbles[i][0], nibbles[i][1]);
+    uint32_t mask = simd::top_bits(present) & ((uint64_t{1} << std::min(text.size - at, simd::kBytes)) - 1);
     uint32_t* next = out + count;
-    count += _mm_popcnt_u32(mask);
+    count += __builtin_popcount(mask);
     while (mask)
-      for (int i = 0; i < 8; ++i, mask = _blsr_u32(mask)) *next++ = uint32_t(at) + _tzcnt_u32(mask);
+      for (int i = 0; i < 8; ++i, mask &= mask - 1) *next++ = uint32_t(at) + __builtin_ctzll(mask | uint64_t{1} << 32);
   }
   return from = at, count;
 }
@@ -131,10 +124,10 @@ size_t Matcher::candidates(Text text, size_t& at, uint32_t* out) const {
     at = next ? size_t(static_cast<const uint8_t*>(next) - text.data) : text.size;
     text.size = std::min(text.size, at + 256);
   }
-#if LG_X86
-  if (use_avx2()) count = sieve_avx2(nibbles_, text, at, out);
+#if LG_SIMD
+  if (use_simd()) count = sieve_simd(nibbles_, text, at, out);
 #endif
-  for (; !use_avx2() && at < text.size && count < kBatch; ++at)
+  for (; !use_simd() && at < text.size && count < kBatch; ++at)
     out[count] = uint32_t(at), count += masks_[text[at]] != 0;
   for (size_t i = 0; i < count; ++i) out[kept] = out[i], kept += hashes_[hash(text.data + out[i])];
   return kept;

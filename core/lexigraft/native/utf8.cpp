@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "lexigraft/cpu.hpp"
+#include "lexigraft/simd.hpp"
 #include "lexigraft/text.hpp"
 
 namespace lexigraft {
@@ -17,7 +17,7 @@ uint8_t* one_by_one(const Unit* chars, size_t count, uint8_t* out) {
   return out;
 }
 
-#if LG_X86
+#if LG_SIMD
 // For four characters in 32-bit lanes: the shuffle that packs their bytes. In the index, bit i says that character i
 // has two bytes or more, and bit i + 4 that it has three.
 constexpr auto kPackings = [] {
@@ -29,37 +29,25 @@ constexpr auto kPackings = [] {
   return table;
 }();
 
-LG_AVX2 LG_INLINE __m256i eight(const uint8_t* chars) {
-  return _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(load<int64_t>(chars)));
-}
-LG_AVX2 LG_INLINE __m256i eight(const uint16_t* chars) {
-  return _mm256_cvtepu16_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(chars)));
-}
-LG_AVX2 LG_INLINE __m256i eight(const uint32_t* chars) {
-  return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(chars));
-}
-
 // Moves the upper four of eight bits to the next byte.
 LG_INLINE uint32_t spread(uint32_t bits) { return (bits | bits << 4) & 0x0F0F; }
 
 // Has no branch on the script, since scripts mix with ASCII at random.
 template <class Unit>
-LG_AVX2 LG_INLINE uint8_t* eight_at_a_time(const Unit* chars, size_t count, uint8_t* out) {
-  using Lanes = int32_t __attribute__((vector_size(32)));
-  for (; count >= 8 && out; chars += 8, count -= 8) {
-    Lanes c = Lanes(eight(chars)), wide = c > 0x7F, wider = c > 0x7FF;
-    if (_mm256_movemask_ps(__m256((c > 0xFFFF) | ((c & 0xF800) == 0xD800)))) {
-      out = one_by_one(chars, 8, out);
+LG_SIMD_CODE LG_INLINE uint8_t* by_vectors(const Unit* chars, size_t count, uint8_t* out) {
+  using simd::Ints, simd::kWords;
+  for (; count >= kWords && out; chars += kWords, count -= kWords) {
+    Ints c = Ints(simd::widen(chars)), wide = c > 0x7F, wider = c > 0x7FF;
+    if (simd::top_bits((c > 0xFFFF) | ((c & 0xF800) == 0xD800))) {
+      out = one_by_one(chars, kWords, out);
       continue;
     }
-    Lanes two = 0x80C0 | c >> 6 | (c & 0x3F) << 8, three = 0x8080E0 | c >> 12 | (c & 0xFC0) << 2 | (c & 0x3F) << 16;
-    __m256i bytes = __m256i(wider ? three : wide ? two : c);
-    uint32_t sizes = spread(_mm256_movemask_ps(__m256(wide))) | spread(_mm256_movemask_ps(__m256(wider))) << 4;
-    for (int half = 0; half < 2; ++half, sizes >>= 8) {
-      __m128i four = half ? _mm256_extracti128_si256(bytes, 1) : _mm256_castsi256_si128(bytes);
-      _mm_storeu_si128(reinterpret_cast<__m128i*>(out),
-                       _mm_shuffle_epi8(four, load<__m128i>(kPackings[sizes & 0xFF].data())));
-      out += 4 + _mm_popcnt_u32(sizes & 0xFF);
+    Ints two = 0x80C0 | c >> 6 | (c & 0x3F) << 8, three = 0x8080E0 | c >> 12 | (c & 0xFC0) << 2 | (c & 0x3F) << 16;
+    simd::Bytes bytes = simd::Bytes(wider ? three : wide ? two : c);
+    uint32_t sizes = spread(simd::top_bits(wide)) | spread(simd::top_bits(wider)) << 4;
+    for (size_t four = 0; four < kWords / 4; ++four, sizes >>= 8) {
+      simd::store(out, simd::shuffle(simd::part(bytes, four), load<simd::Sixteen>(kPackings[sizes & 0xFF].data())));
+      out += 4 + __builtin_popcount(sizes & 0xFF);
     }
   }
   return out ? one_by_one(chars, count, out) : nullptr;
@@ -67,7 +55,7 @@ LG_AVX2 LG_INLINE uint8_t* eight_at_a_time(const Unit* chars, size_t count, uint
 
 // One rare character makes Python store a whole text wide, so long runs of ASCII are common here.
 template <class Unit>
-LG_AVX2 uint8_t* in_runs(const Unit* __restrict chars, size_t count, uint8_t* __restrict out) {
+LG_SIMD_CODE uint8_t* in_runs(const Unit* __restrict chars, size_t count, uint8_t* __restrict out) {
   constexpr size_t kRun = 128;
   for (; count >= kRun && out; chars += kRun, count -= kRun) {
     for (size_t line = 0; line < kRun * sizeof(Unit); line += 64)
@@ -75,9 +63,9 @@ LG_AVX2 uint8_t* in_runs(const Unit* __restrict chars, size_t count, uint8_t* __
     Unit any = chars[0] | chars[kRun / 2] | chars[kRun - 1];
     if (any < 0x80)
       for (size_t at = 0; at < kRun; ++at) any |= chars[at], out[at] = uint8_t(chars[at]);
-    out = any < 0x80 ? out + kRun : eight_at_a_time(chars, kRun, out);
+    out = any < 0x80 ? out + kRun : by_vectors(chars, kRun, out);
   }
-  return eight_at_a_time(chars, count, out);
+  return by_vectors(chars, count, out);
 }
 #endif
 
@@ -85,8 +73,8 @@ LG_AVX2 uint8_t* in_runs(const Unit* __restrict chars, size_t count, uint8_t* __
 
 template <class Unit>
 uint8_t* to_utf8(const Unit* chars, size_t count, uint8_t* out) {
-#if LG_X86
-  if (use_avx2()) return in_runs(chars, count, out);
+#if LG_SIMD
+  if (use_simd()) return in_runs(chars, count, out);
 #endif
   return one_by_one(chars, count, out);
 }

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "lexigraft/cpu.hpp"
+#include "lexigraft/simd.hpp"
 #include "merging.hpp"
 
 namespace lexigraft::bpe {
@@ -28,8 +28,8 @@ class Lanes {
     for (uint32_t** array : {&turns_, &made_, &before_, &after_, &asked_, &lefts_, &rights_, &gone_, &narrow_, &wide_})
       *array = std::exchange(next, next + places);
     std::fill_n(turns_, places, kNever);
-#if LG_X86
-    if (use_avx2()) return merge_row_avx2(row, size, next, out, ends);
+#if LG_SIMD
+    if (use_simd()) return merge_row_simd(row, size, next, out, ends);
 #endif
     merge_row(row, size, next, out, ends);
   }
@@ -38,7 +38,6 @@ class Lanes {
   static constexpr size_t kBatch = 4096, kNarrow = 16, kWidth = 256;
   // A pair's turn is its rank, and then in the lowest byte its place in the word.
   static constexpr uint32_t kNever = UINT32_MAX;
-  using Eight = uint32_t __attribute__((vector_size(32)));
 
   // Calls `action` for each number below `count` that passes `test`. The tests of a group have no branch between them,
   // and no store whose address depends on them, so they overlap.
@@ -52,9 +51,9 @@ class Lanes {
     }
   }
 
-#if LG_X86
-  LG_AVX2 __attribute__((flatten)) void merge_row_avx2(uint32_t* row, size_t size, uint32_t* gaps, Output<uint32_t> out,
-                                                       uint32_t* ends) {
+#if LG_SIMD
+  LG_SIMD_CODE __attribute__((flatten)) void merge_row_simd(uint32_t* row, size_t size, uint32_t* gaps,
+                                                            Output<uint32_t> out, uint32_t* ends) {
     merge_row(row, size, gaps, out, ends);
   }
 #endif
@@ -134,21 +133,18 @@ class Lanes {
     for (size_t i = 0; i < count; ++i) {
       const uint32_t* turns = turns_ + (words[i] >> 16);
       uint32_t size = words[i] & 0xFFFF, done = 0;
-      Eight least = Eight{} + kNever;
+      simd::Words least = simd::Words{} + kNever;
       auto take = [&](size_t in_word) __attribute__((always_inline)) {
-        for (size_t half = 0; half < kNarrow; half += 8) {
-          Eight some, numbers;
-          std::memcpy(&some, turns + done + half, 32), std::memcpy(&numbers, &kLast[in_word][half], 32);
+        for (size_t part = 0; part < kNarrow; part += simd::kWords) {
+          simd::Words some, numbers;
+          std::memcpy(&some, turns + done + part, simd::kBytes),
+              std::memcpy(&numbers, &kLast[in_word][part], simd::kBytes);
           some |= numbers | done, least = some < least ? some : least;
         }
       };
       for (; kWide && size - done > kNarrow; done += kNarrow) take(kNarrow);
       take(size - done);
-      using Four = uint32_t __attribute__((vector_size(16)));
-      auto lesser = [](Four a, Four b) __attribute__((always_inline)) { return a < b ? a : b; };
-      Four four = lesser(Four{least[0], least[1], least[2], least[3]}, Four{least[4], least[5], least[6], least[7]});
-      four = lesser(four, Four{four[2], four[3], four[0], four[1]});
-      firsts[i] = lesser(four, Four{four[1], four[0], four[3], four[2]})[0];
+      firsts[i] = simd::least(least);
     }
     size_t kept = 0;
     each_that(

@@ -73,7 +73,7 @@ class PartCuts {
   }
 
  private:
-  using Bytes = uint8_t __attribute__((vector_size(16)));
+  using Bytes = simd::Sixteen;
 
   // The first byte of a character, but that of the plain character for a space or a line feed.
   static LG_INLINE uint32_t code(const uint8_t* at) {
@@ -91,11 +91,7 @@ class PartCuts {
       auto in_run = (((here | 0x20) - 'a' < 26) & ((before | 0x20) - 'a' < 26)) | (here == before);
       auto wanted = ((here < 0x80) & ~in_run) | ((here == 0xC4) & ((next == 0xA0) | (next == 0x8A))) |
                     ((here == 0xE2) & (next == 0x96));
-#if LG_X86
-      places |= uint32_t(_mm_movemask_epi8(__m128i(wanted))) << half;
-#else
-      for (size_t at = 0; at < 16; ++at) places |= uint32_t(wanted[at] & 1) << (half + at);
-#endif
+      places |= simd::top_bits(Bytes(wanted)) << half;
     }
     return places;
   }

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "lexigraft/cpu.hpp"
 #include "lexigraft/kernel.hpp"
+#include "lexigraft/simd.hpp"
 
 namespace lexigraft::bpe {
 
@@ -46,8 +46,8 @@ class SafeCuts {
 
   // A bit for each character that starts in a block, unless it and the one before are ASCII letters.
   static LG_INLINE uint32_t candidates(const uint8_t* block) {
-#if LG_X86
-    if (use_avx2()) return candidates_avx2(block);
+#if LG_SIMD
+    if (use_simd()) return candidates_simd(block);
 #endif
     auto letter = [](uint8_t byte) { return uint8_t((byte | 0x20) - 'a') < 26; };
     uint32_t places = 0;
@@ -56,13 +56,15 @@ class SafeCuts {
     return places;
   }
 
-#if LG_X86
-  LG_AVX2 static uint32_t candidates_avx2(const uint8_t* block) {
-    using Bytes = uint8_t __attribute__((vector_size(32)));
-    Bytes here, before;
-    std::memcpy(&here, block, 32), std::memcpy(&before, block - 1, 32);
-    auto inside = ((here & 0xC0) == 0x80) | (((here | 0x20) - 'a' < 26) & ((before | 0x20) - 'a' < 26));
-    return ~uint32_t(_mm256_movemask_epi8(reinterpret_cast<__m256i>(inside)));
+#if LG_SIMD
+  LG_SIMD_CODE static uint32_t candidates_simd(const uint8_t* block) {
+    uint32_t inside = 0;
+    for (size_t at = 0; at < kBlock; at += simd::kBytes) {
+      simd::Bytes here = simd::load(block + at), before = simd::load(block + at - 1);
+      auto letters = ((here | 0x20) - 'a' < 26) & ((before | 0x20) - 'a' < 26);
+      inside |= simd::top_bits(simd::Bytes(((here & 0xC0) == 0x80) | letters)) << at;
+    }
+    return ~inside;
   }
 #endif
 

@@ -1,13 +1,13 @@
 // Zeroed memory for tables that are read at random.
 #pragma once
 
-#include <sys/mman.h>
-
 #include <cstdint>
 #include <cstdlib>
 #include <new>
 #include <type_traits>
 #include <utility>
+
+#include "lexigraft/pages.hpp"
 
 namespace lexigraft {
 
@@ -16,7 +16,6 @@ namespace lexigraft {
 template <class T>
 class Table {
   static_assert(std::is_trivially_copyable_v<T>);
-  static constexpr size_t kHugePage = size_t{2} << 20;
 
  public:
   Table() = default;
@@ -26,11 +25,8 @@ class Table {
     if (bytes >= kHugePage / 4) {
       alignment = kHugePage;
       mapped_ = (bytes + 2 * kHugePage - 1) / kHugePage * kHugePage;
-      block_ = mmap(nullptr, mapped_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-      if (block_ == MAP_FAILED) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-      madvise(block_, mapped_, MADV_HUGEPAGE);
-#endif
+      if (!(block_ = map_pages(mapped_))) throw std::bad_alloc();
+      advise(Advice::kHugePages, reinterpret_cast<uintptr_t>(block_), mapped_);
     }
 #endif
     if (!mapped_ && !(block_ = std::calloc(bytes + alignment, 1))) throw std::bad_alloc();
@@ -42,7 +38,7 @@ class Table {
     std::swap(data_, other.data_), std::swap(size_, other.size_);
     return *this;
   }
-  ~Table() { mapped_ ? void(munmap(block_, mapped_)) : std::free(block_); }
+  ~Table() { mapped_ ? unmap_pages(block_, mapped_) : std::free(block_); }
 
   T* data() const { return data_; }
   size_t size() const { return size_; }

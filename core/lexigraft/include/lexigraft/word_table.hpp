@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "lexigraft/buffer.hpp"
-#include "lexigraft/cpu.hpp"
+#include "lexigraft/simd.hpp"
 #include "lexigraft/table.hpp"
 
 namespace lexigraft {
@@ -206,8 +206,8 @@ class WordTable {
   void try_homes(WordBlock& block, uint32_t* values, Leftovers& left) const {
     std::fill(std::begin(left.shorts), std::end(left.shorts), 0),
         std::fill(std::begin(left.longs), std::end(left.longs), 0);
-#if LG_X86
-    if (use_avx2()) return try_homes_avx2(block, values, left);
+#if LG_SIMD
+    if (use_simd()) return try_homes_simd(block, values, left);
 #endif
     Slot keys[WordBlock::kCapacity];
     for (size_t at = 0; at < block.size(); ++at) {
@@ -223,56 +223,44 @@ class WordTable {
     }
   }
 
-#if LG_X86
-  using Eight = uint32_t __attribute__((vector_size(32)));
-
-  // Reads 16 bytes at each of eight offsets. Column k has the k-th four bytes of each.
-  LG_AVX2 LG_INLINE static void read_columns(const void* base, const uint32_t* offsets, Eight* columns) {
-    auto at = [&](size_t i) {
-      return reinterpret_cast<const __m128i*>(static_cast<const uint8_t*>(base) + offsets[i]);
-    };
-    __m256i a = _mm256_loadu2_m128i(at(4), at(0)), b = _mm256_loadu2_m128i(at(5), at(1));
-    __m256i c = _mm256_loadu2_m128i(at(6), at(2)), d = _mm256_loadu2_m128i(at(7), at(3));
-    __m256i ab = _mm256_unpacklo_epi32(a, b), cd = _mm256_unpacklo_epi32(c, d);
-    columns[0] = Eight(_mm256_unpacklo_epi64(ab, cd)), columns[1] = Eight(_mm256_unpackhi_epi64(ab, cd));
-    ab = _mm256_unpackhi_epi32(a, b), cd = _mm256_unpackhi_epi32(c, d);
-    columns[2] = Eight(_mm256_unpacklo_epi64(ab, cd)), columns[3] = Eight(_mm256_unpackhi_epi64(ab, cd));
-  }
-
-  LG_AVX2 void try_homes_avx2(WordBlock& block, uint32_t* __restrict values, Leftovers& __restrict left) const {
-    constexpr size_t kGroups = WordBlock::kCapacity / 8;
-    Eight keys[kGroups][3];
+#if LG_SIMD
+  LG_SIMD_CODE void try_homes_simd(WordBlock& block, uint32_t* __restrict values, Leftovers& __restrict left) const {
+    using simd::Ints, simd::kWords, simd::Words;
+    constexpr size_t kGroup = 8;  // the words that have their bits in one byte
+    Words keys[WordBlock::kCapacity / kWords][3];
     alignas(32) uint32_t homes[WordBlock::kCapacity];  // in bytes
     const uint8_t *text = block.text_.data(), *slots = reinterpret_cast<const uint8_t*>(slots_.data());
-    size_t groups = (block.size() + 7) / 8, shift = 32 - bits_;
-    std::fill_n(block.starts_ + block.size(), 8, 0), std::fill_n(block.sizes_ + block.size(), 8, 0);
+    size_t groups = (block.size() + kGroup - 1) / kGroup, shift = 32 - bits_;
+    std::fill_n(block.starts_ + block.size(), kGroup, 0), std::fill_n(block.sizes_ + block.size(), kGroup, 0);
     auto prefetch = [&](size_t group) __attribute__((always_inline)) {
-      for (size_t i = 0; i < 8; ++i) __builtin_prefetch(slots + homes[8 * group + i]);
+      for (size_t i = 0; i < kGroup; ++i) __builtin_prefetch(slots + homes[kGroup * group + i]);
     };
     for (size_t group = 0; group < groups; ++group) {
-      Eight columns[4], hash;
-      read_columns(text, block.starts_ + 8 * group, columns);
-      __m256i bits = _mm256_slli_epi32(_mm256_loadu_si256(reinterpret_cast<__m256i*>(block.sizes_) + group), 3);
-      for (int k = 0; k < 3; ++k) {
-        __m256i unused = _mm256_subs_epu16(_mm256_set1_epi32(32 * (k + 1)), bits);
-        keys[group][k] = ~columns[k] & Eight(_mm256_srlv_epi32(_mm256_set1_epi32(-1), unused));
+      for (size_t i = 0; i < kGroup; i += kWords) {
+        size_t at = kGroup * group + i;
+        Words columns[4], hash, sizes = simd::load<Words>(block.sizes_ + at), *key = keys[at / kWords];
+        simd::read_columns(text, block.starts_ + at, columns);
+        for (int k = 0; k < 3; ++k) key[k] = ~columns[k] & simd::column_mask(sizes, k);
+        hash_parts(key, hash);
+        simd::store(left.hashes + at, hash);
+        simd::store(homes + at, ((hash >> uint32_t(shift)) - (hash >> 27)) << 4);
       }
-      hash_parts(keys[group], hash);
-      _mm256_store_si256(reinterpret_cast<__m256i*>(left.hashes) + group, __m256i(hash));
-      _mm256_store_si256(reinterpret_cast<__m256i*>(homes) + group,
-                         __m256i(((hash >> uint32_t(shift)) - (hash >> 27)) << 4));
       if (group) prefetch(group - 1);
     }
     prefetch(groups - 1);
     for (size_t group = 0; group < groups; ++group) {
-      Eight columns[4];
-      read_columns(slots, homes + 8 * group, columns);
-      __m256i sizes = _mm256_loadu_si256(reinterpret_cast<__m256i*>(block.sizes_) + group);
-      Eight is_long = Eight(_mm256_cmpgt_epi32(sizes, _mm256_set1_epi32(kShort))), is_empty = Eight(sizes) == 0;
-      Eight same = (columns[0] == keys[group][0]) & (columns[1] == keys[group][1]) & (columns[2] == keys[group][2]);
-      _mm256_storeu_si256(reinterpret_cast<__m256i*>(values) + group, __m256i(columns[3] & ~is_empty));
-      reinterpret_cast<uint8_t*>(left.longs)[group] = uint8_t(_mm256_movemask_ps(__m256(is_long)));
-      reinterpret_cast<uint8_t*>(left.shorts)[group] = uint8_t(~_mm256_movemask_ps(__m256(same | is_long | is_empty)));
+      uint32_t longs = 0, others = 0;
+      for (size_t i = 0; i < kGroup; i += kWords) {
+        size_t at = kGroup * group + i;
+        Words columns[4], *key = keys[at / kWords];
+        simd::read_columns(slots, homes + at, columns);
+        Ints sizes = simd::load<Ints>(block.sizes_ + at), is_long = sizes > int{kShort}, is_empty = sizes == 0;
+        Ints same = (columns[0] == key[0]) & (columns[1] == key[1]) & (columns[2] == key[2]);
+        simd::store(values + at, columns[3] & ~Words(is_empty));
+        longs |= simd::top_bits(is_long) << i, others |= simd::top_bits(same | is_long | is_empty) << i;
+      }
+      reinterpret_cast<uint8_t*>(left.longs)[group] = uint8_t(longs);
+      reinterpret_cast<uint8_t*>(left.shorts)[group] = uint8_t(~others);
     }
   }
 #endif

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "lexigraft/find.hpp"
 #include "lexigraft/kernel.hpp"
 
 namespace lexigraft {
@@ -22,14 +23,13 @@ bool ends_with(View text, View end) {
   return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
 }
 
-// `pattern` is not empty. memmem takes linear time.
+// `pattern` is not empty.
 void write_replaced(Bytes out, Text text, View pattern, View content) {
   size_t done = 0;
-  while (const void* match = memmem(text.data + done, text.size - done, pattern.data(), pattern.size())) {
-    size_t at = static_cast<const uint8_t*>(match) - text.data;
+  for_each_match(text, pattern, [&](size_t at) {
     write(out, text.slice(done, at)), write(out, content);
     done = at + pattern.size();
-  }
+  });
   write(out, text.slice(done, text.size));
 }
 

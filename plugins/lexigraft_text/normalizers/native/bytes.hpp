@@ -4,23 +4,14 @@
 #include <algorithm>
 #include <string>
 
-#include "lexigraft/cpu.hpp"
 #include "lexigraft/kernel.h"
+#include "lexigraft/simd.hpp"
 #include "lexigraft/text.hpp"
 
 namespace lexigraft::normalizers {
 
 constexpr size_t kBlock = 64;
 static_assert(kBlock <= LG_PADDING);
-
-#if LG_X86
-LG_AVX2 LG_INLINE __m256i load_32(const void* from) { return _mm256_loadu_si256(static_cast<const __m256i*>(from)); }
-LG_AVX2 LG_INLINE void store_32(void* to, __m256i bytes) { _mm256_storeu_si256(static_cast<__m256i*>(to), bytes); }
-// Byte i is table[indices[i] & 15], or 0 where the index has its high bit set.
-LG_AVX2 LG_INLINE __m256i look_up(const uint8_t* table, __m256i indices) {
-  return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(table)), indices);
-}
-#endif
 
 class ByteSet {
  public:
@@ -33,8 +24,8 @@ class ByteSet {
   // Bit i tells whether text[at + i] is a member, for one block and no further than the end.
   LG_INLINE uint64_t find(Text text, size_t at) const {
     size_t size = std::min(kBlock, text.size - at);
-#if LG_X86
-    if (avx2_) return find_avx2(text.data + at, size);
+#if LG_SIMD
+    if (simd_) return find_simd(text.data + at, size);
 #endif
     uint64_t found = 0;
     for (size_t start = 0; start < size; start += 8) {
@@ -42,7 +33,7 @@ class ByteSet {
       for (size_t i = 8; i-- > 0;) eight = eight * 2 + members_[text[at + start + i]];
       found |= eight << start;
     }
-    return size < kBlock ? found & ((uint64_t{1} << size) - 1) : found;
+    return within(found, size);
   }
 
   bool occurs_in(Text text) const {
@@ -52,24 +43,22 @@ class ByteSet {
   }
 
  private:
-#if LG_X86
-  // The low four bits of a byte choose a column of the set, and the high four a bit of that column.
-  LG_AVX2 uint64_t find_avx2(const uint8_t* from, size_t size) const {
-    static constexpr uint8_t kBits[16] = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
-    uint64_t found = 0;
-    for (size_t half = 0; half < kBlock; half += 32) {
-      __m256i bytes = load_32(from + half), flipped = _mm256_xor_si256(bytes, _mm256_set1_epi8(-128));
-      __m256i column = _mm256_or_si256(look_up(columns_[0], bytes), look_up(columns_[1], flipped));
-      __m256i bit = look_up(kBits, _mm256_and_si256(_mm256_srli_epi16(bytes, 4), _mm256_set1_epi8(15)));
-      found |= uint64_t{uint32_t(_mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_and_si256(column, bit), bit)))} << half;
-    }
-    return _bzhi_u64(found, unsigned(size));
+  LG_INLINE static uint64_t within(uint64_t found, size_t size) {
+    return size < kBlock ? found & ((uint64_t{1} << size) - 1) : found;
+  }
+
+#if LG_SIMD
+  LG_SIMD_CODE uint64_t find_simd(const uint8_t* from, size_t size) const {
+    simd::Bytes block[simd::kPerBlock];
+    for (size_t i = 0; i < simd::kPerBlock; ++i)
+      block[i] = simd::in_set(simd::load(from + simd::kBytes * i), columns_[0], columns_[1]);
+    return within(simd::top_bits(block), size);
   }
 #endif
 
   bool members_[256] = {};
   uint8_t columns_[2][16] = {};
-  [[maybe_unused]] bool avx2_ = use_avx2();
+  [[maybe_unused]] bool simd_ = use_simd();
 };
 
 // Turns some ASCII characters into others while it copies.
@@ -85,24 +74,20 @@ class AsciiMap {
   bool changes(Text text) const { return changed_.occurs_in(text); }
 
   LG_INLINE void copy(Text text, uint8_t* out) const {
-#if LG_X86
-    if (avx2_) return copy_avx2(text, out);
+#if LG_SIMD
+    if (simd_) return copy_simd(text, out);
 #endif
     for (size_t at = 0; at < text.size; ++at) out[at] = text[at] ^ differences_[text[at]];
   }
 
  private:
-#if LG_X86
-  LG_AVX2 void copy_avx2(Text text, uint8_t* out) const {
-    for (size_t at = 0; at < text.size; at += 32) {
-      __m256i bytes = load_32(text.data + at), result = bytes;
-      for (size_t i = 0; i < row_count_; ++i) {
-        // Only the sixteen bytes of this row come out of the saturating sum with their high bit clear.
-        __m256i in_row = _mm256_xor_si256(bytes, _mm256_set1_epi8(char(rows_[i])));
-        __m256i indices = _mm256_adds_epu8(in_row, _mm256_set1_epi8(0x70));
-        result = _mm256_xor_si256(result, look_up(differences_ + rows_[i], indices));
-      }
-      store_32(out + at, result);
+#if LG_SIMD
+  LG_SIMD_CODE void copy_simd(Text text, uint8_t* out) const {
+    for (size_t at = 0; at < text.size; at += simd::kBytes) {
+      simd::Bytes bytes = simd::load(text.data + at), result = bytes;
+      for (size_t i = 0; i < row_count_; ++i)
+        result ^= simd::look_up(simd::repeat(differences_ + rows_[i]), bytes ^ rows_[i]);
+      simd::store(out + at, result);
     }
   }
 #endif
@@ -111,7 +96,7 @@ class AsciiMap {
   uint8_t differences_[256] = {};
   uint8_t rows_[8] = {};  // the first byte of each row of sixteen that has a change
   size_t row_count_ = 0;
-  [[maybe_unused]] bool avx2_ = use_avx2();
+  [[maybe_unused]] bool simd_ = use_simd();
 };
 
 // Quicker than memcpy for the few bytes between two edits. Returns the end of the copy.

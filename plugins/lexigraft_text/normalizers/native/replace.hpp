@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "code_map.hpp"
+#include "lexigraft/find.hpp"
 #include "splicer.hpp"
 
 namespace lexigraft::normalizers {
@@ -25,7 +26,7 @@ struct Candidates {
   }
 };
 
-#if LG_X86
+#if LG_SIMD
 // Replaces one byte by up to four with no branch on the text, for the spaces of SentencePiece-style pipelines.
 class ByteExpander {
  public:
@@ -45,19 +46,23 @@ class ByteExpander {
     }
   }
 
-  LG_AVX2 void expand(Text text, Output<uint8_t> out) const {
+  LG_SIMD_CODE void expand(Text text, Output<uint8_t> out) const {
     constexpr size_t kStretch = 2048;
-    const __m256i wanted = _mm256_set1_epi8(char(byte_)), content = _mm256_set1_epi64x(int64_t(content_));
+    const simd::Bytes wanted = simd::Bytes{} + byte_;
+    const uint64_t first_half[2] = {UINT64_MAX, 0}, second_half[2] = {0, content_};
+    const simd::Bytes for_text = simd::repeat(first_half), content = simd::repeat(second_half);
     out.room(text.size);
     for (size_t at = 0; at < text.size;) {
       size_t end = std::min(text.size, at + kStretch);
       uint8_t* cursor = out.room((end - at) * kLongest);
-      for (; at < end; at += 32) {
-        auto found = uint32_t(_mm256_movemask_epi8(_mm256_cmpeq_epi8(load_32(text.data + at), wanted)));
-        found = _bzhi_u32(found, unsigned(std::min<size_t>(32, end - at)));
-        for (size_t part = 0; part < 32; part += 8, found >>= 8) {
-          __m256i source = _mm256_unpacklo_epi64(_mm256_set1_epi64x(load<int64_t>(text.data + at + part)), content);
-          store_32(cursor, _mm256_shuffle_epi8(source, load_32(shuffles_[found & 0xFF])));
+      for (; at < end; at += simd::kBytes) {
+        uint64_t found = simd::top_bits(simd::Bytes(simd::load(text.data + at) == wanted));
+        found &= (uint64_t{1} << std::min(simd::kBytes, end - at)) - 1;
+        for (size_t part = 0; part < simd::kBytes; part += 8, found >>= 8) {
+          simd::Bytes source =
+              (simd::Bytes(simd::Longs{} + load<uint64_t>(text.data + at + part)) & for_text) | content;
+          for (size_t i = 0; i < 8 * kLongest; i += simd::kBytes)
+            simd::store(cursor + i, simd::shuffle(source, simd::load(shuffles_[found & 0xFF] + i)));
           cursor += sizes_[found & 0xFF];
         }
       }
@@ -80,8 +85,8 @@ class StringReplacer {
     candidates_.first.add(uint8_t(pattern.front()));
     candidates_.later.add(uint8_t(pattern.back()));
     candidates_.distance = pattern.size() - 1;
-#if LG_X86
-    if (use_avx2() && pattern.size() == 1 && content.size <= ByteExpander::kLongest)
+#if LG_SIMD
+    if (use_simd() && pattern.size() == 1 && content.size <= ByteExpander::kLongest)
       expander_ = std::make_unique<ByteExpander>(uint8_t(pattern[0]), content_.text());
 #endif
   }
@@ -93,7 +98,7 @@ class StringReplacer {
   }
 
   int rewrite(Text text, Output<uint8_t> out, Output<lg_edit> edits) const {
-#if LG_X86
+#if LG_SIMD
     if (expander_ && !edits) {
       if (!candidates_.first.occurs_in(text)) return LG_UNCHANGED;
       expander_->expand(text, out);
@@ -106,8 +111,7 @@ class StringReplacer {
     auto replace_at = [&](size_t start) { return splicer.replace(start, start + size, content), start + size; };
     if (is_long()) {
       // Comparing a long pattern at every candidate could take quadratic time.
-      for (size_t at = 0; const void* found = memmem(text.data + at, text.size - at, pattern_.data(), size);)
-        at = replace_at(size_t(static_cast<const uint8_t*>(found) - text.data));
+      for_each_match(text, pattern_, replace_at);
     } else {
       candidates_.for_each(text, [&](size_t start) {
         return size <= 2 || text.slice(start, start + size).view() == pattern_ ? replace_at(start) : start;
@@ -122,7 +126,7 @@ class StringReplacer {
   std::string pattern_;
   PaddedText content_;
   Candidates candidates_;
-#if LG_X86
+#if LG_SIMD
   std::unique_ptr<ByteExpander> expander_;
 #endif
 };

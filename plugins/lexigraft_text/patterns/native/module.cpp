@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "lexigraft/buffer.hpp"
+#include "lexigraft/find.hpp"
 #include "search.hpp"
 
 namespace lexigraft::patterns {
@@ -41,14 +42,12 @@ struct Searcher {
 
   void find_literal(Text text, Output<uint32_t> marks) const {
     marks.push(kGapMark);
-    for (size_t done = 0; done < text.size;) {
-      auto* found =
-          static_cast<const uint8_t*>(memmem(text.data + done, text.size - done, literal.data(), literal.size()));
-      size_t start = found ? size_t(found - text.data) : text.size;
+    size_t done = 0;
+    for_each_match(text, literal, [&](size_t start) {
       if (start > done) marks.push(uint32_t(start) | kGapMark);
-      done = start + literal.size();
-      if (found) marks.push(uint32_t(done));
-    }
+      marks.push(uint32_t(done = start + literal.size()));
+    });
+    if (text.size > done) marks.push(uint32_t(text.size) | kGapMark);
   }
 
   bool may_be_empty() const { return compiled && compiled->program.may_be_empty; }

@@ -1,8 +1,8 @@
-// From 64 bytes to masks, and from masks to positions: once in plain C++ and once in AVX2.
+// From 64 bytes to masks, and from masks to positions: once in plain C++ and once with vectors.
 #pragma once
 
 #include "char_table.hpp"
-#include "lexigraft/cpu.hpp"
+#include "lexigraft/simd.hpp"
 #include "masks.hpp"
 
 namespace lexigraft {
@@ -62,7 +62,7 @@ struct Portable {
   }
 };
 
-#if LG_X86
+#if LG_SIMD
 
 // For each byte, the positions of its bits in order, if bit i stands for position i % width.
 constexpr std::array<uint64_t, 256> position_table(unsigned width) {
@@ -75,43 +75,40 @@ constexpr std::array<uint64_t, 256> position_table(unsigned width) {
 }
 
 // As Portable, but `positions` may write eight entries past the end.
-struct Avx2 {
-  LG_AVX2 static Mask with_bit(const uint8_t* bytes, int k) {
-    return signs(_mm256_slli_epi16(half(bytes, 0), 7 - k), _mm256_slli_epi16(half(bytes, 1), 7 - k));
+struct Vectors {
+  LG_SIMD_CODE static Mask with_bit(const uint8_t* bytes, int k) {
+    Block block;
+    for (size_t i = 0; i < simd::kPerBlock; ++i) block[i] = simd::Bytes(simd::Words(part(bytes, i)) << (7 - k));
+    return simd::top_bits(block);
   }
 
-  LG_AVX2 static Mask equal(const uint8_t* bytes, uint8_t value) {
-    __m256i values = _mm256_set1_epi8(char(value));
-    return signs(_mm256_cmpeq_epi8(half(bytes, 0), values), _mm256_cmpeq_epi8(half(bytes, 1), values));
+  LG_SIMD_CODE static Mask equal(const uint8_t* bytes, uint8_t value) {
+    Block block;
+    for (size_t i = 0; i < simd::kPerBlock; ++i) block[i] = simd::Bytes(part(bytes, i) == value);
+    return simd::top_bits(block);
   }
 
   template <size_t kSets>
-  LG_AVX2 static std::array<Mask, kSets> ascii_members(const uint8_t* bytes, const CharTable& table) {
+  LG_SIMD_CODE static std::array<Mask, kSets> ascii_members(const uint8_t* bytes, const CharTable& table) {
     std::array<Mask, kSets> sets;
-    for (size_t k = 0; k < kSets; ++k) {
-      __m256i columns = _mm256_broadcastsi128_si256(load<__m128i>(table.ascii(k).data()));
-      sets[k] = signs(members(half(bytes, 0), columns), members(half(bytes, 1), columns));
-    }
+    for (size_t k = 0; k < kSets; ++k) sets[k] = members(bytes, table.ascii(k), 0);
     return sets;
   }
 
-  LG_AVX2 static Mask usual_leads(const uint8_t* bytes, const CharTable& table) {
-    __m256i columns = _mm256_broadcastsi128_si256(load<__m128i>(table.usual_leads().data()));
-    __m256i top = _mm256_set1_epi8(char(0x80));
-    return signs(members(_mm256_xor_si256(half(bytes, 0), top), columns),
-                 members(_mm256_xor_si256(half(bytes, 1), top), columns));
+  LG_SIMD_CODE static Mask usual_leads(const uint8_t* bytes, const CharTable& table) {
+    return members(bytes, table.usual_leads(), 0x80);
   }
 
-  LG_AVX2 static uint32_t* positions(Mask mask, uint32_t base, uint32_t* out) {
-    __m256i bases = _mm256_set1_epi32(int(base));
+  LG_SIMD_CODE static uint32_t* positions(Mask mask, uint32_t base, uint32_t* out) {
+    simd::Words bases = simd::Words{} + base;
     for (int i = 0; i < 64; i += 8) out = write(kByEights, uint8_t(mask >> i), bases, 8, out);
     return out;
   }
 
-  LG_AVX2 static uint32_t* positions(Mask one, Mask other, uint32_t base, uint32_t* out) {
+  LG_SIMD_CODE static uint32_t* positions(Mask one, Mask other, uint32_t base, uint32_t* out) {
     constexpr Mask kLow = 0x0F0F0F0F0F0F0F0F;
     Mask even = (one & kLow) | (other & kLow) << 4, odd = (one >> 4 & kLow) | (other & ~kLow);
-    __m256i bases = _mm256_set1_epi32(int(base));
+    simd::Words bases = simd::Words{} + base;
     for (int i = 0; i < 64; i += 8) {
       out = write(kByFours, uint8_t(even >> i), bases, 4, out);
       out = write(kByFours, uint8_t(odd >> i), bases, 4, out);
@@ -122,31 +119,29 @@ struct Avx2 {
  private:
   static constexpr std::array<uint64_t, 256> kByEights = position_table(8), kByFours = position_table(4);
 
-  LG_AVX2 static __m256i half(const uint8_t* bytes, int which) {
-    return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bytes + 32 * which));
+  using Block = simd::Bytes[simd::kPerBlock];
+
+  LG_SIMD_CODE static simd::Bytes part(const uint8_t* bytes, size_t which) {
+    return simd::load(bytes + simd::kBytes * which);
   }
-  LG_AVX2 static Mask signs(__m256i low, __m256i high) {
-    return uint32_t(_mm256_movemask_epi8(low)) | Mask(uint32_t(_mm256_movemask_epi8(high))) << 32;
+  // `top` is the top bit of the bytes that the set stands for.
+  LG_SIMD_CODE static Mask members(const uint8_t* bytes, const ByteSet& set, uint8_t top) {
+    Block block;
+    for (size_t i = 0; i < simd::kPerBlock; ++i) block[i] = simd::in_set(part(bytes, i) ^ top, set.data());
+    return simd::top_bits(block);
   }
-  // The low half of a byte picks a column, and the high half a bit of it.
-  LG_AVX2 static __m256i members(__m256i bytes, __m256i columns) {
-    __m256i high = _mm256_and_si256(_mm256_srli_epi16(bytes, 4), _mm256_set1_epi8(15));
-    __m256i row = _mm256_shuffle_epi8(_mm256_set1_epi64x(int64_t(0x8040201008040201)), high);
-    return _mm256_cmpeq_epi8(_mm256_and_si256(_mm256_shuffle_epi8(columns, bytes), row), row);
-  }
-  LG_AVX2 static uint32_t* write(const std::array<uint64_t, 256>& table, uint8_t bits, __m256i& bases, int width,
-                                 uint32_t* out) {
-    __m256i offsets = _mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(&table[bits])));
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), _mm256_add_epi32(offsets, bases));
-    bases = _mm256_add_epi32(bases, _mm256_set1_epi32(width));
-    asm("" : "+x"(bases));  // or the compiler adds to the scalar, and broadcasts it anew each time
+  LG_SIMD_CODE static uint32_t* write(const std::array<uint64_t, 256>& table, uint8_t bits, simd::Words& bases,
+                                      uint32_t width, uint32_t* out) {
+    for (size_t i = 0; i < 8; i += simd::kWords)
+      simd::store(out + i, simd::widen(reinterpret_cast<const uint8_t*>(&table[bits]) + i) + bases);
+    simd::keep_as_vector(bases += width);  // or the compiler adds to the scalar, and broadcasts it anew each time
     return out + __builtin_popcountll(bits);
   }
 };
 
 template <class Splitter, class... Arguments>
-LG_AVX2 __attribute__((flatten)) int scan_with_avx2(const Splitter& splitter, Arguments... arguments) {
-  return splitter.template scan<Avx2>(arguments...);
+LG_SIMD_CODE __attribute__((flatten)) int scan_with_simd(const Splitter& splitter, Arguments... arguments) {
+  return splitter.template scan<Vectors>(arguments...);
 }
 
 #endif
@@ -154,8 +149,8 @@ LG_AVX2 __attribute__((flatten)) int scan_with_avx2(const Splitter& splitter, Ar
 // Calls `splitter.scan<Instructions>` with the best instructions that the processor has.
 template <class Splitter, class... Arguments>
 int scan_with_best(const Splitter& splitter, Arguments... arguments) {
-#if LG_X86
-  if (use_avx2()) return scan_with_avx2(splitter, arguments...);
+#if LG_SIMD
+  if (use_simd()) return scan_with_simd(splitter, arguments...);
 #endif
   return splitter.template scan<Portable>(arguments...);
 }
