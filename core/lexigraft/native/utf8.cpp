@@ -38,7 +38,7 @@ LG_SIMD_CODE LG_INLINE uint8_t* by_vectors(const Unit* chars, size_t count, uint
   using simd::Ints, simd::kWords;
   for (; count >= kWords && out; chars += kWords, count -= kWords) {
     Ints c = Ints(simd::widen(chars)), wide = c > 0x7F, wider = c > 0x7FF;
-    if (simd::top_bits((c > 0xFFFF) | ((c & 0xF800) == 0xD800))) {
+    if (simd::top_bits(Ints((c > 0xFFFF) | ((c & 0xF800) == 0xD800)))) {
       out = one_by_one(chars, kWords, out);
       continue;
     }
