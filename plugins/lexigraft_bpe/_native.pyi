@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable
+from typing import overload
 
 from typing_extensions import Buffer
 
@@ -11,7 +12,7 @@ def read_merges(json: Buffer, vocab: object, prefix_size: int, /) -> bytes | Non
 def renumber(merges: array[int], old_vocab: object, new_vocab: object, /) -> bytes | None: ...
 def count_seams(merges: array[int], vocab: object, /) -> dict[str, int]: ...
 def count_characters(
-    text: bytes, starts: bytes, counts: bytes, prefixed: bool, suffixed: bool, /
+    text: bytes, starts: bytes, counts: bytes, prefixed: bool, suffixed: bool, threads: int, /
 ) -> dict[tuple[str, bool, bool], int]: ...
 def safe_cuts(table: bytes, /) -> object: ...
 
@@ -32,22 +33,50 @@ class Encoder:
     def merges_plainly(self) -> bool: ...
     def kernel(self, dropout: float, /) -> object: ...
     def ids(self, word: bytes, /) -> list[int] | None: ...
-    def segment(self, text: bytes, starts: bytes, threads: int, /) -> Buffer: ...
     def final_merges(self) -> list[int]: ...
 
+class Speller:
+    def __init__(
+        self,
+        kernel: object,
+        alphabet: object,
+        prefix: str,
+        suffix: str,
+        byte_fallback: bool,
+        text: bytes,
+        starts: bytes,
+    ) -> None: ...
+    def segment(self, threads: int, /) -> Buffer: ...
+
+class MergeRule:
+    def __init__(
+        self,
+        prefix: str,
+        suffix: str,
+        fixed: list[int],
+        forbidden: list[str],
+        longest: int,
+        accepts: Callable[[str], bool] | None,
+    ) -> None: ...
+
 class PairIndex:
-    def __init__(self, symbols: memoryview, counts: memoryview, next_symbol: int, /) -> None: ...
+    @overload
+    def __init__(self, symbols: Buffer, counts: Buffer, next_symbol: int, origins: Buffer | None) -> None: ...
+    @overload
+    def __init__(
+        self, speller: Speller, counts: Buffer, next_symbol: int, origins: Buffer | None, threads: int
+    ) -> None: ...
     def has(self, left: int, right: int, /) -> bool: ...
     def pop(self) -> tuple[int, int, int] | None: ...
     def merge(self) -> None: ...
     def take_merges(
         self,
+        vocab: object,
         alphabet: list[str],
         count: int,
-        prefix: str,
-        forbidden: list[str],
+        rule: MergeRule,
         min_frequency: int,
         max_token_bytes: int,
-        allows: Callable[[int, int, str], bool] | None,
+        kept: PairIndex | None,
         advance: Callable[[int], object],
-    ) -> tuple[bytes, bytes, bytes]: ...
+    ) -> tuple[bytes, bytes, bytes, bytes]: ...

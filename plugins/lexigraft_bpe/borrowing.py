@@ -13,8 +13,9 @@ from attrs import evolve
 from lexigraft import WordCounts
 from lexigraft.plugin import Extension
 from lexigraft_bpe.encoder import BpeEncoder, ModelT
-from lexigraft_bpe.learning import best_merges, index_by_frequency
+from lexigraft_bpe.learning import best_merges
 from lexigraft_bpe.merging import apply_merges
+from lexigraft_bpe.pairs import index_words
 from lexigraft_bpe.segments import count_characters
 from lexigraft_bpe.spelling import BYTE_TOKENS, byte_lookalikes
 
@@ -75,7 +76,7 @@ def _training(
         return leads_there and barred.isdisjoint((names[left], names[right], token))
 
     merges = best_merges(
-        index_by_frequency(complete, words, names),
+        index_words(complete, words),
         names,
         complete.vocab.id_limit,
         prefix=markers.prefix,

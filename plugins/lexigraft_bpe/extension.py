@@ -4,15 +4,17 @@ The words are first encoded with the merges that exist, and new merges only come
 of two tokens that really meet, and its own text always encodes to it.
 """
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from itertools import accumulate
 
 from attrs import evolve
 
 from lexigraft import WordCounts
-from lexigraft.plugin import Extension, Vocab
+from lexigraft.plugin import Extension, Vocab, WordCounter
 from lexigraft_bpe.conventions import SPACE, Conventions, usual_length
 from lexigraft_bpe.encoder import BpeEncoder, ModelT
-from lexigraft_bpe.learning import Indexer, best_merges, index_by_frequency
+from lexigraft_bpe.learning import Indexer, MergeRule, take_merges
+from lexigraft_bpe.pairs import index_words
 from lexigraft_bpe.segments import count_characters, segment
 from lexigraft_bpe.spelling import BYTE_TOKENS, byte_lookalikes
 
@@ -28,50 +30,32 @@ class VocabNames(dict[int, str]):
         return token
 
 
-def extend(model: ModelT, words: WordCounts, job: Extension, indexer: Indexer = index_by_frequency) -> ModelT:
-    ids: dict[int, int] = {}  # of the symbols that are new
-    tokens: dict[str, int] = {}
-    merges: list[int] = []
-    new = _new_tokens(model, words, job, indexer)
-    with job.progress("Learning merges", len(job.ids)) as advance:
-        for token_id, (symbol, token, parts) in zip(job.ids, new, strict=False):
-            ids[symbol] = tokens[token] = token_id
-            if parts:
-                merges += ids.get(parts[0], parts[0]), ids.get(parts[1], parts[1]), token_id
-            advance(len(tokens))
-    vocab = model.vocab.plus(tokens)
-    return evolve(model, vocab=vocab, merges=model.merges.plus(merges, vocab))
-
-
-def _new_tokens(
-    model: BpeEncoder, words: WordCounts, job: Extension, indexer: Indexer
-) -> Iterator[tuple[int, str, tuple[int, int] | None]]:
-    """The symbol, the name and the parts of each token that could be added, the most useful first.
-
-    The words are encoded as if every missing character were there. One gains at least as much as any pair that holds
-    it, so it always comes before that pair.
-    """
+def extend(model: ModelT, words: WordCounts, job: Extension, indexer: Indexer | None = None) -> ModelT:
+    """The words are encoded as if every missing character were there, and the most useful new tokens get the ids."""
     gains = _missing_characters(model, words, job)
-    chars = {char: symbol for symbol, char in enumerate(gains, model.vocab.id_limit)}
-    complete = model.with_vocab(model.vocab.plus(chars))
-    first_symbol, names = complete.vocab.id_limit, VocabNames(complete.vocab)
-    merges = best_merges(
-        indexer(complete, words, names),
-        names,
-        first_symbol,
-        prefix=model._markers.prefix,
-        taken=complete.vocab,
-        min_frequency=job.min_frequency,
-        allows=merge_rule(model, job),
-        keep=segment(complete, job.keep) if job.keep else None,
-    )
-    waiting = list(reversed(gains))
-    for symbol, (count, left, right, token) in enumerate(merges, first_symbol):
-        while waiting and gains[waiting[-1]] >= count:
-            char = waiting.pop()
-            yield chars[char], char, None
-        yield symbol, token, (left, right)
-    yield from ((chars[char], char, None) for char in reversed(waiting))
+    chars, first_symbol = list(gains), model.vocab.id_limit
+    complete = model.with_vocab(model.vocab.plus({char: symbol for symbol, char in enumerate(chars, first_symbol)}))
+    names = VocabNames(complete.vocab)
+    with job.progress("Learning merges", len(job.ids)) as advance:
+        merged, counts, tokens = take_merges(
+            indexer(complete, words, names) if indexer else index_words(complete, words, job.places),
+            names,
+            model.vocab,
+            chars,
+            len(job.ids),
+            merge_rule(model, job),
+            min_frequency=job.min_frequency,
+            keep=segment(complete, job.keep) if job.keep else None,
+            advance=advance,
+        )
+    # A character gains at least as much as any pair that holds it, so it comes before that pair.
+    least = accumulate(counts, min)  # the counts that an `indexer` gives need not fall
+    order = sorted(range(len(tokens)), key=[*gains.values(), *least].__getitem__, reverse=True)
+    ids = {first_symbol + at: token_id for at, token_id in zip(order, job.ids, strict=False)}
+    listed = tokens.rows()[0]
+    vocab = model.vocab.plus({listed[symbol - first_symbol]: token_id for symbol, token_id in ids.items()})
+    del merged[3 * (len(ids) - sum(first_symbol + at in ids for at in range(len(chars)))) :]
+    return evolve(model, vocab=vocab, merges=model.merges.plus(map(ids.get, merged, merged), vocab))
 
 
 def _missing_characters(model: BpeEncoder, words: WordCounts, job: Extension) -> dict[str, int]:
@@ -85,6 +69,12 @@ def _missing_characters(model: BpeEncoder, words: WordCounts, job: Extension) ->
     missing -= job.reserved
     if missing and job.keep:
         missing.difference_update(markers.write(*place) for place in count_characters(job.keep, markers))
+    if missing and job.places:
+        places = defaultdict(set)
+        for word, place in zip(words.packed.words(), job.places, strict=True):
+            for char in missing.intersection(markers.mark(word)):
+                places[char].add(place)
+        missing = {char for char in missing if not WordCounter.is_one_place(places[char])}
 
     def gain(char: str) -> int:
         spelt = model.byte_fallback and all(BYTE_TOKENS[byte] in model.vocab for byte in char.encode())
@@ -94,8 +84,8 @@ def _missing_characters(model: BpeEncoder, words: WordCounts, job: Extension) ->
     return {char: -loss for loss, char in ranked if loss}
 
 
-def merge_rule(model: BpeEncoder, job: Extension, follow_conventions: bool = True) -> Callable[[int, int, str], bool]:
-    """Make a test of whether a merge may be added."""
+def merge_rule(model: BpeEncoder, job: Extension, follow_conventions: bool = True) -> MergeRule:
+    """The merges that may be added."""
     markers, stand_ins = model._markers, model._stand_ins
     # No text encodes to an added token that the model does not build, so only these need guarding.
     fixed = {model.vocab[token] for token in stand_ins if token in model.vocab}
@@ -105,12 +95,4 @@ def merge_rule(model: BpeEncoder, job: Extension, follow_conventions: bool = Tru
     has_conventions = follow_conventions and SPACE in model.vocab and not job.respelling
     conventions = Conventions.of(model.merges) if has_conventions else None
     longest = job.max_token_length or (usual_length(model.merges) if conventions else None)
-
-    def allows(left: int, right: int, token: str) -> bool:
-        if left in fixed or right in fixed or token in forbidden:
-            return False
-        if longest and len(markers.strip(token)) > longest:
-            return False
-        return not conventions or conventions.allows(markers.strip(token))
-
-    return allows
+    return MergeRule(markers, fixed, forbidden, longest, conventions.allows if conventions else None)

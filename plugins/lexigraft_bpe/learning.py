@@ -1,14 +1,15 @@
 """The loop that training and extension share: merge the most frequent pair, again and again."""
 
 from array import array
-from collections.abc import Callable, Collection, Container, Iterator, Mapping, MutableMapping
-from typing import Protocol, TypeAlias
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, MutableMapping, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
 
 from lexigraft import WordCounts
 from lexigraft.plugin import Vocab, limits
 from lexigraft_bpe.encoder import BpeEncoder
 from lexigraft_bpe.pairs import MAX_SYMBOLS, MAX_TOTAL, index_pairs
-from lexigraft_bpe.segments import Segments, segment
+from lexigraft_bpe.segments import Segments
+from lexigraft_bpe.spelling import Markers
 
 _SURELY_SHORT = limits.MAX_TOKEN_BYTES // 4
 
@@ -25,8 +26,23 @@ Indexer: TypeAlias = Callable[[BpeEncoder, WordCounts, Mapping[int, str]], BestP
 """Takes the model that spells the words, the words, and the token of each symbol, which grows with every merge."""
 
 
-def index_by_frequency(model: BpeEncoder, words: WordCounts, names: Mapping[int, str]) -> BestPairs:
-    return index_pairs(segment(model, words), model.vocab.id_limit)
+class MergeRule(NamedTuple):
+    """Which merges may be made. The text of a token is the token without its markers."""
+
+    markers: Markers
+    fixed: Collection[int]
+    """The symbols that join no other."""
+    forbidden: Collection[str]
+    longest: int | None
+    """The most characters in the text of a token."""
+    accepts: Callable[[str], bool] | None
+    """Any other test of that text."""
+
+    def allows(self, left: int, right: int, token: str) -> bool:
+        if left in self.fixed or right in self.fixed or token in self.forbidden:
+            return False
+        text = self.markers.strip(token)
+        return len(text) <= (self.longest or len(text)) and (not self.accepts or self.accepts(text))
 
 
 def best_merges(
@@ -67,34 +83,58 @@ def best_merges(
         index.merge()
 
 
+class Learned(NamedTuple):
+    ids: "array[int]"
+    """For each merge, its two symbols and the new one."""
+    counts: Sequence[int]
+    tokens: Vocab
+    """The alphabet and then the new tokens, numbered from 0."""
+
+
 def take_merges(
     index: BestPairs,
-    names: dict[int, str],
+    names: MutableMapping[int, str],
+    vocab: Vocab,
+    alphabet: list[str],
     count: int,
+    rule: MergeRule,
     *,
-    prefix: str,
-    taken: Collection[str],
     min_frequency: int,
-    allows: Callable[[int, int, str], bool] | None,
+    keep: Segments | None = None,
     advance: Callable[[int], object],
-) -> tuple["array[int]", Vocab]:
-    """The first `count` of `best_merges`, each as its two symbols and the new one, and the tokens of all the symbols.
-
-    `names` has the symbols from 0 on, and none of its tokens is made again.
-    """
-    tokens = list(names.values())
+) -> Learned:
+    """The first `count` of `best_merges`. The symbols are those of `vocab` and then `alphabet`; none is made again."""
+    first_symbol = vocab.id_limit + len(alphabet)
     if hasattr(index, "take_merges"):  # the native index runs this loop itself
-        count, min_frequency = min(count, MAX_SYMBOLS), min(min_frequency, MAX_TOTAL)
-        merged, text, starts = index.take_merges(
-            tokens, count, prefix, list(taken), min_frequency, limits.MAX_TOKEN_BYTES, allows, advance
+        from lexigraft_bpe import _native
+
+        longest = min(rule.longest or MAX_SYMBOLS, MAX_SYMBOLS)
+        merged, counts, text, starts = index.take_merges(
+            vocab.capsule(),
+            alphabet,
+            min(count, MAX_SYMBOLS),
+            _native.MergeRule(*rule.markers, list(rule.fixed), list(rule.forbidden), longest, rule.accepts),
+            min(min_frequency, MAX_TOTAL),
+            limits.MAX_TOKEN_BYTES,
+            index_pairs(keep, first_symbol) if keep else None,
+            advance,
         )
-        return array("I", merged), Vocab.from_packed(text, starts)
+        return Learned(array("I", merged), array("Q", counts), Vocab.from_packed(text, starts))
+    rule = rule._replace(forbidden={*rule.forbidden, *alphabet})
     merges = best_merges(
-        index, names, len(names), prefix=prefix, taken={*taken, *tokens}, min_frequency=min_frequency, allows=allows
+        index,
+        names,
+        first_symbol,
+        prefix=rule.markers.prefix,
+        taken=vocab,
+        min_frequency=min_frequency,
+        allows=rule.allows,
+        keep=keep,
     )
-    ids = array("I")
-    for done, (_, left, right, token) in zip(range(count), merges, strict=False):
-        ids.extend((left, right, len(tokens)))
+    ids, frequencies, tokens = array("I"), [], list(alphabet)
+    for done, (frequency, left, right, token) in zip(range(count), merges, strict=False):
+        ids.extend((left, right, first_symbol + done))
+        frequencies.append(frequency)
         tokens.append(token)
         advance(done)
-    return ids, Vocab.from_rows(tokens)
+    return Learned(ids, frequencies, Vocab.from_rows(tokens))

@@ -27,6 +27,9 @@ class BPE(BpeEncoder):
     [(0, 0, 1), (2, 1, 3)]
     """
 
+    heeds_places = True
+    """`extend` makes no token that stands in only one of `Extension.places`."""
+
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:
         return cls(**schema.read_arguments(fields))

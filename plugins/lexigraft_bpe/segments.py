@@ -3,7 +3,7 @@
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from attrs import evolve
 
@@ -11,6 +11,9 @@ from lexigraft import WordCounts
 from lexigraft.plugin import limits, native_module
 from lexigraft_bpe.encoder import BpeEncoder
 from lexigraft_bpe.spelling import Markers
+
+if TYPE_CHECKING:
+    from lexigraft_bpe import _native
 
 END = 0xFFFFFFFF
 
@@ -41,14 +44,26 @@ class Segments(NamedTuple):
 
 
 def segment(model: BpeEncoder, words: WordCounts) -> Segments:
-    """Encode each word, without dropout."""
-    if model.unk_token is not None and model.unk_token not in model.vocab:
-        model = evolve(model, unk_token=None)
-    if model._encoder:
-        text, starts, counts = words.packed
-        symbols = model._encoder.segment(text, starts, limits.thread_count())
-        return Segments(memoryview(symbols).cast("I"), memoryview(counts).cast("Q"))
-    return Segments.of(([token[0] for token in model.tokenize(word)] for word in words), words.values())
+    """Encode each word, without dropout, in the order of `words.packed`."""
+    counts = memoryview(words.packed.counts).cast("Q")
+    if speller := native_speller(model, words):
+        return Segments(memoryview(speller.segment(limits.thread_count())).cast("I"), counts)
+    tokenize = _lenient(model).tokenize
+    return Segments.of(([token[0] for token in tokenize(word)] for word in words.packed.words()), counts)
+
+
+def native_speller(model: BpeEncoder, words: WordCounts) -> "_native.Speller | None":
+    if not (encoder := _lenient(model)._encoder):
+        return None
+    from lexigraft_bpe import _native
+
+    alphabet = None if model.merges or model.ignore_merges else model.vocab.capsule()
+    return _native.Speller(encoder.kernel(0.0), alphabet, *model._markers, model.byte_fallback, *words.packed[:2])
+
+
+def _lenient(model: BpeEncoder) -> BpeEncoder:
+    """The model, but one that drops an unknown character where it would refuse it."""
+    return model if model.unk_token is None or model.unk_token in model.vocab else evolve(model, unk_token=None)
 
 
 def count_characters(words: WordCounts, markers: Markers) -> dict[Character, int]:
@@ -57,7 +72,7 @@ def count_characters(words: WordCounts, markers: Markers) -> dict[Character, int
     if native_module("lexigraft_bpe"):
         from lexigraft_bpe import _native
 
-        return _native.count_characters(*words.packed, prefixed, suffixed)
+        return _native.count_characters(*words.packed, prefixed, suffixed, limits.thread_count())
     counts: Counter[Character] = Counter()
     for word, count in words.items():
         for at, char in enumerate(word):

@@ -1,7 +1,7 @@
 """Learning merges from word counts."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Sequence
 from itertools import chain, islice, product
 from typing import Any
 
@@ -10,10 +10,10 @@ from attrs.validators import optional
 
 from lexigraft import AddedToken, InvalidValueError, WordCounts
 from lexigraft.plugin import Training, Vocab, abilities, check_count, must_be
-from lexigraft_bpe.learning import Indexer, best_merges, index_by_frequency, take_merges
+from lexigraft_bpe.learning import Indexer, MergeRule, best_merges, take_merges
 from lexigraft_bpe.merges import Merges
 from lexigraft_bpe.model import BPE
-from lexigraft_bpe.pairs import index_pairs
+from lexigraft_bpe.pairs import index_pairs, index_words
 from lexigraft_bpe.segments import Segments, count_characters
 from lexigraft_bpe.spelling import BYTE_TOKENS, Markers, byte_lookalikes
 from lexigraft_text.trainer_options import as_alphabet, as_special_tokens
@@ -48,9 +48,9 @@ class BpeTrainer:
 
     def train(self, words: WordCounts, job: Training) -> BPE:
         """A model whose tokens are, in order: the unknown token, the bytes, the alphabet, and the merges' results."""
-        return self._train(words, job, index_by_frequency)
+        return self._train(words, job)
 
-    def _train(self, words: WordCounts, job: Training, indexer: Indexer) -> BPE:
+    def _train(self, words: WordCounts, job: Training, indexer: Indexer | None = None) -> BPE:
         blank = self._blank(job)
         markers = blank._markers
         fixed = [] if blank.unk_token is None else [blank.unk_token]
@@ -62,17 +62,15 @@ class BpeTrainer:
         # Like `tokenizers`, drop what `limit_alphabet` left out, so that its neighbours meet.
         speller = evolve(blank, vocab=Vocab.from_rows(tokens), unk_token=None, ignore_merges=False)
         names = dict(enumerate(tokens))
-        allows = self._rule(markers, job.respelling, {speller.vocab[token] for token in fixed}, blank.byte_fallback)
+        has_rules = self.max_token_length is not None or self.split_digits or blank.byte_fallback
+        rule = self._rule(markers, job.respelling)._replace(
+            fixed={speller.vocab[token] for token in fixed} if has_rules else (),
+            forbidden=job.reserved.union(byte_lookalikes() if blank.byte_fallback else ()),
+        )
         with job.progress("Learning merges", room) as advance:
-            ids, vocab = take_merges(
-                indexer(speller, words, names),
-                names,
-                room,
-                prefix=markers.prefix,
-                taken=job.reserved.union(byte_lookalikes() if blank.byte_fallback else ()),
-                min_frequency=self.min_frequency,
-                allows=allows,
-                advance=advance,
+            index = indexer(speller, words, names) if indexer else index_words(speller, words)
+            ids, _, vocab = take_merges(
+                index, names, Vocab(), tokens, room, rule, min_frequency=self.min_frequency, advance=advance
             )
         return evolve(blank, vocab=vocab, merges=Merges(ids, vocab, markers.prefix))
 
@@ -100,30 +98,21 @@ class BpeTrainer:
         chars = closed.union(
             ranked if self.limit_alphabet is None else ranked[: max(self.limit_alphabet - len(closed), 0)]
         )
+        if not any(markers):
+            return sorted(chars)
         places = chain((place for place in seen if place[0] in chars), product(closed, (False, True), (False, True)))
         return sorted(chars) + sorted({markers.write(*place) for place in places} - chars)
 
-    def _rule(
-        self, markers: Markers, respelling: abilities.Respelling | None, fixed: Container[int], byte_fallback: bool
-    ) -> Callable[[int, int, str], bool] | None:
-        """Make a test of whether the options allow a merge, or return None if they allow every merge."""
-        if self.max_token_length is None and not self.split_digits and not byte_fallback:
-            return None
-        bound = self.max_token_length
+    def _rule(self, markers: Markers, respelling: abilities.Respelling | None) -> MergeRule:
+        """The merges that the options allow."""
 
-        def allows(left: int, right: int, token: str) -> bool:
-            text = markers.strip(token)
-            if left in fixed or right in fixed or (bound and len(text) > bound):
-                return False
-            if not self.split_digits:
-                return True
+        def keeps_digits_apart(text: str) -> bool:
             if respelling:
                 # Of a digit that takes several bytes, the bytes may join, but nothing else may join them.
-                spelt = respelling.to_bytes(text) or b""
-                text = spelt.decode(errors="replace")
+                text = (respelling.to_bytes(text) or b"").decode(errors="replace")
             return len(text) == 1 or not any(map(str.isdecimal, text))
 
-        return allows
+        return MergeRule(markers, (), (), self.max_token_length, keeps_digits_apart if self.split_digits else None)
 
     @staticmethod
     def learn_merges(

@@ -3,11 +3,24 @@
 from collections.abc import Iterable, Mapping
 from itertools import count, filterfalse, islice
 from os import PathLike
-from typing import Any, Final
+from typing import Final
+
+from attrs import evolve
 
 from lexigraft import InvalidValueError, Tokenizer, WordCounts
-from lexigraft.plugin import Executor, Extension, Vocab, check_count, checked, job_for, limits, warn, words_of
-from lexigraft_editing.places import with_places, without_local_words
+from lexigraft.plugin import (
+    Executor,
+    Extension,
+    Vocab,
+    WordCounter,
+    check_count,
+    checked,
+    job_for,
+    limits,
+    warn,
+    words_of,
+)
+from lexigraft_editing.places import extended_across_places, with_places
 from lexigraft_editing.protection import protected_words
 from lexigraft_editing.protocols import model_that_can
 from lexigraft_editing.superwords import superword_plan
@@ -94,14 +107,16 @@ def extend(
         max_token_length=max_token_length,
         show_progress=show_progress,
     )
-    while True:
-        extended: Any = (plan or model).extend(words, job)
-        grown = result.with_model(extended, keep_ids=True)
-        fewer = without_local_words(grown, ids, words, places, are_spelled=not plan) if places else words
-        if fewer is words:
-            break
-        words = fewer
-    if (learned := len(extended.vocab) - len(model.vocab)) < new_tokens:
+
+    def extended(words: WordCounts, job: Extension = job) -> Tokenizer:
+        return result.with_model((plan or model).extend(words, job), keep_ids=True)
+
+    where = WordCounter(counter, model_cuts=not plan).places_of(words, places) if places else None
+    if where is None or getattr(plan or model, "heeds_places", False):
+        grown = extended(words, evolve(job, places=where))
+    else:
+        grown = extended_across_places(extended, words, where, ids, are_spelled=not plan)
+    if (learned := grown.get_vocab_size() - tokenizer.get_vocab_size()) < new_tokens:
         rare = ", and so would a min_frequency of 1, which also learns names and secrets" * (min_frequency > 1)
         warn(
             f"the texts gave only {learned} of the {new_tokens} new tokens that were asked for; "

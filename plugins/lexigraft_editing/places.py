@@ -3,69 +3,90 @@
 A vocabulary is published with its model, and anyone can read it.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
-from typing import Any, Final
+from typing import Final
 
-from lexigraft import Corpus, Tokenizer, WordCounts
-from lexigraft.plugin import batches, check_texts
+from lexigraft import Tokenizer, WordCounts
+from lexigraft.plugin import WordCounter, batches, check_texts
 
 MOST_CHARACTERS: Final = 4_000_000
-"""The places are held in memory and encoded several times, so a larger corpus is judged by frequency alone."""
+"""The places are held in memory, so a larger corpus is judged by frequency alone."""
 FEWEST_PLACES: Final = 10
 """With fewer, most words stand in only one."""
 _PLACE_CHARACTERS: Final = 20_000
+_LINE_BREAKS: Final = re.compile(r"([\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+)")
 
 
 def with_places(texts: Iterable[str]) -> tuple[Iterable[str], list[str]]:
     """The same texts, still unread, and their places; no places if there are too few or too many to be checked."""
     check_texts(texts)
-    on_disk = texts.total_bytes() if isinstance(texts, Corpus) else None
-    stream = (batch for _, batch in batches(texts.running_text() if isinstance(texts, Corpus) else texts, 1 << 16))
+    running = texts.running_text() if hasattr(texts, "running_text") else texts  # as a Corpus has
+    stream = (batch for _, batch in batches(running, 1 << 16))
     documents: list[str] = []
     size = 0
     while size <= MOST_CHARACTERS and (batch := next(stream, None)):
         documents += batch
         size += sum(map(len, batch))
-    unread = chain(documents, chain.from_iterable(stream)) if on_disk is None else texts  # workers read files
+    can_be_reread = isinstance(texts, list | tuple) or is_on_disk(texts)  # and workers read files themselves
+    unread = texts if can_be_reread else chain(documents, chain.from_iterable(stream))
     longest = min(size // 20, _PLACE_CHARACTERS)
     places = [] if size > MOST_CHARACTERS else [place for each in documents for place in _places(each, longest)]
     return unread, places if len(places) >= FEWEST_PLACES else []
 
 
-def _places(document: str, longest: int) -> Iterator[str]:
-    """A document is one place. One that is long, or is a large share of its corpus, has a place for each line."""
-    for line in [document] if len(document) <= longest else document.splitlines(keepends=True):
-        if line.strip():
-            yield from (line[at : at + _PLACE_CHARACTERS] for at in range(0, len(line), _PLACE_CHARACTERS))
+def is_on_disk(texts: object) -> bool:
+    """Whether this is a `Corpus` of files. Importing that class would take longer than extending on a small corpus."""
+    return hasattr(texts, "total_bytes") and texts.total_bytes() is not None
 
 
-def without_local_words(
-    tokenizer: Tokenizer, new_ids: Sequence[int], words: WordCounts, places: list[str], *, are_spelled: bool
-) -> WordCounts:
-    """The counts, less the words that use a new token which only one place has; the same object if there is none.
+def _places(document: str, longest: int) -> list[str]:
+    """A document is one place. One that is long, or is a large share of its corpus, has a place for each line.
 
-    `are_spelled` says whether the words are already in the alphabet of the model.
+    A line takes the line breaks on both sides of it, so that it is cut into the words that it has in its document.
+    """
+    if len(document) <= longest:
+        return [document] if document.strip() else []
+    parts = ["", *_LINE_BREAKS.split(document), ""]
+    lines = [parts[at - 1] + parts[at] + parts[at + 1] for at in range(1, len(parts), 2) if parts[at].strip()]
+    return [line[at : at + _PLACE_CHARACTERS] for line in lines for at in range(0, len(line), _PLACE_CHARACTERS)]
+
+
+def extended_across_places(
+    extend: Callable[[WordCounts], Tokenizer],
+    words: WordCounts,
+    places: memoryview,
+    new_ids: Sequence[int],
+    *,
+    are_spelled: bool,
+) -> Tokenizer:
+    """Extend again and again, each time without the words that use a new token which only one place has.
+
+    This is for a model that does not heed places itself. `places` has a number for each word, from
+    `WordCounter.places_of`, and `are_spelled` says whether the words are already in the alphabet of the model.
     """
     import numpy as np
 
-    def uses(encoder: Tokenizer, texts: list[str], ids: Sequence[int]) -> tuple[Any, Any]:
-        """Each use of one of the ids: the id, and the index of the text."""
-        batch = encoder.encode_batch(texts, add_special_tokens=False, truncation=None, padding=None, seed=0)
-        at = np.flatnonzero(np.isin(batch.flat_ids, ids))
-        return batch.flat_ids[at], np.searchsorted(batch.row_starts, at, side="right") - 1
-
-    used, place = uses(tokenizer, places, new_ids)
-    ids, first, inverse = np.unique(used, return_index=True, return_inverse=True)
-    is_common = np.bincount(inverse, place != place[first][inverse], len(ids)) > 0
-    # A token that is seldom left standing may still be a step on the way to common ones.
-    name = tokenizer.id_to_token
-    common = "\n".join(filter(None, map(name, ids[is_common].tolist())))
-    if not (local := [token_id for token_id in ids[~is_common].tolist() if (name(token_id) or "") not in common]):
-        return words
-    counts, respelling = dict(words.items()), None if are_spelled else tokenizer.respelling
-    listed = list(counts)
+    listed, counts, numbers = words.packed.words(), memoryview(words.packed.counts).cast("Q"), np.asarray(places)
+    tokenizer = extend(words)
+    respelling = None if are_spelled else tokenizer.respelling
     spelled = list(map(respelling.normalize, listed)) if respelling else listed
-    for row in set(uses(Tokenizer(tokenizer.model), spelled, local)[1].tolist()):
-        del counts[listed[row]]
-    return WordCounts(counts) if len(counts) < len(listed) else words
+    is_kept = np.ones(len(listed), bool)
+    while True:
+        batch = Tokenizer(tokenizer.model).encode_batch(spelled, seed=0)
+        at = np.flatnonzero(np.isin(batch.flat_ids, new_ids))
+        used, users = batch.flat_ids[at], np.searchsorted(batch.row_starts, at, side="right") - 1
+        places_by_id = defaultdict(list)
+        for token_id, number in zip(used.tolist(), numbers[users].tolist(), strict=True):
+            places_by_id[token_id].append(number)
+        names = {token_id: tokenizer.id_to_token(token_id) or "" for token_id in places_by_id}
+        local = {token_id for token_id, found in places_by_id.items() if WordCounter.is_one_place(found)}
+        # A token that is seldom left standing may still be a step on the way to common ones.
+        common = "\n".join(name for token_id, name in names.items() if token_id not in local)
+        dropped = users[np.isin(used, [token_id for token_id in local if names[token_id] not in common])]
+        if not is_kept[dropped].any():
+            return tokenizer
+        is_kept[dropped] = False
+        tokenizer = extend(WordCounts({listed[at]: counts[at] for at in np.flatnonzero(is_kept).tolist()}))

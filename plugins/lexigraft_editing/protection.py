@@ -7,9 +7,10 @@ seldom holds that text, and a model that is given other ids for it answers badly
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from lexigraft import Corpus, Tokenizer, WordCounts
+from lexigraft import Tokenizer, WordCounts
 from lexigraft.plugin import Model, words_of
 from lexigraft_editing.chat_templates import template_texts
+from lexigraft_editing.places import is_on_disk
 
 
 def protected_texts(tokenizer: Tokenizer) -> list[str]:
@@ -22,7 +23,7 @@ def protected_texts(tokenizer: Tokenizer) -> list[str]:
 def protected_words(tokenizer: Tokenizer, keep: Iterable[str] | WordCounts | None, **options: Any) -> WordCounts | None:
     """The words of the protected text and of the text to keep, if any. The options are those of `words_of`."""
     parts = [] if keep is None else [words_of(tokenizer, keep, name="keep", **options)]
-    if isinstance(keep, Corpus) and keep.total_bytes() is not None:  # a model may also be given each line by itself
+    if keep is not None and is_on_disk(keep):  # a model may also be given each line by itself
         parts.append(words_of(tokenizer, iter(keep), model_cuts=options["model_cuts"]))
     if texts := protected_texts(tokenizer):
         # The last text is there because a template may write nothing but added tokens.

@@ -33,6 +33,7 @@ class PackedCounts {
 struct Total {
   Counts words;
   std::mutex mutex;
+  Keep keep = Keep::kSum;
 };
 
 // One thread's counts.
@@ -54,7 +55,9 @@ class CountingWalk : public Walk<CountingWalk> {
   }
 
   // Counts the words of a text so many times. A walk that calls this must do so for all its texts.
-  void walk_counted(Text text, uint64_t amount) { amount_ = amount, is_counted_ = true, walk(text); }
+  void walk_counted(Text text, uint64_t amount, bool continued = false) {
+    amount_ = amount, is_counted_ = true, walk(text, continued);
+  }
 
   void added(uint32_t, Text) {}
   void word(Text word) {
@@ -101,15 +104,15 @@ class CountingWalk : public Walk<CountingWalk> {
  private:
   static constexpr size_t kMaxWaitingWords = 1 << 13, kMaxWaitingBytes = 1 << 20, kAtOnce = 16;
 
-  void count_block() { tally_.pieces.add(tally_.block, is_counted_ ? amounts_ : nullptr); }
+  void count_block() { tally_.pieces.add(tally_.block, is_counted_ ? amounts_ : nullptr, total_.keep); }
   void count_waiting(bool may_wait) {
     WordList& waiting = tally_.waiting;
     if (std::unique_lock lock{total_.mutex, std::try_to_lock})
-      total_.words.add(waiting.view());
+      total_.words.add(waiting.view(), total_.keep);
     else if (may_wait && waiting.size() < kMaxWaitingWords && waiting.bytes() <= kMaxWaitingBytes)
       return;
     else
-      tally_.words.add(waiting.view());
+      tally_.words.add(waiting.view(), total_.keep);
     waiting.clear();
   }
 
@@ -138,7 +141,9 @@ class Counter {
       CountingWalk walk(cutter_, total_, tally, watch, thread);
       for (size_t at = tasks.firsts[task]; at < tasks.firsts[task + 1]; ++at) {
         const Segment& segment = tasks.segments[at];
-        walk.walk(texts[segment.text].utf8(segment.start, segment.end, tally.utf8), segment.start > 0);
+        Text text = texts[segment.text].utf8(segment.start, segment.end, tally.utf8);
+        total_.keep == Keep::kSum ? walk.walk(text, segment.start > 0)
+                                  : walk.walk_counted(text, uint64_t{segment.text} + 2, segment.start > 0);
       }
       walk.finish_task();
     });
@@ -162,7 +167,7 @@ class Counter {
 
   // Adds packed counts; false if a sum passes 2^63 - 1.
   bool update(nb::handle text, nb::handle starts, nb::handle counts) {
-    return total_.words.add(PackedCounts(text, starts, counts).view()) <= INT64_MAX;
+    return total_.words.add(PackedCounts(text, starts, counts).view(), Keep::kSum) <= INT64_MAX;
   }
 
   size_t memory() const {
@@ -171,22 +176,35 @@ class Counter {
     return bytes;
   }
 
-  nb::tuple drain() {
+  nb::tuple drain() { return pack(gather().list()); }
+
+  nb::bytes places_of(nb::handle text, nb::handle starts, nb::handle counts, nb::tuple places, size_t threads) {
+    PackedCounts packed(text, starts, counts);
+    total_.keep = Keep::kPlace;
+    add(places, 0, threads);
+    Counts found = gather();
+    std::vector<uint64_t> numbers(packed.view().size);
+    for (size_t at = 0; at < numbers.size(); ++at) numbers[at] = found.count_of(packed.view()[at]);
+    return nb::bytes(numbers.data(), 8 * numbers.size());
+  }
+
+ private:
+  // All the counts; counting then starts from nothing.
+  Counts gather() {
     std::vector<Tally> tallies(1);
     tallies.swap(tallies_);
-    Total total{std::exchange(total_.words, Counts()), {}};
+    Total total{std::exchange(total_.words, Counts()), {}, std::exchange(total_.keep, Keep::kSum)};
     {
       nb::gil_scoped_release released;
       Watch watch;
       parallel_for(tallies.size(), tallies.size(), watch, [&](size_t task, size_t thread) {
         CountingWalk(cutter_, total, tallies[task], watch, thread).finish_pieces();
       });
-      for (Tally& tally : tallies) total.words.add(tally.words.list().view()), tally = Tally();
+      for (Tally& tally : tallies) total.words.add(tally.words.list().view(), total.keep), tally = Tally();
     }
-    return pack(total.words.list());
+    return std::move(total.words);
   }
 
- private:
   // For memory that is about to be filled, where a fault for each small page would take longer than the copy.
   static void prefer_huge_pages(char* data, size_t size) {
     uintptr_t start = reinterpret_cast<uintptr_t>(data), skipped = -start % kHugePage;
@@ -216,6 +234,7 @@ void bind_counter(nb::module_& module) {
       .def("add", &Counter::add)
       .def("add_counted", &Counter::add_counted)
       .def("update", &Counter::update)
+      .def("places_of", &Counter::places_of)
       .def("drain", &Counter::drain)
       .def_prop_ro("memory", &Counter::memory);
 }

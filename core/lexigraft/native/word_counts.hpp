@@ -5,6 +5,13 @@
 
 namespace lexigraft {
 
+// What is kept of a word: the sum of its amounts, or else the one number that they all are, and 1 if they differ.
+enum class Keep { kSum, kPlace };
+
+LG_INLINE uint64_t combined(Keep keep, uint64_t kept, uint64_t amount) {
+  return keep == Keep::kSum ? kept + amount : (kept == 0) | (kept == amount) ? amount : 1;
+}
+
 // Words with their counts, laid out as in a PackedCounts. It does not own them. The text is padded.
 struct CountedWords {
   const uint8_t* text;
@@ -43,7 +50,7 @@ class RoughCounts {
   bool full() const { return full_ || list_.bytes() > kMaxBytes; }
 
   // Counts the words of a block, and empties it. `amounts` has one for each word, or is null if all are 1.
-  void add(WordBlock& block, const uint64_t* amounts) {
+  void add(WordBlock& block, const uint64_t* amounts, Keep keep) {
     if (table_.crowded() && table_.can_grow()) table_.grow();
     if (table_.crowded()) table_ = WordTable(), full_ = true;
     uint32_t places[WordBlock::kCapacity + 8];
@@ -55,7 +62,7 @@ class RoughCounts {
     uint64_t* counts = list_.counts();
     for (size_t at = 0; at < block.size(); ++at) __builtin_prefetch(counts + places[at]);
     if (amounts)
-      for (size_t at = 0; at < block.size(); ++at) counts[places[at]] += amounts[at];
+      for (size_t at = 0; at < block.size(); ++at) counts[places[at]] = combined(keep, counts[places[at]], amounts[at]);
     else
       for (size_t at = 0; at < block.size(); ++at) ++counts[places[at]];
     block.clear();
@@ -77,7 +84,7 @@ class Counts {
   size_t memory() const { return slots_.memory() + list_.memory(); }
 
   // Returns the bitwise or of the words' new counts.
-  uint64_t add(CountedWords words) {
+  uint64_t add(CountedWords words, Keep keep) {
     constexpr size_t kAtOnce = 64;
     uint64_t sums = 0;
     for (size_t first = 0; first < words.size; first += kAtOnce) {
@@ -97,9 +104,15 @@ class Counts {
       for (size_t i = 0; i < found; ++i)
         __builtin_prefetch(known.starts + places[i]), __builtin_prefetch(known.counts + places[i]);
       for (size_t i = 0; i < found; ++i) __builtin_prefetch(known.text + known.starts[places[i]]);
-      for (size_t i = 0; i < count; ++i) sums |= add(words[first + i], hashes[i], words.counts[first + i]);
+      for (size_t i = 0; i < count; ++i) sums |= add(words[first + i], hashes[i], words.counts[first + i], keep);
     }
     return sums;
+  }
+
+  // 0 for a word that is not here.
+  uint64_t count_of(Text word) const {
+    Slot slot = slot_of(word, uint32_t(hash_text(word)));
+    return slot.number ? list_.view().counts[slot.number - 1] : 0;
   }
 
   // Makes room for so many words in all.
@@ -121,12 +134,17 @@ class Counts {
 
   Slot& slot_at(size_t at) const { return slots_[at & (slots_.size() - 1)]; }
 
-  LG_INLINE uint64_t add(Text word, uint32_t hash, uint64_t amount) {
-    size_t at = hash;
-    for (Slot slot; (slot = slot_at(at)).number; ++at)
-      if (slot.hash == hash && list_.view()[slot.number - 1].view() == word.view())
-        return list_.counts()[slot.number - 1] += amount;
-    list_.push(word, amount), slot_at(at) = {hash, uint32_t(list_.size())};
+  LG_INLINE Slot& slot_of(Text word, uint32_t hash) const {
+    for (size_t at = hash;; ++at)
+      if (Slot& slot = slot_at(at);
+          !slot.number || (slot.hash == hash && list_.view()[slot.number - 1].view() == word.view()))
+        return slot;
+  }
+
+  LG_INLINE uint64_t add(Text word, uint32_t hash, uint64_t amount, Keep keep) {
+    Slot& slot = slot_of(word, hash);
+    if (slot.number) return list_.counts()[slot.number - 1] = combined(keep, list_.counts()[slot.number - 1], amount);
+    list_.push(word, amount), slot = {hash, uint32_t(list_.size())};
     return amount;
   }
 

@@ -66,6 +66,9 @@ class Extension(Job):
     min_frequency: int = 1
     max_token_length: int | None = None
     """In characters of the vocabulary. With None, the model chooses a limit that suits its vocabulary."""
+    places: memoryview | None = None
+    """Where each word of `words.packed` stands, as `WordCounter.places_of` says. Only a model whose `heeds_places` is
+    true is given them, and it makes no token that stands in one place. For any other, the caller sees to that."""
 
 
 @frozen(kw_only=True)

@@ -32,6 +32,9 @@ class PackedCounts(NamedTuple):
     counts: bytes
     """uint64"""
 
+    def words(self) -> list[str]:
+        return [self.text[start:end].decode() for start, end in pairwise(memoryview(self.starts).cast("Q"))]
+
 
 class _File(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     format: str
@@ -86,9 +89,7 @@ class WordCounts(Mapping[str, int]):
 
     @cached
     def _counts(self) -> dict[str, int]:
-        text, starts, counts = self.packed
-        words = [text[start:end].decode() for start, end in pairwise(memoryview(starts).cast("Q"))]
-        return dict(sorted(zip(words, memoryview(counts).cast("Q"), strict=True)))
+        return dict(sorted(zip(self.packed.words(), memoryview(self.packed.counts).cast("Q"), strict=True)))
 
     def __getitem__(self, word: str) -> int:
         return self._counts[word]

@@ -7,22 +7,24 @@
 
 namespace lexigraft::bpe {
 
-// Distinct tokens end to end, as `Vocab.from_packed` takes them.
+// At most so many distinct tokens, end to end as `Vocab.from_packed` takes them.
 class TokenList {
  public:
-  TokenList() { text.room(1), starts.push(0); }
+  explicit TokenList(size_t most) : slots_(power_of_two_at_least(most + most / 2 + 1)) {
+    text.room(1), starts.room(most + 1), starts.push(0);
+  }
   uint32_t size() const { return uint32_t(starts.size() - 1); }
   Text operator[](uint32_t at) const { return text.text().slice(starts[at], starts[at + 1]); }
 
-  // The token is padded.
-  bool has(Text token) const { return slot_of(token, uint32_t(hash_text(token))).number; }
+  bool has(Text token, uint64_t hash) const { return slot_of(token, uint32_t(hash)).number; }
 
-  void push(Text token) {
+  // A token that is not `findable` is only listed.
+  void push(Text token, bool findable = true) {
     if (text.size() + token.size > UINT32_MAX) throw std::bad_alloc();
     text.append(token.data, token.size), starts.push(uint32_t(text.size()));
-    if (size_t{size()} * 2 <= slots_.size()) return enter(size() - 1);
-    slots_ = Table<Slot>(slots_.size() * 4);
-    for (uint32_t at = 0; at < size(); ++at) enter(at);
+    if (!findable) return;
+    uint32_t hash = uint32_t(hash_text((*this)[size() - 1]));
+    slot_of(token, hash) = {hash, size()};
   }
 
   Buffer<uint8_t> text;
@@ -39,41 +41,98 @@ class TokenList {
       if (!slot.number || (slot.hash == hash && (*this)[slot.number - 1].view() == token.view())) return slot;
     }
   }
-  void enter(uint32_t at) {
-    uint32_t hash = uint32_t(hash_text((*this)[at]));
-    slot_of((*this)[at], hash) = {hash, at + 1};
-  }
 
-  Table<Slot> slots_{1 << 10};
+  Table<Slot> slots_;
 };
 
-// Returns the merges, and the text and the starts of all the tokens.
-inline nb::tuple take_merges(PairIndex& index, const std::vector<std::string>& alphabet, size_t count,
-                             const std::string& prefix, const std::vector<std::string>& forbidden,
-                             uint64_t min_frequency, size_t max_token_bytes, nb::handle allows, nb::handle advance) {
-  TokenList tokens, taken;
+// The twin of `MergeRule`.
+class MergeRule {
+ public:
+  MergeRule(std::string prefix, std::string suffix, std::vector<uint32_t> fixed,
+            const std::vector<std::string>& forbidden, size_t longest, nb::object accepts)
+      : prefix(std::move(prefix)),
+        suffix(std::move(suffix)),
+        fixed_(std::move(fixed)),
+        forbidden_(forbidden.size()),
+        longest_(longest),
+        accepts_(std::move(accepts)) {
+    std::sort(fixed_.begin(), fixed_.end());
+    for (const std::string& token : forbidden) forbidden_.push(Text(token));
+  }
+
+  bool allows(uint32_t left, uint32_t right, Text token) const {
+    if (is_fixed(left) || is_fixed(right) || (forbidden_.size() && forbidden_.has(token, hash_text(token))))
+      return false;
+    if (token.size <= longest_ && accepts_.is_none()) return true;
+    std::string_view text = stripped(token.view());
+    if (size_t(std::count_if(text.begin(), text.end(), [](char c) { return !is_continuation(uint8_t(c)); })) > longest_)
+      return false;
+    return accepts_.is_none() || nb::bool_(accepts_(nb::str(text.data(), text.size())));
+  }
+
+  const std::string prefix, suffix;
+
+ private:
+  bool is_fixed(uint32_t symbol) const {
+    return !fixed_.empty() && symbol <= fixed_.back() && std::binary_search(fixed_.begin(), fixed_.end(), symbol);
+  }
+  std::string_view stripped(std::string_view token) const {
+    std::string_view text = token.substr(token.substr(0, prefix.size()) == prefix ? prefix.size() : 0);
+    if (text.size() >= suffix.size() && text.substr(text.size() - suffix.size()) == suffix)
+      text.remove_suffix(suffix.size());
+    return text.empty() ? token : text;
+  }
+
+  std::vector<uint32_t> fixed_;
+  TokenList forbidden_;
+  size_t longest_;
+  nb::object accepts_;
+};
+
+// Returns the merges, their counts, and the text and the starts of the alphabet and the new tokens.
+inline nb::tuple take_merges(PairIndex& index, nb::capsule vocab_capsule, const std::vector<std::string>& alphabet,
+                             size_t count, const MergeRule& rule, uint64_t min_frequency, size_t max_token_bytes,
+                             const PairIndex* kept, nb::handle advance) {
+  Vocab vocab(vocab_capsule);
+  count = std::min(count, index.most_merges());
+  TokenList tokens(alphabet.size() + count);
   for (const std::string& token : alphabet) tokens.push(Text(token));
-  for (const std::string& token : forbidden) taken.push(Text(token));
+  auto token_of = [&](uint32_t symbol) {
+    if (symbol - vocab.id_limit() < tokens.size()) return tokens[symbol - vocab.id_limit()];
+    if (!vocab.has_id(symbol)) throw nb::value_error("each symbol must have a token");
+    return vocab.token(symbol);
+  };
+  auto is_taken = [&](Text token) {
+    uint64_t hash = hash_text(token);
+    return vocab.prefetch(hash), tokens.has(token, hash) || vocab.find(token, hash) != LG_NO_ID;
+  };
+  // Between two boundaries that last, the same symbols always merge alike. So where a text has only one spelling in
+  // symbols, no second pair can make its token.
+  bool may_repeat = vocab.rows() || !rule.prefix.empty() || !rule.suffix.empty() ||
+                    std::any_of(alphabet.begin(), alphabet.end(),
+                                [](const std::string& token) { return token.size() != char_size(uint8_t(token[0])); });
   Buffer<uint32_t> ids;
+  Buffer<uint64_t> counts;
   Buffer<uint8_t> joined;
-  for (size_t done = 0, tried = 0; done < count; ++tried) {
-    if (tried % 256 == 0 && (advance(done), PyErr_CheckSignals())) throw nb::python_error();
+  for (size_t tried = 0; counts.size() < count; ++tried) {
+    if (tried % 1024 == 0 && (advance(counts.size()), PyErr_CheckSignals())) throw nb::python_error();
     auto best = index.pop();
     if (!best || std::get<0>(*best) < min_frequency) break;
-    uint32_t left = std::get<1>(*best), right = std::get<2>(*best);
-    if (std::max(left, right) >= tokens.size()) throw nb::value_error("each symbol must have a token");
-    Text first = tokens[left], second = tokens[right];
-    if (second.view().substr(0, prefix.size()) != prefix) continue;
+    auto [frequency, left, right] = *best;
+    Text first = token_of(left), second = token_of(right);
+    if (!rule.prefix.empty() && second.view().substr(0, rule.prefix.size()) != rule.prefix) continue;
     joined.clear(), joined.append(first.data, first.size);
-    joined.append(second.data + prefix.size(), second.size - prefix.size());
+    joined.append(second.data + rule.prefix.size(), second.size - rule.prefix.size());
     Text token = joined.text();
-    if (token.size > max_token_bytes || tokens.has(token) || taken.has(token)) continue;
-    if (!allows.is_none() && !nb::bool_(allows(left, right, nb::str(token.view().data(), token.size)))) continue;
-    ids.push(left), ids.push(right), ids.push(tokens.size()), tokens.push(token);
-    if (++done < count) index.merge();
+    if (token.size > max_token_bytes || (kept && kept->has(left, right))) continue;
+    if ((may_repeat && is_taken(token)) || !rule.allows(left, right, token)) continue;
+    ids.push(left), ids.push(right), ids.push(vocab.id_limit() + tokens.size());
+    tokens.push(token, may_repeat), counts.push(frequency);
+    if (counts.size() < count) index.merge();
   }
   auto bytes = [](Text text) { return nb::bytes(text.data, text.size); };
-  return nb::make_tuple(bytes(ids.text()), bytes(tokens.text.text()), bytes(tokens.starts.text()));
+  return nb::make_tuple(bytes(ids.text()), bytes(counts.text()), bytes(tokens.text.text()),
+                        bytes(tokens.starts.text()));
 }
 
 }  // namespace lexigraft::bpe

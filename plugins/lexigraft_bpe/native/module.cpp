@@ -5,10 +5,13 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "learning.hpp"
+#include "model.hpp"
 #include "splitting.hpp"
 
 namespace lexigraft::bpe {
+
+void bind_training(nb::module_& module);
+
 namespace {
 
 void construct(Encoder* self, nb::capsule vocab, nb::handle merges, const Ties& ties, std::string prefix,
@@ -35,7 +38,6 @@ void bind(nb::module_& module) {
   });
   module.def("renumber", &renumber);
   module.def("count_seams", &count_seams);
-  module.def("count_characters", &count_characters);
   module.def("safe_cuts", [](nb::handle table) {
     return split_kernel(std::make_unique<SafeCuts>(Borrowed(table).text()), LG_ADJACENT | LG_WORDS);
   });
@@ -51,15 +53,8 @@ void bind(nb::module_& module) {
            })
       .def("merges_plainly", &Encoder::merges_plainly)
       .def("ids", &ids_of)
-      .def("segment", &segment)
       .def("final_merges", &Encoder::final_merges, nb::call_guard<nb::gil_scoped_release>());
-  nb::class_<PairIndex>(module, "PairIndex")
-      .def(nb::init<nb::handle, nb::handle, uint32_t>())
-      .def("has", &PairIndex::has)
-      .def("pop", &PairIndex::pop)
-      .def("merge", &PairIndex::merge)
-      .def("take_merges", &take_merges, "alphabet"_a, "count"_a, "prefix"_a, "forbidden"_a, "min_frequency"_a,
-           "max_token_bytes"_a, "allows"_a.none(), "advance"_a);
+  bind_training(module);
 }
 
 }  // namespace

@@ -125,7 +125,7 @@ class SuperwordPlan:
             min_frequency=trainer.min_frequency,
             max_token_length=trainer.max_token_length,
         )
-        return self._add_superwords(model, encoded, rest, trainer._rule(model._markers, job.respelling, (), False))
+        return self._add_superwords(model, encoded, rest, trainer._rule(model._markers, job.respelling).allows)
 
     def extend(self, runs: WordCounts, job: Extension) -> BPE:
         model = self.tokenizer.model
@@ -144,7 +144,7 @@ class SuperwordPlan:
     def _add_superwords(
         self, model: BPE, encoded: EncodedRuns, job: Extension, rule: Callable[[int, int, str], bool] | None = None
     ) -> BPE:
-        may_merge, first_symbol = merge_rule(model, job, follow_conventions=False), model.vocab.id_limit
+        may_merge, first_symbol = merge_rule(model, job, follow_conventions=False).allows, model.vocab.id_limit
 
         def allows(left: int, right: int, token: str) -> bool:
             return may_merge(left, right, token) and (not rule or rule(left, right, token)) and self._allows(token)

@@ -5,6 +5,8 @@ import pytest
 import lexigraft
 from editing_support import ENGLISH, each_style, learned, tokens
 from lexigraft import Corpus
+from lexigraft.plugin import WordCounter
+from support import pure
 
 pytestmark = pytest.mark.filterwarnings("ignore:the texts gave only")
 
@@ -49,6 +51,36 @@ def test_each_line_of_a_text_file_is_a_place(tmp_path, superwords):
     new = lexigraft.extend(old, Corpus(tmp_path), 300, superwords=superwords)
     assert leaks(old, new) == []
     assert "Ġvaikne" in new.get_vocab()
+
+
+@each_style
+def test_a_secret_that_starts_a_line_is_no_token(style):
+    old = base(style)
+    assert leaks(old, lexigraft.extend(old, ["\n".join([*NOTES, ",".join([SECRET] * 9), *NOTES])], 300)) == []
+
+
+def test_a_character_of_one_place_is_no_token():
+    old = base("sentencepiece")
+    new = lexigraft.extend(old, [*NOTES, "秘" * 9, "海海", "海海"], 300).get_vocab()
+    assert ("秘" in new, "海" in new) == (False, True)
+
+
+@pytest.mark.kernel
+@each_style
+def test_both_paths_say_where_each_word_stands(style, monkeypatch):
+    monkeypatch.setenv("LEXIGRAFT_THREADS", "2")
+    places = ["sun set", "", "sea sea", "set", *(f"{'moon ' * 400}{n}" for n in range(40))]
+
+    def where():
+        tokenizer = base(style).replace()
+        words = lexigraft.count_words(tokenizer, [*places, "zzz"])
+        return dict(zip(words.packed.words(), WordCounter(tokenizer).places_of(words, places), strict=True))
+
+    with pure():
+        expected = where()
+    assert where() == expected
+    if style == "bert":
+        assert [expected[word] for word in ["zzz", "set", "moon", "sun", "sea"]] == [0, 1, 1, 2, 4]
 
 
 def test_a_stream_that_is_too_large_to_hold_is_still_read_to_its_end(monkeypatch):

@@ -1,7 +1,8 @@
 """Counting the words of texts, after the same cutting as for encoding."""
 
+from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from lexigraft.base.kernels import native_module
 from lexigraft.base.limits import thread_count
@@ -13,6 +14,7 @@ from lexigraft.protocols.word_counts import PackedCounts, WordCounts
 
 # What a Counter spends on an entry beside the word itself.
 _ENTRY_BYTES = 160
+_NOWHERE, _SEVERAL, _FIRST_PLACE = 0, 1, 2
 
 
 class WordCounter:
@@ -54,6 +56,25 @@ class WordCounter:
             if piece.id is None:
                 self._memory += 0 if piece.text in self._counts else _ENTRY_BYTES + len(piece.text)
                 self._counts[piece.text] += times
+
+    def places_of(self, words: WordCounts, places: Sequence[str]) -> memoryview:
+        """Which of some texts has each word of `words.packed`, as uint64. The counter must have counted nothing.
+
+        The number is 0 if none has it, 1 if several have it, and otherwise 2 plus the index of the text.
+        """
+        if self._native:
+            return memoryview(self._native.places_of(*words.packed, tuple(places), thread_count())).cast("Q")
+        found: dict[str, int] = {}
+        for number, place in enumerate(places, _FIRST_PLACE):
+            for word in {piece.text for piece in cut(self._steps, place) if piece.id is None}:
+                found[word] = _SEVERAL if word in found else number
+        return memoryview(array("Q", [found.get(word, _NOWHERE) for word in words.packed.words()]))
+
+    @staticmethod
+    def is_one_place(numbers: Iterable[int]) -> bool:
+        """Whether some words, by their numbers from `places_of`, together stand in exactly one place."""
+        known = set(numbers) - {_NOWHERE}
+        return len(known) == 1 and _SEVERAL not in known
 
     @property
     def memory(self) -> int:
