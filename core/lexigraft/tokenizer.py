@@ -345,9 +345,9 @@ class Tokenizer(Components):
 
     # Looking inside
 
-    def layout(self, sequences: int = 1) -> list[Slot]:
+    def layout(self, sequences: int = 1, add_special_tokens: bool = True) -> list[Slot]:
         """The places that the post-processor gives to one text or to two, and to its own tokens."""
-        return layout_of(flatten(self.post_processor), sequences)
+        return layout_of(flatten(self.post_processor), sequences, add_special_tokens)
 
     def explain(self) -> Explanation:
         """Which stage runs natively and which in Python."""

@@ -1,6 +1,7 @@
 """What Unigram does to one word: of all its splits into pieces, take the one whose scores have the highest sum."""
 
 import sys
+from array import array
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -90,6 +91,14 @@ class Unigram:
     def pieces(self) -> list[tuple[str, float]]:
         """Each piece with its score, in order of id."""
         return self._pieces.entries()
+
+    def with_exact_scores(self) -> Self:
+        """This model with the nearest float for each score, which the JSON parser of `tokenizers` can miss.
+
+        It is for a model that `tokenizers` holds in memory and has written out. Saving and loading undoes it.
+        """
+        exact = array("d", map(float, self._pieces.written.split()))
+        return evolve(self, vocab=evolve(self._pieces, packed=exact.tobytes()))
 
     @property
     def unk_token(self) -> str | None:

@@ -46,6 +46,13 @@ def stage_for_transformers(kind: str, tokenizer: Tokenizer) -> Any:
         return _JoiningDecoder(component) if kind == "decoder" else component
 
 
+def tokenizer_from_json(document: str, registry: Registry | None = None) -> Tokenizer:
+    """What a `tokenizers.Tokenizer` wrote of itself. Scores stay the same to the last bit, which settles ties."""
+    tokenizer = Tokenizer.from_str(document, registry=registry)
+    exact = getattr(tokenizer.model, "with_exact_scores", None)
+    return tokenizer.replace(model=exact()) if exact else tokenizer
+
+
 def is_theirs(component: object) -> bool:
     return type(component).__module__.partition(".")[0] == "tokenizers"
 

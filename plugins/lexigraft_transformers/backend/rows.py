@@ -1,44 +1,28 @@
 """Encoding a batch into the rows that transformers reads."""
 
-import gc
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
 from attrs import evolve
 
 from lexigraft import Batch, Encoding, Padding, Truncation
+from lexigraft_transformers.backend.lists import WithoutCollection, lists_of
 
 T = TypeVar("T")
 Encode = Callable[[Sequence[Any], Truncation | None, Padding | None], Batch]
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Lists of numbers hold no cycles, and the collector would walk all of them again and again as they are made."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def encode_rows(
     encode: Encode, inputs: list[Any], truncation: Truncation | None, padding: Padding | None
 ) -> list["Row"]:
     """A row for each input. Single texts that need no truncation, which most are, take the quick way."""
-    with _without_collection():
+    with WithoutCollection():
         if not all(isinstance(text, str) for text in inputs):
             return list(map(Row, encode(inputs, truncation, padding)))
-        texts = _WholeTexts(encode, inputs, truncation, padding)
-        too_long = [at for at, size in enumerate(texts.sizes) if truncation and size > truncation.max_length]
-        cut = dict(zip(too_long, texts.in_full(too_long), strict=True)) if too_long else {}
-        return [Row(cut[at]) if at in cut else _WholeRow(texts, at) for at in range(len(inputs))]
+        return WholeTexts(encode, inputs, truncation, padding).rows()
 
 
 class Row:
@@ -68,7 +52,7 @@ class Row:
         return repr(self._full())
 
 
-class _WholeTexts:
+class WholeTexts:
     """Texts that were encoded with no truncation and no padding, which the engine does without any Python for a row."""
 
     def __init__(
@@ -76,13 +60,30 @@ class _WholeTexts:
     ) -> None:
         self.batch = encode(texts, None, None)
         self.ids, self.starts = self.batch.flat_ids.data, self.batch.row_starts.tolist()
-        self.sizes = [end - start for start, end in pairwise(self.starts)]
+        sizes = np.diff(self.batch.row_starts)
+        self.sizes: list[int] = sizes.tolist()
+        self.truncation: Any = truncation
+        self.too_long: list[int] = np.flatnonzero(sizes > truncation.max_length).tolist() if truncation else []
         self.padding, self.length = padding, 0
         if padding:
             longest = min(max(self.sizes, default=0), truncation.max_length if truncation else len(self.ids))
             self.length = padding.padded_length(longest)
             padding = evolve(padding, length=self.length)
         self._encode, self._texts, self._lengths = encode, texts, (truncation, padding)
+
+    def rows(self) -> list["Row"]:
+        rows: list[Row] = list(map(_WholeRow, repeat(self), range(len(self.sizes))))
+        if len(self.too_long) == 1:  # an impossible truncation is refused now
+            _ = self.truncated
+        elif self.too_long:
+            self.in_full([min(self.too_long, key=self.sizes.__getitem__)])
+        for at in self.too_long:
+            rows[at] = _CutRow(self, at)
+        return rows
+
+    @cached_property
+    def truncated(self) -> dict[int, Encoding]:
+        return dict(zip(self.too_long, self.in_full(self.too_long), strict=True))
 
     def in_full(self, rows: list[int]) -> Batch:
         """Some of the texts, truncated and padded as they are in the whole batch."""
@@ -95,24 +96,32 @@ class _WholeTexts:
         return types.pop() if len(types) == 1 else None
 
     def offsets(self, row: int) -> list[tuple[int, int]]:
-        bounds = self.batch.flat_offsets[self.starts[row] : self.starts[row + 1]].T
-        return list(zip(*(bounds if self._numbers is None else self._numbers[bounds]).tolist(), strict=True))
-
-    @cached_property
-    def _numbers(self) -> Any:
-        """One object for each offset, where offsets recur. To share a number takes less time than to make it anew."""
-        highest = int(self.batch.flat_offsets.max(initial=0))
-        return np.arange(highest + 1).astype(object) if highest < len(self.ids) else None
+        return lists_of(self.batch.flat_offsets[self.starts[row] : self.starts[row + 1]], [self.sizes[row]])[0]
 
 
-class _WholeRow(Row):
-    """It slices the usual columns out of its batch, and encodes its text alone for any other."""
+class _BatchRow(Row):
+    """One of the `WholeTexts`."""
 
     __slots__ = ("_index", "_texts")
     n_sequences = 1
 
-    def __init__(self, texts: _WholeTexts, index: int) -> None:
+    def __init__(self, texts: WholeTexts, index: int) -> None:
         self._encoding, self._texts, self._index = None, texts, index
+
+
+class _CutRow(_BatchRow):
+    """A text that is too long. All such texts of the batch are encoded again when one is first read."""
+
+    __slots__ = ()
+
+    def _full(self) -> Encoding:
+        return self._texts.truncated[self._index]
+
+
+class _WholeRow(_BatchRow):
+    """It slices the usual columns out of its batch, and encodes its text alone for any other."""
+
+    __slots__ = ()
 
     def _full(self) -> Encoding:
         if self._encoding is None:
@@ -143,7 +152,7 @@ class _WholeRow(Row):
 
     @property
     def offsets(self) -> list[tuple[int, int]]:
-        with _without_collection():
+        with WithoutCollection():
             return self._padded(self._texts.offsets(self._index), (0, 0))
 
     @property

@@ -1,6 +1,7 @@
 """The object that takes the place of a `tokenizers.Tokenizer` inside a transformers tokenizer."""
 
 import copy
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from typing import Any, Self
@@ -8,12 +9,13 @@ from typing import Any, Self
 import attrs
 import tokenizers
 
-from lexigraft import Batch, InvalidValueError, Padding, Tokenizer, Truncation
-from lexigraft.plugin import abilities
+from lexigraft import InvalidValueError, Padding, Tokenizer, Truncation
+from lexigraft.plugin import Slot, abilities
 from lexigraft_transformers.backend import components
+from lexigraft_transformers.backend.batches import let_batches_through
 from lexigraft_transformers.backend.components import FLAGS, STAGES
 from lexigraft_transformers.backend.handing_over import let_streams_take, their_encoding, without_encoder
-from lexigraft_transformers.backend.rows import Row, encode_rows
+from lexigraft_transformers.backend.rows import Encode, Row, WholeTexts, encode_rows
 
 
 class Backend:
@@ -24,6 +26,8 @@ class Backend:
     """
 
     def __init__(self, tokenizer: Tokenizer, reference: Any = None) -> None:
+        if "transformers" in sys.modules:
+            let_batches_through(Backend)
         self._ours = tokenizer.replace(truncation=None, padding=None) if _has_lengths(tokenizer) else tokenizer
         self._truncation, self._padding = tokenizer.truncation, None
         self._reference = reference
@@ -74,14 +78,24 @@ class Backend:
     # Encoding and decoding
 
     def encode_batch(self, input: Iterable[Any], is_pretokenized: bool = False, add_special_tokens: bool = True) -> Any:
-        tokenizer, flags = self.tokenizer, (add_special_tokens, bool(self.encode_special_tokens), is_pretokenized)
-
-        def encode(inputs: Sequence[Any], truncation: Truncation | None, padding: Padding | None) -> Batch:
-            return tokenizer.encode_batch(inputs, None, *flags, truncation, padding)
-
-        if abilities.can(tokenizer.model, abilities.Sampling) and tokenizer.model.samples:  # it must encode only once
+        encode = self._encoder(add_special_tokens, is_pretokenized)
+        if self._samples():  # it must encode only once
             return list(map(Row, encode(list(input), self._truncation, self._padding)))
         return encode_rows(encode, list(input), self._truncation, self._padding)
+
+    def _encoder(self, add_special_tokens: bool, is_pretokenized: bool) -> Encode:
+        tokenizer, flags = self.tokenizer, (add_special_tokens, bool(self.encode_special_tokens), is_pretokenized)
+        return lambda inputs, truncation, padding: tokenizer.encode_batch(inputs, None, *flags, truncation, padding)
+
+    def _samples(self) -> bool:
+        return abilities.can(self._ours.model, abilities.Sampling) and bool(self._ours.model.samples)
+
+    def _whole_texts(self, texts: list[str], add_special_tokens: bool) -> tuple[WholeTexts, list[Slot]] | None:
+        """The texts before truncation and padding, and the layout of a row, if the rows follow from those."""
+        slots = self.tokenizer.layout(1, add_special_tokens)
+        if self._samples() or "encode_batch" in vars(self) or sum(slot.sequence is not None for slot in slots) != 1:
+            return None
+        return WholeTexts(self._encoder(add_special_tokens, False), texts, self._truncation, self._padding), slots
 
     encode_batch_fast = encode_batch
 
@@ -231,7 +245,7 @@ class Backend:
         self._watched[kind] = component, state
 
     def _reload(self) -> None:
-        loaded = Tokenizer.from_str(self._reference.to_str(), registry=self._ours.registry)
+        loaded = components.tokenizer_from_json(self._reference.to_str(), self._ours.registry)
         self._ours = loaded.replace(truncation=None, padding=None)
 
     def _then_reload(self, method: Callable[..., object]) -> Callable[..., None]:

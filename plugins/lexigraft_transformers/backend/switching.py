@@ -24,6 +24,7 @@ def use_lexigraft(tokenizer: Any) -> Any:
     _check_version()
     from transformers import PreTrainedTokenizerFast
 
+    from lexigraft_transformers.backend.components import tokenizer_from_json
     from lexigraft_transformers.backend.shim import Backend
 
     if isinstance(tokenizer, Tokenizer):
@@ -39,7 +40,7 @@ def use_lexigraft(tokenizer: Any) -> Any:
             document = theirs.to_str()
         except Exception as error:  # `tokenizers` raises no narrower class
             raise InvalidValueError(f"lexigraft cannot run this {type(tokenizer).__name__}: {error}") from None
-        backend = Backend(Tokenizer.from_str(document), theirs)
+        backend = Backend(tokenizer_from_json(document), theirs)
         vars(backend).update(vars(theirs))  # methods that a tokenizer's class has replaced stay its own
         tokenizer._tokenizer = backend
     return tokenizer

@@ -116,6 +116,54 @@ def test_whisper_follows_its_language():
     assert ours("sea").input_ids == theirs("sea").input_ids != before
 
 
+@pytest.mark.parametrize("template", ["$A", "[CLS]:1 [MASK]:0 $A:2 [SEP]:1", "$A [SEP]", "$A [SEP] $A"])
+def test_a_batch_by_columns_is_that_of_the_untouched_tokenizer(small, template):
+    rng, kinds = random.Random(0), [None, "np", *["pt"] * transformers.is_torch_available()]
+    for tokenizer in small:
+        special = [(token, tokenizer.convert_tokens_to_ids(token)) for token in ("[CLS]", "[SEP]", "[MASK]")]
+        processor = tokenizers.processors.TemplateProcessing(template, special_tokens=special)
+        tokenizer.backend_tokenizer.post_processor = processor
+    for _ in range(60):
+        sizes = rng.choices(rng.choice([[0], [0, 1, 3, 20], [20], [1, 900]]), k=rng.choice([4, 9]))
+        texts = [" ".join(rng.choices([*WORDS, "[SEP]"], k=size)) for size in sizes]
+        options = {f"return_{flag}": rng.random() < 0.6 for flag in ("special_tokens_mask", "token_type_ids", "length")}
+        options |= {"add_special_tokens": rng.random() < 0.8, "padding_side": rng.choice(["left", "right"])}
+        options |= rng.choice([{}, {"padding": "max_length", "max_length": 8}, {"padding": True}])
+        if template.count("$A") == 1 and rng.random() < 0.5:
+            options |= {"truncation": True, "max_length": rng.choice([4, 8])}
+        if options.get("padding") is True:
+            options |= {"return_tensors": rng.choice(kinds), "return_offsets_mapping": rng.random() < 0.2}
+        small[0].truncation_side = small[1].truncation_side = rng.choice(["left", "right"])
+        theirs, ours = (
+            {
+                key: (value.dtype, value.shape, value.tolist()) if hasattr(value, "dtype") else value
+                for key, value in tokenizer(texts, **options).items()
+            }
+            for tokenizer in small
+        )
+        assert ours == theirs, (sizes, options)
+
+
+def test_a_batch_with_a_text_that_is_too_long_warns_as_before(small):
+    for tokenizer in small:
+        tokenizer.model_max_length = 9
+        tokenizer(["the sea"] * 4)
+        assert not tokenizer.deprecation_warnings
+        tokenizer(["the sea"] * 4 + ["sea " * 9])
+        assert any(tokenizer.deprecation_warnings.values())
+
+
+def test_a_tie_between_splits_is_settled_with_the_scores_that_are_in_memory():
+    # The JSON parser of `tokenizers` reads the last score one step too low, which would make "a" "b" the better split.
+    pieces = [("<unk>", 0.0), ("a", -2.0), ("b", -0.012292861938476562), ("ab", -2.0122928619384766)]
+    theirs = tokenizers.Tokenizer(tokenizers.models.Unigram(pieces, 0))
+    ours = transformers.PreTrainedTokenizerFast(tokenizer_object=theirs)
+    ours.backend_tokenizer.model = theirs.model  # transformers made its copy through JSON
+    use_lexigraft(ours)
+    assert ours("ab").input_ids == theirs.encode("ab").ids
+    assert tokenizers.Tokenizer.from_str(theirs.to_str()).encode("ab").ids != theirs.encode("ab").ids
+
+
 def test_copies_stay_on_our_engine_and_apart(small, tmp_path):
     theirs, ours = small
     for other in (pickle.loads(pickle.dumps(ours)), copy.deepcopy(ours)):

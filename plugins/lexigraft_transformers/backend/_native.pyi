@@ -1,0 +1,6 @@
+"""The types of what native/module.cpp defines."""
+
+from typing_extensions import Buffer
+
+def int_lists(values: Buffer, sizes: Buffer, /) -> list[list[int]]: ...
+def span_lists(values: Buffer, sizes: Buffer, /) -> list[list[tuple[int, int]]]: ...
