@@ -18,13 +18,34 @@ class TokenList {
 
   bool has(Text token, uint64_t hash) const { return slot_of(token, uint32_t(hash)).number; }
 
+  // Writes a token past the last one, where `keep` may then take it. `part(0)` and `part(1)` give its padded halves,
+  // which may be tokens of this list.
+  template <class Part>
+  LG_INLINE Text draft(size_t size, Part part) {
+    if (text.size() + size > UINT32_MAX) throw std::bad_alloc();
+    uint8_t *start = text.room(size), *end = start;
+    for (Text half : {part(0), part(1)}) {
+      for (size_t at = 0; at < half.size; at += 16) {
+        auto run = load<std::array<uint8_t, 16>>(half.data + at);
+        std::memcpy(end + at, &run, 16);
+      }
+      end += half.size;
+    }
+    return {start, size};
+  }
+
   // A token that is not `findable` is only listed.
-  void push(Text token, bool findable = true) {
-    if (text.size() + token.size > UINT32_MAX) throw std::bad_alloc();
-    text.append(token.data, token.size), starts.push(uint32_t(text.size()));
+  LG_INLINE void keep(Text draft, bool findable = true) {
+    text.commit(draft.data + draft.size), starts.push(uint32_t(text.size()));
     if (!findable) return;
-    uint32_t hash = uint32_t(hash_text((*this)[size() - 1]));
-    slot_of(token, hash) = {hash, size()};
+    uint32_t hash = uint32_t(hash_text(draft));
+    slot_of(draft, hash) = {hash, size()};
+  }
+
+  void push(Text token) {
+    if (text.size() + token.size > UINT32_MAX) throw std::bad_alloc();
+    uint8_t* copy = text.room(token.size);
+    std::copy_n(token.data, token.size, copy), keep({copy, token.size});
   }
 
   Buffer<uint8_t> text;
@@ -113,21 +134,21 @@ inline nb::tuple take_merges(PairIndex& index, nb::capsule vocab_capsule, const 
                                 [](const std::string& token) { return token.size() != char_size(uint8_t(token[0])); });
   Buffer<uint32_t> ids;
   Buffer<uint64_t> counts;
-  Buffer<uint8_t> joined;
+  ids.room(3 * count), counts.room(count);
   for (size_t tried = 0; counts.size() < count; ++tried) {
     if (tried % 1024 == 0 && (advance(counts.size()), PyErr_CheckSignals())) throw nb::python_error();
     auto best = index.pop();
     if (!best || std::get<0>(*best) < min_frequency) break;
-    auto [frequency, left, right] = *best;
+    uint32_t left = std::get<1>(*best), right = std::get<2>(*best);
     Text first = token_of(left), second = token_of(right);
     if (!rule.prefix.empty() && second.view().substr(0, rule.prefix.size()) != rule.prefix) continue;
-    joined.clear(), joined.append(first.data, first.size);
-    joined.append(second.data + rule.prefix.size(), second.size - rule.prefix.size());
-    Text token = joined.text();
-    if (token.size > max_token_bytes || (kept && kept->has(left, right))) continue;
+    size_t size = first.size + second.size - rule.prefix.size();
+    if (size > max_token_bytes || (kept && kept->has(left, right))) continue;
+    Text token = tokens.draft(
+        size, [&](int half) { return half ? token_of(right).slice(rule.prefix.size(), second.size) : token_of(left); });
     if ((may_repeat && is_taken(token)) || !rule.allows(left, right, token)) continue;
     ids.push(left), ids.push(right), ids.push(vocab.id_limit() + tokens.size());
-    tokens.push(token, may_repeat), counts.push(frequency);
+    tokens.keep(token, may_repeat), counts.push(std::get<0>(*best));
     if (counts.size() < count) index.merge();
   }
   auto bytes = [](Text text) { return nb::bytes(text.data, text.size); };

@@ -224,6 +224,11 @@ class PairIndex {
       return heir;
     };
     const uint32_t* list = places + merged.start;
+    auto fetch_cells = [&](uint32_t at) __attribute__((always_inline)) {
+      __builtin_prefetch(cells + at - before), __builtin_prefetch(cells + at + after);
+    };
+    if (merged.size > kFetched)
+      for (uint32_t i = 0; i < std::min(kBlock, merged.size); ++i) fetch_cells(list[i]);
     for (uint32_t done = 0; done < merged.size; done += kBlock) {
       if (LG_UNLIKELY(done % 65536 == 65536 - kBlock)) watch->poll();
       // Separate loops over a block, so that the cache misses of each overlap: the cells, their pairs, and the work.
@@ -231,10 +236,12 @@ class PairIndex {
       uint32_t size = std::min(kBlock, merged.size - done), ahead = done + size, live[kBlock + 1], count = 0;
       uint64_t mask = 0;
       for (uint32_t i = 0; i < size; ++i) mask |= uint64_t{cells[block[i]].pair == number} << i;
-      for (; mask; mask &= mask - 1) fetch_neighbours(live[count++] = block[__builtin_ctzll(mask)], before, after);
+      for (; mask; mask &= mask - 1) live[count++] = block[__builtin_ctzll(mask)];
+      if (merged.size > kFetched)
+        for (uint32_t i = 0; i < count; ++i) fetch_neighbours(live[i], before, after);
       live[count] = 0;
       for (uint32_t i = 0, next = live[0]; i < count; ++i) {
-        if (ahead < merged.size) __builtin_prefetch(cells + list[ahead++]);
+        if (ahead < merged.size) fetch_cells(list[ahead++]);
         uint32_t at = std::exchange(next, live[i + 1]);
         Cell *cell = cells + at, *left_cell = cell - before, *right_cell = cell + after;
         if (LG_UNLIKELY(cell->pair != number)) continue;  // in a run of one symbol, the merge before took it
@@ -247,7 +254,7 @@ class PairIndex {
         cell->pair = 0, left_cell->pair = left, right_cell->pair = right;
         *change++ = {at, left, right};
       }
-      for (; ahead < std::min(merged.size, done + 2 * kBlock); ++ahead) __builtin_prefetch(cells + list[ahead]);
+      for (; ahead < std::min(merged.size, done + 2 * kBlock); ++ahead) fetch_cells(list[ahead]);
     }
 
     // The pairs on the left take over the merged pair's room. Lists are filled from their ends; an edge's is dropped.
@@ -272,22 +279,22 @@ class PairIndex {
 
   // Most merges have so few places that their time would go into waiting for memory, one step after another.
   template <class Entries>
-  void fetch(const Entries& entries) const {
-    constexpr size_t kMost = 512;
-    struct {
-      uint32_t at, pair;
-    } found[kMost + kFetched];
+  void fetch(const Entries& entries) {
     size_t count = 0;
     for (const auto& entry : entries) __builtin_prefetch(&places_[pairs_[entry.pair].start]);
-    for (size_t i = 0; i < entries.size() && count < kMost; ++i) {
+    for (size_t i = 0; i < entries.size() && count + kFetched <= fetched_.size(); ++i) {
       const Pair& pair = pairs_[entries[i].pair];
+      uint32_t before = width(pair.left), after = width(pair.right);
       for (uint32_t k = 0; k < std::min(pair.size, kFetched); ++k) {
-        found[count] = {places_[pair.start + k], entries[i].pair};
-        __builtin_prefetch(&cells_[found[count++].at]);
+        uint32_t at = places_[pair.start + k];
+        fetched_[count++] = {at - before, at + after};
+        __builtin_prefetch(&cells_[at - before]), __builtin_prefetch(&cells_[at + after]),
+            __builtin_prefetch(&cells_[at]);
       }
     }
     for (size_t i = 0; i < count; ++i)
-      fetch_neighbours(found[i].at, width(pairs_[found[i].pair].left), width(pairs_[found[i].pair].right));
+      __builtin_prefetch(&pairs_[cells_[fetched_[i].start].pair]),
+          __builtin_prefetch(&pairs_[cells_[fetched_[i].end].pair]);
   }
   LG_INLINE void fetch_neighbours(uint32_t at, uint32_t before, uint32_t after) const {
     __builtin_prefetch(&pairs_[cells_[at - before].pair]), __builtin_prefetch(&pairs_[cells_[at + after].pair]);
@@ -328,6 +335,7 @@ class PairIndex {
   std::vector<uint32_t> widths_;  // in cells, of each symbol that a merge made
   std::vector<uint64_t> heavy_;
   PairQueue queue_;
+  std::array<lg_span, 1024> fetched_;
 };
 
 }  // namespace lexigraft::bpe
