@@ -34,7 +34,7 @@ def _compiled(package: str) -> ModuleType | None:
             raise
     if package == "lexigraft":
         warn(
-            "lexigraft was installed without its compiled kernels, so it will be slow. Install a C++17 compiler and "
+            "lexigraft was installed without its compiled kernels, so it will be slow. Install GCC or Clang and "
             "reinstall it, or set LEXIGRAFT_PURE=1 to silence this"
         )
     return None
