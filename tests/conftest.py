@@ -44,6 +44,8 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("posix") and os.name != "posix":
+        pytest.skip("needs fork, signals, limits, permissions or links")
     # CI has all of these, so there a missing one is a failure and not a skip.
     if os.environ.get("CI"):
         return

@@ -37,7 +37,7 @@ def write_files(folder, lines, count):
     folder.mkdir(exist_ok=True)
     for number in range(count):
         share = lines[number * len(lines) // count : (number + 1) * len(lines) // count]
-        (folder / f"{number}.txt").write_text("".join(f"{line}\n" for line in share), encoding="utf-8")
+        (folder / f"{number}.txt").write_text("".join(f"{line}\n" for line in share), "utf-8", newline="")
     return folder
 
 
@@ -45,7 +45,7 @@ def rewrite_in_disguise(path, text):
     """New content of the same size, under the old time of modification."""
     before = path.stat()
     time.sleep(0.02)  # file systems keep time in ticks
-    path.write_text(text, encoding="utf-8")
+    path.write_text(text, "utf-8", newline="")
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert path.stat().st_size == before.st_size
 

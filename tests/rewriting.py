@@ -3,6 +3,7 @@
 import ctypes
 import importlib.util
 import json
+import os
 from ctypes import CFUNCTYPE, POINTER, Structure, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 from functools import cache
 from struct import iter_unpack
@@ -15,7 +16,7 @@ from support import ROOT
 
 _PADDING = 64
 _DEFER, _OK, _UNCHANGED = -1, 0, 1
-_libc = ctypes.CDLL(None)
+_libc = ctypes.CDLL("ucrtbase" if os.name == "nt" else None)
 _libc.realloc.argtypes, _libc.realloc.restype = (c_void_p, c_size_t), c_void_p
 _libc.free.argtypes = (c_void_p,)
 _pointer_in = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))

@@ -27,6 +27,7 @@ def test_the_examples_of_a_page_run(page, tmp_path):
     run_examples(examples_in(PAGES[page]), tmp_path)
 
 
+@pytest.mark.posix
 def test_a_page_fails_if_one_of_its_commands_does(tmp_path):
     with pytest.raises(AssertionError, match="missing"):
         run_examples(examples_in("```console\n$ ls missing | cat\n$ true\n```"), tmp_path)

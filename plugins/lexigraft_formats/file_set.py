@@ -135,8 +135,11 @@ def _sync(*folders: Path) -> None:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """Let saves into one folder take turns, as when every process of a training job saves."""
-    if sys.platform == "win32":
-        yield
+    if sys.platform == "win32":  # which cannot lock a folder
+        from filelock import FileLock
+
+        with FileLock(folder / ".saving.lock"):
+            yield
         return
     import fcntl
 

@@ -1,6 +1,5 @@
 """Dividing files into parts that workers can read for themselves."""
 
-import os
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 from typing import Final, NamedTuple
@@ -10,7 +9,7 @@ import attrs
 from lexigraft import FileError
 from lexigraft.plugin import batches
 from lexigraft_readers.source import UNDECODABLE, Reader, Source
-from lexigraft_scale import digest
+from lexigraft_scale import digest, file_stamp
 
 RANGE_BYTES: Final = 64 << 20
 """A larger file is cut into ranges, if its reader can do that."""
@@ -48,8 +47,7 @@ class Stamp(NamedTuple):
     @classmethod
     def of(cls, entry: Input) -> "Stamp":
         with FileError.on_os_error(entry.source.name):
-            status = os.stat(entry.source.path)
-        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            return cls(*file_stamp(entry.source.path))
 
 
 @attrs.frozen

@@ -10,7 +10,7 @@ from lexigraft.plugin import hookimpl
 
 if TYPE_CHECKING:
     from lexigraft_scale.budget import parse_budget
-    from lexigraft_scale.digests import digest, fingerprint
+    from lexigraft_scale.digests import digest, file_stamp, fingerprint
     from lexigraft_scale.executor import executor_or_default
     from lexigraft_scale.parts import Part, cut_into_parts, part_progress
     from lexigraft_scale.processes import ProcessExecutor
@@ -20,7 +20,7 @@ else:
         __name__,
         submod_attrs={
             "budget": ["parse_budget"],
-            "digests": ["digest", "fingerprint"],
+            "digests": ["digest", "file_stamp", "fingerprint"],
             "executor": ["executor_or_default", "ThreadExecutor"],
             "parts": ["Part", "cut_into_parts", "part_progress"],
             "processes": ["ProcessExecutor"],
@@ -37,6 +37,7 @@ __all__ = [
     "cut_into_parts",
     "digest",
     "executor_or_default",
+    "file_stamp",
     "fingerprint",
     "parse_budget",
     "part_progress",

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +14,7 @@ from typing import Any, ClassVar, TypeVar
 from attrs import frozen
 
 from lexigraft import InvalidValueError, LexigraftError
-from lexigraft.plugin import check_count, limits
+from lexigraft.plugin import check_count, limits, native_module
 
 P = TypeVar("P")
 R = TypeVar("R")
@@ -58,6 +59,8 @@ class ProcessExecutor:
             raise InvalidValueError(f"the job cannot be sent to other processes: {error}") from error
         threads = str(max(1, limits.thread_count() // workers))
         shares = {"LEXIGRAFT_THREADS": threads, "OMP_NUM_THREADS": threads}
+        if native_module("lexigraft") is None:
+            shares["LEXIGRAFT_PURE"] = "1"  # this process has said so, and the workers need not
         pool = loky.ProcessPoolExecutor(workers, initializer=_start, initargs=(job, os.getpid()), env=shares)
 
         def results(waiting: Iterator[P]) -> Iterator[R]:
@@ -88,8 +91,13 @@ def _start(job: bytes, parent: int) -> None:
 
 def _exit_with(parent: int) -> None:
     """A worker that outlived a killed job would go on writing files beside the job that is started in its place."""
-    while os.getppid() == parent or os.name == "nt":
-        time.sleep(0.2)
+    if sys.platform == "win32":  # where a process keeps the id of a parent that has ended
+        import _winapi
+
+        _winapi.WaitForSingleObject(_winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent), _winapi.INFINITE)
+    else:
+        while os.getppid() == parent:
+            time.sleep(0.2)
     os._exit(1)
 
 

@@ -115,6 +115,7 @@ def test_extra_keys_are_tolerated_where_the_reference_tolerates_them(load):
     assert load(content).encode("A<x>").ids == [0, 1]
 
 
+@pytest.mark.posix
 def test_saving_follows_a_link_and_keeps_permissions(tmp_path):
     (tmp_path / "real.json").touch(0o600)
     (tmp_path / "link.json").symlink_to("real.json")
@@ -124,6 +125,7 @@ def test_saving_follows_a_link_and_keeps_permissions(tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["link.json", "real.json"]
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(("on_full", "expected"), [("SIG_IGN", "cannot write it: file too large"), ("SIG_DFL", "")])
 def test_a_full_disk_or_a_kill_during_a_save_leaves_the_old_file(tmp_path, on_full, expected):
     path = tmp_path / "t.json"

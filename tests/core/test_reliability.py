@@ -24,6 +24,7 @@ def test_eight_threads_get_the_single_threaded_results(style):
         assert list(pool.map(work, [shared] * 8, range(8))) == expected
 
 
+@pytest.mark.posix
 def test_a_fork_during_threaded_use_does_not_hang():
     done = run_python(
         """
@@ -89,6 +90,7 @@ FORK_INSIDE_AN_IMPORT = """
 """
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(
     ("late", "patience", "pause", "finished"),
     [
@@ -103,6 +105,7 @@ def test_a_child_works_when_another_thread_was_in_a_first_use(late, patience, pa
     assert done.stdout == f"{finished} [1]\n", done.stderr
 
 
+@pytest.mark.posix
 def test_a_fork_leaves_the_programs_own_imports_alone(tmp_path):
     # The whole program runs inside an import, so a fork that waited for it would outlast the test's time limit.
     (tmp_path / "program.py").write_text(
@@ -149,12 +152,12 @@ def test_ctrl_c_stops_native_work(work):
     # Left alone, each of these runs for many minutes, and the test's time limit ends it.
     done = run_python(
         f"""
-        import os, signal, threading, lexigraft
+        import signal, threading, lexigraft
         from small import trained
         tok = trained("bert")
         text = "\\0" * 3_000_000 + " sea"
         tok.encode("sea")
-        threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+        threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
         try:
             {work}
         except KeyboardInterrupt:
@@ -207,6 +210,7 @@ def test_an_exception_in_the_users_iterator_reaches_the_caller_intact():
         assert caught.value is error
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("pure", ["0", "1"])
 @pytest.mark.parametrize(
     "change",
@@ -231,6 +235,7 @@ def test_runaway_expansion_is_refused_under_a_cap_on_memory(change, pure):
     assert "more than 64 times longer, which is the limit" in done.stderr
 
 
+@pytest.mark.posix
 def test_the_largest_id_needs_little_memory():
     done = run_python(
         """

@@ -15,7 +15,7 @@ if sys.platform != "win32":
 
 @contextmanager
 def held(path: str) -> Iterator[None]:
-    """Make a new file, and keep it locked until the block ends. Where there are no locks, nothing is ever abandoned."""
+    """Make a new file, and keep it locked until the block ends. On Windows, do nothing."""
     with ExitStack() as stack:
         if sys.platform != "win32":
             file = stack.enter_context(open(path, "xb"))
@@ -31,4 +31,6 @@ def is_abandoned(path: str) -> bool:
         if sys.platform != "win32" and (status.st_size or status.st_mtime < time.time() - 1):
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             return True
+        # Windows needs no lock, since it refuses to delete a file that is still open.
+        return sys.platform == "win32" and status.st_mtime < time.time() - 60
     return False

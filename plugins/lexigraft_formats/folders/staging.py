@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import stat
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -130,7 +131,10 @@ def check_writable(path: str | PathLike[str], *, folder: bool = False) -> None:
         nearest = os.path.dirname(nearest)
     # os.access says yes to the superuser even where the file system will say no.
     with FileError.on_os_error(path, "write"):
-        tempfile.TemporaryFile(dir=nearest).close()
+        if sys.platform == "win32":  # where tempfile answers a no by trying two billion other names
+            os.close(os.open(os.path.join(nearest, f".{os.urandom(6).hex()}"), os.O_CREAT | os.O_EXCL | os.O_TEMPORARY))
+        else:
+            tempfile.TemporaryFile(dir=nearest).close()
     try:
         os.stat(target)
     except FileNotFoundError:

@@ -150,9 +150,9 @@ def _fetch(name: str, subfolder: str, wanted: Iterable[str], unwanted: Iterable[
 def _neighbour(name: str) -> str:
     import difflib
 
-    parent, leaf = os.path.split(name.rstrip("/" + os.sep))
+    parent, leaf = os.path.split(name := name.rstrip("/" + os.sep))
     try:
         close = difflib.get_close_matches(leaf, os.listdir(parent or os.curdir), n=1, cutoff=0.7)
     except OSError:
         return ""
-    return f" (did you mean {quoted(os.path.join(parent, close[0]))}?)" if close else ""
+    return f" (did you mean {quoted(name.removesuffix(leaf) + close[0])}?)" if close else ""

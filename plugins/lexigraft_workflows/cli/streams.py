@@ -1,5 +1,6 @@
 """Standard output and error: exact UTF-8 for programs, and nothing that steers a terminal for people."""
 
+import errno
 import inspect
 import io
 import json
@@ -22,14 +23,29 @@ from lexigraft_workflows.config.problems import UsageError
 _STEERING: Final = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
+class _WindowsPipe(io.FileIO):
+    """Windows calls a write to a pipe that nobody reads an invalid argument."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            raise BrokenPipeError(errno.EPIPE, "Broken pipe") if error.errno == errno.EINVAL else error from None
+
+
 def prepare_streams() -> None:
-    """Pipes and files get UTF-8 under any locale. A terminal keeps its encoding, with escapes for what that lacks."""
+    """Pipes and files get UTF-8 and line feeds everywhere. A terminal keeps its encoding, and escapes what it lacks."""
+    if os.name == "nt" and (first := sys.__stdout__) and first is sys.stdout and not first.isatty():
+        first.flush()
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(_WindowsPipe(first.fileno(), "w", closefd=False)), "utf-8")
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is None:  # closed by the shell
             setattr(sys, name, io.TextIOWrapper(io.FileIO(os.devnull, "w"), "utf-8", "backslashreplace"))
         elif isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+            if not stream.isatty():
+                stream.reconfigure(encoding="utf-8", newline="\n")
+            stream.reconfigure(errors="backslashreplace")
 
 
 def settle_output() -> None:

@@ -15,7 +15,7 @@ from attrs import frozen
 
 from lexigraft import FileError
 from lexigraft.plugin import counted, open_atomically, read_text, warn
-from lexigraft_scale import digest
+from lexigraft_scale import digest, file_stamp
 from lexigraft_workflows.config.runner import Use
 
 T = TypeVar("T")
@@ -56,10 +56,7 @@ def files_in(path: str | Path) -> Iterator[str]:
 
 
 def stamp_of(path: str | Path) -> FileState | None:
-    if not os.path.isfile(path):
-        return None
-    status = os.stat(path)
-    return FileState(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return FileState(*file_stamp(path)) if os.path.isfile(path) else None
 
 
 @lru_cache(maxsize=1 << 16)
@@ -80,7 +77,10 @@ class Records:
     def name_of(self, path: str | Path) -> str:
         """A final link is not followed, since it may be pointed at another file."""
         folder, name = os.path.split(os.path.abspath(path))
-        return os.path.relpath(os.path.join(os.path.realpath(folder), name), self.home)
+        whole = os.path.join(os.path.realpath(folder), name)
+        with suppress(ValueError):  # on Windows, no path leads to another drive
+            return os.path.relpath(whole, self.home)
+        return whole
 
     def path_of(self, name: str) -> str:
         return os.path.normpath(self.home / name)

@@ -4,7 +4,6 @@ import errno
 import itertools
 import os
 import shutil
-import sys
 import threading
 
 import pytest
@@ -16,8 +15,6 @@ OLD = {"a": b"old a", "b": b"old b", "stale": b"old", "inner/stale": b"old", "we
 CHANGE = {"a": b"new a", "b": b"new b", "c": b"new c", "stale": None, "inner/stale": None, "absent": None}
 NEW = {"a": b"new a", "b": b"new b", "c": b"new c", "weights": b"precious"}
 CALLS = ["replace", "symlink", "link", "unlink", "rmdir", "mkdir", "fsync"]
-
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs links")
 
 
 def contents(folder):
@@ -48,6 +45,7 @@ def before_each_call(patch, action):
         patch.setattr(os, name, watched(getattr(os, name)))
 
 
+@pytest.mark.posix
 def test_a_kill_at_any_point_leaves_one_whole_set_and_the_next_save_tidies_up(folder, tmp_path, monkeypatch):
     states, busy = [], threading.Lock()
 
@@ -66,6 +64,7 @@ def test_a_kill_at_any_point_leaves_one_whole_set_and_the_next_save_tidies_up(fo
         assert is_tidy(state)
 
 
+@pytest.mark.posix
 def test_a_full_disk_at_any_point_leaves_one_whole_set(folder, tmp_path, monkeypatch):
     outcomes = []
     for failing in range(60):
@@ -96,6 +95,7 @@ def test_a_file_system_without_links_still_gets_the_files(folder, monkeypatch):
     assert is_tidy(folder)
 
 
+@pytest.mark.posix
 def test_a_file_that_another_folder_shares_through_a_link_is_not_overwritten(folder, tmp_path):
     (folder / "a").rename(tmp_path / "blob")
     (folder / "a").symlink_to("../blob")

@@ -38,9 +38,10 @@ SAVES = {
 }
 
 
-@pytest.fixture(params=SAVES)
+@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.posix] * ("link" in name)) for name in SAVES])
 def save(request, lone):
-    os.symlink("m/tokenizer.json", "link.json")
+    if "link" in request.param:
+        os.symlink("m/tokenizer.json", "link.json")
     return SAVES[request.param]
 
 
@@ -54,6 +55,7 @@ def test_a_lone_file_that_is_saved_into_its_folder_keeps_the_templates_and_setti
     }
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("rows", [300, 384])
 @pytest.mark.parametrize(
     "change",

@@ -18,7 +18,7 @@ def their_ids(tokenizer, texts):
 
 def pair_in(folder, vocab, merges):
     (folder / "vocab.json").write_text(json.dumps({token: at for at, token in enumerate(vocab)}))
-    (folder / "merges.txt").write_text(merges)
+    (folder / "merges.txt").write_text(merges, "utf-8")
     return folder / "vocab.json"
 
 

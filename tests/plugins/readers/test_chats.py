@@ -79,7 +79,7 @@ def save(path, records):
             csv.writer(file).writerows([records[0], *map(dict.values, records)])
     else:
         lines = "\r\n".join(map(json.dumps, records))
-        path.write_text(json.dumps(records, indent=1) if path.suffix == ".json" else lines, "utf-8-sig")
+        path.write_text(json.dumps(records, indent=1) if path.suffix == ".json" else lines, "utf-8-sig", newline="")
     return path
 
 

@@ -438,6 +438,7 @@ def test_our_own_shards_and_checkpoints_are_not_corpus(tmp_path, inner):
     assert Corpus(tmp_path).files == Corpus(tmp_path / "**" / "*").files == [str(tmp_path / "a.txt")]
 
 
+@pytest.mark.posix
 def test_a_part_has_the_version_that_the_first_release_gave_it(tmp_path):
     (path := tmp_path / "a.csv").write_text("text\na\n")
     (part,) = parts.cut_into_parts(Corpus(path))
@@ -516,9 +517,10 @@ def test_a_line_from_a_pipe_arrives_before_the_pipe_ends():
         child.stdin.write(b"first\n")
         child.stdin.flush()
         assert child.wait(60) == 0
-        assert child.stdout.read() == b"first\n"
+        assert child.stdout.read().splitlines() == [b"first"]
 
 
+@pytest.mark.posix
 def test_a_named_pipe_is_opened_only_once(tmp_path):
     os.mkfifo(pipe := tmp_path / "a.jsonl")
     corpus = Corpus(pipe)

@@ -93,9 +93,9 @@ def test_convert_goes_both_ways():
 @pytest.mark.parametrize(
     ("output", "cause"),
     [
-        (["-o", "english.txt/out.json"], "cannot write it: not a directory"),
+        pytest.param(["-o", "english.txt/out.json"], "cannot write it: not a directory", marks=pytest.mark.posix),
         (["-o", "english.txt/"], "cannot write it"),
-        (["-o", "x" * 300], "name too long"),
+        pytest.param(["-o", "x" * 300], "name too long", marks=pytest.mark.posix),
         (["-o", "estonian.txt"], "it is also an input"),
         (["-o", "out.json", "--to", "tiktokn"], 'did you mean "tiktoken"'),
         (["-o", "out.json", "--to-option", "colour=1"], 'no option "colour"'),

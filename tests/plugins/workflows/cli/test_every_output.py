@@ -18,7 +18,7 @@ from lexigraft_workflows.cli.command import command_for
 from lexigraft_workflows.declarations.catalog import classes_of
 from lexigraft_workflows.declarations.signature import OUTPUTS, Kind
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs permissions")
+pytestmark = pytest.mark.posix
 
 COMMANDS = {name: cls() for name, cls in classes_of("command", lexigraft.default_registry(), command_for).items()}
 PARAMETERS = {name: [each for group in cls.groups.values() for each in group] for name, cls in COMMANDS.items()}

@@ -22,6 +22,7 @@ def model():
     write("model/model.safetensors", "weights")
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(
     "line",
     [

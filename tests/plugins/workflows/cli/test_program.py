@@ -14,8 +14,6 @@ import lexigraft
 from commands import ESTONIAN, LEXIGRAFT, as_reference, command, succeed, write
 from support import ROOT
 
-posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes, signals and terminals")
-
 
 def process(*arguments, **environment):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -117,7 +115,7 @@ def test_encode_and_decode_round_trip_through_pipes_under_an_ascii_locale():
     assert "decoded  mäe".encode() in finish("inspect", "base.json", "--text", "mäe", **ascii_locale)[1]
 
 
-@posix
+@pytest.mark.posix
 def test_encode_answers_each_line_as_it_comes_and_stops_quietly_on_ctrl_c():
     with process("encode", "base.json") as running:
         for text in ("the dog", "a fox"):
@@ -136,14 +134,12 @@ def test_training_reads_standard_input_and_refuses_an_empty_one():
     assert "zzzz" in as_reference("o.json").get_vocab()
 
 
-@posix
 def test_a_closed_pipe_is_quiet():
     with process("encode", "base.json", "english.txt") as running:
         running.stdout.close()
         assert (running.stderr.read(), running.wait(60)) == (b"", 141)
 
 
-@posix
 def test_a_closed_pipe_does_not_cost_a_pipeline_its_result(folder):
     write("p.json", {"tokenizer": "base.json", "steps": [{"type": "inspect"}, {"type": "save", "path": "out.json"}]})
     with process("run", "p.json", "-q") as running:
@@ -178,7 +174,7 @@ def on_terminal(*arguments):
     return shown.decode()
 
 
-@posix
+@pytest.mark.posix
 def test_a_terminal_gets_escapes_and_progress_bars():
     ids = as_reference("base.json").encode("a\x1b[2J\x9b\u202eb").ids
     assert on_terminal("decode", "base.json", "--ids", *ids) == "a\\u001b[2J\\u009b\\u202eb\r\n"
@@ -223,3 +219,21 @@ def test_another_package_adds_a_command_beside_a_broken_one(folder):
 
 def test_every_built_in_offer_loads():
     assert re.search(r"lexigraft_bpe \(from lexigraft\)\n +model +BPE", succeed("plugins").out)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "encode base.json english.txt",
+        "extend base.json estonian.txt --new-tokens 5 -o new.json",
+        pytest.param("run p.json", marks=pytest.mark.slow),
+    ],
+)
+def test_a_command_says_once_that_it_has_no_kernels(folder, line):
+    write("site/sitecustomize.py", "import sys; sys.modules['lexigraft._native'] = None")
+    count = {"type": "count", "corpus": ["english.txt", "estonian.txt"], "path": "n.json"}
+    write("p.json", {"tokenizer": "base.json", "executor": {"type": "processes", "workers": 2}, "steps": [count]})
+    path = os.pathsep.join([str(folder / "site"), *filter(None, [os.environ.get("PYTHONPATH")])])
+    code, _, err = finish(*line.split(), PYTHONPATH=path, LEXIGRAFT_PURE="")
+    assert (code, err.count("without its compiled kernels")) == (0, 1), err
+    assert "lexigraft: warning: lexigraft was installed without" in err
