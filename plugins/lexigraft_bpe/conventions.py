@@ -4,11 +4,9 @@ A file does not record the options that it was trained with, so they are inferre
 """
 
 import unicodedata
-from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise
-
-from attrs import frozen
+from typing import NamedTuple
 
 from lexigraft_bpe.merges import Merges
 
@@ -39,8 +37,7 @@ def _mixes_scripts(text: str) -> bool:
     return len(set(map(script, text)) - {None}) > 1
 
 
-@frozen
-class Conventions:
+class Conventions(NamedTuple):
     space_leads: bool
     """A token has "▁" only as its first character, or has nothing else."""
     space_trails: bool
@@ -54,19 +51,26 @@ class Conventions:
     @classmethod
     def of(cls, merges: Merges) -> "Conventions":
         """Infer the conventions that (almost) all of the merges follow."""
-
-        def avoided(breaks: Callable[[str], object]) -> bool:
-            return sum(
-                count for boundary, count in merges.boundary_counts.items() if breaks(boundary)
-            ) * _TOLERANCE <= len(merges)
-
-        space_leads = avoided(lambda boundary: boundary[1] == SPACE != boundary[0])
+        counts = merges.boundary_counts
+        scripts = {char: script(char) for char in set("".join(counts))}
+        before_space = after_space = digits = lines = mixed = 0
+        for (left, right), count in counts.items():
+            if (left == SPACE) != (right == SPACE):
+                before_space += count * (right == SPACE)
+                after_space += count * (left == SPACE)
+            if left.isdecimal() or right.isdecimal():
+                digits += count
+            if (left == "\n") != (right == "\n"):
+                lines += count
+            if scripts[left] != scripts[right] and None not in (scripts[left], scripts[right]):
+                mixed += count
+        most = len(merges) // _TOLERANCE
         return cls(
-            space_leads=space_leads,
-            space_trails=not space_leads and avoided(lambda boundary: boundary[0] == SPACE != boundary[1]),
-            digits_apart=avoided(lambda boundary: boundary[0].isdecimal() or boundary[1].isdecimal()),
-            lines_apart=avoided(lambda boundary: boundary.count("\n") == 1),
-            scripts_apart=avoided(_mixes_scripts),
+            space_leads=before_space <= most,
+            space_trails=after_space <= most < before_space,
+            digits_apart=digits <= most,
+            lines_apart=lines <= most,
+            scripts_apart=mixed <= most,
         )
 
     def allows(self, text: str) -> bool:

@@ -47,10 +47,13 @@ def safe_cuts(model: BpeEncoder) -> SafeCuts | None:
         return None
 
     conventions = Conventions.of(model.merges)
-    rows = {left: bytes(conventions.separates(left, right) for right in KINDS) for left in set(KINDS)}
-    table = bytearray(b"".join(rows[kind] for kind in KINDS))
+    kinds = set(KINDS)
+    apart = {left: {right: conventions.separates(left, right) for right in kinds} for left in kinds}
+    rows = {left: bytes(map(apart[left].__getitem__, KINDS)) for left in kinds}
+    table = bytearray(b"".join(map(rows.__getitem__, KINDS)))
+    codes = {char: first_byte(char) for char in set("".join(model.merges.boundary_counts))}
     for boundary in model.merges.boundary_counts:
-        table[256 * first_byte(boundary[0]) + first_byte(boundary[1])] = 0
+        table[256 * codes[boundary[0]] + codes[boundary[1]]] = 0
 
     if not model.byte_fallback or absent_bytes(vocab):
         # Neighbouring unknown characters may become one token, so one side of a cut must be known. Without an unknown
@@ -60,4 +63,4 @@ def safe_cuts(model: BpeEncoder) -> SafeCuts | None:
         for at in range(len(table)):
             if table[at] and (at // 256 in known) + (at % 256 in known) < needed:
                 table[at] = 0
-    return SafeCuts(bytes(table)) if any(table) else None
+    return SafeCuts(bytes(table)) if 1 in table else None

@@ -1,8 +1,11 @@
+import gc
 import importlib
+import itertools
 import json
 import pickle
 import sys
 import types
+import zipfile
 
 import attrs
 import pytest
@@ -173,3 +176,47 @@ def test_a_module_with_lazy_names_has_its_hooks_found_and_nothing_imported():
     plugin.__dir__, plugin.__getattr__ = lambda: ["Heavy"], pytest.fail
     plugin.LEXIGRAFT_HOOK_API, plugin.LEXIGRAFT_REQUIRES = 1, ()
     assert Registry([plugin], installed=False).get("normalizer", "Shout") is Shout
+
+
+def test_plugins_are_found_in_eggs_and_zip_files(tmp_path, monkeypatch):
+    source = "from lexigraft.plugin import hookimpl\n@hookimpl\ndef lexigraft_normalizers(): return {__name__: int}\n"
+    files = {}
+    for name, folder, metadata in [("as_egg", "egg-info", "PKG-INFO"), ("as_zip", "dist-info", "METADATA")]:
+        files[name] = {
+            f"{name}.py": source,
+            f"{name}-1.{folder}/{metadata}": f"Name: {name}\r\n",
+            f"{name}-1.{folder}/entry_points.txt": f"[lexigraft]\n{name} = {name}\n",
+        }
+    for path, text in files["as_egg"].items():
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        (tmp_path / path).write_bytes(text.encode())
+    with zipfile.ZipFile(tmp_path / "site.zip", "w") as archive:
+        for path, text in files["as_zip"].items():
+            archive.writestr(path, text)
+    (tmp_path / "plain-1.egg-info").write_text("Name: plain\n")
+    for entry in (tmp_path, tmp_path / "site.zip", tmp_path / "absent"):
+        monkeypatch.syspath_prepend(entry)
+    assert {offer.package for offer in Registry().offers("normalizer")} >= {"as_egg", "as_zip"}
+
+
+def test_the_short_way_to_our_own_components_agrees_with_pluggy():
+    short, full = Registry(), Registry([plugin("other", {})])
+    for kind in ("normalizer", "pre_tokenizer", "model", "post_processor", "decoder"):
+        assert [short.get(kind, name) for name in full.names(kind)] == [full.get(kind, n) for n in full.names(kind)]
+    keys = ["vocab", "merges", "unk_id", "unk_token", "continuing_subword_prefix", "max_input_chars_per_word"]
+    subsets = [subset for size in range(len(keys) + 1) for subset in itertools.combinations(keys, size)]
+    inferred = [full._infer_type("model", subset) for subset in subsets]
+    assert set(inferred) == {"BPE", "Unigram", "WordLevel", "WordPiece", None}
+    assert [short._infer_type("model", subset) for subset in subsets] == inferred
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_loading_leaves_the_cycle_collector_as_it_was(enabled):
+    try:
+        (gc.enable if enabled else gc.disable)()
+        Tokenizer.from_str(json.dumps(document({"a": 0}))).encode("a")
+        with pytest.raises(FileError):
+            Tokenizer.from_str("{")
+        assert gc.isenabled() == enabled
+    finally:
+        gc.enable()

@@ -5,10 +5,13 @@ between calls. But we import modules when they are first used, and Python locks 
 `regex` package locks its cache while it compiles. So a fork first waits for the threads that do either for us.
 """
 
+import gc
 import os
 import sys
 import time
 from _thread import get_ident
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import _bootstrap
 from types import FrameType
 from typing import Any
@@ -18,11 +21,39 @@ PATIENCE = 5.0
 
 _import_locks: dict[str, Any] = getattr(_bootstrap, "_module_locks", {})  # weak references, by the module's name
 _not_ours: set[str] = set()
+_collector_is_paused = False
 
 
 def guard_forks() -> None:
     if sys.platform != "win32":
         os.register_at_fork(before=_wait_for_imports, after_in_child=_undo_unfinished_imports)
+        os.register_at_fork(after_in_child=_resume_collector)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Keep the cycle collector from starting, for short work that makes only objects that last.
+
+    The classes of a first tokenizer would set it off a dozen times, and one full collection takes as long as loading.
+    """
+    global _collector_is_paused
+    if not gc.isenabled():
+        yield
+        return
+    try:
+        _collector_is_paused = True
+        gc.disable()
+        yield
+    finally:
+        gc.enable()
+        _collector_is_paused = False
+
+
+def _resume_collector() -> None:
+    global _collector_is_paused
+    if _collector_is_paused:
+        gc.enable()
+        _collector_is_paused = False
 
 
 def _may_hold_a_lock_for_us(frame: FrameType | None) -> bool:

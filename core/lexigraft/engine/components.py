@@ -9,6 +9,7 @@ from attrs import evolve, field, fields, frozen
 
 from lexigraft.base import limits
 from lexigraft.base.errors import InvalidTypeError, InvalidValueError, check_choice, quoted
+from lexigraft.base.forks import collector_paused
 from lexigraft.base.kernels import native_module
 from lexigraft.base.lazy import cached
 from lexigraft.engine.added_vocabulary import PlacedTokens, with_stored_tokens
@@ -246,6 +247,7 @@ class Components:
         return WordEncoder(self.model, self._vocab, self.added_tokens)
 
     @cached
+    @collector_paused()
     def _engine(self) -> Engine:
         engine = NativeEngine if native_module("lexigraft") else PythonEngine
         return engine(self._steps, self._words, trimmers_of(flatten(self.post_processor)))

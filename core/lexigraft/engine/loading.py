@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from lexigraft.base.errors import FileError, InvalidValueError, check_choice, listed, quoted, warn
+from lexigraft.base.forks import collector_paused
 from lexigraft.engine.added_vocabulary import PlacedTokens, infer_places
 from lexigraft.engine.components import Components
 from lexigraft.engine.encoding.padding import Padding
@@ -22,6 +23,7 @@ from lexigraft.schema.reading import read_document
 T = TypeVar("T", bound=Components)
 
 
+@collector_paused()
 def load_tokenizer(cls: type[T], data: bytes, source: str, registry: Registry) -> T:
     document, roles = read_document(data.removeprefix(codecs.BOM_UTF8), source, registry)
     notes = Fields(document.model, source, "model", registry).get(v1.NOTES_KEY, v1.NotesV1, v1.NotesV1())

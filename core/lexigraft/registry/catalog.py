@@ -1,12 +1,11 @@
 """Which class each (kind, name) stands for, as the plugins tell it."""
 
 import importlib
-import re
-from collections.abc import Iterable
-from importlib.metadata import EntryPoint, distributions
+from collections.abc import Collection, Iterable
+from importlib.metadata import EntryPoint
 from importlib.util import find_spec
 from types import ModuleType
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, cast
 
 import pluggy
 
@@ -14,6 +13,7 @@ import lexigraft.registry.hookspecs as hookspecs
 from lexigraft.base.errors import InvalidValueError, PluginError, near_matches, quoted, warn
 from lexigraft.base.lazy import cached
 from lexigraft.protocols.jobs import Job
+from lexigraft.registry.discovery import declared_plugins
 
 KINDS: Final = {
     "normalizer": "lexigraft_normalizers",
@@ -87,9 +87,11 @@ class Registry:
 
     def get(self, kind: str, name: str) -> Any:
         """The object registered under a name. Another letter case is accepted if only one name fits."""
-        offers = self._plugins.offers.get((kind, name)) or [
-            offer for offer in self.offers(kind) if offer.name.lower() == name.lower()
-        ]
+        offers = (
+            self._built_in_offers(kind, name)
+            or self._plugins.offers.get((kind, name))
+            or [offer for offer in self.offers(kind) if offer.name.lower() == name.lower()]
+        )
         if not offers:
             broken = "".join(
                 f" (plugin {plugin} is not loaded: {why})" for plugin, why in self._plugins.failures.items()
@@ -127,10 +129,46 @@ class Registry:
         """For the hooks that answer a question and list nothing."""
         return self._plugins.manager.hook
 
+    def _infer_type(self, kind: str, keys: Collection[str]) -> str | None:
+        """The name of a component that a file describes with these keys and no `type`."""
+        hook = "lexigraft_infer_type"
+        if not self._only_built_ins:
+            return cast(str | None, getattr(self.hooks, hook)(kind=kind, keys=keys))
+        manager = pluggy.PluginManager("lexigraft")
+        for plugin in self._only_built_ins:
+            if hook in vars(plugin):
+                vars(one_hook := ModuleType(plugin.__name__))[hook] = vars(plugin)[hook]
+                manager.register(one_hook)
+        return next(iter(getattr(manager.hook, hook)(kind=kind, keys=keys) if manager.get_plugins() else ()), None)
+
+    def _built_in_offers(self, kind: str, name: str) -> list[Offer]:
+        hook = KINDS.get(kind)
+        listings = {plugin.__name__: vars(plugin)[hook]() for plugin in self._only_built_ins if hook in vars(plugin)}
+        return [Offer(kind, name, each[name], plugin, "lexigraft") for plugin, each in listings.items() if name in each]
+
+    @cached
+    def _only_built_ins(self) -> list[ModuleType]:
+        """Our own plugins that offer components, if no plugin of anyone else's is installed or given.
+
+        Ours need no checks, wrap no hook and never share a name. So a tokenizer can be loaded without the time that it
+        takes to import and register them all.
+        """
+        if self._given or not self._installed or any(package != "lexigraft" for _, package in self._declared.values()):
+            return []
+        modules = sorted(module for module, (entry, _) in self._declared.items() if entry.name.endswith("-components"))
+        try:
+            return [importlib.import_module(module) for module in modules]
+        except Exception:
+            return []  # `_plugins` tells of it
+
+    @cached
+    def _declared(self) -> dict[str, tuple[EntryPoint, str]]:
+        return declared_plugins() if self._installed or self._given else {}
+
     @cached
     def _plugins(self) -> "_Plugins":
         plugins = _Plugins()
-        declared = _declared_plugins() if self._installed or self._given else {}
+        declared = self._declared
         for name, (entry, package) in sorted(declared.items()) if self._installed else ():
             try:
                 plugin = entry.load()
@@ -145,29 +183,6 @@ class Registry:
         for name, why in plugins.failures.items():
             warn(f"plugin {name} is not loaded: {why}")
         return plugins
-
-
-def _declared_plugins() -> dict[str, tuple[EntryPoint, str]]:
-    """The entry point and the package of each installed plugin, by its module.
-
-    `entry_points` would parse those of every installed package, and `Distribution.name` all of a package's metadata.
-    That takes three times as long, in every process that loads a tokenizer.
-    """
-    declared: dict[str, tuple[EntryPoint, str]] = {}
-    seen = set()
-    for package in distributions():
-        if "[lexigraft]" not in (package.read_text("entry_points.txt") or ""):
-            continue
-        line = re.search(
-            r"^Name: *(\S+)", package.read_text("METADATA") or package.read_text("PKG-INFO") or "", re.MULTILINE
-        )
-        name = line[1] if line else ""
-        # Of two copies of a package, the one that comes first on the path hides the other.
-        if (normalized := re.sub(r"[-_.]+", "-", name).lower()) not in seen or not name:
-            seen.add(normalized)
-            for entry in package.entry_points.select(group="lexigraft"):
-                declared.setdefault(entry.value, (entry, name or entry.module))
-    return declared
 
 
 def _hooks_of(plugin: object) -> object:

@@ -73,9 +73,7 @@ class Fields:
 
     def build(self, kind: str) -> Any:
         """The component that this object describes."""
-        name = self.get("type", str, None) or self.registry.hooks.lexigraft_infer_type(
-            kind=kind, keys=self.values.keys()
-        )
+        name = self.get("type", str, None) or self.registry._infer_type(kind, self.values.keys())
         if name is None:
             raise self.error("type is missing, and the other keys do not tell it")
         if PACKAGE_KEY in self.values and name not in self.registry.names(kind):

@@ -1,13 +1,14 @@
 """The decoder for BPE with an end-of-word suffix."""
 
-from attrs import field, frozen
+from attrs import field
 
 from lexigraft.plugin import must_be
 from lexigraft_text import compiled
+from lexigraft_text.component import component
 from lexigraft_text.decoders.stages import DecoderStream, Fragment, keep_literal
 
 
-@frozen
+@component
 class BPEDecoder:
     """Turns each `suffix` into a space, but drops it from the last token.
 

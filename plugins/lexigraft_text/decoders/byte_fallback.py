@@ -4,10 +4,9 @@ import codecs
 import re
 from itertools import groupby
 
-from attrs import frozen
-
 from lexigraft.plugin import LiteralToken
 from lexigraft_text import compiled
+from lexigraft_text.component import component
 from lexigraft_text.decoders.stages import DecoderStream, Fragment
 
 _DIGITS = "0123456789abcdefABCDEF"
@@ -23,7 +22,7 @@ def _is_escaped(text: str) -> bool:
     return "\udc80" <= text <= "\udcff"
 
 
-@frozen
+@component
 class ByteFallback:
     """Reads each run of byte tokens as UTF-8. A byte that is part of no character becomes U+FFFD.
 

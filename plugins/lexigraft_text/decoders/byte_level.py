@@ -2,10 +2,11 @@
 
 import codecs
 
-from attrs import field, frozen
+from attrs import field
 
 from lexigraft.plugin import LiteralToken, must_be
 from lexigraft_text import compiled
+from lexigraft_text.component import component
 from lexigraft_text.decoders.stages import DecoderStream, Fragment
 from lexigraft_text.normalizers.byte_level import ALPHABET, to_bytes
 
@@ -15,7 +16,7 @@ def _bytes_of(token: str) -> bytes:
     return token.encode() if data is None else data
 
 
-@frozen
+@component
 class ByteLevel:
     """Joins the bytes that the tokens spell, and reads them as UTF-8. What is not valid becomes U+FFFD.
 

@@ -2,14 +2,15 @@
 
 from itertools import groupby
 
-from attrs import field, frozen
+from attrs import field
 
 from lexigraft.plugin import must_be
+from lexigraft_text.component import component
 from lexigraft_text.decoders.stages import DecoderStream, Fragment, keep_literal
 from lexigraft_text.decoders.wordpiece import clean_up
 
 
-@frozen
+@component
 class CTC:
     """Keeps one of each run of equal tokens, then drops the padding. With `cleanup`, delimiters become spaces.
 

@@ -1,12 +1,11 @@
 """The decoder that joins tokens."""
 
-from attrs import frozen
-
 from lexigraft_text import compiled
+from lexigraft_text.component import component
 from lexigraft_text.decoders.stages import DecoderStream, Fragment
 
 
-@frozen
+@component
 class Fuse:
     """Joins all tokens, so that the decoders after it see the whole text as one.
 

@@ -1,12 +1,13 @@
 """A decoder that runs several others in order."""
 
-from attrs import field, frozen
+from attrs import field
 
 from lexigraft.plugin import Decoder
+from lexigraft_text.component import component
 from lexigraft_text.options import as_tuple, holds_components
 
 
-@frozen
+@component
 class Sequence:
     """Gives the result of each decoder to the next."""
 

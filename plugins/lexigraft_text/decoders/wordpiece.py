@@ -1,9 +1,10 @@
 """The decoder for tokens that mark the inside of a word with `##`."""
 
-from attrs import field, frozen
+from attrs import field
 
 from lexigraft.plugin import must_be
 from lexigraft_text import compiled
+from lexigraft_text.component import component
 from lexigraft_text.decoders.stages import DecoderStream, EachToken, keep_literal
 
 # Applied in this order. Each starts with a space.
@@ -22,7 +23,7 @@ def clean_up(text: str) -> str:
     return text
 
 
-@frozen
+@component
 class WordPiece:
     """Joins a token that has `prefix` to the one before it, and puts a space before any other.
 

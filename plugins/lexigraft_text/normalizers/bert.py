@@ -9,7 +9,7 @@ import attrs
 from lexigraft.plugin import Rewriter, must_be
 from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
-from lexigraft_text.normalizers.forms import decompose
+from lexigraft_text.component import component
 from lexigraft_text.normalizers.tracing import TracedChar, edits_between, trace
 
 # No option touches printable ASCII other than the capitals.
@@ -27,6 +27,8 @@ def _pad_chinese(chars: Iterable[TracedChar]) -> Iterator[TracedChar]:
 
 
 def _strip_accents(chars: Iterable[TracedChar]) -> Iterator[TracedChar]:
+    from lexigraft_text.normalizers.forms import decompose
+
     accents = unicode.characters("bert_accent")
     return (part for part in decompose(chars) if part[0] not in accents)
 
@@ -36,7 +38,7 @@ def _lower(chars: Iterable[TracedChar]) -> Iterator[TracedChar]:
     return ((new, start, end) for char, start, end in chars for new in lowercase.get(char, char))
 
 
-@attrs.frozen
+@component
 class BertNormalizer(Rewriter):
     """Cleans the text, puts spaces around Chinese characters, strips accents and lowercases, in that order.
 

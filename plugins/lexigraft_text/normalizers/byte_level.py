@@ -4,11 +4,10 @@ import codecs
 from collections.abc import Iterator
 from typing import Final
 
-import attrs
-
 from lexigraft.plugin import Rewriter
 from lexigraft_text import compiled
 from lexigraft_text.aliases import Edit
+from lexigraft_text.component import component
 
 # A byte that is a visible character of Latin-1 stands for itself. The others take U+0100 and onwards, in order.
 _INVISIBLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
@@ -34,7 +33,7 @@ def _as_byte_characters(text: str) -> str:
     return text.encode().decode("latin-1").translate(ALPHABET)
 
 
-@attrs.frozen
+@component
 class ByteLevel(Rewriter):
     """Writes each byte of the text as one of 256 characters.
 

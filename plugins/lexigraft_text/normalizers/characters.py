@@ -4,11 +4,10 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cache
 
-import attrs
-
 from lexigraft.plugin import Rewriter
 from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
+from lexigraft_text.component import component
 
 _NMT = {
     **dict.fromkeys(map(chr, [*range(0x01, 0x09), 0x0B, *range(0x0E, 0x20), 0x7F, 0x8F, 0x9F]), ""),
@@ -31,7 +30,7 @@ class _CharacterMap(Rewriter):
         return compiled.normalizers.character_map(self._changes())
 
 
-@attrs.frozen
+@component
 class Lowercase(_CharacterMap):
     """Lowercases each character without looking at its neighbours, so a final sigma gets no special form.
 
@@ -43,7 +42,7 @@ class Lowercase(_CharacterMap):
         return unicode.mapping("lowercase")
 
 
-@attrs.frozen
+@component
 class StripAccents(_CharacterMap):
     r"""Drops every combining mark. To strip a precomposed letter, put `NFD` before it.
 
@@ -60,7 +59,7 @@ def _without_marks() -> dict[str, str]:
     return dict.fromkeys(unicode.characters("combining_mark"), "")
 
 
-@attrs.frozen
+@component
 class Nmt(_CharacterMap):
     r"""Drops some control characters, and turns line ends, tabs and some invisible characters into spaces.
 

@@ -8,9 +8,10 @@ import attrs
 from lexigraft.plugin import Fields, Rewriter, must_be
 from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
+from lexigraft_text.component import component
 
 
-@attrs.frozen
+@component
 class Strip(Rewriter):
     """Drops white space at the start, the end or both.
 
@@ -45,7 +46,7 @@ class Strip(Rewriter):
         return compiled.normalizers.strip(unicode.table, self.left, self.right)
 
 
-@attrs.frozen
+@component
 class Prepend(Rewriter):
     """Puts `prepend` before a text that is not empty. Its offsets are those of the first character.
 

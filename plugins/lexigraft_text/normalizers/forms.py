@@ -6,11 +6,10 @@ from functools import cache
 from itertools import groupby
 from typing import ClassVar
 
-import attrs
-
 from lexigraft.plugin import Rewriter
 from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
+from lexigraft_text.component import component
 from lexigraft_text.normalizers.tracing import TracedChar, edits_between, trace
 
 # ASCII is the same in every form, and can only combine with a character that follows it.
@@ -68,7 +67,7 @@ def compose(chars: Iterable[TracedChar]) -> list[TracedChar]:
     return result
 
 
-@attrs.frozen
+@component
 class _Form(Rewriter):
     """The four forms inherit what attrs generates here, since making each class anew would slow the first load."""
 

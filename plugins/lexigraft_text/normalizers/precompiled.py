@@ -9,6 +9,7 @@ import attrs
 from lexigraft.plugin import Rewriter, must_be
 from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
+from lexigraft_text.component import component
 from lexigraft_text.normalizers.charsmap import Charsmap
 from lexigraft_text.normalizers.graphemes import clusters
 
@@ -19,7 +20,7 @@ _SHORT_CLUSTER_BYTES = 5
 _is_charsmap = must_be("bytes", lambda value: isinstance(value, bytes) and Charsmap(value) is not None)
 
 
-@attrs.frozen
+@component
 class Precompiled(Rewriter):
     """Applies a SentencePiece model's table of replacements as Hugging Face `tokenizers` does.
 

@@ -9,6 +9,7 @@ import attrs
 from lexigraft.plugin import Fields, Rewriter, must_be
 from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
+from lexigraft_text.component import component
 from lexigraft_text.patterns import Pattern, check_pattern, find_spans, read_pattern, write_pattern
 from lexigraft_text.patterns.pattern import native_searcher
 
@@ -17,7 +18,7 @@ _RUN = r"(?:([^\\^$.|?*+()\[\]{}])|\\([ -/:-@\[-`{-~])|\\([nrts]))(?:\+|\{([1-9]
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
-@attrs.frozen
+@component
 class Replace(Rewriter):
     """Replaces each match of a string or a `Regex` with `content`, which is literal text.
 

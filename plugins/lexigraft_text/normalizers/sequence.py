@@ -6,6 +6,7 @@ import attrs
 
 from lexigraft import InvalidValueError
 from lexigraft.plugin import Normalizer, Rewriter, abilities, limits
+from lexigraft_text.component import component
 
 
 def _depth(parts: Iterable[object]) -> int:
@@ -28,7 +29,7 @@ def _normalizers(given: Iterable[Normalizer]) -> tuple[Normalizer, ...]:
     return parts
 
 
-@attrs.frozen
+@component
 class Sequence:
     """Runs normalizers in order.
 

@@ -9,6 +9,7 @@ import attrs
 from lexigraft import InvalidValueError
 from lexigraft.plugin import Fields, native_module, quoted
 from lexigraft_text.aliases import Span
+from lexigraft_text.component import component
 from lexigraft_text.patterns.families import family_of
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def _check_text(name: str, text: str) -> None:
         raise InvalidValueError(f"{name} {quoted(text)} has a lone surrogate at position {error.start}") from None
 
 
-@attrs.frozen
+@component
 class Regex:
     r"""A regular expression in Oniguruma's dialect. One that is wrong, or that we cannot run exactly, is refused.
 

@@ -6,11 +6,12 @@ import attrs
 
 from lexigraft.plugin import Fields, must_be
 from lexigraft_text.aliases import Layout, Lookup
+from lexigraft_text.component import component
 from lexigraft_text.post_processors.byte_level import SpaceTrimming
 from lexigraft_text.post_processors.fixed_token import FixedToken, as_fixed_token
 
 
-@attrs.frozen
+@component
 class _ClsAndSep:
     """A base for post-processors that put a `cls` token before the input and a `sep` token after each text."""
 
@@ -47,7 +48,7 @@ class _ClsAndSep:
         return attrs.asdict(self, recurse=False) | tokens
 
 
-@attrs.frozen
+@component
 class BertProcessing(_ClsAndSep):
     """Lays out one text as `cls A sep`, and a pair as `cls A sep B sep`.
 
@@ -63,7 +64,7 @@ class BertProcessing(_ClsAndSep):
         ]
 
 
-@attrs.frozen
+@component
 class RobertaProcessing(_ClsAndSep, SpaceTrimming):
     """Lays out one text as `cls A sep`, and a pair as `cls A sep sep B sep`.
 

@@ -7,6 +7,7 @@ import attrs
 from lexigraft.plugin import must_be
 from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Layout, Span
+from lexigraft_text.component import component
 from lexigraft_text.normalizers.byte_level import ALPHABET
 
 _SPACE = ALPHABET[ord(" ")]
@@ -47,7 +48,7 @@ class SpaceTrimming:
         return compiled.post_processors.space_trimmer(_spaces(), _CONTINUATION_BYTES, self.add_prefix_space)
 
 
-@attrs.frozen
+@component
 class ByteLevel(SpaceTrimming):
     """With `trim_offsets`, leaves the spaces at both ends of a token out of its offsets. It adds no tokens.
 

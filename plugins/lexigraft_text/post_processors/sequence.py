@@ -6,10 +6,11 @@ import attrs
 
 from lexigraft.plugin import PostProcessor, abilities
 from lexigraft_text.aliases import Lookup
+from lexigraft_text.component import component
 from lexigraft_text.options import as_tuple, holds_components
 
 
-@attrs.frozen
+@component
 class Sequence:
     """Gives the layout that one post-processor makes to the next."""
 

@@ -8,6 +8,7 @@ import attrs
 from lexigraft import InvalidValueError
 from lexigraft.plugin import Fields
 from lexigraft_text.aliases import Layout, Lookup
+from lexigraft_text.component import component
 from lexigraft_text.post_processors.fixed_token import FixedToken
 from lexigraft_text.post_processors.template_parts import SpecialToken, Template, as_special_tokens, as_template
 
@@ -33,7 +34,7 @@ def _saved(template: Template) -> list[object]:
     return [{kind: {"id": name, "type_id": type_id}} for kind, name, type_id in template]
 
 
-@attrs.frozen
+@component
 class TemplateProcessing:
     """Lays out one text by `single` and two by `pair`. `$A` and `$B` are the texts, and `:1` sets a type id.
 

@@ -5,6 +5,7 @@ from functools import cached_property
 import attrs
 
 from lexigraft.plugin import Normalizer, PreTokenizer, must_be
+from lexigraft_text.component import component
 from lexigraft_text.normalizers import byte_level
 from lexigraft_text.patterns import Regex
 from lexigraft_text.patterns.families import GPT2
@@ -12,7 +13,7 @@ from lexigraft_text.pre_tokenizers.prefix import PrefixIfMissing
 from lexigraft_text.pre_tokenizers.split import Split
 
 
-@attrs.frozen
+@component
 class ByteLevel:
     """Cuts by GPT-2's pattern, if `use_regex`, and writes each byte as a character.
 

@@ -6,6 +6,7 @@ import attrs
 
 from lexigraft.plugin import Fields, must_be
 from lexigraft_text.aliases import Span
+from lexigraft_text.component import component
 from lexigraft_text.options import is_character, is_one_of
 from lexigraft_text.patterns import find_spans
 from lexigraft_text.patterns.char_set import CharSet
@@ -14,7 +15,7 @@ from lexigraft_text.pre_tokenizers.char_classes import char_class, find_by_class
 from lexigraft_text.pre_tokenizers.kernels import class_kernel
 
 
-@attrs.frozen
+@component
 class Digits:
     """Makes a separate piece of each run of digits or, with `individual_digits`, of each digit.
 
@@ -35,7 +36,7 @@ class Digits:
         return class_kernel(char_class("numeric"), self._behavior)
 
 
-@attrs.frozen
+@component
 class Punctuation:
     """Cuts at each punctuation mark.
 
@@ -59,7 +60,7 @@ class Punctuation:
         return {"behavior": SAVED_NAMES[self.behavior]}
 
 
-@attrs.frozen
+@component
 class CharDelimiterSplit:
     """Cuts at each occurrence of one character, and removes that character.
 

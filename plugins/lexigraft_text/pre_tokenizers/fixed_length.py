@@ -4,11 +4,12 @@ import attrs
 
 from lexigraft.plugin import limits, must_be
 from lexigraft_text.aliases import Span
+from lexigraft_text.component import component
 from lexigraft_text.patterns.char_set import CharSet
 from lexigraft_text.pre_tokenizers.kernels import class_kernel
 
 
-@attrs.frozen
+@component
 class FixedLength:
     """Cuts after every `length` characters.
 

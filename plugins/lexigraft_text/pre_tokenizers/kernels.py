@@ -1,13 +1,16 @@
 """Building the native kernels of the splitters. Each function returns None if native code is not in use."""
 
 from functools import cache
+from typing import TYPE_CHECKING
 
 from lexigraft.plugin import native_module
 from lexigraft_text import compiled, unicode
 from lexigraft_text.patterns.char_set import CharSet
-from lexigraft_text.patterns.families import PatternFamily
-from lexigraft_text.patterns.pattern import Pattern, native_searcher
 from lexigraft_text.pre_tokenizers.behavior import Behavior, joins
+
+if TYPE_CHECKING:
+    from lexigraft_text.patterns.families import PatternFamily
+    from lexigraft_text.patterns.pattern import Pattern
 
 _NOTHING = CharSet()
 
@@ -40,8 +43,10 @@ def class_kernel(
     )
 
 
-def pattern_kernel(pattern: Pattern, behavior: Behavior, invert: bool) -> object:
+def pattern_kernel(pattern: "Pattern", behavior: Behavior, invert: bool) -> object:
     """A kernel that does what `cut` does with the matches of any pattern."""
+    from lexigraft_text.patterns.pattern import native_searcher
+
     if not (searcher := native_searcher(pattern)):
         return None
     is_delimiter = (not invert, invert)  # for a match, and for the text between matches
@@ -51,15 +56,15 @@ def pattern_kernel(pattern: Pattern, behavior: Behavior, invert: bool) -> object
     )
 
 
-def scanner_kernel(family: PatternFamily) -> object:
+def scanner_kernel(family: "PatternFamily") -> object:
     """A kernel whose pieces are the matches of a pattern of this family."""
     return _scanner(family) if native_module("lexigraft_text.pre_tokenizers") else None
 
 
 @cache
-def _scanner(family: PatternFamily) -> object:
-    marks = unicode.ranges("M")
+def _scanner(family: "PatternFamily") -> object:
     splits_by_case = family.name == "o200k"
+    marks = unicode.ranges("M") if splits_by_case or family.marks_are_letters else ()
     return compiled.pre_tokenizers.scanner(
         name=family.name,
         contractions=family.contractions,

@@ -8,6 +8,7 @@ import attrs
 
 from lexigraft.plugin import Fields, Normalizer, PreTokenizer, must_be
 from lexigraft_text.aliases import Span
+from lexigraft_text.component import component
 from lexigraft_text.normalizers.replace import Replace
 from lexigraft_text.options import is_character, is_one_of
 from lexigraft_text.patterns.char_set import CharSet
@@ -16,7 +17,7 @@ from lexigraft_text.pre_tokenizers.kernels import class_kernel
 from lexigraft_text.pre_tokenizers.prefix import PrefixIfMissing
 
 
-@attrs.frozen
+@component
 class SplitBeforeSpaces:
     """Starts a word at each space, and at each character that stands for one."""
 
@@ -30,7 +31,7 @@ class SplitBeforeSpaces:
         return class_kernel(CharSet.of(" " + self.replacement), "merged_with_next", words=True)
 
 
-@attrs.frozen
+@component
 class Metaspace:
     """Writes `replacement` for each space and, if `split`, starts a word there.
 

@@ -2,14 +2,13 @@
 
 from typing import Literal
 
-import attrs
-
 from lexigraft.plugin import Rewriter
 from lexigraft_text import compiled
 from lexigraft_text.aliases import Edit
+from lexigraft_text.component import component
 
 
-@attrs.frozen
+@component
 class PrefixIfMissing(Rewriter):
     """Puts a character before text that starts neither with it nor with a space.
 

@@ -3,10 +3,11 @@
 import attrs
 
 from lexigraft.plugin import PreTokenizer, abilities
+from lexigraft_text.component import component
 from lexigraft_text.options import as_tuple, holds_components
 
 
-@attrs.frozen
+@component
 class Sequence:
     """Gives each piece that one pre-tokenizer makes to the next."""
 

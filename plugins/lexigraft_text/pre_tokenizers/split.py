@@ -8,6 +8,7 @@ import attrs
 
 from lexigraft.plugin import Fields, must_be
 from lexigraft_text.aliases import Span
+from lexigraft_text.component import component
 from lexigraft_text.options import is_one_of
 from lexigraft_text.patterns import Pattern, Regex, check_pattern, find_spans, read_pattern, write_pattern
 from lexigraft_text.patterns.char_set import CharSet
@@ -18,7 +19,7 @@ from lexigraft_text.pre_tokenizers.kernels import class_kernel, pattern_kernel, 
 _WORD_SIZE, _WORDS_KEPT = 24, 1 << 14
 
 
-@attrs.frozen
+@component
 class Split:
     """Cuts at a string or a `Regex`. With `invert` the delimiters are what the pattern does not match.
 

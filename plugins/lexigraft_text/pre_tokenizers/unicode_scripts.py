@@ -4,9 +4,8 @@ from bisect import bisect_right
 from functools import lru_cache
 from itertools import pairwise
 
-import attrs
-
 from lexigraft_text.aliases import Span
+from lexigraft_text.component import component
 from lexigraft_text.unicode import script_ranges
 
 
@@ -16,7 +15,7 @@ def _script_of(char: str) -> str | None:
     return script if first <= ord(char) <= last else None
 
 
-@attrs.frozen
+@component
 class UnicodeScripts:
     """Cuts where the script changes. Kana count as Han.
 

@@ -1,13 +1,12 @@
 """The splitters that drop white space."""
 
-import attrs
-
 from lexigraft_text.aliases import Span
+from lexigraft_text.component import component
 from lexigraft_text.pre_tokenizers.char_classes import char_class, find_by_class
 from lexigraft_text.pre_tokenizers.kernels import class_kernel
 
 
-@attrs.frozen
+@component
 class WhitespaceSplit:
     """Cuts at white space, and removes it.
 
@@ -22,7 +21,7 @@ class WhitespaceSplit:
         return class_kernel(char_class("white_space"), "removed", most=0, words=True)
 
 
-@attrs.frozen
+@component
 class Whitespace:
     """Keeps runs of word characters, and runs of other characters that are not white space.
 
@@ -37,7 +36,7 @@ class Whitespace:
         return class_kernel(char_class("word"), "contiguous", dropped=char_class("white_space"), words=True)
 
 
-@attrs.frozen
+@component
 class BertPreTokenizer:
     """Drops white space, and makes a word of each punctuation mark.
 

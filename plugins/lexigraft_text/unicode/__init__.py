@@ -12,7 +12,7 @@ __all__ = ["characters", "mapping", "ranges", "script_ranges", "table"]
 
 @cache
 def _tables(file: str) -> dict[str, str]:
-    with open(os.path.join(os.path.dirname(__file__), "tables", f"{file}.txt"), encoding="ascii") as source:
+    with open(os.path.join(os.path.dirname(__file__), "tables", f"{file}.txt"), encoding="utf-8") as source:
         sections = [section.partition("]") for section in source.read().split("[")[1:]]
     return {name: entries for name, _, entries in sections}
 

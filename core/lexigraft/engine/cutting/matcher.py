@@ -1,9 +1,9 @@
 """Finding added tokens in text."""
 
+import os
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cache
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from lexigraft.base.lazy import cached
@@ -23,7 +23,8 @@ class Pattern(NamedTuple):
 @cache
 def boundaries(kind: Literal["word", "space"]) -> list[int]:
     """Code points at which membership of a set changes, so a character is in it if an odd number are not above it."""
-    _, word, space = Path(__file__).with_name("word_characters.txt").read_text("ascii").split("\n\n")
+    with open(os.path.join(os.path.dirname(__file__), "word_characters.txt"), encoding="utf-8") as file:
+        _, word, space = file.read().split("\n\n")
     ranges = (word if kind == "word" else space).split()
     return [int(bound, 16) + step for pair in ranges for step, bound in enumerate(pair.split("-"))]
 

@@ -64,7 +64,15 @@ class Bert {
       if (keeps_a_mark) table_.entries.at(c).flags |= Entry::kContextual;
     };
     equivalence.for_each(add);
-    for (uint32_t c = hangul::kSyllable; hangul::is_syllable(c); ++c) add(c);
+    // The letters of a Hangul syllable are no marks, and have no case.
+    for (uint32_t c = hangul::kSyllable; hangul::is_syllable(c); ++c) {
+      uint32_t index = c - hangul::kSyllable, trail = index % hangul::kTrails, rest = index / hangul::kTrails;
+      uint8_t bytes[9];
+      put_char(
+          put_char(put_char(bytes, hangul::kLead + rest / hangul::kVowels), hangul::kVowel + rest % hangul::kVowels),
+          hangul::kNoTrail + trail);
+      table_.replace(c, c, {bytes, size_t(trail ? 9 : 6)});
+    }
   }
 
   // The order of marks shows only in the few that are not dropped as accents. They have no case.
