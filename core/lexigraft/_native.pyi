@@ -54,6 +54,7 @@ class Encoder:
         carries: bool,
         trimmers: Sequence[tuple[object, Callable[[str, tuple[int, int], bool], tuple[int, int]]]],
         threads: Callable[[], int],
+        for_bytes: tuple[object, bytes, bytes, bytes] | None,
     ) -> None: ...
     def encode(
         self, texts: tuple[str, ...], call: tuple[Any, ...], /

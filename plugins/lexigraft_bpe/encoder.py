@@ -122,6 +122,14 @@ class BpeEncoder:
         encoder = self._encoder
         return encoder.kernel(self.dropout or 0.0) if encoder else None
 
+    def byte_kernel(self, alphabet: str) -> tuple[object, bytes, bytes, bytes] | None:
+        """`kernel` for words that are still bytes, with the first tokens that are whole words; or None."""
+        is_plain = type(self).kernel is BpeEncoder.kernel and len(self.vocab) == self.vocab.row_count
+        if not (is_plain and self._encoder and max(alphabet) < "\u0800"):
+            return None
+        # Later tokens are too rare to repay the time, which is more where the merges must show that they build each.
+        return self._encoder.byte_kernel(alphabet.encode(), 1 << 17 if self.ignore_merges else 1 << 16)
+
     @cached_property
     def _encoder(self) -> "_native.Encoder | None":
         """The C++ version of `tokenize`, or None if it is not built or cannot run this model."""

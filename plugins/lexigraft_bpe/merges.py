@@ -125,6 +125,10 @@ class Merges(Sequence[Pair]):
 
     def involve(self, ids: Iterable[int]) -> bool:
         """Whether a merge takes or makes any of these tokens."""
+        if native_module("lexigraft_bpe"):
+            from lexigraft_bpe import _native
+
+            return _native.involve(self.ids, self.vocab.capsule(), list(ids))
         return not frozenset(ids).isdisjoint(self.ids)
 
     def pairs(self) -> Sequence[Pair]:

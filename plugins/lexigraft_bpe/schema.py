@@ -38,9 +38,9 @@ def _read_merges(fields: Fields, vocab: Vocab, prefix: str) -> Merges:
     if native_module("lexigraft_bpe") and not vocab.shared_ids():
         from lexigraft_bpe import _native
 
-        ids = _native.read_merges(fields.raw("merges"), vocab.capsule(), len(prefix.encode()))
-        if ids is not None:
-            return Merges(array("I", ids), vocab, prefix)
+        ids = array("I")
+        if _native.read_merges(fields.raw("merges"), vocab.capsule(), len(prefix.encode()), ids.frombytes):
+            return Merges(ids, vocab, prefix)
     merges: Sequence[Sequence[str]] = fields.get("merges", list[str | list[str]])
     try:
         return Merges.of(merges, vocab, prefix)

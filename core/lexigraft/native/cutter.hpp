@@ -59,8 +59,9 @@ void spans_to_source(const Buffer<lg_edit>& edits, lg_span* first, lg_span* last
 template <class Sink, bool kOffsets = false>
 class Walk {
  public:
-  Walk(const Cutter& cutter, std::vector<Scratch>& scratch, bool skip_special = false)
-      : cutter_(cutter), scratch_(scratch), skip_special_(skip_special) {
+  // With `skip_last`, the words are those that the last step would get.
+  Walk(const Cutter& cutter, std::vector<Scratch>& scratch, bool skip_special = false, bool skip_last = false)
+      : cutter_(cutter), end_(cutter.steps.size() - skip_last), scratch_(scratch), skip_special_(skip_special) {
     if (scratch.size() < cutter.steps.size()) scratch.resize(cutter.steps.size());
   }
 
@@ -80,7 +81,7 @@ class Walk {
   static constexpr size_t kMaxExpansion = 64, kExpansionSlack = 1 << 16, kMaxBytes = INT32_MAX;  // as in limits.py
 
   LG_INLINE void run(size_t index, const Piece& piece) {
-    if (index == cutter_.steps.size()) return sink().word(piece.text);
+    if (index == end_) return sink().word(piece.text);
     switch (cutter_.steps[index].kind) {
       case Step::kMatch:
         return match(index, piece);
@@ -134,6 +135,7 @@ class Walk {
   }
 
   const Cutter& cutter_;
+  size_t end_;  // of the steps that it runs
   int64_t budget_ = 0;
 
  private:

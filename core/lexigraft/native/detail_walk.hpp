@@ -9,6 +9,7 @@ namespace lexigraft {
 // piece's first number has how many words it gives.
 class DetailWalk : public Walk<DetailWalk, true> {
   using Level = WordCache::Level;
+  static constexpr uint32_t kNew = Handle::of(0, Handle::kNew);
 
  public:
   DetailWalk(const Job& job, Worker& worker)
@@ -72,10 +73,10 @@ class DetailWalk : public Walk<DetailWalk, true> {
       if (cache_.crowded(level)) emptied_ += cache_.make_room(level);
       Pieces pieces = all.slice(done, std::min(done + WordBlock::kCapacity, all.count));
       block.clear(), block.add(text, pieces);
-      cache_.tables[level].look_up(block, handles, [](size_t, WordTable::Slot*) { return Handle::kNew; });
+      cache_.tables[level].look_up(block, handles, [](size_t, WordTable::Slot*) { return kNew; }, kNew);
       for (size_t at = 0, emptied = emptied_; at < pieces.count && emptied == emptied_; ++at, ++done) {
         lg_span span = pieces[at];
-        if (handles[at] != Handle::kNew)
+        if (handles[at] != kNew)
           copy(handles[at], span.start);
         else
           shifted(span.start, [&] { encode_new(level, text.slice(span.start, span.end), compute); });

@@ -95,8 +95,8 @@ class Encoder {
   Encoder(const Encoder&) = delete;
   Encoder(nb::object cutter, nb::object splitter, nb::object kernel, nb::object python, nb::capsule vocab,
           nb::dict added, std::vector<uint32_t> special, std::optional<uint32_t> unknown, bool keeps_unknown_text,
-          bool samples, bool carries, Trimmers trimmers, nb::object threads)
-      : owners_(nb::make_tuple(cutter, splitter)),
+          bool samples, bool carries, Trimmers trimmers, nb::object threads, nb::object for_bytes)
+      : owners_(nb::make_tuple(cutter, splitter, for_bytes.is_none() ? for_bytes : nb::object(for_bytes[0]))),
         cutter_(nb::cast<const Cutter&>(cutter)),
         splitter_(nb::cast<const Cutter&>(splitter)),
         model_{Vocab(vocab),
@@ -121,6 +121,11 @@ class Encoder {
       model_.special.resize(std::max<size_t>(model_.special.size(), id + 1));
       model_.special[id] = true;
     }
+    if (for_bytes.is_none() || cutter_.steps.empty() || !cutter_.steps.back().kernel) return;
+    model_.byte_kernel = kernel_in(nb::object(for_bytes[0]));
+    if (model_.byte_kernel && cutter_.cached != SIZE_MAX && cutter_.cached + 2 == cutter_.steps.size())
+      seed_cache(Borrowed(nb::object(for_bytes[1])), Borrowed(nb::object(for_bytes[2])),
+                 Borrowed(nb::object(for_bytes[3])));
   }
 
   bool samples() const { return model_.samples; }
@@ -174,9 +179,8 @@ class Encoder {
       worker = std::move(pool.back()), pool.pop_back();
       worker->tokens.clear();
     }
-    Lease(Lease&&) = default;
+    Lease(const Lease&) = delete;
     ~Lease() {
-      if (!worker) return;
       if (worker->utf8.capacity_bytes() + worker->tokens.ids.capacity_bytes() + worker->ints.capacity_bytes() +
               worker->backlog.memory() >
           kKeptScratchBytes) {
@@ -189,6 +193,22 @@ class Encoder {
     std::vector<std::unique_ptr<Worker>>& pool;
     std::unique_ptr<Worker> worker;
   };
+
+  // Tells the first worker's cache of some words that are one token each. The other workers start with none, since to
+  // tell each of them would take longer than it saves.
+  void seed_cache(const Borrowed& text, const Borrowed& bounds, const Borrowed& ids) {
+    Buffer<uint32_t> padded;
+    padded.append(bounds.data<uint32_t>(), bounds.count<uint32_t>());
+    Pieces words{padded.data(), ids.count<uint32_t>(), 1};
+    Lease lease(*this);
+    WordTable& table = lease.worker->cache(false).tables[WordCache::kPieces];
+    table.reserve(words.count + std::min<size_t>(words.count, 60'000));
+    table.add_all(text.text(), words, [&](size_t at) {
+      uint32_t id = ids.data<uint32_t>()[at];
+      bool left_out = id == LG_NO_ID || id == model_.unknown || (id < model_.special.size() && model_.special[id]);
+      return left_out ? 0 : Handle::of(id, 1);
+    });
+  }
 
   nb::object to_list(const uint32_t* ids, size_t count) {
     for (size_t at = 0; at < count; ++at) ints_.prefetch_int(ids[at]);
@@ -248,12 +268,13 @@ class Encoder {
       return Tasks(texts, cutter_, &splitter_, !model_.varies(), watch);
     }();
     size_t threads = tasks.size() > 1 ? std::min(tasks.size(), nb::cast<size_t>(threads_())) : 1;
-    std::vector<Lease> leases;
-    while (leases.size() < threads) leases.emplace_back(*this);
+    // They go back last first, so that the worker with the fullest cache is the next to be lent.
+    auto leases = std::make_unique<std::optional<Lease>[]>(threads);
+    for (size_t thread = 0; thread < threads; ++thread) leases[thread].emplace(*this);
     auto results = std::make_unique<Results>(tasks, texts.size(), all_columns(call), call.after.size());
     nb::gil_scoped_release released;
     parallel_for(tasks.size(), threads, watch, [&](size_t task, size_t thread) {
-      Worker& worker = *leases[thread].worker;
+      Worker& worker = *leases[thread]->worker;
       const Segment *first = &tasks.segments[tasks.firsts[task]], *end = tasks.segments.data() + tasks.firsts[task + 1];
       Job job{cutter_, model_, call.plain, &watch, thread};
       std::vector<Yield> yields = call.details ? encode_details(texts, first, end, call, job, worker)
@@ -399,9 +420,10 @@ void bind_encoder(nb::module_& module) {
   nb::class_<Column>(module, "Column", nb::type_slots(column_slots));
   nb::class_<Encoder>(module, "Encoder")
       .def(nb::init<nb::object, nb::object, nb::object, nb::object, nb::capsule, nb::dict, std::vector<uint32_t>,
-                    std::optional<uint32_t>, bool, bool, bool, Encoder::Trimmers, nb::object>(),
+                    std::optional<uint32_t>, bool, bool, bool, Encoder::Trimmers, nb::object, nb::object>(),
            "cutter"_a, "splitter"_a, "kernel"_a.none(), "python"_a, "vocab"_a, "added"_a, "special"_a,
-           "unknown"_a.none(), "keeps_unknown_text"_a, "samples"_a, "carries"_a, "trimmers"_a, "threads"_a)
+           "unknown"_a.none(), "keeps_unknown_text"_a, "samples"_a, "carries"_a, "trimmers"_a, "threads"_a,
+           "for_bytes"_a.none())
       .def("encode", &Encoder::encode);
   nb::class_<TextEncoder>(module, "TextEncoder").def(nb::init<nb::handle, nb::object>());
   module.def("encode_method", &NativeMethod<TextEncoder>::wrap);

@@ -1,7 +1,6 @@
 // What encoding works with: the model, which threads share, and each thread's own buffers and caches.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -29,6 +28,8 @@ struct Model {
   std::vector<bool> special;  // by id of the model; false for the unknown token
   uint32_t unknown;
   bool unknown_is_special, keeps_unknown_text, samples, carries;
+  // Where the last step only writes each byte as a character, this kernel may take the words before that step.
+  const lg_kernel* byte_kernel = nullptr;
 
   // Whether a word may have other tokens each time that it comes, so that no cache can hold them.
   bool varies() const { return samples || carries; }
@@ -96,16 +97,8 @@ struct WordCache {
     return tables[level].grow(), false;
   }
 
-  // The handle of one id, such as an added token's.
-  uint32_t handle_of(uint32_t id) {
-    uint32_t& handle = single_ids[id % single_ids.size()];
-    if (!handle || numbers[Handle::place(handle)] != id) numbers.push(id), handle = Handle::of(numbers.size() - 1, 1);
-    return handle;
-  }
-
   WordTable tables[2];  // by level; the values are handles
   Buffer<uint32_t> numbers;
-  std::array<uint32_t, 256> single_ids{};  // recent results of `handle_of`
 };
 
 // The words whose ids IdWalk has not yet written.
@@ -122,18 +115,21 @@ struct Backlog {
   size_t words() const { return bounds.size() - 1; }
   Text word(size_t at) const { return text.text().slice(bounds[at], bounds[at + 1]); }
   void clear_words() { text.clear(), seeds.clear(), bounds.clear(), bounds.push(0); }
-  size_t memory() const { return block.memory() + text.capacity_bytes() + ids.capacity_bytes(); }
+  size_t memory() const {
+    return block.memory() + text.capacity_bytes() + ids.capacity_bytes() + respelt.capacity_bytes();
+  }
 
   WordBlock block;               // pieces that wait to be looked up
   Buffer<Insert> inserts;        // handles that take the place of empty pieces in the block
   Buffer<uint32_t> handles;      // one for each piece before the block; that of a new one has its number as the place
-  Buffer<uint32_t> text_ends;    // places in `handles`
+  Buffer<uint32_t> settled;      // the handle of each new piece, once the model has run
+  Buffer<uint32_t> text_ends;    // places among the ids that are written
   Buffer<NewPiece> pieces;       // the new ones
   Buffer<uint8_t> text;          // their words, which wait for the model
   Buffer<uint32_t> bounds;       // of those words in `text`
   Buffer<uint64_t> seeds;        // for each of them, if the model samples
   Buffer<uint32_t> ids, starts;  // what the model made of them
-  bool few_ids = true;           // whether most words of the last backlog had only one id
+  Buffer<uint8_t> respelt;       // one of the words, after the last step
   std::vector<Scratch> scratch;  // for the steps that run on new pieces
 };
 

@@ -9,7 +9,7 @@
 
 namespace lexigraft {
 
-inline void queue_word(Backlog& backlog, Text word) {
+LG_INLINE void queue_word(Backlog& backlog, Text word) {
   if (backlog.text.size() + word.size > UINT32_MAX) raise_status(LG_TOO_LARGE);
   uint8_t* copy = backlog.text.room(word.size);
   word.size <= 32 ? std::memcpy(copy, word.data, 32) : std::memcpy(copy, word.data, word.size);
@@ -20,12 +20,12 @@ constexpr size_t kMaxBytesAtOnce = 1 << 20;
 
 // Gives the model all the words of a backlog together. False if it must take them one at a time.
 inline bool run_model_at_once(const Model& model, Backlog& backlog) {
-  const lg_kernel* kernel = model.kernel;
+  const lg_kernel* kernel = model.byte_kernel ? model.byte_kernel : model.kernel;
   Buffer<uint32_t>& ids = backlog.ids;
   Text text = backlog.text.text();
   size_t words = backlog.words();
   uint32_t* starts = backlog.starts.room(words + 1);
-  bool worth_it = words > 2 || text.size > Model::kLongWord;
+  bool worth_it = model.byte_kernel || words > 2 || text.size > Model::kLongWord;
   starts[0] = 0, ids.clear(), ids.room(1);
   return kernel && kernel->tokenize_all && worth_it && !model.samples && text.size <= kMaxBytesAtOnce &&
          kernel->tokenize_all(kernel->self, text.data, backlog.bounds.data(), words, ids.buffer(), starts + 1) ==
@@ -33,20 +33,37 @@ inline bool run_model_at_once(const Model& model, Backlog& backlog) {
          !model.spells_special(text, ids.begin(), ids.end());
 }
 
+// Appends the ids of one word of a backlog to its own. Returns whether a cache may keep them.
+inline bool run_model_on(const Job& job, Backlog& backlog, size_t at) {
+  Text word = backlog.word(at);
+  if (job.model.byte_kernel) {
+    const lg_kernel& last = *job.cutter.steps.back().kernel;
+    backlog.respelt.clear(), backlog.respelt.limit(INT32_MAX);
+    int status = last.rewrite(last.self, word.data, word.size, backlog.respelt.buffer(), nullptr);
+    if (status == LG_DEFER) job.cutter.steps.back().rewrite_in_python(word, INT32_MAX, backlog.respelt, nullptr);
+    if (status < LG_DEFER) raise_status(status);
+    if (status != LG_UNCHANGED) word = backlog.respelt.text();
+  }
+  uint64_t seed = job.model.samples ? backlog.seeds[at] : 0;
+  return job.model.tokenize(word, seed, job.plain, backlog.ids, nullptr);
+}
+
 // Runs the steps after the cached one on a new piece, and queues its words.
 class NewPieceWalk : public Walk<NewPieceWalk> {
  public:
-  NewPieceWalk(const Job& job, Backlog& backlog) : Walk(job.cutter, backlog.scratch), job_(job), backlog_(backlog) {}
+  NewPieceWalk(const Job& job, Backlog& backlog)
+      : Walk(job.cutter, backlog.scratch, false, job.model.byte_kernel), job_(job), backlog_(backlog) {}
 
   // Charges the piece's growth to `budget`, and returns whether the cache may keep it.
-  bool queue(Text piece, int64_t& budget) {
+  LG_INLINE bool queue(Text piece, int64_t& budget) {
+    if (cutter_.cached + 1 == end_) return word(piece), true;
     budget_ = budget;
     run(cutter_.cached + 1, {piece});
     return grew_little(piece, std::exchange(budget, budget_));
   }
 
   void added(uint32_t, Text) {}  // no step after the cached one finds any
-  void word(Text word) {
+  LG_INLINE void word(Text word) {
     if (word.size) queue_word(backlog_, word);
   }
   void heartbeat() { job_.heartbeat(); }
@@ -62,7 +79,7 @@ class IdWalk : public Walk<IdWalk> {
  public:
   // `sizes`, unless it is null, gets the number of ids of each text.
   IdWalk(const Job& job, Worker& worker, std::vector<uint32_t>* sizes)
-      : Walk(job.cutter, worker.scratch, job.plain),
+      : Walk(job.cutter, worker.scratch, job.plain, job.model.byte_kernel),
         job_(job),
         model_(job.model),
         worker_(worker),
@@ -85,24 +102,11 @@ class IdWalk : public Walk<IdWalk> {
     for (uint32_t id : before) insert_id(id);
     walk(text, continued);
     for (uint32_t id : after) insert_id(id);
-    look_up();
-    backlog_.text_ends.push(uint32_t(backlog_.handles.size()));
+    insert(Handle::kMark);
     if (model_.carries) finish();  // its ids are written at once, so this only notes how many there are
   }
 
-  void finish() {
-    if (!backlog_.pieces.empty()) run_model(), remember();
-    backlog_.handles.room(Handle::kAhead);
-    size_t done = 0, first = worker_.tokens.ids.size();
-    for (uint32_t end : backlog_.text_ends) {
-      write(std::exchange(done, end), end);
-      size_t written = worker_.tokens.ids.size();
-      if (sizes_) sizes_->push_back(uint32_t(written - std::exchange(text_start_, written)));
-    }
-    write(done, backlog_.handles.size());
-    backlog_.few_ids = (worker_.tokens.ids.size() - first) * 4 < backlog_.handles.size() * 5;
-    clear_backlog();
-  }
+  void finish() { look_up(), write_backlog(); }
 
   void heartbeat() { job_.heartbeat(); }
   void added(uint32_t id, Text) { insert_id(id), ++words_; }
@@ -148,8 +152,9 @@ class IdWalk : public Walk<IdWalk> {
     if (!backlog_.block.room() || backlog_.text.size() > kMaxQueuedBytes) look_up();
   }
   void insert_id(uint32_t id) {
-    if (!model_.carries) return insert(cache_.handle_of(id));
-    worker_.tokens.ids.push(id), seed_ = 0;
+    if (!model_.carries && id <= Handle::kMaxPlace) return insert(Handle::of(id, 1));
+    finish(), worker_.tokens.ids.push(id);
+    if (model_.carries) seed_ = 0;
   }
 
   // Turns the block into handles.
@@ -158,19 +163,19 @@ class IdWalk : public Walk<IdWalk> {
     if (!block.size()) return;
     if (++blocks_ % 16 == 0) heartbeat();
     uint32_t* handles = backlog_.handles.room(block.size());
-    cache_.tables[level_].look_up(block, handles,
-                                  [&](size_t at, WordTable::Slot* slot) { return queue(block[at], slot); });
+    auto missing = [&](size_t at, WordTable::Slot* slot) LG_LOOP { return queue(block[at], slot); };
+    cache_.tables[level_].look_up(block, handles, missing, Handle::of(0, Handle::kNew));
     for (Backlog::Insert insert : backlog_.inserts) handles[insert.at] = insert.handle;
     backlog_.handles.commit(handles + block.size());
     block.clear(), backlog_.inserts.clear();
 
     bool crowded = cache_.crowded(level_);
-    if (crowded || backlog_.handles.size() > kMaxHandles || backlog_.text.size() > kMaxQueuedBytes) finish();
+    if (crowded || backlog_.handles.size() > kMaxHandles || backlog_.text.size() > kMaxQueuedBytes) write_backlog();
     if (crowded) cache_.make_room(level_);
   }
 
   // The cache gets the new piece at once, so that it is queued only once.
-  __attribute__((noinline)) uint32_t queue(Text piece, WordTable::Slot* slot) {
+  LG_INLINE uint32_t queue(Text piece, WordTable::Slot* slot) {
     uint32_t first_word = uint32_t(backlog_.words()), handle = Handle::of(backlog_.pieces.size(), Handle::kNew);
     if (level_ == Level::kParts)
       queue_word(backlog_, piece);
@@ -184,16 +189,12 @@ class IdWalk : public Walk<IdWalk> {
   void run_model() {
     if (run_model_at_once(model_, backlog_)) return;
     Buffer<uint32_t>& ids = backlog_.ids;
-    Text text = backlog_.text.text();
     uint32_t* starts = backlog_.starts.data();
     ids.clear();
     for (Backlog::NewPiece& piece : backlog_.pieces) {
       for (size_t word = piece.first_word; word < piece.end_word; ++word) {
         if (word % 1024 == 1023) heartbeat();
-        uint64_t seed = model_.samples ? backlog_.seeds[word] : 0;
-        if (!model_.tokenize(text.slice(backlog_.bounds[word], backlog_.bounds[word + 1]), seed, job_.plain, ids,
-                             nullptr))
-          forget(piece), piece.slot = nullptr;
+        if (!run_model_on(job_, backlog_, word)) forget(piece), piece.slot = nullptr;
         starts[word + 1] = uint32_t(ids.size());
       }
     }
@@ -203,36 +204,38 @@ class IdWalk : public Walk<IdWalk> {
     return {backlog_.starts[piece.first_word], backlog_.starts[piece.end_word]};
   }
 
+  // Gives each new piece a lasting handle. One that the cache does not keep stays new.
   void remember() {
-    for (Backlog::NewPiece& piece : backlog_.pieces) {
+    uint32_t* settled = backlog_.settled.room(backlog_.pieces.size());
+    for (size_t at = 0, count = backlog_.pieces.size(); at < count; ++at) {
+      Backlog::NewPiece& piece = backlog_.pieces[at];
       auto [start, end] = ids_of(piece);
-      if (piece.slot && end - start < Handle::kNew) {
-        uint32_t handle = Handle::of(cache_.numbers.size(), end - start);
-        append_ids(cache_.numbers, backlog_.ids.data() + start, end - start);
-        piece.slot->value = handle;
-      } else {
-        forget(piece);
-      }
+      if (piece.slot && end - start < Handle::kNew)
+        settled[at] = piece.slot->value = keep_ids(cache_.numbers, backlog_.ids.data() + start, end - start);
+      else
+        settled[at] = Handle::of(at, Handle::kNew), forget(piece);
       piece.slot = nullptr;
     }
+    settle_handles(backlog_.handles.data(), backlog_.handles.size(), settled);
   }
 
   static void forget(const Backlog::NewPiece& piece) {
     if (piece.slot) *piece.slot = {};
   }
 
-  // Writes the ids of some of the handles.
-  void write(size_t from, size_t to) {
+  // Runs the model on the new pieces, and writes the ids of all the handles.
+  void write_backlog() {
+    if (!backlog_.pieces.empty()) run_model(), remember();
     Buffer<uint32_t>& ids = worker_.tokens.ids;
-    auto append_new = [&](uint32_t piece) {
-      lg_span made = ids_of(backlog_.pieces[piece]);
-      append_ids(ids, backlog_.ids.data() + made.start, made.end - made.start);
-    };
-    const uint32_t *handles = backlog_.handles.data(), *numbers = cache_.numbers.data();
-    if (backlog_.few_ids)
-      append_handles<4>(handles + from, handles + to, numbers, ids, append_new);
-    else
-      append_handles<8>(handles + from, handles + to, numbers, ids, append_new);
+    backlog_.handles.room(Handle::kAhead);
+    append_handles(backlog_.handles.data(), backlog_.handles.size(), cache_.numbers.data(), ids, backlog_.text_ends,
+                   [&](uint32_t piece) {
+                     lg_span made = ids_of(backlog_.pieces[piece]);
+                     append_ids(ids, backlog_.ids.data() + made.start, made.end - made.start);
+                   });
+    for (uint32_t end : backlog_.text_ends)
+      if (sizes_) sizes_->push_back(end - std::exchange(text_start_, end));
+    clear_backlog();
   }
 
   void clear_backlog() {
@@ -248,7 +251,8 @@ class IdWalk : public Walk<IdWalk> {
   NewPieceWalk new_pieces_;
   std::vector<uint32_t>* sizes_;
   Level level_ = Level::kPieces;
-  size_t blocks_ = 0, text_start_ = 0;
+  size_t blocks_ = 0;
+  uint32_t text_start_ = 0;
   uint32_t words_ = 0;  // counted only for a model that samples
   uint64_t seed_ = 0;   // the text's, or the state of a model that carries
 };

@@ -15,7 +15,7 @@ class LineWalk : public Walk<LineWalk> {
  public:
   // The ints are appended to the worker's.
   LineWalk(const Job& job, Worker& worker, SharedInts& shared)
-      : Walk(job.cutter, worker.scratch, job.plain),
+      : Walk(job.cutter, worker.scratch, job.plain, job.model.byte_kernel),
         job_(job),
         model_(job.model),
         worker_(worker),
@@ -60,7 +60,7 @@ class LineWalk : public Walk<LineWalk> {
       __builtin_prefetch(slots[at] = cache.home(keys[at] = IntCache::key_of(piece(at))));
 
     struct NewPiece {
-      uint32_t at, end_word;
+      uint32_t at, end_word, id;  // the id is LG_NO_ID unless the piece is known to be one token
       bool cacheable;
     } fresh[kBlock];
     size_t fresh_count = 0;
@@ -70,22 +70,32 @@ class LineWalk : public Walk<LineWalk> {
         cache.prefetch(*slots[at]);
       } else {
         if (!fresh_count) backlog_.clear_words();
-        bool cacheable = queue(level, piece(at));
-        fresh[fresh_count++] = {uint32_t(at), uint32_t(backlog_.words()), cacheable};
+        uint32_t id = known_id(level, piece(at));
+        bool cacheable = id != LG_NO_ID || queue(level, piece(at));
+        fresh[fresh_count++] = {uint32_t(at), uint32_t(backlog_.words()), id, cacheable};
       }
     }
 
-    bool has_run = fresh_count && run_model_at_once(model_, backlog_);
+    bool has_run = fresh_count && backlog_.words() && run_model_at_once(model_, backlog_);
     for (size_t i = 0; has_run && i < backlog_.ids.size(); ++i) shared_.prefetch_pointer(backlog_.ids[i]);
     Buffer<PyObject*>& ints = worker_.ints;
     size_t at = 0;
     for (size_t i = 0, first_word = 0; i < fresh_count; first_word = fresh[i++].end_word, ++at) {
       for (; at < fresh[i].at; ++at) cache.append_ints(*slots[at], ints);
       size_t first = ints.size();
+      if (fresh[i].id != LG_NO_ID) ints.push(shared_[fresh[i].id]);
       if (append_new(first_word, fresh[i].end_word, has_run) && fresh[i].cacheable)
         cache.add(piece(at), keys[at], ints.data() + first, ints.size() - first);
     }
     for (; at < pieces.count; ++at) cache.append_ints(*slots[at], ints);
+  }
+
+  // Asks the cache of IdWalk, which may have been seeded with the vocabulary.
+  __attribute__((noinline)) uint32_t known_id(Level level, Text piece) const {
+    const WordTable::Slot* slot =
+        worker_.caches[false] && piece.size ? worker_.cache(false).tables[level].find(piece) : nullptr;
+    if (!slot || Handle::count(slot->value) != 1) return LG_NO_ID;
+    return shared_.prefetch_pointer(Handle::place(slot->value)), Handle::place(slot->value);
   }
 
   // Returns whether the cache may keep the piece.
@@ -100,10 +110,7 @@ class LineWalk : public Walk<LineWalk> {
     bool cacheable = true;
     if (!model_has_run) {
       ids.clear();
-      for (size_t word = first_word; word < end_word; ++word) {
-        uint64_t seed = 0;
-        cacheable &= model_.tokenize(backlog_.word(word), seed, job_.plain, ids, nullptr);
-      }
+      for (size_t word = first_word; word < end_word; ++word) cacheable &= run_model_on(job_, backlog_, word);
     }
     size_t start = model_has_run ? backlog_.starts[first_word] : 0;
     size_t end = model_has_run ? backlog_.starts[end_word] : ids.size();

@@ -61,15 +61,16 @@ class WholeCharacters {
   // Merges the parts alone. Within the token the neighbours are known; those outside it become conditions.
   static bool build(const Ranks& ranks, uint32_t limit, Symbol* parts, size_t count, Entry& entry) {
     for (; count > 1; --count) {
-      size_t at = count == 3 &&
-                  ranks.find(parts[1].id(), parts[2].id()).rank() < ranks.find(parts[0].id(), parts[1].id()).rank();
-      const Merge& merge = ranks.find(parts[at].id(), parts[at + 1].id());
-      if (merge.rank() >= limit) return false;
+      size_t at =
+          count == 3 && ranks.find(parts[1].id(), parts[2].id()).rank < ranks.find(parts[0].id(), parts[1].id()).rank;
+      Merge merge = ranks.find(parts[at].id(), parts[at + 1].id());
+      if (merge.rank >= limit) return false;
       Symbol outside{Symbol::kBoundary, 0};
-      if (!merge.certain_between(at ? parts[0] : outside, at + 2 < count ? parts[2] : outside)) return false;
-      if (at == 0) entry.rivals_before |= merge.rivals_before();
-      if (at + 2 == count) entry.rivals_after |= merge.rivals_after();
-      parts[at].code = Symbol::joined(parts[at], parts[at + 1], merge.made());
+      Rivals rivals = ranks.rivals(merge);
+      if (!rivals.spare(at ? parts[0] : outside, at + 2 < count ? parts[2] : outside)) return false;
+      if (at == 0) entry.rivals_before |= rivals.before;
+      if (at + 2 == count) entry.rivals_after |= rivals.after;
+      parts[at].code = Symbol::joined(parts[at], parts[at + 1], merge.made);
       if (at == 0) parts[1] = parts[2];
     }
     entry.code = parts[0].code;

@@ -46,24 +46,20 @@ inline uint32_t last_char(Text token) { return previous_char(token.data, token.s
 // Reads merges a batch at a time, so that the look-ups of a batch wait for memory together.
 class MergeReader {
  public:
-  MergeReader(nb::capsule vocab, size_t prefix_size) : vocab_(vocab), prefix_size_(prefix_size) {}
+  // `take(ids)` is given the bytes of the triples, a part at a time.
+  MergeReader(nb::capsule vocab, size_t prefix_size, nb::handle take)
+      : vocab_(vocab), prefix_size_(prefix_size), take_(take) {}
 
-  // The ids, or None for whatever Python must look at.
-  nb::object read(nb::handle raw) {
+  // False for whatever Python must look at.
+  bool read(nb::handle raw) {
     Borrowed json(raw);
     JsonReader reader(json.text());
-    merges_.room(vocab_.rows());
     bool read = reader.each('[', ']', [&] { return read_one(reader) && (pending_ < kBatch || look_up()); });
-    return read && look_up() && !reader.peek() ? nb::object(to_bytes(merges_.data(), merges_.size())) : nb::none();
+    return read && look_up() && !reader.peek() && (hand_over(), true);
   }
 
  private:
-  static constexpr size_t kBatch = 32;
-
-  struct Pending {
-    size_t start, middle, end;
-    uint64_t left_hash, right_hash;
-  };
+  static constexpr size_t kBatch = 64, kPart = 4096;
 
   // Leaves the two tokens side by side in `text_`.
   LG_INLINE bool read_one(JsonReader& reader) {
@@ -82,42 +78,43 @@ class MergeReader {
       std::memmove(&text_[middle], &text_[middle + 1], line.size() - space - 1);
       text_.resize(text_.size() - 1);
     }
-    batch_[pending_++] = {start, middle, text_.size(), 0, 0};
+    bounds_[2 * pending_ + 1] = middle, bounds_[2 * ++pending_] = text_.size();
     return true;
   }
 
   bool look_up() {
     Text text = text_.text();
-    for (Pending* merge = batch_; merge < batch_ + pending_; ++merge) {
-      vocab_.prefetch(merge->left_hash = hash_text(text.slice(merge->start, merge->middle)));
-      vocab_.prefetch(merge->right_hash = hash_text(text.slice(merge->middle, merge->end)));
-    }
-    for (const Pending* merge = batch_; merge < batch_ + pending_; ++merge) {
-      uint32_t left = vocab_.find(text.slice(merge->start, merge->middle), merge->left_hash);
-      uint32_t right = vocab_.find(text.slice(merge->middle, merge->end), merge->right_hash);
-      if (left == LG_NO_ID || right == LG_NO_ID || merge->end - merge->middle < prefix_size_) return false;
-      if (prefix_size_)
-        std::memmove(&text_[merge->middle], &text_[merge->middle + prefix_size_],
-                     merge->end - merge->middle - prefix_size_);
-      if (!find_made(text.slice(merge->start, merge->end - prefix_size_))) return false;
-      merges_.push({left, right, made_});
+    uint32_t ids[2 * kBatch];
+    vocab_.find_all(2 * pending_, [&](size_t at) { return text.slice(bounds_[at], bounds_[at + 1]); }, ids);
+    for (size_t at = 0; at < 2 * pending_; at += 2) {
+      size_t start = bounds_[at], middle = bounds_[at + 1], end = bounds_[at + 2];
+      if (ids[at] == LG_NO_ID || ids[at + 1] == LG_NO_ID || end - middle < prefix_size_) return false;
+      if (prefix_size_) std::memmove(&text_[middle], &text_[middle + prefix_size_], end - middle - prefix_size_);
+      if (!find_made(text.slice(start, end - prefix_size_))) return false;
+      merges_.push({ids[at], ids[at + 1], made_});
     }
     text_.clear(), pending_ = 0;
+    if (merges_.size() >= kPart) hand_over();
     return true;
   }
 
+  void hand_over() { take_(to_bytes(merges_.data(), merges_.size())), merges_.clear(); }
+
   // A merge usually makes the same token as the one before it, or the next; comparing spares a cache miss.
   LG_INLINE bool find_made(Text token) {
-    for (uint32_t guess : {made_ + 1, made_})
-      if (vocab_.has_id(guess) && vocab_.token(guess).view() == token.view()) return made_ = guess, true;
+    if (vocab_.has_id(made_) && vocab_.has_id(made_ + 1)) {
+      bool is_same = same_text(vocab_.token(made_), token), is_next = same_text(vocab_.token(made_ + 1), token);
+      if (is_same | is_next) return made_ += is_next, true;
+    }
     return (made_ = vocab_.find(token)) != LG_NO_ID;
   }
 
   Vocab vocab_;
   size_t prefix_size_;
+  nb::handle take_;
   Buffer<uint8_t> text_;
   Buffer<Triple> merges_;
-  Pending batch_[kBatch];
+  size_t bounds_[2 * kBatch + 1] = {};  // of the tokens in `text_`
   size_t pending_ = 0;
   uint32_t made_ = 0;
 };
@@ -139,14 +136,36 @@ inline nb::object renumber(nb::handle ids, nb::capsule old_capsule, nb::capsule 
   return to_bytes(merges.data(), merges.size());
 }
 
-// The twin of Merges.seams.
+// The twin of Merges.involve.
+inline bool involve(nb::handle ids, nb::capsule capsule, const std::vector<uint32_t>& tokens) {
+  Vocab vocab(capsule);
+  std::vector<uint8_t> wanted(vocab.id_limit());
+  for (uint32_t id : tokens)
+    if (id < wanted.size()) wanted[id] = true;
+  Triples merges(ids, vocab);
+  return std::any_of(merges.begin(), merges.end(), [&](const Triple& merge) {
+    return wanted[merge.left] | wanted[merge.right] | wanted[merge.made];
+  });
+}
+
+// The twin of Merges.boundary_counts.
 inline nb::dict count_seams(nb::handle ids, nb::capsule capsule) {
   Vocab vocab(capsule);
+  struct Ends {
+    uint32_t first, last;  // characters, plus one; 0 for a token with none
+  };
+  std::vector<Ends> ends(vocab.id_limit());
+  for (uint32_t row = 0; row < vocab.rows(); ++row)
+    if (Text token = vocab.row(row); token.size)
+      ends[vocab.id_of_row(row)] = {first_char(token) + 1, last_char(token) + 1};
   std::unordered_map<uint64_t, size_t> counts;
+  std::pair<const uint64_t, size_t>* recent[4096] = {};  // nearly all merges have one of a few seams
   for (const Triple& merge : Triples(ids, vocab)) {
-    if (!vocab.has_id(merge.left) || !vocab.has_id(merge.right)) continue;
-    Text left = vocab.token(merge.left), right = vocab.token(merge.right);
-    if (left.size && right.size) ++counts[uint64_t{last_char(left)} << 32 | first_char(right)];
+    if (!ends[merge.left].last || !ends[merge.right].first) continue;
+    uint64_t chars = uint64_t{ends[merge.left].last - 1} << 32 | (ends[merge.right].first - 1);
+    auto*& entry = recent[chars * 0x9E3779B97F4A7C15 >> 52];
+    if (!entry || entry->first != chars) entry = &*counts.try_emplace(chars).first;
+    ++entry->second;
   }
   nb::dict seams;
   for (auto [chars, count] : counts) {

@@ -28,18 +28,20 @@ inline size_t merge_certain(const Ranks& ranks, Symbol* symbols, size_t count) {
   symbols[-1].code = symbols[count].code = Symbol::kBoundary;
   for (size_t start = 0; start + 1 < count; start += kBlock) {
     Symbol* block = symbols + start;
-    uint32_t hashes[kBlock];
+    Merge merges[kBlock];
     uint64_t found = 0;
-    for (size_t at = 0, end = std::min(kBlock, count - 1 - start); at < end; ++at) {
-      hashes[at] = Ranks::hash(block[at].id(), block[at + 1].id());
-      found |= uint64_t{ranks.may_have(hashes[at])} << at;
+    size_t end = std::min(kBlock, count - 1 - start);
+    for (size_t at = 0; at < end; ++at) ranks.prefetch(block[at].id(), block[at + 1].id());
+    for (size_t at = 0; at < end; ++at) {
+      merges[at] = ranks.find(block[at].id(), block[at + 1].id());
+      __builtin_prefetch(&ranks.rivals(merges[at]));
+      found |= uint64_t{merges[at].rank != Merge::kNoRank} << at;
     }
-    for (uint64_t rest = found; rest; rest &= rest - 1) __builtin_prefetch(ranks.home(hashes[__builtin_ctzll(rest)]));
     for (; found; found &= found - 1) {
       Symbol* pair = block + __builtin_ctzll(found);
-      const Merge& merge = ranks.probe(ranks.home(hashes[pair - block]), Ranks::key(pair[0].id(), pair[1].id()));
-      uint32_t certain = -uint32_t(merge.certain_between(pair[-1], pair[2]) & (pair[0].origin != kGone));
-      pair[0].code ^= (pair[0].code ^ Symbol::joined(pair[0], pair[1], merge.made())) & certain;
+      Merge merge = merges[pair - block];
+      uint32_t certain = -uint32_t(ranks.rivals(merge).spare(pair[-1], pair[2]) & (pair[0].origin != kGone));
+      pair[0].code ^= (pair[0].code ^ Symbol::joined(pair[0], pair[1], merge.made)) & certain;
       pair[1].origin |= certain;
     }
   }
@@ -49,10 +51,8 @@ inline size_t merge_certain(const Ranks& ranks, Symbol* symbols, size_t count) {
 constexpr size_t kScanLimit = 64;
 
 // A pair's turn is its rank, and then its place. The constant is added so that as a float it is not subnormal.
-LG_INLINE constexpr uint32_t turn_of(const Merge& merge, size_t at) {
-  return (merge.rank() << 6 | uint32_t(at)) + (1u << 23);
-}
-constexpr uint32_t kNever = turn_of(Ranks::kNone, 0);
+LG_INLINE constexpr uint32_t turn_of(Merge merge, size_t at) { return (merge.rank << 6 | uint32_t(at)) + (1u << 23); }
+constexpr uint32_t kNever = turn_of(Merge{}, 0);
 
 // The least of some numbers, with no branch. Positive floats order as their bits do, and every processor has a vector
 // minimum for those.
@@ -75,8 +75,8 @@ size_t merge_by_scan(const Ranks& ranks, Symbol* symbols, size_t count) {
   alignas(16) uint32_t turns[kSize];  // for the pair that starts at each place
   uint32_t made[kSize];
   auto look_up = [&](size_t left, size_t right) {
-    const Merge& merge = ranks.find(symbols[left].id(), symbols[right].id());
-    made[left] = merge.made();
+    Merge merge = ranks.find(symbols[left].id(), symbols[right].id());
+    made[left] = merge.made;
     return turn_of(merge, left);
   };
   auto prefetch = [&](size_t left, size_t right)
@@ -97,6 +97,13 @@ size_t merge_by_scan(const Ranks& ranks, Symbol* symbols, size_t count) {
     prefetch(before, at), prefetch(at, later ? __builtin_ctzll(later) : at);
     turns[before] = turns[at] = turns[gone] = kNever;
     turn = least<kSize>(turns);
+    // That pair is often the next to merge, so what it would ask for is fetched now too.
+    if (size_t next = turn & 63; turn < kNever) {
+      uint64_t left = alive & ((uint64_t{1} << next) - 1), right = alive & ~uint64_t{1} << next;
+      right &= right - 1;
+      ranks.prefetch(symbols[63 - __builtin_clzll(left | 1)].id(), made[next]);
+      ranks.prefetch(made[next], symbols[__builtin_ctzll(right | uint64_t{1} << (count - 1))].id());
+    }
     if (earlier) turn = std::min(turn, turns[before] = look_up(before, at));
     if (later) turn = std::min(turn, turns[at] = look_up(at, __builtin_ctzll(later)));
   }
@@ -149,7 +156,7 @@ size_t merge_by_queue(const Ranks& ranks, const Triple* merges, Symbol* symbols,
   TurnQueue queue(ranks.size(), count);
   auto offer = [&](uint32_t at) {
     Link& link = links[at];
-    link.rank = link.after < count ? ranks.find(link.id, links[link.after].id).rank() : Merge::kNoRank;
+    link.rank = link.after < count ? ranks.find(link.id, links[link.after].id).rank : Merge::kNoRank;
     if (link.rank != Merge::kNoRank) queue.push(uint64_t{link.rank} << 32 | at);
   };
   for (uint32_t at = 0; at < count; ++at) links[at] = {at - 1, at + 1, symbols[at].id(), 0};
@@ -170,7 +177,7 @@ size_t merge_by_queue(const Ranks& ranks, const Triple* merges, Symbol* symbols,
         (ranks.regular() || link.rank == Merge::kNoRank || merges[link.rank].made != merges[rank].made))
       continue;
     Link& gone = links[link.after];
-    link.id = ranks.has_ties() ? ranks.find(link.id, gone.id).made() : merges[rank].made;
+    link.id = ranks.has_ties() ? ranks.find(link.id, gone.id).made : merges[rank].made;
     link.after = gone.after, gone.rank = Merge::kNoRank;
     if (link.after < count) links[link.after].before = at;
     if (at) offer(link.before);

@@ -30,8 +30,6 @@ class Encoder {
       if (c >= chars_.size()) chars_.resize(c + 1, kAbsent);
       chars_[c] = ranks_.code(vocab_.id_of_row(row));
     }
-    if (merges_plainly())
-      whole_characters_ = WholeCharacters(vocab_, ranks_, [this](uint32_t c) { return code_of_char(c); });
     if (options_.unk_token) unknown_ = code_of(*options_.unk_token);
     for (size_t byte = 0; byte < 256; ++byte) {
       constexpr char kHex[] = "0123456789ABCDEF";
@@ -39,7 +37,7 @@ class Encoder {
     }
   }
 
-  ~Encoder() { delete phrases_.load(); }
+  ~Encoder() { delete phrases_.load(), delete whole_characters_.load(); }
 
   int tokenize(Text word, double dropout, uint64_t seed, Output<uint32_t> ids, Output<lg_span> spans) const {
     if (!word.size) return LG_OK;
@@ -54,7 +52,7 @@ class Encoder {
     Symbol* symbols = (most > kFew ? many.data() : few) + 1;
     lg_span* sources = spans ? spans.room(most) : nullptr;
     symbols[-1].code = Symbol::kBoundary;
-    const WholeCharacters* whole = dropout || whole_characters_.empty() ? nullptr : &whole_characters_;
+    const WholeCharacters* whole = dropout || whole_characters().empty() ? nullptr : &whole_characters();
     bool known = true;
     std::optional<size_t> spelt = sources ? spell<true>(word, symbols, sources, whole, known)
                                           : spell<false>(word, symbols, nullptr, whole, known);
@@ -81,9 +79,9 @@ class Encoder {
     if (options_.ignore_merges) find_words(text, bounds, count, ends);
     bool known = true;
     Buffer<uint32_t> row;
-    if (!spell_all(text, bounds, count, options_.ignore_merges ? ends : nullptr, whole_characters_, known, row))
+    if (!spell_all(text, bounds, count, options_.ignore_merges ? ends : nullptr, whole_characters(), known, row))
       return LG_DEFER;
-    Lanes(ranks_, merges_.begin()).merge(row.data(), row.size(), ids, ends);
+    Lanes::merge(ranks_, merges_.begin(), row.data(), row.size(), ids, ends);
     return LG_OK;
   }
 
@@ -111,7 +109,11 @@ class Encoder {
     return ranks_.size() && ranks_.regular() && options_.prefix.empty() && options_.suffix.empty();
   }
 
-  bool merges_in_lanes() const { return ranks_.size() && ranks_.regular() && vocab_.id_limit() <= kGap; }
+  bool merges_in_lanes() const { return ranks_.size() && ranks_.regular() && ranks_.pairs().has_buckets(); }
+  bool ignores_merges() const { return options_.ignore_merges; }
+  const Vocab& vocab() const { return vocab_; }
+  const Triples& merges() const { return merges_; }
+  const Ranks& ranks() const { return ranks_; }
 
  private:
   static constexpr uint32_t kAbsent = Symbol::kAbsent;
@@ -165,13 +167,13 @@ class Encoder {
       bool known = true;  // what becomes of an unknown character depends on its neighbours
       Buffer<uint32_t> row;
       if (!spell_all(text, bounds, count, nullptr, phrases->whole_characters, known, row) || !known) return false;
-      return Lanes(ranks_, merges_.begin(), limit).merge(row.data(), row.size(), ids, ends), true;
+      return Lanes::merge(ranks_, merges_.begin(), row.data(), row.size(), ids, ends, limit), true;
     };
     std::unique_ptr<PartCache> cache = phrases->borrow();
     if (!cache->append_tokens(text, {parts.data(), parts.size() - 1, 1}, row, encode)) return false;
     phrases->give_back(std::move(cache));
 
-    Lanes(ranks_, merges_.begin()).merge(row.data(), row.size(), options_.ignore_merges ? merged : ids, ends);
+    Lanes::merge(ranks_, merges_.begin(), row.data(), row.size(), options_.ignore_merges ? merged : ids, ends);
     if (!options_.ignore_merges) return true;
     uint32_t* found = (parts.clear(), parts.room(count));
     find_words(text, bounds, count, found);
@@ -180,6 +182,19 @@ class Encoder {
       start = std::exchange(ends[i], uint32_t(ids.size()));
     }
     return true;
+  }
+
+  // Made on first use, since words that come as bytes have no need of it. Threads may each make one.
+  LG_INLINE const WholeCharacters& whole_characters() const {
+    const WholeCharacters* made = whole_characters_.load();
+    return LG_LIKELY(made) ? *made : make_whole_characters();
+  }
+  __attribute__((noinline)) const WholeCharacters& make_whole_characters() const {
+    auto code_of = [this](uint32_t c) { return code_of_char(c); };
+    auto made = merges_plainly() ? std::make_unique<WholeCharacters>(vocab_, ranks_, code_of)
+                                 : std::make_unique<WholeCharacters>();
+    if (WholeCharacters* none = nullptr; whole_characters_.compare_exchange_strong(none, made.get())) made.release();
+    return *whole_characters_.load();
   }
 
   // Null if the model has no use for it, or has not yet seen enough text to repay the making. Threads may each make
@@ -313,10 +328,10 @@ class Encoder {
   Triples merges_;
   Options options_;
   Ranks ranks_;
-  WholeCharacters whole_characters_;
   std::vector<uint32_t> chars_;  // the code of each character up to U+FFFF
   uint32_t bytes_[256], unknown_ = kAbsent;
   size_t longest_ = 0;
+  mutable std::atomic<WholeCharacters*> whole_characters_{nullptr};
   mutable std::atomic<Phrases*> phrases_{nullptr};
   mutable std::atomic<int64_t> phrase_bytes_{0};
 };

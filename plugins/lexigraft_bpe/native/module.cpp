@@ -5,7 +5,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "model.hpp"
+#include "byte_model.hpp"
 #include "splitting.hpp"
 
 namespace lexigraft::bpe {
@@ -33,10 +33,11 @@ std::optional<std::vector<uint32_t>> ids_of(const Encoder& encoder, nb::bytes wo
 void bind(nb::module_& module) {
   using namespace nb::literals;
   module.attr("MAX_MERGES") = Merge::kNoRank;
-  module.def("read_merges", [](nb::handle raw, nb::capsule vocab, size_t prefix_size) {
-    return MergeReader(vocab, prefix_size).read(raw);
+  module.def("read_merges", [](nb::handle raw, nb::capsule vocab, size_t prefix_size, nb::handle take) {
+    return MergeReader(vocab, prefix_size, take).read(raw);
   });
   module.def("renumber", &renumber);
+  module.def("involve", &involve);
   module.def("count_seams", &count_seams);
   module.def("safe_cuts", [](nb::handle table) {
     return split_kernel(std::make_unique<SafeCuts>(Borrowed(table).text()), LG_ADJACENT | LG_WORDS);
@@ -51,6 +52,7 @@ void bind(nb::module_& module) {
              auto owner = std::make_unique<ModelKernel>(ModelKernel{std::move(self), dropout});
              return many_at_once ? model_kernel<true>(std::move(owner)) : model_kernel(std::move(owner));
            })
+      .def("byte_kernel", &byte_kernel)
       .def("merges_plainly", &Encoder::merges_plainly)
       .def("ids", &ids_of)
       .def("final_merges", &Encoder::final_merges, nb::call_guard<nb::gil_scoped_release>());

@@ -47,7 +47,7 @@ class PartCuts {
       Triple merge = merges[place];
       Text left = vocab.token(merge.left), right = vocab.token(merge.right);
       uint32_t& rank = first_ranks[left[left.size - 1] << 8 | code(right.data)];
-      rank = std::min(rank, ranks.has_ties() ? ranks.find(merge.left, merge.right).rank() : place);
+      rank = std::min(rank, ranks.has_ties() ? ranks.find(merge.left, merge.right).rank : place);
     }
     for (uint32_t letter = 'a'; letter <= 'z'; ++letter) limit_ = std::min(limit_, first_ranks[letter << 8 | ' ']);
     for (size_t at = 0; at < cuts_.size(); ++at) cuts_[at] = first_ranks[at] >= limit_;
@@ -103,7 +103,7 @@ class PartCuts {
 // One thread's cache of the tokens of parts.
 class PartCache {
  public:
-  PartCache() { tokens_.push(kGap); }
+  PartCache() { tokens_.room(1); }
 
   // Appends the tokens of each part to `row`, and a gap for each empty one. `encode(text, bounds, count, ids, ends)` is
   // given the new parts. If it returns false then so does this, and the cache must not be used again.
@@ -114,21 +114,22 @@ class PartCache {
       if (tokens_.size() > kMaxTokens || (table_.crowded(parts.count) && !table_.can_grow())) *this = PartCache();
       while (table_.crowded(parts.count) && table_.can_grow()) table_.grow();
       look_up(text, parts);
-      ids_.clear(), ends_.clear(), ends_.push(0);
+      ids_.clear(), ends_.clear(), ends_.push(0), settled_.clear();
       if (!slots_.empty() && !encode(text_.text(), bounds_.data(), slots_.size(), ids_, ends_.room(slots_.size())))
         return false;
       for (size_t part = 0; part < slots_.size(); ++part) {
-        if (!slots_[part]) continue;
-        uint32_t count = ends_[part + 1] - ends_[part];
-        if (count < Handle::kNew)
-          slots_[part]->value = Handle::of(tokens_.size(), count), append_ids(tokens_, &ids_[ends_[part]], count);
-        else
+        uint32_t count = ends_[part + 1] - ends_[part], handle = Handle::of(part, Handle::kNew);
+        if (slots_[part] && count < Handle::kNew)
+          handle = slots_[part]->value = keep_ids(tokens_, &ids_[ends_[part]], count);
+        else if (slots_[part])
           *slots_[part] = {};
+        settled_.push(handle);
       }
       uint32_t* handles = handles_.data();
-      for (size_t at = 0; at < parts.count; ++at) handles[at] |= !handles[at];  // the gap is at place 0
-      append_handles<8>(handles, handles + parts.count, tokens_.data(), row,
-                        [&](uint32_t part) { append_ids(row, &ids_[ends_[part]], ends_[part + 1] - ends_[part]); });
+      for (size_t at = 0; at < parts.count; ++at) handles[at] |= -uint32_t(!handles[at]) & Handle::of(kGap, 1);
+      settle_handles(handles, parts.count, settled_.data());
+      append_handles(handles, parts.count, tokens_.data(), row, marks_,
+                     [&](uint32_t part) { append_ids(row, &ids_[ends_[part]], ends_[part + 1] - ends_[part]); });
     }
     return true;
   }
@@ -151,11 +152,11 @@ class PartCache {
   }
 
   WordTable table_;
-  Buffer<uint32_t> tokens_, handles_;
+  Buffer<uint32_t> tokens_, handles_, marks_;  // it has no marks
   WordBlock block_;
   // The new parts, and their tokens.
   Buffer<uint8_t> text_;
-  Buffer<uint32_t> bounds_, ids_, ends_;
+  Buffer<uint32_t> bounds_, ids_, ends_, settled_;
   Buffer<WordTable::Slot*> slots_;
 };
 

@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+import random
 
 import pytest
 from hypothesis import given, settings
@@ -41,6 +42,20 @@ def test_python_the_kernel_and_the_reference_agree(model, text):
     assert encoded(tok, text) == expected
     with pure():
         assert encoded(Tokenizer(model, pre_tokenizer=WhitespaceSplit()), text) == expected
+
+
+@pytest.mark.kernel
+def test_many_new_words_at_once_are_cut_as_python_cuts_them():
+    for seed in range(rounds(160)):
+        rng = random.Random(seed)
+        chars, prefix = rng.choice(["ab", "ab#", "aяб", "a中\0😀"]), rng.choice(["##", "##", "", "a", "▁▁"])
+        pieces = ["".join(rng.choices(chars, k=rng.choice([1, 1, 2, 3, 4, 7, 8, 14, 15, 30]))) for _ in range(60)]
+        tokens = dict.fromkeys(["[UNK]", *(rng.choice(["", prefix, prefix]) + piece for piece in pieces * 2)])
+        vocab = {token: at for at, token in enumerate(tokens)}
+        model = WordPiece(vocab, continuing_subword_prefix=prefix, max_input_chars_per_word=rng.choice([9, 100, 999]))
+        new_words = ["".join(rng.choices(pieces, k=rng.choice([1, 2, 3, 9]))) for _ in range(300)]
+        batch = Tokenizer(model, pre_tokenizer=WhitespaceSplit()).encode_batch([" ".join(new_words)])
+        assert batch[0].ids == [token_id for word in new_words for token_id, _, _ in model.tokenize(word)], seed
 
 
 @pytest.mark.shared

@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from lexigraft.base.kernels import has_kernels, kernel_of
 from lexigraft.base.limits import thread_count
@@ -14,6 +14,14 @@ from lexigraft.protocols.abilities import Splitting, Trimming, can
 from lexigraft.protocols.stages import PreTokenizer, Respelling
 
 F = TypeVar("F", bound=Callable[..., object])
+
+
+class ReadingBytes(Protocol):
+    def byte_kernel(self, alphabet: str) -> tuple[object, bytes, bytes, bytes] | None:
+        """A second kernel, which takes words before each of their bytes is written as a character of `alphabet`.
+
+        With it come words that are one token each, to seed the word cache: their padded text, bounds and ids.
+        """
 
 
 def with_native_twin(encode: F) -> F:
@@ -29,6 +37,15 @@ def model_splitter(model: object, steps: Sequence[Any]) -> PreTokenizer | None:
     """The model's own pre-tokenizer, if it has one. It lets words be cached where the model is given whole texts."""
     respelt = any(isinstance(step, Respelling) for step in steps)
     return model.splitter() if can(model, Splitting) and not respelt else None
+
+
+def _byte_kernel(model: object, steps: Sequence[Any]) -> tuple[object, bytes, bytes, bytes] | None:
+    """What lets the driver skip the last step for a new word, if that step only writes bytes as characters."""
+    if not (steps and can(model, ReadingBytes) and hasattr(steps[-1], "to_bytes")):
+        return None
+    alphabet = "".join(steps[-1].alphabet)
+    is_bytewise = len(alphabet) == 256 and steps[-1].to_bytes(alphabet) == bytes(range(256))
+    return model.byte_kernel(alphabet) if is_bytewise else None
 
 
 class NativeEngine:
@@ -52,6 +69,7 @@ class NativeEngine:
             trimmers=[(kernel_of(trimmer), trimmer.trim) for trimmer in trimmers],
             # Threads that all wait for the GIL at every new word would only slow each other.
             threads=thread_count if kernel else partial(int, 1),
+            for_bytes=_byte_kernel(words.model, steps) if kernel and not (words.samples or words.carries) else None,
         )
 
     def encode(self, texts: Sequence[str], call: Call) -> Flat:

@@ -2,17 +2,21 @@
 #pragma once
 
 #include "lexigraft/buffer.hpp"
+#include "lexigraft/vector_loops.hpp"
 
 namespace lexigraft {
 
-// A place in that buffer and a count of tokens, in 32 bits.
+// A count of tokens and their place in that buffer, in 32 bits. Most words are one token, and for `append_handles` the
+// place of such a word is the id itself.
 struct Handle {
   static constexpr uint32_t kNew = 255;  // in place of a count: the cache does not have the tokens yet
-  static constexpr size_t kAhead = 96;
+  static constexpr uint32_t kMaxPlace = (1 << 24) - 1;
+  static constexpr uint32_t kMark = 1;  // has no tokens, and makes `append_handles` note where it stood
+  static constexpr size_t kAhead = 32;
 
-  static uint32_t of(size_t place, size_t count) { return uint32_t(place << 8 | count); }
-  static uint32_t place(uint32_t handle) { return handle >> 8; }
-  static uint32_t count(uint32_t handle) { return handle & 255; }
+  static constexpr uint32_t of(size_t place, size_t count) { return uint32_t(count << 24 | place); }
+  static uint32_t place(uint32_t handle) { return handle & kMaxPlace; }
+  static uint32_t count(uint32_t handle) { return handle >> 24; }
 };
 
 // Copies a whole run of 16 if that is enough, which the padding of both buffers allows.
@@ -22,37 +26,86 @@ LG_INLINE void append_ids(Output<uint32_t> out, const uint32_t* ids, size_t coun
   out.commit(copy + count);
 }
 
-// Appends the ids of some handles. For a word with fewer than kFew, 4 or 8, it copies kFew and takes no branch.
-// `append_new(place)` appends those of a new word. It reads Handle::kAhead handles past `end`, whatever they are.
-template <size_t kFew, class AppendNew>
-void append_handles(const uint32_t* handle, const uint32_t* end, const uint32_t* ids, Output<uint32_t> out,
-                    AppendNew append_new) {
-  using Four = uint32_t __attribute__((vector_size(16)));
-  constexpr size_t kGroup = 4;
-  auto ids_of = [&](uint32_t found) { return ids + Handle::place(found); };
-  while (handle < end) {
-    uint32_t* next = out.room(kFew * (end - handle));
-    for (; size_t(end - handle) >= kGroup; handle += kGroup) {
-      uint32_t found[kGroup] = {handle[0], handle[1], handle[2], handle[3]};
-      if (Handle::count(found[0] | found[1] | found[2] | found[3]) >= kFew) break;
-      // Loads go first, since some processors hold a load back until they know where each earlier store goes.
-      Four runs[kGroup][kFew / 4];
-      for (size_t i = 0; i < kGroup; ++i)
-        __builtin_prefetch(
-            reinterpret_cast<const void*>(uintptr_t(ids) + 4 * Handle::place(handle[Handle::kAhead + i])));
-      for (size_t i = 0; i < kGroup; ++i)
-        for (size_t k = 0; k < kFew / 4; ++k) runs[i][k] = load<Four>(ids_of(found[i]) + 4 * k);
-      for (size_t i = 0; i < kGroup; next += Handle::count(found[i++]))
-        for (size_t k = 0; k < kFew / 4; ++k) std::memcpy(next + 4 * k, &runs[i][k], sizeof(Four));
+// The handle of fewer than Handle::kNew ids, which are added to `kept` unless they are one.
+LG_INLINE uint32_t keep_ids(Output<uint32_t> kept, const uint32_t* ids, size_t count) {
+  size_t place = kept.size(), single = -size_t(count == 1);
+  append_ids(kept, ids, count & ~single);
+  return Handle::of((ids[0] & Handle::kMaxPlace & single) | (place & ~single & -size_t(count != 0)), count);
+}
+
+// Replaces the handle of each new word by `settled[place]`.
+inline void settle_handles(uint32_t* handles, size_t count, const uint32_t* settled) {
+  with_vectors([&](auto vectors) LG_LOOP {
+    constexpr size_t kAtOnce = 2048;
+    uint32_t fresh[kAtOnce + kWidestVector];
+    for (size_t done = 0; done < count; done += kAtOnce) {
+      uint32_t* some = handles + done;
+      size_t found = list_places<decltype(vectors)>(some, std::min(kAtOnce, count - done), fresh,
+                                                    [](auto& words, auto& is_new)
+                                                        LG_LOOP { is_new = words >> 24 == Handle::kNew; });
+      for (size_t i = 0; i < found; ++i) some[fresh[i]] = settled[Handle::place(some[fresh[i]])];
     }
-    for (; handle < end && Handle::count(*handle) < kFew; next += Handle::count(*handle++))
-      std::memcpy(next, ids_of(*handle), 4 * kFew);
-    out.commit(next);
-    if (handle == end) return;
-    uint32_t found = *handle++;
-    Handle::count(found) == Handle::kNew ? append_new(Handle::place(found))
-                                         : append_ids(out, ids_of(found), Handle::count(found));
+  });
+}
+
+namespace detail {
+
+// `others` lists the places of the words that are not one token, and then `count`. It takes no branch for a run of up
+// to kRun words of one token, or for another word of up to kFew.
+template <class V, size_t kRun, size_t kFew, class AppendNew>
+LG_INLINE void append_runs(const uint32_t* handles, size_t count, const uint32_t* others, size_t other_count,
+                           const uint32_t* ids, Output<uint32_t> out, Output<uint32_t> marks, AppendNew& append_new) {
+  auto copy = [](uint32_t* to, const uint32_t* from, size_t size, uint32_t mask) LG_LOOP {
+    typename V::Words some;
+    for (size_t at = 0; at < size; at += V::kSize) read(some, from + at), write(to + at, some & mask);
+  };
+  size_t most = count + kFew * other_count + kRun;
+  uint32_t *next = out.room(most), *first = out.data(), *mark = marks.room(other_count + 1);
+  for (size_t i = 0, from = 0;; ++i) {
+    size_t at = others[i], run = at - from;
+    copy(next, handles + from, kRun, Handle::kMaxPlace);
+    for (size_t done = kRun; LG_UNLIKELY(done < run); done += kRun)
+      copy(next + done, handles + from + done, kRun, Handle::kMaxPlace);
+    next += run, from = at + 1;
+    if (i == other_count) break;
+    uint32_t handle = handles[at], tokens = Handle::count(handle);
+    *mark = uint32_t(next - first), mark += handle == Handle::kMark;
+    if (LG_LIKELY(tokens <= kFew)) {
+      copy(next, ids + Handle::place(handle), kFew, UINT32_MAX), next += tokens;
+    } else {
+      out.commit(next);
+      tokens == Handle::kNew ? append_new(Handle::place(handle)) : append_ids(out, ids + Handle::place(handle), tokens);
+      next = out.room(most), first = out.data();
+    }
   }
+  out.commit(next), marks.commit(mark);
+}
+
+}  // namespace detail
+
+// Appends the ids of some handles, and the size of `out` at each mark. `append_new(place)` appends those of a new word.
+// It reads Handle::kAhead handles past the end, whatever they are.
+template <class AppendNew>
+void append_handles(const uint32_t* handles, size_t count, const uint32_t* ids, Output<uint32_t> out,
+                    Output<uint32_t> marks, AppendNew append_new) {
+  with_vectors([&](auto vectors) LG_LOOP {
+    using V = decltype(vectors);
+    constexpr size_t kAtOnce = 1024;
+    uint32_t others[kAtOnce + kWidestVector];
+    for (size_t done = 0; done < count; done += kAtOnce) {
+      const uint32_t* some = handles + done;
+      size_t size = std::min(kAtOnce, count - done);
+      size_t found =
+          list_places<V>(some, size, others, [](auto& words, auto& other) LG_LOOP { other = words >> 24 != 1; });
+      for (size_t i = 0; i < found; ++i)
+        __builtin_prefetch(reinterpret_cast<const void*>(uintptr_t(ids) + 4 * Handle::place(some[others[i]])));
+      others[found] = uint32_t(size);
+      if (found * 4 < size)
+        detail::append_runs<V, 24, 8>(some, size, others, found, ids, out, marks, append_new);
+      else
+        detail::append_runs<V, 8, 16>(some, size, others, found, ids, out, marks, append_new);
+    }
+  });
 }
 
 }  // namespace lexigraft

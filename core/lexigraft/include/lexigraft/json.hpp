@@ -4,6 +4,7 @@
 #pragma once
 
 #include "lexigraft/kernel.hpp"
+#include "lexigraft/simd.hpp"
 
 namespace lexigraft {
 
@@ -45,24 +46,28 @@ class JsonReader {
     if (!take('"')) return false;
     size_t start = out.size();
     uint64_t seen = 0;
+    // Nearly every token ends within one step, so there is no branch on its size.
+    constexpr size_t kStep = 32;
     for (;;) {
-      uint8_t* to = out.room(8);
-      uint64_t word = 0x2222222222222222;
-      LG_LIKELY(end_ - at_ >= 8) ? std::memcpy(&word, at_, 8) : std::memcpy(&word, at_, end_ - at_);
-      std::memcpy(to, &word, 8);
-      seen |= word;
-      uint64_t stops = zero_bytes(word ^ 0x2222222222222222) | zero_bytes(word ^ 0x5C5C5C5C5C5C5C5C);
-      size_t plain = stops ? __builtin_ctzll(stops) / 8 : 8;
-      at_ += plain, out.commit(to + plain);
-      if (!stops) continue;
+      uint8_t *to = out.room(kStep), last[kStep];
+      const uint8_t* from = at_;
+      if (LG_UNLIKELY(size_t(end_ - at_) < kStep))
+        std::memset(last, '"', kStep), std::memcpy(last, at_, end_ - at_), from = last;
+      uint64_t stops = uint64_t{1} << kStep, wide = 0;
+      for (size_t half = 0; half < kStep; half += 16) {
+        auto bytes = load<simd::Sixteen>(from + half);
+        std::memcpy(to + half, &bytes, 16);
+        stops |= simd::top_bits(simd::Sixteen((bytes == '"') | (bytes == '\\'))) << half;
+        if (check_utf8) wide |= simd::top_bits(bytes) << half;
+      }
+      size_t plain = size_t(__builtin_ctzll(stops));
+      at_ += plain, out.commit(to + plain), seen |= wide & (stops ^ (stops - 1));
+      if (plain == kStep) continue;
       if (at_ == end_) return false;
       if (*at_++ == '"') break;
       if (!escape(out)) return false;
     }
-    if (check_utf8 && seen & 0x8080808080808080)
-      for (size_t at = start, step; at < out.size(); at += step)
-        if (!(step = valid_char_size(out.data() + at, out.size() - at))) return false;
-    return true;
+    return !seen || is_utf8({out.data() + start, out.size() - start});
   }
 
   // A whole number of at most nine digits.
@@ -96,8 +101,17 @@ class JsonReader {
   }
 
  private:
-  // The lowest set bit marks the first zero byte.
-  static uint64_t zero_bytes(uint64_t word) { return (word - 0x0101010101010101) & ~word & 0x8080808080808080; }
+  // For padded bytes. Most tokens are short, and have only characters of one or two bytes.
+  static LG_INLINE bool is_utf8(Text text) {
+    auto bytes = load<simd::Sixteen>(text.data);
+    uint32_t inside = (1u << std::min<size_t>(text.size, 16)) - 1;
+    uint32_t leads = simd::top_bits(simd::Sixteen(bytes - 0xC2 < 0xE0 - 0xC2)) & inside;
+    uint32_t rest = simd::top_bits(simd::Sixteen(bytes - 0x80 < 0x40)) & inside;
+    if ((text.size <= 16) & (leads << 1 == rest) & ((leads | rest) == (simd::top_bits(bytes) & inside))) return true;
+    for (size_t at = 0, step; at < text.size; at += step)
+      if (!(step = valid_char_size(text.data + at, text.size - at))) return false;
+    return true;
+  }
 
   bool hex(uint32_t& value) {
     if (end_ - at_ < 4) return false;

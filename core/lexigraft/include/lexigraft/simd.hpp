@@ -6,6 +6,7 @@
 // it. The types, `least` and `top_bits(Sixteen)` work on every CPU and need none of this.
 #pragma once
 
+#include <array>
 #include <cstdlib>
 
 #include "lexigraft/text.hpp"
@@ -158,6 +159,19 @@ LG_PRIMITIVE Words column_mask(Words sizes, int k) {
   return Words(_mm256_srlv_epi32(_mm256_set1_epi32(-1), unused));
 }
 
+// For each eight bits, the places of those that are set.
+inline constexpr auto kSetBits = [] {
+  std::array<std::array<uint8_t, 8>, 256> table{};
+  for (size_t bits = 0; bits < 256; ++bits)
+    for (size_t at = 0, count = 0; at < 8; ++at)
+      if (bits >> at & 1) table[bits][count++] = uint8_t(at);
+  return table;
+}();
+// Moves the words whose bits are set to the front, in order. The rest of the result means nothing.
+LG_PRIMITIVE Words compress(Words words, uint32_t bits) {
+  return Words(_mm256_permutevar8x32_epi32(__m256i(words), __m256i(widen(kSetBits[bits].data()))));
+}
+
 // Hides a value from the optimizer, which must then keep it as a vector.
 LG_PRIMITIVE void keep_as_vector(Words& words) { asm("" : "+x"(words)); }
 
@@ -194,6 +208,17 @@ LG_PRIMITIVE void read_columns(const uint8_t* base, const uint32_t* offsets, Wor
 LG_PRIMITIVE Words column_mask(Words sizes, int k) {
   uint32x4_t unused = vqsubq_u32(vdupq_n_u32(32 * (k + 1)), uint32x4_t(sizes << 3));
   return Words(vshlq_u32(vdupq_n_u32(UINT32_MAX), -int32x4_t(unused)));
+}
+
+inline constexpr auto kSetWords = [] {
+  std::array<std::array<uint8_t, 16>, 16> table{};
+  for (size_t bits = 0; bits < 16; ++bits)
+    for (size_t at = 0, count = 0; at < 16; ++at)
+      if (bits >> at / 4 & 1) table[bits][count++] = uint8_t(at);
+  return table;
+}();
+LG_PRIMITIVE Words compress(Words words, uint32_t bits) {
+  return Words(look_up(Bytes(words), load(kSetWords[bits].data())));
 }
 
 LG_PRIMITIVE void keep_as_vector(Words& words) { asm("" : "+w"(words)); }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "lexigraft/kernel.hpp"
+#include "lexigraft/simd.hpp"
 
 namespace lexigraft {
 
@@ -12,6 +13,23 @@ LG_INLINE Text vocab_row(const lg_vocab& vocab, uint32_t row) {
 }
 
 LG_INLINE uint32_t slot_size_code(size_t size) { return uint32_t(std::min<size_t>(size, 254)) + 1; }
+
+// For padded texts. Up to 32 bytes, it takes no branch.
+LG_INLINE bool same_text(Text a, Text b) {
+  if (LG_UNLIKELY(b.size > 32)) return a.view() == b.view();
+  auto equal = [&](size_t at) {
+    return simd::top_bits(simd::Sixteen(load<simd::Sixteen>(a.data + at) == load<simd::Sixteen>(b.data + at))) << at;
+  };
+  return (a.size == b.size) & !(~(equal(0) | equal(16)) & ((uint64_t{1} << b.size) - 1));
+}
+
+// `hash_text`, with no branch up to 16 bytes.
+LG_INLINE uint64_t hash_padded_text(Text text) {
+  if (LG_UNLIKELY(text.size > 16)) return hash_text(text);
+  uint64_t first = mix(load_head(text.data, text.size), text.size);
+  uint64_t second = mix(load_head(text.data + 8, text.size - std::min<size_t>(text.size, 8)), first);
+  return first ^ ((first ^ second) & -uint64_t(text.size > 8));
+}
 
 // The slot that holds `token`, or the empty one where it would go. Reads up to eight bytes past the token.
 LG_INLINE const lg_vocab_slot& vocab_slot(const lg_vocab& vocab, Text token, uint64_t hash) {
@@ -49,23 +67,31 @@ class Vocab {
   LG_INLINE uint32_t find(Text token) const { return find(token, hash_text(token)); }
   LG_INLINE void prefetch(uint64_t hash) const { __builtin_prefetch(&table_.slots[hash & table_.slot_mask]); }
 
-  // `find` for many words, one step at a time, so that the waits for memory overlap. `word(i)` gives each.
+  // `find` for many padded words, one step at a time, so that the waits for memory overlap. `word(i)` gives each. A
+  // word of up to 16 bytes that is in its first slot takes no branch.
   template <class Word>
   void find_all(size_t count, Word word, uint32_t* ids) const {
-    constexpr size_t kBatch = 64;
+    constexpr size_t kBatch = 128;
     for (size_t first = 0; first < count; first += kBatch) {
       uint64_t hashes[kBatch];
-      size_t size = std::min(kBatch, count - first);
-      for (size_t i = 0; i < size; ++i) prefetch(hashes[i] = hash_text(word(first + i)));
-      // Text is compared only for a word of more than eight bytes whose slot fits. The others fetch row 0.
-      const uint32_t* starts[kBatch];
-      for (size_t i = 0; i < size; ++i) {
+      uint32_t rows[kBatch], longer[kBatch], unsure[kBatch + 1];
+      size_t size = std::min(kBatch, count - first), longer_count = 0, unsure_count = 0;
+      for (size_t i = 0; i < size; ++i) prefetch(hashes[i] = hash_padded_text(word(first + i)));
+      for (uint32_t i = 0; i < size; ++i) {
         const lg_vocab_slot& slot = table_.slots[hashes[i] & table_.slot_mask];
-        bool fits = (word(first + i).size > 8) & (slot.head == load<uint64_t>(word(first + i).data));
-        __builtin_prefetch(starts[i] = &table_.starts[slot.row * fits]);
+        Text text = word(first + i);
+        bool fits =
+            (slot.head == load_head(text.data, text.size)) & ((slot.id_and_size & 0xFF) == slot_size_code(text.size));
+        ids[first + i] = slot.id_and_size >> 8 | -uint32_t(!fits);
+        rows[longer_count] = slot.row, longer[longer_count] = unsure[unsure_count] = i;
+        longer_count += fits & (text.size > 8), unsure_count += !fits & (slot.id_and_size != 0);
       }
-      for (size_t i = 0; i < size; ++i) __builtin_prefetch(table_.text + *starts[i]);
-      for (size_t i = 0; i < size; ++i) ids[first + i] = find(word(first + i), hashes[i]);
+      for (size_t k = 0; k < longer_count; ++k) __builtin_prefetch(&table_.starts[rows[k]]);
+      for (size_t k = 0; k < longer_count; ++k) __builtin_prefetch(table_.text + table_.starts[rows[k]]);
+      for (size_t k = 0; k < longer_count; ++k)
+        unsure[unsure_count] = longer[k], unsure_count += !same_text(row(rows[k]), word(first + longer[k]));
+      for (size_t k = 0; k < unsure_count; ++k)
+        ids[first + unsure[k]] = find(word(first + unsure[k]), hashes[unsure[k]]);
     }
   }
 

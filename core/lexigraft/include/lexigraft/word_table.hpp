@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "lexigraft/buffer.hpp"
-#include "lexigraft/simd.hpp"
 #include "lexigraft/table.hpp"
+#include "lexigraft/vector_loops.hpp"
 
 namespace lexigraft {
 
@@ -70,33 +70,21 @@ class WordTable {
   };
   static constexpr size_t kMaxWordBytes = 255;
 
-  // Sets a value for each word of a block that is not empty, and may write seven more. `missing(index, slot)` gives
-  // that of a word that is not here. It may `fill` the slot, which is null if there is no place for the word.
+  // Sets a value for each word of a block, and may write seven more. `missing(index, slot)` gives that of a word that
+  // is not here. It may `fill` the slot, which is null if there is no place for the word.
+  //
+  // A word that is found away from its home changes places with the word there, if both values are below `pinned`. So
+  // the words that a text uses most come to be at home, whichever came first.
   template <class Missing>
-  LG_INLINE void look_up(WordBlock& block, uint32_t* values, Missing missing) {
-    Leftovers left;
-    try_homes(block, values, left);
-    uint32_t rest[WordBlock::kCapacity], hashes[WordBlock::kCapacity];
-    size_t count = 0;
-    each_bit(left.longs, block.size(), [&](size_t at) {
-      const Slot* slot = home(hashes[count] = long_hash(block[at]));
-      __builtin_prefetch(slot), __builtin_prefetch(slot + 3), rest[count++] = uint32_t(at);
-    });
-    size_t longs = count;
-    each_bit(left.shorts, block.size(), [&](size_t at) {
-      __builtin_prefetch(home(hashes[count] = left.hashes[at]) + 3), rest[count++] = uint32_t(at);
-    });
-    auto settle = [&](size_t at, Slot* slot) {
-      values[at] = slot && !slot->vacant() ? slot->value : missing(at, slot);
-    };
-    for (size_t i = 0; i < longs; ++i) prefetch_text(hashes[i]);
-    for (size_t i = longs; i < count; ++i) settle(rest[i], find_short(block[rest[i]], hashes[i]));
-    for (size_t i = 0; i < longs; ++i) settle(rest[i], find_long(block[rest[i]], hashes[i]));
+  LG_INLINE void look_up(WordBlock& block, uint32_t* values, Missing missing, uint32_t pinned = 0) {
+    with_vectors([&](auto vectors) LG_LOOP { look_up_with<decltype(vectors)>(block, values, missing, pinned); });
   }
 
   // The slot of a word that is not empty, or the vacant one where it would go, or null.
   Slot* find(Text word) const {
-    return word.size <= kShort ? find_short(word, short_hash(short_key(word))) : find_long(word, long_hash(word));
+    if (word.size > kShort) return find_long(word, long_hash(word));
+    Slot key = short_key(word);
+    return find_short(key, home(short_hash(key)));
   }
 
   LG_INLINE void fill(Slot& slot, Text word, uint32_t value) {
@@ -107,6 +95,26 @@ class WordTable {
       texts_.append(word.data, word.size);
     }
     slot.value = value, ++words_;
+  }
+
+  // For an empty table: lets it take so many words before it is crowded, as far as it can.
+  void reserve(size_t words) {
+    while (crowded(words) && can_grow()) ++bits_;
+    slots_ = Table<Slot>(size_t{1} << bits_);
+  }
+
+  // Adds padded words while it is not crowded. It skips those for which `value(index)` is 0.
+  template <class Value>
+  void add_all(Text text, Pieces words, Value value) {
+    WordBlock block;
+    uint32_t values[WordBlock::kCapacity + kWidestVector];
+    for (size_t first = 0; first < words.count && !crowded(); first += WordBlock::kCapacity) {
+      block.clear(), block.add(text, words.slice(first, std::min(first + WordBlock::kCapacity, words.count)));
+      look_up(block, values, [&](size_t at, Slot* slot) LG_LOOP {
+        if (uint32_t known = value(first + at); known && slot) fill(*slot, block[at], known);
+        return 0u;
+      });
+    }
   }
 
   // Whether it must grow, or be replaced, before it takes so many more words.
@@ -133,18 +141,6 @@ class WordTable {
  private:
   static constexpr size_t kShort = 12, kProbes = 32, kFirstBits = 12, kMaxBits = 21, kMaxText = 1 << 24;
   static constexpr uint32_t kLong = 1 << 24;
-
-  // A bit for each word that is not in its home, and the hashes of the short words.
-  struct Leftovers {
-    alignas(32) uint32_t hashes[WordBlock::kCapacity];
-    uint64_t shorts[WordBlock::kCapacity / 64], longs[WordBlock::kCapacity / 64];
-  };
-
-  template <class Action>
-  LG_INLINE static void each_bit(const uint64_t* bits, size_t count, Action action) {
-    for (size_t first = 0; first < count; first += 64)
-      for (uint64_t rest = bits[first / 64]; rest; rest &= rest - 1) action(first + __builtin_ctzll(rest));
-  }
 
   LG_INLINE static Slot short_key(Text word) {
     static constexpr uint8_t kMasks[2 * kShort] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
@@ -178,9 +174,8 @@ class WordTable {
   // The subtraction leaves room for kProbes slots from the last home on.
   LG_INLINE Slot* home(uint32_t hash) const { return &slots_[(hash >> (32 - bits_)) - (hash >> 27)]; }
 
-  LG_INLINE Slot* find_short(Text word, uint32_t hash) const {
-    Slot key = short_key(word);
-    for (Slot *slot = home(hash), *end = slot + kProbes; slot < end; ++slot)
+  LG_INLINE Slot* find_short(const Slot& key, Slot* slot) const {
+    for (Slot* end = slot + kProbes; slot < end; ++slot)
       if (slot->vacant() | same_key(*slot, key)) return slot;
     return nullptr;
   }
@@ -188,11 +183,16 @@ class WordTable {
     if (word.size > kMaxWordBytes) return nullptr;
     for (Slot *slot = home(hash), *end = slot + kProbes; slot < end; ++slot) {
       if (slot->vacant()) return slot;
-      if (slot->key[0] == hash && slot->key[2] == (kLong | word.size) &&
-          !std::memcmp(texts_.data() + slot->key[1], word.data, word.size))
+      if (slot->key[0] == hash && slot->key[2] == (kLong | word.size) && same_text(texts_.data() + slot->key[1], word))
         return slot;
     }
     return nullptr;
+  }
+  LG_INLINE static bool same_text(const uint8_t* text, Text word) {
+    if (LG_UNLIKELY(word.size > 32)) return !std::memcmp(text, word.data, word.size);
+    auto differs = [&](size_t at) { return load<uint64_t>(text + at) ^ load<uint64_t>(word.data + at); };
+    size_t last = word.size - 8, second = std::min<size_t>(last, 8);
+    return !(differs(0) | differs(second) | differs(last - second) | differs(last));
   }
   // Has no branch, and tries only the nearest slots.
   LG_INLINE void prefetch_text(uint32_t hash) const {
@@ -202,68 +202,57 @@ class WordTable {
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(texts_.data()) + place));
   }
 
-  // The hottest loops. They give each word the value in its home, and note the words for which that is wrong.
-  void try_homes(WordBlock& block, uint32_t* values, Leftovers& left) const {
-    std::fill(std::begin(left.shorts), std::end(left.shorts), 0),
-        std::fill(std::begin(left.longs), std::end(left.longs), 0);
-#if LG_SIMD
-    if (use_simd()) return try_homes_simd(block, values, left);
-#endif
-    Slot keys[WordBlock::kCapacity];
-    for (size_t at = 0; at < block.size(); ++at) {
-      keys[at] = short_key({block[at].data, std::min(block[at].size, kShort)});
-      __builtin_prefetch(home(left.hashes[at] = short_hash(keys[at])));
-    }
-    for (size_t at = 0; at < block.size(); ++at) {
-      const Slot& slot = *home(left.hashes[at]);
-      bool is_long = block[at].size > kShort, is_empty = !block[at].size;
-      values[at] = is_empty ? 0 : slot.value;
-      left.longs[at / 64] |= uint64_t{is_long} << at % 64;
-      left.shorts[at / 64] |= uint64_t(!(is_long | is_empty | same_key(slot, keys[at]))) << at % 64;
-    }
-  }
-
-#if LG_SIMD
-  LG_SIMD_CODE void try_homes_simd(WordBlock& block, uint32_t* __restrict values, Leftovers& __restrict left) const {
-    using simd::Ints, simd::kWords, simd::Words;
-    constexpr size_t kGroup = 8;  // the words that have their bits in one byte
-    Words keys[WordBlock::kCapacity / kWords][3];
-    alignas(32) uint32_t homes[WordBlock::kCapacity];  // in bytes
+  // The hottest loops. They give each word the value in its home, and then mend that where it is wrong.
+  template <class V, class Missing>
+  LG_INLINE void look_up_with(WordBlock& block, uint32_t* __restrict values, Missing& missing, uint32_t pinned) {
+    using Words = typename V::Words;
+    using Ints = typename V::Ints;
+    constexpr size_t kMost = WordBlock::kCapacity + kWidestVector;
+    Words keys[WordBlock::kCapacity / V::kSize][3], places, sizes, columns[4];
+    uint32_t homes[kMost], long_hashes[kMost], longs[kMost], strays[kMost];  // the homes are in bytes
     const uint8_t *text = block.text_.data(), *slots = reinterpret_cast<const uint8_t*>(slots_.data());
-    size_t groups = (block.size() + kGroup - 1) / kGroup, shift = 32 - bits_;
-    std::fill_n(block.starts_ + block.size(), kGroup, 0), std::fill_n(block.sizes_ + block.size(), kGroup, 0);
-    auto prefetch = [&](size_t group) __attribute__((always_inline)) {
-      for (size_t i = 0; i < kGroup; ++i) __builtin_prefetch(slots + homes[kGroup * group + i]);
+    size_t count = block.size(), long_count = 0, stray_count = 0, at;
+    uint32_t shift = uint32_t(32 - bits_);
+    std::fill_n(block.starts_ + count, V::kSize, 0), std::fill_n(block.sizes_ + count, V::kSize, 0);
+
+    read(places, kFirstPlaces);
+    for (at = 0; at < count; at += V::kSize, places += uint32_t{V::kSize}) {
+      Words hash, *key = keys[at / V::kSize];
+      read(sizes, block.sizes_ + at), V::read_columns(text, block.starts_ + at, columns);
+      for (int k = 0; k < 3; ++k) V::column_mask(key[k], sizes, k), key[k] &= ~columns[k];
+      hash_parts(key, hash);
+      Ints is_long = Ints(sizes) > int{kShort};
+      write(homes + at, ((hash >> shift) - (hash >> 27)) << 4 & ~Words(is_long));
+      long_count += V::compress(longs + long_count, places, V::top_bits(is_long));
+      for (size_t i = 0; at && i < V::kSize; ++i) __builtin_prefetch(slots + homes[at - V::kSize + i]);
+    }
+    for (size_t i = 0; at && i < V::kSize; ++i) __builtin_prefetch(slots + homes[at - V::kSize + i]);
+    for (size_t i = 0; i < long_count; ++i) __builtin_prefetch(home(long_hashes[i] = long_hash(block[longs[i]])));
+
+    read(places, kFirstPlaces);
+    for (at = 0; at < count; at += V::kSize, places += uint32_t{V::kSize}) {
+      const Words* key = keys[at / V::kSize];
+      read(sizes, block.sizes_ + at), V::read_columns(slots, homes + at, columns);
+      Ints is_empty = sizes == 0, same = (columns[0] == key[0]) & (columns[1] == key[1]) & (columns[2] == key[2]);
+      write(values + at, columns[3] & ~Words(is_empty));
+      Ints is_stray = ~(same | is_empty | (Ints(sizes) > int{kShort}));
+      stray_count += V::compress(strays + stray_count, places, V::top_bits(is_stray));
+    }
+    for (size_t i = 0; i < stray_count; ++i) __builtin_prefetch(slots + homes[strays[i]] + 3 * sizeof(Slot));
+    for (size_t i = 0; i < long_count; ++i) prefetch_text(long_hashes[i]);
+
+    auto settle = [&](size_t word, Slot* first, Slot* slot) LG_LOOP {
+      if (!slot || slot->vacant()) return void(values[word] = missing(word, slot));
+      values[word] = slot->value;
+      if (std::max(first->value, slot->value) < pinned) std::swap(*first, *slot);
     };
-    for (size_t group = 0; group < groups; ++group) {
-      for (size_t i = 0; i < kGroup; i += kWords) {
-        size_t at = kGroup * group + i;
-        Words columns[4], hash, sizes = simd::load<Words>(block.sizes_ + at), *key = keys[at / kWords];
-        simd::read_columns(text, block.starts_ + at, columns);
-        for (int k = 0; k < 3; ++k) key[k] = ~columns[k] & simd::column_mask(sizes, k);
-        hash_parts(key, hash);
-        simd::store(left.hashes + at, hash);
-        simd::store(homes + at, ((hash >> uint32_t(shift)) - (hash >> 27)) << 4);
-      }
-      if (group) prefetch(group - 1);
+    for (size_t i = 0; i < stray_count; ++i) {
+      Slot* first = &slots_[homes[strays[i]] / sizeof(Slot)];
+      settle(strays[i], first, find_short(short_key(block[strays[i]]), first));
     }
-    prefetch(groups - 1);
-    for (size_t group = 0; group < groups; ++group) {
-      uint32_t longs = 0, others = 0;
-      for (size_t i = 0; i < kGroup; i += kWords) {
-        size_t at = kGroup * group + i;
-        Words columns[4], *key = keys[at / kWords];
-        simd::read_columns(slots, homes + at, columns);
-        Ints sizes = simd::load<Ints>(block.sizes_ + at), is_long = sizes > int{kShort}, is_empty = sizes == 0;
-        Ints same = (columns[0] == key[0]) & (columns[1] == key[1]) & (columns[2] == key[2]);
-        simd::store(values + at, columns[3] & ~Words(is_empty));
-        longs |= simd::top_bits(is_long) << i, others |= simd::top_bits(same | is_long | is_empty) << i;
-      }
-      reinterpret_cast<uint8_t*>(left.longs)[group] = uint8_t(longs);
-      reinterpret_cast<uint8_t*>(left.shorts)[group] = uint8_t(~others);
-    }
+    for (size_t i = 0; i < long_count; ++i)
+      settle(longs[i], home(long_hashes[i]), find_long(block[longs[i]], long_hashes[i]));
   }
-#endif
 
   size_t bits_ = kFirstBits, words_ = 0;
   Table<Slot> slots_{size_t{1} << kFirstBits};
