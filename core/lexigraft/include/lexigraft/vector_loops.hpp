@@ -32,7 +32,8 @@ struct PlainVectors {
   using Ints = int32_t __attribute__((vector_size(16)));
 
   static LG_INLINE uint32_t top_bits(const Ints& tests) {
-    return uint32_t((tests[0] & 1) | (tests[1] & 2) | (tests[2] & 4) | (tests[3] & 8));
+    Ints bits = tests >> 31 & Ints{1, 2, 4, 8};
+    return uint32_t(bits[0] | bits[1] | bits[2] | bits[3]);
   }
   static LG_INLINE uint32_t least(const Words& words) {
     return std::min(std::min(words[0], words[1]), std::min(words[2], words[3]));
