@@ -105,7 +105,8 @@ def take_merges(
 ) -> Learned:
     """The first `count` of `best_merges`. The symbols are those of `vocab` and then `alphabet`; none is made again."""
     first_symbol = vocab.id_limit + len(alphabet)
-    if hasattr(index, "take_merges"):  # the native index runs this loop itself
+    # The native index runs this loop itself, unless `names` must say which token a shared id stands for.
+    if hasattr(index, "take_merges") and not vocab.shared_ids():
         from lexigraft_bpe import _native
 
         longest = min(rule.longest or MAX_SYMBOLS, MAX_SYMBOLS)

@@ -153,7 +153,7 @@ inline nb::dict count_characters(nb::handle text, nb::handle starts, nb::handle 
   PackedWords words(text, starts);
   Borrowed counts(counts_object);
   if (counts.count<uint64_t>() != words.size()) throw nb::value_error("there must be one count for each word");
-  std::vector<std::vector<__uint128_t>> parts(std::clamp<size_t>(words.tasks() / 8, 1, threads));
+  std::vector<std::vector<__uint128_t>> parts(std::clamp<size_t>(words.tasks() / 16, 1, threads));
   {
     nb::gil_scoped_release released;
     Watch watch;
