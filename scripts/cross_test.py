@@ -119,15 +119,18 @@ def windows(folder: Path, tests: list[str]) -> None:
 
 
 def macos(folder: Path, tests: list[str]) -> None:
-    """Nothing emulates macOS, so this only compiles and links."""
-    prefix = fetch_python(folder, "osx-arm64")
-    build(
-        folder,
-        folder / "site",
-        **zig(folder, "aarch64-macos.11.0"),
-        CMAKE_SYSTEM_NAME="Darwin",
-        Python_INCLUDE_DIR=prefix / f"include/python{VERSION}",
-    )
+    """Nothing emulates macOS, and zig's linker does not take the options of Apple's, so this only compiles."""
+    settings = zig(folder, "aarch64-macos.11.0") | {
+        "CMAKE_SYSTEM_NAME": "Darwin",
+        "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_CXX_LINKER_LAUNCHER": "/bin/true",
+        "CMAKE_INSTALL_NAME_TOOL": "/bin/true",
+        "LEXIGRAFT_WERROR": "ON",
+        "Python_EXECUTABLE": sys.executable,
+        "Python_INCLUDE_DIR": fetch_python(folder, "osx-arm64") / f"include/python{VERSION}",
+    }
+    run("cmake", "-G", "Ninja", "-B", folder / "cmake", *(f"-D{name}={value}" for name, value in settings.items()))
+    run("cmake", "--build", folder / "cmake", "--target", "lexigraft", "all")  # the first fails if there are no kernels
 
 
 if __name__ == "__main__":
