@@ -39,6 +39,8 @@ def definitions(body: list[ast.stmt]) -> Iterator[tuple[str, ast.stmt, str]]:
         elif isinstance(node, ast.Assign | ast.AnnAssign):
             target = node.target if isinstance(node, ast.AnnAssign) else node.targets[0]
             yield ast.unparse(target), node, ast.get_docstring(ast.Module([following], [])) or ""
+        elif isinstance(node, ast.If):  # a function that type checkers see as another
+            yield from definitions([inner for inner in node.orelse if isinstance(inner, ast.FunctionDef)])
 
 
 def find(module: str, name: str) -> tuple[ast.stmt, str]:

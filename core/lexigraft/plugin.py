@@ -9,7 +9,7 @@ from lexigraft.base.kernels import native_module
 from lexigraft.base.lazy import names_in_stub
 from lexigraft.base.parsing import decode_json
 from lexigraft.base.progress import progress_bar
-from lexigraft.base.validators import must_be
+from lexigraft.base.validators import component, must_be
 from lexigraft.engine.added_vocabulary import PlacedTokens
 from lexigraft.engine.cutting.cutter import check_text
 from lexigraft.engine.vocabulary_changes import close_gaps

@@ -7,7 +7,7 @@ from lexigraft.base.files import open_atomically, read_text
 from lexigraft.base.kernels import native_module
 from lexigraft.base.parsing import decode_json
 from lexigraft.base.progress import progress_bar
-from lexigraft.base.validators import must_be
+from lexigraft.base.validators import component, must_be
 from lexigraft.engine.added_vocabulary import PlacedTokens
 from lexigraft.engine.cutting.cutter import check_text
 from lexigraft.engine.vocabulary_changes import close_gaps
@@ -90,6 +90,7 @@ __all__ = [
     "check_texts",
     "checked",
     "close_gaps",
+    "component",
     "counted",
     "decode_json",
     "hookimpl",

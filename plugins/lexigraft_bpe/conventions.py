@@ -54,7 +54,8 @@ class Conventions(NamedTuple):
         counts = merges.boundary_counts
         scripts = {char: script(char) for char in set("".join(counts))}
         before_space = after_space = digits = lines = mixed = 0
-        for (left, right), count in counts.items():
+        for boundary, count in counts.items():
+            left, right = boundary[0], boundary[1]
             if (left == SPACE) != (right == SPACE):
                 before_space += count * (right == SPACE)
                 after_space += count * (left == SPACE)

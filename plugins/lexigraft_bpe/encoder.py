@@ -9,11 +9,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import attrs
-from attrs import Converter, evolve, field, frozen
+from attrs import Converter, evolve, field
 from attrs.validators import optional
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Token, Vocab, abilities, must_be, native_module, quoted
+from lexigraft.plugin import Token, Vocab, abilities, component, must_be, native_module, quoted
 from lexigraft_bpe.merges import Merges
 from lexigraft_bpe.merging import apply_merges
 from lexigraft_bpe.spelling import BYTE_TOKENS, Markers
@@ -41,7 +41,7 @@ _is_chance = must_be(
 )
 
 
-@frozen
+@component
 class BpeEncoder:
     """The vocabulary, merges and options of a BPE model, and how they encode a word."""
 

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 
-from attrs import field, frozen
+from attrs import field
 
-from lexigraft.plugin import native_module
+from lexigraft.plugin import component, native_module
 from lexigraft_bpe.conventions import KINDS, SPACE, Conventions, first_byte
 from lexigraft_bpe.encoder import BpeEncoder
 from lexigraft_bpe.spelling import absent_bytes
 
 
-@frozen
+@component
 class SafeCuts:
     """Cuts between two characters if `table[256 * first_byte(left) + first_byte(right)]` is 1."""
 

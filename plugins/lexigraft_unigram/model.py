@@ -7,11 +7,23 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
-from attrs import evolve, field, fields, frozen
+from attrs import evolve, field, fields
 from attrs.validators import optional
 
 from lexigraft import InvalidValueError, WordCounts
-from lexigraft.plugin import Extension, Fields, Folding, Pruning, Token, Vocab, listed, must_be, native_module, quoted
+from lexigraft.plugin import (
+    Extension,
+    Fields,
+    Folding,
+    Pruning,
+    Token,
+    Vocab,
+    component,
+    listed,
+    must_be,
+    native_module,
+    quoted,
+)
 from lexigraft_unigram.lattice import LatticeBuilder, Path, backtrack, best_paths, sample_among, sample_path, viterbi
 from lexigraft_unigram.pieces import UNKNOWN_PENALTY, UNTRAINED, Pieces, as_pieces
 from lexigraft_unigram.single_precision import single, viterbi_after
@@ -26,7 +38,7 @@ _exponent = must_be(
 )
 
 
-@frozen(repr=False)
+@component
 class Unigram:
     """A list of (piece, score) pairs, in which a piece's place is its id. Without one, the model has only "<unk>".
 

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any, Self
 
 import msgspec
-from attrs import field, frozen
+from attrs import field
 
 from lexigraft import FileError, InvalidValueError
-from lexigraft.plugin import Fields, Vocab, native_module, quoted
+from lexigraft.plugin import Fields, Vocab, component, native_module, quoted
 from lexigraft_unigram.scores import score_value
 
 _Row = tuple[str, int, bytes, float]
@@ -18,14 +18,14 @@ UNKNOWN_PENALTY = 10.0
 _MAX_GAPS = 1 << 20
 
 
-@frozen(repr=False)
+@component
 class Pieces:
     """One score for each row of a vocabulary. Of a repeated piece, the last row is the one that encodes."""
 
     vocab: Vocab
-    written: bytes
+    written: bytes = field(repr=False)
     """The scores as JSON numbers, with a space after each."""
-    packed: bytes = field(eq=False)
+    packed: bytes = field(eq=False, repr=False)
     """The `score_value` of each, as doubles."""
 
     @classmethod

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
-from attrs import evolve, field, frozen
+from attrs import evolve, field
 
 from lexigraft import InvalidValueError, WordCounts
 from lexigraft.plugin import (
@@ -14,6 +14,7 @@ from lexigraft.plugin import (
     Pruning,
     Token,
     Vocab,
+    component,
     limits,
     listed,
     must_be,
@@ -23,7 +24,7 @@ from lexigraft.plugin import (
 from lexigraft_wordpiece.matching import GreedySplitter
 
 
-@frozen
+@component
 class WordPiece:
     """Cuts a word into the longest tokens that fit, left to right. Tokens inside a word start with the prefix.
 

@@ -1,11 +1,47 @@
-"""attrs validators for the options of components. Their errors name the component, the option and what it takes."""
+"""Declaring a component with attrs: its class, and validators whose errors name the option and what it takes."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import attrs
 from attrs import Attribute
 
 from lexigraft.base.errors import InvalidValueError, check_count
+
+__all__ = ["component", "must_be"]
+
+if TYPE_CHECKING:
+    from attrs import frozen as component
+else:
+
+    def component(cls: type) -> type:
+        """`attrs.frozen`, but quicker to import: all such classes share one `__repr__`, `__eq__` and `__hash__`.
+
+        attrs would compile those three anew for each class, and every process that loads a tokenizer would wait for it.
+        """
+        cls = attrs.frozen(cls, repr=False, eq=False)
+        for name, method in [("__repr__", _show), ("__eq__", _is_equal), ("__hash__", _hash)]:
+            if name not in vars(cls):
+                setattr(cls, name, method)
+        return cls
+
+
+def _compared(self: Any) -> tuple[object, ...]:
+    return tuple([getattr(self, field.name) for field in type(self).__attrs_attrs__ if field.eq is not False])
+
+
+def _is_equal(self: object, other: object) -> Any:
+    return _compared(self) == _compared(other) if type(other) is type(self) else NotImplemented
+
+
+def _hash(self: object) -> int:
+    return hash((type(self), _compared(self)))
+
+
+def _show(self: Any) -> str:
+    formats = {field.name: repr if field.repr is True else field.repr for field in type(self).__attrs_attrs__}
+    shown = [f"{name}={show(getattr(self, name))}" for name, show in formats.items() if show]
+    return f"{type(self).__name__}({', '.join(shown)})"
 
 
 def _is_text(value: object) -> bool:

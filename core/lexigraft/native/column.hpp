@@ -26,7 +26,7 @@ class Column {
   void reserve(size_t capacity, size_t expected) {
     bytes.room(capacity - bytes.size());
     expected_ = expected;
-    if (expected < bytes.size() + 6 * kHugePage) return;
+    if (expected < bytes.size() + kLarge) return;
     advise(Advice::kHugePages, address(0), bytes.capacity_bytes() + LG_PADDING);
     fetch_huge_page_after(address(bytes.size()));
   }
@@ -38,11 +38,13 @@ class Column {
     // Asking for small pages at once is cheaper than a fault for each.
     if (values.size() > 4096) advise(Advice::kPopulate, start, end - start);
     // The task that enters a huge page fetches the next, so that no other thread has to wait for it.
-    if (start / kHugePage != end / kHugePage && expected_ >= 6 * kHugePage) fetch_huge_page_after(end);
+    if (start / kHugePage != end / kHugePage && expected_ >= kLarge) fetch_huge_page_after(end);
     std::copy(values.begin(), values.end(), data<T>() + at);
   }
 
  private:
+  static constexpr size_t kLarge = 2 * kHugePage;
+
   uintptr_t address(size_t at) const { return reinterpret_cast<uintptr_t>(bytes.data()) + at; }
 
   // A huge page that is ready comes in a quarter of the time of as many small ones. If the system must first compact

@@ -202,7 +202,7 @@ class Encoder {
     Pieces words{padded.data(), ids.count<uint32_t>(), 1};
     Lease lease(*this);
     WordTable& table = lease.worker->cache(false).tables[WordCache::kPieces];
-    table.reserve(words.count + std::min<size_t>(words.count, 60'000));
+    table.reserve(words.count + std::min<size_t>(2 * words.count, 96'000));
     table.add_all(text.text(), words, [&](size_t at) {
       uint32_t id = ids.data<uint32_t>()[at];
       bool left_out = id == LG_NO_ID || id == model_.unknown || (id < model_.special.size() && model_.special[id]);

@@ -63,7 +63,7 @@ class MergeReader {
 
   // Leaves the two tokens side by side in `text_`.
   LG_INLINE bool read_one(JsonReader& reader) {
-    size_t start = text_.size(), middle;
+    size_t start = text_.size(), middle = 0;
     if (reader.take('[')) {
       if (!reader.string(text_, false) || !reader.take(',')) return false;
       middle = text_.size();
@@ -72,14 +72,27 @@ class MergeReader {
       if (!reader.string(text_, false)) return false;
       std::string_view line = text_.text().slice(start, text_.size()).view();
       if (line.substr(0, 8) == "#version") return text_.resize(start), true;
-      size_t space = line.find(' ');
-      if (space == line.npos || line.find(' ', space + 1) != line.npos) return false;
-      middle = start + space;
-      std::memmove(&text_[middle], &text_[middle + 1], line.size() - space - 1);
-      text_.resize(text_.size() - 1);
+      if (!remove_space(start, middle)) return false;
     }
     bounds_[2 * pending_ + 1] = middle, bounds_[2 * ++pending_] = text_.size();
     return true;
+  }
+
+  // False unless the text from `start` on has one space, whose place becomes `middle`.
+  LG_INLINE bool remove_space(size_t start, size_t& middle) {
+    uint8_t* line = &text_[start];
+    size_t size = text_.size() - start, spaces = 0;
+    for (size_t at = 0; at == 0 || at < size; at += 32) {
+      uint32_t found = 0;
+      for (size_t half = 0; half < 32; half += 16)
+        found |= simd::top_bits(simd::Sixteen(load<simd::Sixteen>(line + at + half) == ' ')) << half;
+      found &= uint32_t((uint64_t{1} << std::min<size_t>(size - at, 32)) - 1);
+      if (found) spaces += 1 + bool(found & (found - 1)), middle = start + at + size_t(__builtin_ctz(found));
+    }
+    if (spaces != 1) return false;
+    uint8_t* rest = &text_[middle];
+    size <= 32 ? std::memmove(rest, rest + 1, 32) : std::memmove(rest, rest + 1, text_.size() - middle - 1);
+    return text_.resize(text_.size() - 1), true;
   }
 
   bool look_up() {

@@ -4,9 +4,8 @@ import codecs
 import re
 from itertools import groupby
 
-from lexigraft.plugin import LiteralToken
+from lexigraft.plugin import LiteralToken, component
 from lexigraft_text import compiled
-from lexigraft_text.component import component
 from lexigraft_text.decoders.stages import DecoderStream, Fragment
 
 _DIGITS = "0123456789abcdefABCDEF"

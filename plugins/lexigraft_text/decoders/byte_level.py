@@ -4,9 +4,8 @@ import codecs
 
 from attrs import field
 
-from lexigraft.plugin import LiteralToken, must_be
+from lexigraft.plugin import LiteralToken, component, must_be
 from lexigraft_text import compiled
-from lexigraft_text.component import component
 from lexigraft_text.decoders.stages import DecoderStream, Fragment
 from lexigraft_text.normalizers.byte_level import ALPHABET, to_bytes
 

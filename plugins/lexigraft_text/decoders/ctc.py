@@ -4,8 +4,7 @@ from itertools import groupby
 
 from attrs import field
 
-from lexigraft.plugin import must_be
-from lexigraft_text.component import component
+from lexigraft.plugin import component, must_be
 from lexigraft_text.decoders.stages import DecoderStream, Fragment, keep_literal
 from lexigraft_text.decoders.wordpiece import clean_up
 

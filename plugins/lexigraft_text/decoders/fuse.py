@@ -1,7 +1,7 @@
 """The decoder that joins tokens."""
 
+from lexigraft.plugin import component
 from lexigraft_text import compiled
-from lexigraft_text.component import component
 from lexigraft_text.decoders.stages import DecoderStream, Fragment
 
 

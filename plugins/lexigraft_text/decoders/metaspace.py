@@ -4,9 +4,8 @@ from typing import Literal, Self
 
 from attrs import field
 
-from lexigraft.plugin import Fields, must_be
+from lexigraft.plugin import Fields, component, must_be
 from lexigraft_text import compiled
-from lexigraft_text.component import component
 from lexigraft_text.decoders.stages import DecoderStream, Fragment, keep_literal
 from lexigraft_text.options import is_character, is_one_of
 

@@ -5,9 +5,8 @@ from typing import Any, Self
 from attrs import field
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Fields, limits, must_be
+from lexigraft.plugin import Fields, component, limits, must_be
 from lexigraft_text import compiled
-from lexigraft_text.component import component
 from lexigraft_text.decoders.stages import DecoderStream, EachToken, Fragment, keep_literal
 from lexigraft_text.patterns import Pattern, check_pattern, find_spans, read_pattern, write_pattern
 from lexigraft_text.patterns.pattern import native_searcher

@@ -2,8 +2,7 @@
 
 from attrs import field
 
-from lexigraft.plugin import Decoder
-from lexigraft_text.component import component
+from lexigraft.plugin import Decoder, component
 from lexigraft_text.options import as_tuple, holds_components
 
 

@@ -2,9 +2,8 @@
 
 from attrs import field
 
-from lexigraft.plugin import must_be
+from lexigraft.plugin import component, must_be
 from lexigraft_text import compiled
-from lexigraft_text.component import component
 from lexigraft_text.decoders.stages import DecoderStream, EachToken, keep_literal
 
 # Applied in this order. Each starts with a space.

@@ -6,10 +6,9 @@ from itertools import compress
 
 import attrs
 
-from lexigraft.plugin import Rewriter, must_be
+from lexigraft.plugin import Rewriter, component, must_be
 from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
-from lexigraft_text.component import component
 from lexigraft_text.normalizers.tracing import TracedChar, edits_between, trace
 
 # No option touches printable ASCII other than the capitals.

@@ -4,10 +4,9 @@ import codecs
 from collections.abc import Iterator
 from typing import Final
 
-from lexigraft.plugin import Rewriter
+from lexigraft.plugin import Rewriter, component
 from lexigraft_text import compiled
 from lexigraft_text.aliases import Edit
-from lexigraft_text.component import component
 
 # A byte that is a visible character of Latin-1 stands for itself. The others take U+0100 and onwards, in order.
 _INVISIBLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]

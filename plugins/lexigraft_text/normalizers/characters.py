@@ -4,10 +4,9 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cache
 
-from lexigraft.plugin import Rewriter
+from lexigraft.plugin import Rewriter, component
 from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
-from lexigraft_text.component import component
 
 _NMT = {
     **dict.fromkeys(map(chr, [*range(0x01, 0x09), 0x0B, *range(0x0E, 0x20), 0x7F, 0x8F, 0x9F]), ""),

@@ -6,10 +6,9 @@ from functools import cache
 from itertools import groupby
 from typing import ClassVar
 
-from lexigraft.plugin import Rewriter
+from lexigraft.plugin import Rewriter, component
 from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
-from lexigraft_text.component import component
 from lexigraft_text.normalizers.tracing import TracedChar, edits_between, trace
 
 # ASCII is the same in every form, and can only combine with a character that follows it.

@@ -6,10 +6,9 @@ from typing import ClassVar
 
 import attrs
 
-from lexigraft.plugin import Rewriter, must_be
+from lexigraft.plugin import Rewriter, component, must_be
 from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
-from lexigraft_text.component import component
 from lexigraft_text.normalizers.charsmap import Charsmap
 from lexigraft_text.normalizers.graphemes import clusters
 

@@ -6,10 +6,9 @@ from typing import ClassVar, Self
 
 import attrs
 
-from lexigraft.plugin import Fields, Rewriter, must_be
+from lexigraft.plugin import Fields, Rewriter, component, must_be
 from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Edit
-from lexigraft_text.component import component
 from lexigraft_text.patterns import Pattern, check_pattern, find_spans, read_pattern, write_pattern
 from lexigraft_text.patterns.pattern import native_searcher
 

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 import attrs
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Normalizer, Rewriter, abilities, limits
-from lexigraft_text.component import component
+from lexigraft.plugin import Normalizer, Rewriter, abilities, component, limits
 
 
 def _depth(parts: Iterable[object]) -> int:

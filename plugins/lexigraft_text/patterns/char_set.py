@@ -5,14 +5,11 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Final
 
-import attrs
-
 from lexigraft_text.unicode import ranges as table_ranges
 
 CODE_POINTS: Final = 0x110000
 
 
-@attrs.frozen(cache_hash=True)
 class CharSet:
     """Sorted, inclusive ranges that neither overlap nor touch.
 
@@ -20,7 +17,21 @@ class CharSet:
     CharSet(ranges=((98, 98), (100, 100)))
     """
 
-    ranges: tuple[tuple[int, int], ...] = ()
+    # Not an attrs class, since making one would slow the loading of nearly every tokenizer.
+    __slots__ = ("_hash", "ranges")
+
+    def __init__(self, ranges: tuple[tuple[int, int], ...] = ()) -> None:
+        self.ranges: Final = ranges
+        self._hash: Final = hash(ranges)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CharSet) and self.ranges == other.ranges
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __repr__(self) -> str:
+        return f"CharSet(ranges={self.ranges})"
 
     @classmethod
     def of(cls, chars: Iterable[str]) -> "CharSet":

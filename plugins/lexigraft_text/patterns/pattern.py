@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, TypeAlias
 import attrs
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Fields, native_module, quoted
+from lexigraft.plugin import Fields, component, native_module, quoted
 from lexigraft_text.aliases import Span
-from lexigraft_text.component import component
 from lexigraft_text.patterns.families import family_of
 
 if TYPE_CHECKING:

@@ -4,9 +4,8 @@ from typing import Any, Self
 
 import attrs
 
-from lexigraft.plugin import Fields, must_be
+from lexigraft.plugin import Fields, component, must_be
 from lexigraft_text.aliases import Layout, Lookup
-from lexigraft_text.component import component
 from lexigraft_text.post_processors.byte_level import SpaceTrimming
 from lexigraft_text.post_processors.fixed_token import FixedToken, as_fixed_token
 

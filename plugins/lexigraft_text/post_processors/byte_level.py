@@ -4,10 +4,9 @@ from functools import cache
 
 import attrs
 
-from lexigraft.plugin import must_be
+from lexigraft.plugin import component, must_be
 from lexigraft_text import compiled, unicode
 from lexigraft_text.aliases import Layout, Span
-from lexigraft_text.component import component
 from lexigraft_text.normalizers.byte_level import ALPHABET
 
 _SPACE = ALPHABET[ord(" ")]

@@ -4,9 +4,8 @@ from typing import Self
 
 import attrs
 
-from lexigraft.plugin import PostProcessor, abilities
+from lexigraft.plugin import PostProcessor, abilities, component
 from lexigraft_text.aliases import Lookup
-from lexigraft_text.component import component
 from lexigraft_text.options import as_tuple, holds_components
 
 

@@ -6,9 +6,8 @@ from typing import Any, Self
 import attrs
 
 from lexigraft import InvalidValueError
-from lexigraft.plugin import Fields
+from lexigraft.plugin import Fields, component
 from lexigraft_text.aliases import Layout, Lookup
-from lexigraft_text.component import component
 from lexigraft_text.post_processors.fixed_token import FixedToken
 from lexigraft_text.post_processors.template_parts import SpecialToken, Template, as_special_tokens, as_template
 

@@ -4,8 +4,7 @@ from functools import cached_property
 
 import attrs
 
-from lexigraft.plugin import Normalizer, PreTokenizer, must_be
-from lexigraft_text.component import component
+from lexigraft.plugin import Normalizer, PreTokenizer, component, must_be
 from lexigraft_text.normalizers import byte_level
 from lexigraft_text.patterns import Regex
 from lexigraft_text.patterns.families import GPT2

@@ -4,9 +4,8 @@ from typing import Any, Self
 
 import attrs
 
-from lexigraft.plugin import Fields, must_be
+from lexigraft.plugin import Fields, component, must_be
 from lexigraft_text.aliases import Span
-from lexigraft_text.component import component
 from lexigraft_text.options import is_character, is_one_of
 from lexigraft_text.patterns import find_spans
 from lexigraft_text.patterns.char_set import CharSet

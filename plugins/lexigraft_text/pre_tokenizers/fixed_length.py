@@ -2,9 +2,8 @@
 
 import attrs
 
-from lexigraft.plugin import limits, must_be
+from lexigraft.plugin import component, limits, must_be
 from lexigraft_text.aliases import Span
-from lexigraft_text.component import component
 from lexigraft_text.patterns.char_set import CharSet
 from lexigraft_text.pre_tokenizers.kernels import class_kernel
 

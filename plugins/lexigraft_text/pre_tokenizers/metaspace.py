@@ -6,9 +6,8 @@ from typing import Literal, Self
 
 import attrs
 
-from lexigraft.plugin import Fields, Normalizer, PreTokenizer, must_be
+from lexigraft.plugin import Fields, Normalizer, PreTokenizer, component, must_be
 from lexigraft_text.aliases import Span
-from lexigraft_text.component import component
 from lexigraft_text.normalizers.replace import Replace
 from lexigraft_text.options import is_character, is_one_of
 from lexigraft_text.patterns.char_set import CharSet

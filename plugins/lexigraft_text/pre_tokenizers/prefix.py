@@ -2,10 +2,9 @@
 
 from typing import Literal
 
-from lexigraft.plugin import Rewriter
+from lexigraft.plugin import Rewriter, component
 from lexigraft_text import compiled
 from lexigraft_text.aliases import Edit
-from lexigraft_text.component import component
 
 
 @component

@@ -2,8 +2,7 @@
 
 import attrs
 
-from lexigraft.plugin import PreTokenizer, abilities
-from lexigraft_text.component import component
+from lexigraft.plugin import PreTokenizer, abilities, component
 from lexigraft_text.options import as_tuple, holds_components
 
 

@@ -6,9 +6,8 @@ from typing import Any, Self
 
 import attrs
 
-from lexigraft.plugin import Fields, must_be
+from lexigraft.plugin import Fields, component, must_be
 from lexigraft_text.aliases import Span
-from lexigraft_text.component import component
 from lexigraft_text.options import is_one_of
 from lexigraft_text.patterns import Pattern, Regex, check_pattern, find_spans, read_pattern, write_pattern
 from lexigraft_text.patterns.char_set import CharSet

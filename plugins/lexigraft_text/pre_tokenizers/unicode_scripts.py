@@ -4,8 +4,8 @@ from bisect import bisect_right
 from functools import lru_cache
 from itertools import pairwise
 
+from lexigraft.plugin import component
 from lexigraft_text.aliases import Span
-from lexigraft_text.component import component
 from lexigraft_text.unicode import script_ranges
 
 

@@ -1,7 +1,7 @@
 """The splitters that drop white space."""
 
+from lexigraft.plugin import component
 from lexigraft_text.aliases import Span
-from lexigraft_text.component import component
 from lexigraft_text.pre_tokenizers.char_classes import char_class, find_by_class
 from lexigraft_text.pre_tokenizers.kernels import class_kernel
 

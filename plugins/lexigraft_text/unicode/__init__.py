@@ -19,7 +19,7 @@ def _tables(file: str) -> dict[str, str]:
 
 def table(name: str) -> str:
     """A table as it is stored: hexadecimal entries such as `41-5A` or `C0:41,300`, with white space between them."""
-    for file in ("classes", "categories", "normalization"):
+    for file in ("categories",) if len(name) <= 2 else ("classes", "normalization"):
         if name in _tables(file):
             return _tables(file)[name]
     raise KeyError(name)

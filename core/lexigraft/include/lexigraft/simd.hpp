@@ -245,12 +245,12 @@ LG_PRIMITIVE Bytes in_set(Bytes bytes, const uint8_t* ascii, const uint8_t* othe
 
 }  // namespace simd
 
-inline bool use_simd() {
-  static const bool answer = [] {
-    const char* portable = std::getenv("LEXIGRAFT_PORTABLE");
-    return !(portable && *portable == '1') && simd::cpu_has_vectors();
-  }();
-  return LG_SIMD && answer;
-}
+// Set when the module is loaded. The guard of a static inside a function would be a lock that a fork could inherit.
+inline const bool kUsesSimd = [] {
+  const char* portable = std::getenv("LEXIGRAFT_PORTABLE");
+  return !(portable && *portable == '1') && simd::cpu_has_vectors();
+}();
+
+inline bool use_simd() { return LG_SIMD && kUsesSimd; }
 
 }  // namespace lexigraft

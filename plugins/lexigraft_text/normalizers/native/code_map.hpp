@@ -58,6 +58,7 @@ class CodeMap {
 
  private:
   uint16_t add_page(T value, bool shared) {
+    values_.reserve(512 * kPage);  // growing would touch twice the memory
     values_.resize(values_.size() + kPage, value);
     shared_.push_back(shared);
     return uint16_t(shared_.size() - 1);
