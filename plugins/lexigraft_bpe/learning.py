@@ -105,8 +105,7 @@ def take_merges(
 ) -> Learned:
     """The first `count` of `best_merges`. The symbols are those of `vocab` and then `alphabet`; none is made again."""
     first_symbol = vocab.id_limit + len(alphabet)
-    # The native index runs this loop itself, unless `names` must say which token a shared id stands for.
-    if hasattr(index, "take_merges") and not vocab.shared_ids():
+    if hasattr(index, "take_merges"):  # the native index runs this loop itself
         from lexigraft_bpe import _native
 
         longest = min(rule.longest or MAX_SYMBOLS, MAX_SYMBOLS)

@@ -117,7 +117,7 @@ class Merges(Sequence[Pair]):
     @cached_property
     def boundary_counts(self) -> dict[str, int]:
         """Count the merges by the two characters that they bring together, such as "ow" for ("lo", "w")."""
-        if native_module("lexigraft_bpe"):
+        if native_module("lexigraft_bpe") and not self.vocab.shared_ids():  # the kernel knows merges only by their ids
             from lexigraft_bpe import _native
 
             return _native.count_seams(self.ids, self.vocab.capsule())
