@@ -14,16 +14,16 @@ if TYPE_CHECKING:
     from attrs import frozen as component
 else:
 
-    def component(cls: type) -> type:
+    def component(declared: type) -> type:
         """`attrs.frozen`, but quicker to import: all such classes share one `__repr__`, `__eq__` and `__hash__`.
 
         attrs would compile those three anew for each class, and every process that loads a tokenizer would wait for it.
         """
-        cls = attrs.frozen(cls, repr=False, eq=False)
+        declared = attrs.frozen(declared, repr=False, eq=False)
         for name, method in [("__repr__", _show), ("__eq__", _is_equal), ("__hash__", _hash)]:
-            if name not in vars(cls):
-                setattr(cls, name, method)
-        return cls
+            if name not in vars(declared):
+                setattr(declared, name, method)
+        return declared
 
 
 def _compared(self: Any) -> tuple[object, ...]:

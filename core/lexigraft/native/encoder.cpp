@@ -319,7 +319,7 @@ class TextEncoder {
 
   TextEncoder(nb::handle encoding, nb::object encode_text)
       : encoding_(nb::borrow(encoding)), encode_text_(encode_text) {
-    const char* names[] = {"ids", "texts", "_request", "_first_index", "_length"};
+    const char* names[] = {"ids", "_texts", "_request", "_first_index", "_length"};
     for (size_t i = 0; i < slots_.size(); ++i) {
       nb::object slot = encoding.attr(names[i]);
       if (!Py_IS_TYPE(slot.ptr(), &PyMemberDescr_Type)) throw nb::type_error("an Encoding must have slots");
@@ -375,9 +375,8 @@ class TextEncoder {
   nb::object blank_encoding(nb::handle text) const {
     CollectorPause pause;
     auto* type = reinterpret_cast<PyTypeObject*>(encoding_.ptr());
-    nb::object encoding = made(type->tp_alloc(type, 0)), texts = made(PyTuple_New(1));
-    PyTuple_SET_ITEM(texts.ptr(), 0, text.inc_ref().ptr());
-    slot(encoding, kTexts) = texts.release().ptr();
+    nb::object encoding = made(type->tp_alloc(type, 0));
+    slot(encoding, kTexts) = text.inc_ref().ptr();
     return encoding;
   }
 

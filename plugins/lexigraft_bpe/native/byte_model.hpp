@@ -62,6 +62,9 @@ class ByteEncoder {
     uint32_t row[kMost + LG_PADDING];
     size_t first_id = ids.size();
     bytes[0] = kNoByte;
+    // The few words of a line would each wait for the filter alone.
+    for (size_t at = 0; encoder_->ignores_merges() && count <= 4 && at < count; ++at)
+      __builtin_prefetch(&tokens_[quick_hash(text.slice(bounds[at], bounds[at + 1])) & (tokens_.size() - 1)]);
     for (size_t first = 0, end = 0; first < count; first = end) {
       size_t size = 1;
       for (; end < count && size + bounds[end + 1] - bounds[end] < kMost; ++end) {

@@ -13,18 +13,23 @@ from lexigraft.protocols.stages import Span
 class Encoding:
     """Token ids, and on demand all that is known about each token. Every list has one entry per token."""
 
-    __slots__ = ("_columns", "_first_index", "_layout", "_length", "_request", "ids", "texts")
+    __slots__ = ("_columns", "_first_index", "_layout", "_length", "_request", "_texts", "ids")
 
     ids: list[int]
-    texts: Sequence[Text]
-    """The text that was encoded, or the two of a pair."""
+    _texts: Sequence[Text] | str  # the native `encode` stores a single text as it is, which spares it a tuple
     _columns: Columns
     _layout: Columns
 
     def __init__(
         self, ids: list[int], texts: Sequence[Text], request: Request | None, first_index: int = 0, length: int = 0
     ) -> None:
-        self.ids, self.texts, self._request, self._first_index, self._length = ids, texts, request, first_index, length
+        self.ids, self._texts, self._request = ids, texts, request
+        self._first_index, self._length = first_index, length
+
+    @property
+    def texts(self) -> Sequence[Text]:
+        """The text that was encoded, or the two of a pair."""
+        return (self._texts,) if isinstance(self._texts, str) else self._texts
 
     @property
     def _details(self) -> Columns:
@@ -121,7 +126,7 @@ class Encoding:
         return self.ids, self.texts, row | {"overflowing": windows}
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.ids, self.texts, row = state
+        self.ids, self._texts, row = state
         self._request = None
         self._columns = Columns(**row | {"overflowing": [Columns(**window) for window in row["overflowing"]]})
 
