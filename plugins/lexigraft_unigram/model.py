@@ -1,7 +1,6 @@
 """What Unigram does to one word: of all its splits into pieces, take the one whose scores have the highest sum."""
 
 import sys
-from array import array
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -107,10 +106,11 @@ class Unigram:
     def with_exact_scores(self) -> Self:
         """This model with the nearest float for each score, which the JSON parser of `tokenizers` can miss.
 
-        It is for a model that `tokenizers` holds in memory and has written out. Saving and loading undoes it.
+        That library has such scores if Python gave them to it, as the tokenizer classes of transformers do. They are
+        saved in digits that every parser reads alike.
         """
-        exact = array("d", map(float, self._pieces.written.split()))
-        return evolve(self, vocab=evolve(self._pieces, packed=exact.tobytes()))
+        pieces = self._pieces.exact()
+        return self if pieces is self._pieces else evolve(self, vocab=pieces)
 
     @property
     def unk_token(self) -> str | None:

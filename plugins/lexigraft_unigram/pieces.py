@@ -4,6 +4,8 @@ import math
 from array import array
 from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import compress, count
+from operator import ne
 from typing import Any, Self
 
 import msgspec
@@ -11,7 +13,7 @@ from attrs import field
 
 from lexigraft import FileError, InvalidValueError
 from lexigraft.plugin import Fields, Vocab, component, native_module, quoted
-from lexigraft_unigram.scores import score_value
+from lexigraft_unigram.scores import exact_number, score_value
 
 _Row = tuple[str, int, bytes, float]
 UNKNOWN_PENALTY = 10.0
@@ -26,7 +28,7 @@ class Pieces:
     written: bytes = field(repr=False)
     """The scores as JSON numbers, with a space after each."""
     packed: bytes = field(eq=False, repr=False)
-    """The `score_value` of each, as doubles."""
+    """The `score_value` of each, as doubles. Only `exact` can leave another value here."""
 
     @classmethod
     def read(cls, fields: Fields) -> Self:
@@ -84,6 +86,16 @@ class Pieces:
     def entries(self) -> list[tuple[str, float]]:
         """Each piece with its score as written, in order of id."""
         return [(piece, float(number)) for piece, _, number, _ in self._rows()]
+
+    def exact(self) -> Self:
+        """Return these pieces with the nearest float for each score, in digits that `score_value` reads so too."""
+        numbers = self.written.split()
+        values = array("d", map(float, numbers))
+        if not (missed := list(compress(count(), map(ne, values, self.values)))):
+            return self
+        for at in missed:
+            numbers[at] = exact_number(values[at]) or numbers[at]
+        return type(self)(self.vocab, b" ".join([*numbers, b""]), values.tobytes())
 
     def to_json(self) -> list[tuple[str, float | msgspec.Raw]]:
         """The array for a file, in which an entry's place is its id. An id that is not in use gets an empty piece."""

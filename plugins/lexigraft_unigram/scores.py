@@ -16,7 +16,9 @@ SentencePiece sums the scores of a whole document in single precision, so each a
 """
 
 _MAX_SIGNIFICAND = (1 << 64) - 1
+_MAX_DIGITS = 19
 _MAX_POWER = 308
+_MAX_EXACT_POWER = 22
 _POWERS_OF_TEN = [float(10**power) for power in range(_MAX_POWER + 1)]
 
 
@@ -52,6 +54,22 @@ def score_value(number: str) -> float:
     elif value:
         value *= _POWERS_OF_TEN[exponent] if exponent <= _MAX_POWER else math.inf
     return -value if number.startswith("-") else value
+
+
+def exact_number(value: float) -> bytes | None:
+    """A JSON number that `tokenizers` and an exact parser both read as this float. A few floats have none.
+
+    If a float holds both the digits and the power of ten exactly, their quotient is rounded only once.
+
+    >>> exact_number(-2.0122928619384766)
+    b'-2012292861938476544e-18'
+    """
+    most = min(_MAX_EXACT_POWER, _MAX_DIGITS - 1 - math.floor(math.log10(abs(value) or 1)))
+    for power in range(most, max(most - 4, -1), -1):
+        digits = value * _POWERS_OF_TEN[power]
+        if digits / _POWERS_OF_TEN[power] == value and digits.is_integer():
+            return b"%de-%d" % (digits, power)
+    return None
 
 
 def _append_digits(significand: int, digits: str) -> tuple[int, int]:

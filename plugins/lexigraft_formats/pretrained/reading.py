@@ -66,8 +66,8 @@ def _read_tokenizer_file(folder: Path, shown: str, config: Config, registry: Reg
         pipeline == "class" or ClassPipeline.fitting(tokenizer, config) or writes_spaces_otherwise(tokenizer, theirs)
     ):
         tokenizer = theirs.with_stages(tokenizer)
-    _warn_of_differences(shown, theirs.differences(tokenizer), config, "tokenizer.json")
-    return tokenizer
+    _warn_of_differences(shown, differences := theirs.differences(tokenizer), config, "tokenizer.json")
+    return tokenizer if differences else _with_class_scores(tokenizer, config)
 
 
 def _read_vocabulary_file(
@@ -80,7 +80,17 @@ def _read_vocabulary_file(
     if pipeline != "file":
         _warn_of_differences(shown, differences, config, "the SentencePiece model")
     tokenizer = _configured(tokenizer, config, has_tokenizer_file=False)
-    return with_class_templates(tokenizer, config, follows_class=pipeline != "file" and not differences)
+    follows_class = pipeline != "file" and not differences
+    tokenizer = with_class_templates(tokenizer, config, follows_class=follows_class)
+    return _with_class_scores(tokenizer, config) if follows_class else tokenizer
+
+
+def _with_class_scores(tokenizer: Tokenizer, config: Config) -> Tokenizer:
+    """A class that builds its own model reads the scores in Python, to the last bit, which settles ties."""
+    exact = getattr(tokenizer.model, "with_exact_scores", None) if config.tokenizer_class.model else None
+    if not exact or (model := exact()) is tokenizer.model:
+        return tokenizer
+    return tokenizer.with_model(model, keep_ids=True)
 
 
 def _warn_of_differences(shown: str, differences: list[str], config: Config, file: str) -> None:

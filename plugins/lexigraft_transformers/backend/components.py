@@ -50,7 +50,7 @@ def tokenizer_from_json(document: str, registry: Registry | None = None) -> Toke
     """What a `tokenizers.Tokenizer` wrote of itself. Scores stay the same to the last bit, which settles ties."""
     tokenizer = Tokenizer.from_str(document, registry=registry)
     exact = getattr(tokenizer.model, "with_exact_scores", None)
-    return tokenizer.replace(model=exact()) if exact else tokenizer
+    return tokenizer.with_model(exact(), keep_ids=True) if exact else tokenizer
 
 
 def is_theirs(component: object) -> bool:

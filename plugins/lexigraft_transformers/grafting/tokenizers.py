@@ -57,7 +57,9 @@ class OwnTokenizer:
             return
         # Each version of transformers builds some classes in its own way, and its backend tells which.
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
-            theirs = Tokenizer.from_str(loaded.auto.backend_tokenizer.to_str(), registry=self.tokenizer.registry)
+            from lexigraft_transformers.backend.components import tokenizer_from_json
+
+            theirs = tokenizer_from_json(loaded.auto.backend_tokenizer.to_str(), self.tokenizer.registry)
             roles = {role: getattr(loaded.auto, f"{role}_token") for role in self.tokenizer.roles}
             theirs = theirs.replace(roles=roles, settings=self.tokenizer.settings)
             # A class that does not find its files makes up a few tokens, which are not those of the weights.
