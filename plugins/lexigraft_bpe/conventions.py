@@ -56,6 +56,8 @@ class Conventions(NamedTuple):
         before_space = after_space = digits = lines = mixed = 0
         for boundary, count in counts.items():
             left, right = boundary[0], boundary[1]
+            if (name := scripts[left]) and name == scripts[right]:
+                continue  # two letters of one script, as most are
             if (left == SPACE) != (right == SPACE):
                 before_space += count * (right == SPACE)
                 after_space += count * (left == SPACE)

@@ -1,7 +1,6 @@
 """The fast way to apply merges to a word, with offsets and dropout. textbook.py has the plain way."""
 
 from collections.abc import Callable, Sequence
-from heapq import heappop, heappush
 
 from lexigraft.plugin import Token
 from lexigraft_bpe.merges import Ranks
@@ -23,6 +22,8 @@ def apply_merges(
     >>> apply_merges([(0, 0, 1), (0, 1, 2), (0, 2, 3)], {(0, 0): (0, 1)})
     [(1, 0, 2), (0, 2, 3)]
     """
+    from heapq import heappop, heappush  # loading a tokenizer does not wait for it
+
     # A linked list. The extra place serves as both ends: the last, and number -1.
     tokens = [*symbols, _GONE]
     after, before = list(range(1, len(tokens) + 1)), list(range(-1, len(symbols)))

@@ -1,6 +1,5 @@
 """The lattice of a word, which is the graph of all its splits into pieces, and how to choose a path through it."""
 
-import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -63,6 +62,8 @@ def backtrack(starts: Sequence[int]) -> Path:
 
 def best_paths(lattice: Lattice[float], count: int) -> list[tuple[float, Path]]:
     """The `count` best splits with their scores: Viterbi that keeps so many at each position. O(edges * count)."""
+    import heapq  # loading a tokenizer does not wait for it
+
     ranked = [[(0.0, 0, 0)]]  # a sum, the start of the last piece, and the rank there of what precedes it
     for edges in lattice:
         ways = [(score + way[0], start, rank) for start, score in edges for rank, way in enumerate(ranked[start])]

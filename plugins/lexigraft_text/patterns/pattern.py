@@ -9,7 +9,6 @@ import attrs
 from lexigraft import InvalidValueError
 from lexigraft.plugin import Fields, component, native_module, quoted
 from lexigraft_text.aliases import Span
-from lexigraft_text.patterns.families import family_of
 
 if TYPE_CHECKING:
     from lexigraft_text.patterns._native import Searcher
@@ -35,6 +34,8 @@ class Regex:
     pattern: str
 
     def __attrs_post_init__(self) -> None:
+        from lexigraft_text.patterns.families import family_of  # a literal pattern does not wait for it
+
         if not isinstance(self.pattern, str):
             raise InvalidValueError(f"Regex takes a string, not {type(self.pattern).__name__}")
         _check_text("the pattern", self.pattern)
