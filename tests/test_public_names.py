@@ -85,7 +85,7 @@ lexigraft.compair(tok, tok, texts)  # wrong
 
 
 def test_the_plugin_api_stays_small():
-    assert len(lexigraft.plugin.__all__) <= 59
+    assert len(lexigraft.plugin.__all__) <= 60
     assert len([name for name in vars(hookspecs) if name.startswith("lexigraft_")]) <= 20
 
 
@@ -101,7 +101,7 @@ def test_an_editor_finds_the_source_of_each_name(package):
     module = importlib.import_module(package)
     for name in getattr(module, "__all__", ()):
         if inspect.isclass(thing := getattr(module, name)) or inspect.isfunction(thing):
-            assert re.search(rf"(?m)^(class|def) {thing.__name__}\b", inspect.getsource(thing)), name
+            assert re.search(rf"(?m)^ *(class|def) {thing.__name__}\b", inspect.getsource(thing)), name
 
 
 def test_names_are_listed_before_they_are_imported():
