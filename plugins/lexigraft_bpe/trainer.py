@@ -1,5 +1,6 @@
 """Learning merges from word counts."""
 
+from array import array
 from collections import Counter
 from collections.abc import Container, Sequence
 from itertools import chain, islice, product
@@ -125,12 +126,14 @@ class BpeTrainer:
         keep: Sequence[Sequence[str]] = (),
         min_frequency: int = 1,
         max_token_length: int | None = None,
+        places: Sequence[int] | None = None,
     ) -> list[tuple[str, str]]:
         """Up to `new_tokens` merges for words that are already cut into tokens, the most frequent first.
 
         A merge makes its left token followed by what comes after `prefix` in its right one. Each makes a different
         token, which is in no word, is not `forbidden`, and has at most `max_token_length` characters after the prefix.
-        Neighbours in a word of `keep` are never merged.
+        Neighbours in a word of `keep` are never merged. Nor is a pair that stands in only one place, if `places` has a
+        number from `WordCounter.places_of` for each word.
 
         >>> BpeTrainer.learn_merges([["un", "##do"], ["un", "##do", "##ne"]], [3, 1], new_tokens=5, prefix="##")
         [('un', '##do'), ('undo', '##ne')]
@@ -138,6 +141,9 @@ class BpeTrainer:
         check_count("new_tokens", new_tokens)
         if len(words) != len(counts) or (len(counts) and not 0 <= min(counts) <= max(counts) < 1 << 63):
             raise InvalidValueError("counts must hold one number from 0 to 2**63 - 1 for each word")
+        if places and (len(places) != len(words) or not 0 <= min(places) <= max(places) < 1 << 32):
+            raise InvalidValueError("places must hold one number from 0 to 2**32 - 1 for each word")
+        origins = memoryview(array("Q", places)) if places else None
         names = dict(enumerate(sorted({*chain.from_iterable(words), *chain.from_iterable(keep)})))
         ids = {token: symbol for symbol, token in names.items()}
 
@@ -146,7 +152,7 @@ class BpeTrainer:
             return fits and token not in ids
 
         merges = best_merges(
-            index_pairs(Segments.of((map(ids.__getitem__, word) for word in words), counts), len(names)),
+            index_pairs(Segments.of((map(ids.__getitem__, word) for word in words), counts), len(names), origins),
             names,
             len(names),
             prefix=prefix,

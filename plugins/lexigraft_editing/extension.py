@@ -111,9 +111,16 @@ def extend(
     def extended(words: WordCounts, job: Extension = job) -> Tokenizer:
         return result.with_model((plan or model).extend(words, job), keep_ids=True)
 
-    where = WordCounter(counter, model_cuts=not plan).places_of(words, places) if places else None
+    def located(words: WordCounts) -> tuple[WordCounts, memoryview]:
+        return words, WordCounter(counter, model_cuts=not plan).places_of(words, places)
+
+    def place_words() -> tuple[WordCounts, memoryview]:
+        (counts := WordCounter(counter, model_cuts=not plan)).add(places)
+        return located(counts.drain())
+
+    where = located(words)[1] if places else None
     if where is None or getattr(plan or model, "heeds_places", False):
-        grown = extended(words, evolve(job, places=where))
+        grown = extended(words, evolve(job, places=where, place_words=place_words if places else None))
     else:
         grown = extended_across_places(extended, words, where, ids, are_spelled=not plan)
     if (learned := grown.get_vocab_size() - tokenizer.get_vocab_size()) < new_tokens:

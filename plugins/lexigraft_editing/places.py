@@ -4,13 +4,16 @@ A vocabulary is published with its model, and anyone can read it.
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
-from typing import Final
+from itertools import chain, compress
+from typing import TYPE_CHECKING, Final
 
 from lexigraft import Tokenizer, WordCounts
-from lexigraft.plugin import WordCounter, batches, check_texts
+from lexigraft.plugin import Vocab, WordCounter, batches, check_texts
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 MOST_CHARACTERS: Final = 4_000_000
 """The places are held in memory, so a larger corpus is judged by frequency alone."""
@@ -69,24 +72,38 @@ def extended_across_places(
     """
     import numpy as np
 
-    listed, counts, numbers = words.packed.words(), memoryview(words.packed.counts).cast("Q"), np.asarray(places)
+    listed, numbers = words.packed.words(), np.asarray(places)
     tokenizer = extend(words)
     respelling = None if are_spelled else tokenizer.respelling
     spelled = list(map(respelling.normalize, listed)) if respelling else listed
     is_kept = np.ones(len(listed), bool)
     while True:
-        batch = Tokenizer(tokenizer.model).encode_batch(spelled, seed=0)
+        batch, vocab = Tokenizer(tokenizer.model).encode_batch(spelled, seed=0), Vocab.of(tokenizer.model.vocab)
         at = np.flatnonzero(np.isin(batch.flat_ids, new_ids))
         used, users = batch.flat_ids[at], np.searchsorted(batch.row_starts, at, side="right") - 1
-        places_by_id = defaultdict(list)
-        for token_id, number in zip(used.tolist(), numbers[users].tolist(), strict=True):
-            places_by_id[token_id].append(number)
-        names = {token_id: tokenizer.id_to_token(token_id) or "" for token_id in places_by_id}
-        local = {token_id for token_id, found in places_by_id.items() if WordCounter.is_one_place(found)}
+        # Of a token's places, the lowest and the highest number tell whether there is only one. 0 is for none.
+        ids, slots = np.unique(used, return_inverse=True)
+        found, highest = numbers[users], np.zeros(len(ids), np.uint64)
+        np.maximum.at(highest, slots, found)
+        lowest = highest.copy()
+        np.minimum.at(lowest, slots[found > 0], found[found > 0])
+        bounds = zip(lowest.tolist(), highest.tolist(), strict=True)
+        local = set(compress(ids.tolist(), map(WordCounter.is_one_place, bounds)))
+        names = {token_id: vocab.token(token_id) or "" for token_id in ids.tolist()}
         # A token that is seldom left standing may still be a step on the way to common ones.
         common = "\n".join(name for token_id, name in names.items() if token_id not in local)
         dropped = users[np.isin(used, [token_id for token_id in local if names[token_id] not in common])]
         if not is_kept[dropped].any():
             return tokenizer
         is_kept[dropped] = False
-        tokenizer = extend(WordCounts({listed[at]: counts[at] for at in np.flatnonzero(is_kept).tolist()}))
+        tokenizer = extend(_chosen(words, is_kept))
+
+
+def _chosen(words: WordCounts, is_kept: "NDArray[np.bool_]") -> WordCounts:
+    import numpy as np
+
+    text, starts, counts = words.packed
+    sizes = np.diff(np.frombuffer(starts, np.uint64)).astype(np.int64)
+    kept = np.frombuffer(text, np.uint8)[: sizes.sum()][np.repeat(is_kept, sizes)].tobytes() + text[sizes.sum() :]
+    bounds = np.append(0, np.cumsum(sizes[is_kept]))
+    return WordCounts.from_packed((kept, bounds.tobytes(), np.frombuffer(counts, np.uint64)[is_kept].tobytes()))

@@ -25,6 +25,7 @@ from lexigraft_unigram.seeds import (
     seed_pieces,
 )
 from lexigraft_unigram.shadowing import lower_shadowing_scores
+from lexigraft_unigram.spread import widespread
 
 # A model with fewer pieces of several characters is too small to infer conventions from.
 _MIN_EVIDENCE = 256
@@ -52,6 +53,8 @@ def new_pieces(
         if weight >= corpus.weight(job.min_frequency)
         and not (char in base.scores or char in job.reserved or char in keep_alphabet)
     }
+    located = job.place_words() if job.place_words else None
+    missing = {char: missing[char] for char in widespread(list(missing), located)}
     if offered is not None:
         missing = {char: missing[char] for char in missing.keys() & set("".join(offered))}
     characters, frequent = _ranked_characters(missing, sum(alphabet.values()), own, len(job.ids))
@@ -59,7 +62,13 @@ def new_pieces(
     taken, limit = BYTE_LOOKALIKES.union(job.reserved, base.scores), seed_count(len(job.ids))
     if offered is None:
         wanted = limit * (_KEEP_RESERVE if job.keep else 1) + len(taken)
-        seeds = seed_pieces(corpus, _allowed_shape(own, unknown, job), job.min_frequency, wanted)
+        shape, asked = _allowed_shape(own, unknown, job), wanted
+        while True:
+            found = seed_pieces(corpus, shape, job.min_frequency, asked)
+            seeds = widespread([piece for piece in found if piece not in taken], located)
+            if len(found) < asked or len(seeds) >= wanted - len(taken):
+                break
+            asked *= 4  # too many stand in one place
     else:
         counts = _occurring(corpus, (piece for piece in offered if len(piece) > 1 and unknown.isdisjoint(piece)))
         seeds = sorted((piece for piece in counts if len(piece) > 1), key=lambda p: (-counts[p] * len(p), p))

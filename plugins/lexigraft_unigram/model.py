@@ -59,6 +59,7 @@ class Unigram:
     """Whether scores are summed as SentencePiece does, and not as `tokenizers` does. That decides only near ties."""
 
     keeps_unknown_text: ClassVar[bool] = True
+    heeds_places: ClassVar[bool] = True
 
     def __attrs_post_init__(self) -> None:
         if self._pieces is UNTRAINED and self.unk_id is None:

@@ -10,8 +10,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import chain, filterfalse, islice, pairwise
 
+import numpy as np
+
 from lexigraft import WordCounts
-from lexigraft.plugin import Extension
+from lexigraft.plugin import Extension, WordCounter
 from lexigraft_wordpiece.matching import GreedySplitter
 from lexigraft_wordpiece.segmentation import Mask, Segmentation, WordPieceFields, stranded_characters
 
@@ -88,7 +90,10 @@ def new_tokens(model: WordPieceFields, words: WordCounts, job: Extension) -> lis
 def _missing_characters(model: WordPieceFields, corpus: Segmentation, job: Extension) -> list[tuple[str, int]]:
     """One-character tokens that the model lacks, and how often the corpus needs them, the most frequent first."""
     counts = dict.fromkeys(stranded_characters(model, job.reserved), 0)
-    counts.update((token, count) for token, count in corpus.missing().items() if count >= job.min_frequency)
+    places = corpus.missing(job.places) if job.places else {}
+    for token, found in corpus.missing().items():
+        if (count := sum(found)) >= job.min_frequency and not WordCounter.is_one_place(places.get(token, ())):
+            counts[token] = count
     return sorted(counts.items(), key=lambda entry: (-entry[1], entry[0]))
 
 
@@ -122,6 +127,7 @@ def _candidates(corpus: Segmentation, rules: _Rules, job: Extension) -> Iterator
             forbidden=job.reserved,
             min_frequency=job.min_frequency,
             max_token_length=rules.max_length,
+            places=np.asarray(job.places)[corpus.is_split()].tolist() if job.places else None,
         )
         skip = len(prefix)
         fresh = [token for left, right in merges if (token := left + right[skip:]) not in seen]

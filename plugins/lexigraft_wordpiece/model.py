@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from attrs import evolve, field
 
@@ -39,6 +39,8 @@ class WordPiece:
     unk_token: str = field(default="[UNK]", validator=must_be(str))
     continuing_subword_prefix: str = field(default="##", validator=must_be(str), kw_only=True)
     max_input_chars_per_word: int = field(default=100, validator=must_be(int), kw_only=True)
+
+    heeds_places: ClassVar[bool] = True
 
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:

@@ -1,7 +1,7 @@
 """A corpus's words in pieces, kept up to date while tokens come and go."""
 
 from array import array
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -115,19 +115,23 @@ class Segmentation:
         np.add.at(totals, np.maximum(pieces, -1), np.repeat(self._counts * words, sizes))
         return totals[:-1]
 
-    def missing(self) -> Counter[str]:
-        """How often the corpus needs each one-character token that is not here."""
+    def missing(self, values: memoryview | None = None) -> dict[str, list[int]]:
+        """For each one-character token that is not here, the counts of the words that need it, or other `values`."""
         pieces, sizes = self._cut
-        missing: Counter[str] = Counter()
-        counts = np.repeat(self._counts, sizes)[pieces < 0]
-        for code, count in zip((-1 - pieces[pieces < 0]).tolist(), counts.tolist(), strict=True):
-            missing[self.prefix * (code % 2) + chr(code // 2)] += count
+        missing = defaultdict(list)
+        found = np.repeat(self._counts if values is None else np.asarray(values), sizes)[pieces < 0]
+        for code, value in zip((-1 - pieces[pieces < 0]).tolist(), found.tolist(), strict=True):
+            missing[self.prefix * (code % 2) + chr(code // 2)].append(value)
         return missing
 
+    def is_split(self) -> Mask:
+        """The known words that have more than one piece."""
+        return self.known() & (self._cut[1] > 1)
+
     def split_words(self) -> tuple[list[tuple[str, ...]], list[int]]:
-        """The pieces and the counts of the known words that have more than one."""
+        """The pieces and the counts of the words for which `is_split`."""
         pieces, sizes = self._cut
-        chosen = self.known() & (sizes > 1)
+        chosen = self.is_split()
         flat = tuple(np.array(list(self._numbers), object)[pieces[np.repeat(chosen, sizes)]].tolist())
         bounds = pairwise([0, *np.cumsum(sizes[chosen]).tolist()])
         return [flat[start:end] for start, end in bounds], self._counts[chosen].tolist()

@@ -69,6 +69,8 @@ class Extension(Job):
     places: memoryview | None = None
     """Where each word of `words.packed` stands, as `WordCounter.places_of` says. Only a model whose `heeds_places` is
     true is given them, and it makes no token that stands in one place. For any other, the caller sees to that."""
+    place_words: Callable[[], tuple[WordCounts, memoryview]] | None = None
+    """Gives the words of the places themselves, and where each stands. Unlike those of the texts, none spans lines."""
 
 
 @frozen(kw_only=True)

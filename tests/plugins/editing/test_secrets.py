@@ -1,5 +1,7 @@
 """A vocabulary is published, so what stands in one place of a corpus becomes no token."""
 
+from itertools import permutations
+
 import pytest
 
 import lexigraft
@@ -54,15 +56,47 @@ def test_each_line_of_a_text_file_is_a_place(tmp_path, superwords):
 
 
 @each_style
-def test_a_secret_that_starts_a_line_is_no_token(style):
+@pytest.mark.parametrize("line", [",".join([SECRET] * 9), f"{SECRET},{SECRET} {SECRET}"], ids=["one", "two"])
+def test_a_secret_that_starts_a_line_is_no_token(style, line):
     old = base(style)
-    assert leaks(old, lexigraft.extend(old, ["\n".join([*NOTES, ",".join([SECRET] * 9), *NOTES])], 300)) == []
+    assert leaks(old, lexigraft.extend(old, ["\n".join([*NOTES, line, *NOTES])], 300)) == []
 
 
-def test_a_character_of_one_place_is_no_token():
-    old = base("sentencepiece")
-    new = lexigraft.extend(old, [*NOTES, "秘" * 9, "海海", "海海"], 300).get_vocab()
+@each_style
+def test_a_secret_within_many_words_of_one_place_is_no_token(style):
+    old = base(style)
+    record = " ".join(before + SECRET + after for before in "aeos" for after in "aeos")
+    assert leaks(old, lexigraft.extend(old, [*NOTES, record], 300)) == []
+
+
+@each_style
+def test_what_two_words_of_two_places_share_is_learned(style):
+    old = base(style)
+    assert leaks(old, lexigraft.extend(old, [*NOTES, f"{SECRET}a", f"{SECRET}e"], 300))
+
+
+@pytest.mark.parametrize("style", ["llama2", "bert", "sentencepiece"])
+def test_a_character_of_one_place_is_no_token(style):
+    new = lexigraft.extend(base(style), [*NOTES, "秘" * 9, "海海", "海海"], 300).get_vocab()
     assert ("秘" in new, "海" in new) == (False, True)
+
+
+def test_secrets_do_not_crowd_out_unigrams_other_candidates(monkeypatch):
+    monkeypatch.setattr("lexigraft_unigram.fitting.MIN_SEEDS", 1)
+    monkeypatch.setattr("lexigraft_unigram.extension.BYTE_LOOKALIKES", frozenset())
+    keys = ["".join(letters) for letters in permutations(SECRET, 3)]
+    old = base("sentencepiece")
+    with_keys = [*"aeosaeosae", " ".join(keys * 6), "vaikne", "vaikne", "vaikne"]
+    assert len(tokens(lexigraft.extend(old, with_keys, 1), "vaikne")) == 1
+
+
+@pytest.mark.kernel
+@each_style
+def test_both_paths_heed_places_alike(style):
+    texts = [*NOTES[:20], f"{SECRET} " * 5, "秘秘秘", "xqza", "xqze"]
+    with pure():
+        expected = lexigraft.extend(base(style).replace(), texts, 30).to_str()
+    assert lexigraft.extend(base(style), texts, 30).to_str() == expected
 
 
 @pytest.mark.kernel
