@@ -215,11 +215,11 @@ class Correspondence:
 
     @cached_property
     def _role_predecessors(self) -> dict[int, int]:
-        """For a token with a role, the old token of that role, if that is gone."""
+        """For a token with a role, the old token of that role, if that is gone. The end token has the first claim."""
         old, new, roles = self.old, self.new, self.old.tokenizer.roles
         return {
             new.ids[token]: old.ids[roles[role]]
-            for role, token in new.tokenizer.roles.items()
+            for role, token in sorted(new.tokenizer.roles.items(), key=lambda item: item[0] != "eos")
             if token in new.ids and roles.get(role) in old.ids and roles[role] not in new.ids
             if role != "unk" or roles[role] != roles.get("eos")  # a second end token would be written, and not stop
         }

@@ -25,11 +25,12 @@ from lexigraft_transformers.calibration.passages import SetAside, sample_of_sect
 from lexigraft_transformers.calibration.report import CalibrationReport
 from lexigraft_transformers.calibration.rows import NewRows
 from lexigraft_transformers.calibration.running import Runner
+from lexigraft_transformers.calibration.selection import Origin
 from lexigraft_transformers.calibration.tasks import MEASURES, Task
 from lexigraft_transformers.calibration.training import Settings, Trained, train_rows
 from lexigraft_transformers.calibration.tuning import Tuning, drift, twin_of
 from lexigraft_transformers.grafting import folders
-from lexigraft_transformers.grafting.checkpoints import CheckpointGraft
+from lexigraft_transformers.grafting.checkpoints import CheckpointGraft, TrainedRows
 from lexigraft_transformers.grafting.models import find_tables, graft_in_memory
 from lexigraft_transformers.grafting.plan import Options
 from lexigraft_transformers.grafting.report import GraftReport
@@ -108,10 +109,11 @@ class Adaptation:
         tuning = Tuning(model, self._settings.seed) if self._tuned_names else None
         trained = Trained(CalibrationReport(rows=len(tokens.parts)))
         if self._runner:
-            is_learned = request.start is old and request.terms is None
+            origin: Origin = "terms" if request.terms is not None else "texts" if request.start is old else "tokenizer"
             tuned = tuning.parameters if tuning else ()
-            settings = self._settings._replace(teacher=twin, tuned=tuned, are_learned=is_learned)
+            settings = self._settings._replace(teacher=twin, tuned=tuned, origin=origin)
             trained = train_rows(self._runner, old, new, self._texts, self._kept, settings)
+        tuned_tokens = [new.id_to_token(at) or "" for at in trained.kept_ids]
         harmful = [token for at in trained.harmful_ids if (token := new.id_to_token(at) or "") in choice.learned]
         if harmful:
             graft = CheckpointGraft(self._source, old, vocabulary.without(choice.tokenizer, harmful), Options())
@@ -125,7 +127,8 @@ class Adaptation:
         del twin
         # What is measured is what will be saved.
         changes = tuning.merge(self._stored_dtype) if tuning else {}
-        rows = NewRows(model, new, sorted(graft.plan.tokens.parts))
+        tuned_ids = [graft.plan.tokens.new.ids[token] for token in tuned_tokens if is_tuned]
+        rows = NewRows(model, new, [*graft.plan.new_ids, *tuned_ids])
         rows.write({name: values.to(self._stored_dtype) for name, values in rows.read().items()})
 
         self._say("measuring the new model")
@@ -148,7 +151,7 @@ class Adaptation:
             calibration=trained.report,
         )
         changed = {stored: changes[name] for stored, name in self._tuned_names.items() if is_tuned}
-        self._save(graft, output, report, proof, changed)
+        self._save(graft, output, report, proof, TrainedRows(model, rows.ids.tolist()), changed)
         return report
 
     def _save(
@@ -157,6 +160,7 @@ class Adaptation:
         output: str | PathLike[str],
         report: AdaptationReport,
         proof: GraftReport,
+        trained: TrainedRows,
         changes: dict[str, Any],
     ) -> None:
         def finish(folder: Path, written: GraftReport) -> None:
@@ -169,7 +173,7 @@ class Adaptation:
             pages.write(report, folder)
 
         with torch.no_grad():
-            graft.write(output, trained=self._model, finish=finish)
+            graft.write(output, trained=trained, finish=finish)
         progress.clear(Path(self._settings.checkpoint or ""))
         self._say(f"saved the model and {pages.PAGE} to {output}")
 

@@ -101,7 +101,7 @@ def card_section(report: AdaptationReport) -> str:
     if report.calibration and report.calibration.after == report.calibration.before:
         trained = "No weight was trained."
     elif report.is_tuned:
-        trained = "The rows of new tokens were trained, and so was a low-rank change of the other weights."
+        trained = "The rows of new tokens were trained, and the other weights were tuned."
     return (
         "## Adapted vocabulary\n\n"
         f"This is `{name}` with its vocabulary changed by `lexigraft adapt`, "

@@ -16,6 +16,7 @@ _DEFAULT_WORK: Final = 9.4e12
 _FEWEST_TOKENS: Final = 70_000
 _MOST_TOKENS: Final = 600_000
 _GPU_FACTOR: Final = 4
+_TUNING_FACTOR: Final = 2
 _OPERATIONS_FOR_A_WEIGHT: Final = 10
 """For each token of the budget: 4 to run forward and backward, and the rest for the teacher and the earlier stages."""
 _MEASURED_TOKENS: Final = 50_000
@@ -54,10 +55,10 @@ def fewest_examples(corpus_bytes: int) -> int:
     return min(max(3, corpus_bytes // _BYTES_FOR_AN_EXAMPLE), FEWEST_EXAMPLES)
 
 
-def default_tokens(size: ModelSize, *, on_gpu: bool = False) -> int:
+def default_tokens(size: ModelSize, *, on_gpu: bool = False, tunes: bool = False) -> int:
     """How many tokens to train on, if the corpus allows. A small model and a GPU get more, since each costs less."""
     tokens = min(max(_FEWEST_TOKENS, int(_DEFAULT_WORK / max(1, size.active))), _MOST_TOKENS)
-    return tokens * (_GPU_FACTOR if on_gpu else 1)
+    return tokens * (_GPU_FACTOR if on_gpu else 1) * (_TUNING_FACTOR if tunes else 1)
 
 
 def operations(size: ModelSize, tokens: int) -> float:

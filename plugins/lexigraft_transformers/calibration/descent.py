@@ -16,7 +16,7 @@ _TRAITS_RATE: Final = 0.4
 """As a share of the rate of a row's own term."""
 _LIFT_RATE: Final = 0.03
 _BLEND_RATE: Final = 0.01
-_TUNING_RATE: Final = 1e-3
+_TUNING_RATE: Final = 7e-4
 _MOMENTUM: Final = 0.8
 _MEMORY: Final = 0.995
 _DAMPING: Final = 0.1

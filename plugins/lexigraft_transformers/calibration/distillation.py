@@ -54,24 +54,25 @@ def distill(job: Calibration) -> Values:
 
 
 def _teach_language(job: Calibration) -> Values:
-    teacher, repeats = Teacher(job), Repeats(job)
+    new = job.of_new_tokens()  # the job of the first two stages
+    teacher, repeats = Teacher(new), Repeats(job)
     share = _SHARE_OF_PASSAGES if job.task.kind == "causal" else 1
     batches, order, spare = schedule(job, round(share * job.tokens), BATCH_TOKENS)
     # Reading is cheap, and the output rows gain most from more of it. So the teacher reads more than the student.
     stored = [*batches, *grouped(first_of(spare, _EXTRA_READING * job.tokens), BATCH_TOKENS)][:_STORED_BATCHES]
     kept = grouped(job.kept, BATCH_TOKENS)
-    early = [EarlyLayers(job, depth, tokens * job.tokens) for depth, tokens, _ in _EARLY_STAGES]
+    early = [EarlyLayers(new, depth, tokens * job.tokens) for depth, tokens, _ in _EARLY_STAGES]
     # Work is counted in tokens that pass through the model once.
     work = [2.4 / share * tokens_in(batches[at], "new") for at in order]
     total = sum(tokens_in(batch, "old") for batch in stored + kept) + sum(work) + sum(sum(each.work) for each in early)
 
     with progress("calibrating", total, job.show_progress) as advance:
-        descent, values = Descent(job, advance), job.rows.read()
+        descent, values = Descent(new, advance), new.rows.read()
         geometries = {name: Geometry(spread(table)) for name, table in job.rows.tables.items()}
         lessons, head = teacher.lessons("lessons", stored, advance), None
         if teacher.head is not None and any(len(lesson["labels"]) for lesson in lessons):
             kept_states = States.of(teacher.lessons("kept", kept, advance)) if kept else None
-            head = OutputRows(job, teacher.head, States.of(lessons), kept_states)
+            head = OutputRows(new, teacher.head, States.of(lessons), kept_states)
             head.fit(descent)
             values |= head.rows
             geometries |= head.geometries(geometries)
@@ -95,7 +96,8 @@ def _teach_language(job: Calibration) -> Values:
             return loss + repeats.loss(step, values).to(loss)
 
         loss = partial(with_pull, whole_model)
-        return descent.run(
+        values = {name: torch.cat([values[name], rows[len(new.parts) :]]) for name, rows in job.rows.read().items()}
+        return Descent(job, advance).run(
             "whole-model", values, loss, work, geometries, rate=_RATE, shared_rate=_SHARED_RATE, is_last=True
         )
 
@@ -109,6 +111,7 @@ def _loss_on_passages(outputs: Outputs, lesson: Lesson, head: OutputRows | None)
         known = lesson["known"].to(found.device)
         wanted = head.predictions(States.of([lesson]), found.shape[1]).to(found)
         loss = loss + _TRUST_IN_TEACHER * (-(wanted * found[known].clamp(min=-1e4)).sum() - nats[known].sum())
+        loss = loss + head.waste(found)
     return loss / len(nats) + (_distance_of_states(outputs, lesson).to(loss) if outputs.states else 0)
 
 

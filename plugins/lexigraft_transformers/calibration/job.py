@@ -40,7 +40,9 @@ class Calibration:
     rows: NewRows
     old: OldModel
     parts: list[list[int]]
-    """For each new token, the ids that spelled it before."""
+    """For each row's token, the ids that spelled it before."""
+    kept_rows: int
+    """How many of the last rows are those of kept tokens. Only tuning trains any."""
     passages: list[Pair]
     """What to train on, in a random order. The held-out passages are not among them."""
     counts: Counter[int]
@@ -67,6 +69,12 @@ class Calibration:
     @property
     def device(self) -> torch.device:
         return self.runner.device
+
+    def of_new_tokens(self) -> "Calibration":
+        """The same job, without the rows of kept tokens."""
+        count = len(self.parts) - self.kept_rows
+        rows = NewRows(self.model, self.task.tokenizer, self.rows.ids[:count].tolist()) if self.kept_rows else self.rows
+        return attrs.evolve(self, rows=rows, parts=self.parts[:count], kept_rows=0)
 
     def run(self, examples: list[Example], values: Values) -> Outputs:
         """The model's outputs with these rows for the new tokens. Gradients flow back to the rows."""

@@ -17,6 +17,9 @@ _FEWEST_STEPS: Final = 40
 _TRUST_IN_PRIOR: Final = 0.4
 _WEIGHT_OF_KEPT: Final = 0.3
 _STIFFNESS: Final = 1.5
+_COST_OF_A_STEP: Final = 0.8
+"""In nats, for each step that a causal model would waste by writing the old spelling of a new token."""
+_MOST_WASTED_STEPS: Final = 3
 
 
 class OutputRows:
@@ -39,8 +42,12 @@ class OutputRows:
         self._shares = ((counts + 0.5) / totals.index_add_(0, firsts, counts + 0.5)[firsts]).to(stored.old_total)
         # Of each old token's probability, the logarithm of the share that new tokens do not take over.
         left = (job.old.successors >= 0).to(self._shares).index_add_(0, firsts.to(device), -self._shares)
-        self._left = left.index_fill_(0, job.old.rows.ids.to(device), 0).clamp(min=0).log()
         self._successors = job.old.successors.clamp(min=0).to(device)
+        left.masked_fill_(job.rows.slots(self._successors) >= 0, 0)  # a lost token that now starts with a new one
+        self._left = left.index_fill_(0, job.old.rows.ids.to(device), 0).clamp(min=0).log()
+        wasted = torch.tensor([len(parts) - 1 for parts in job.parts]).clamp(0, _MOST_WASTED_STEPS).to(self._shares)
+        self._waste = _COST_OF_A_STEP * (job.task.kind == "causal") * self._shares * wasted
+        self._first_ids = self._successors[firsts.to(device)]
         sample = stored.sample(min(32_768, 2 * len(stored.labels)), generator_for(job, 0))
         self._fitting, self.geometry = _geometries(sample.states, head, floors=(2, 1 / 16))
         is_new = job.rows.slots(sample.labels) >= 0
@@ -71,12 +78,18 @@ class OutputRows:
         found = batch.log_shares(self._head, values)
         labelled = -found.gather(1, self._job.rows.slots(batch.labels)[:, None] + 1).mean()
         with torch.no_grad():
-            prior = (self._head.logits(batch.states, self._firsts) - batch.old_total[:, None]).exp().clamp(max=1)
+            firsts = (self._head.logits(batch.states, self._firsts) - batch.old_total[:, None]).exp().clamp(max=1)
             # Among the tokens of one family, the prior takes no side: the context has to decide.
             now = found[:, 1:].exp() + 1e-12
-            prior = self._of_family(prior * self._shares) * now / self._of_family(now)
+            prior = self._of_family(firsts * self._shares) * now / self._of_family(now)
             prior = torch.cat([(1 - prior.sum(1, keepdim=True)).clamp(min=0), prior], 1)
-        return torch.lerp(labelled, -(prior * found).sum(1).mean(), _TRUST_IN_PRIOR) + self._intrusion(step, values)
+        loss = torch.lerp(labelled, -(prior * found).sum(1).mean(), _TRUST_IN_PRIOR)
+        return loss + (found[:, 0].exp() * (firsts @ self._waste)).mean() + self._intrusion(step, values)
+
+    def waste(self, log_probabilities: torch.Tensor) -> torch.Tensor:
+        """The cost of the steps that these predictions would lose on old spellings, summed over their positions."""
+        firsts = log_probabilities[:, self._first_ids.to(log_probabilities.device)].exp()
+        return (firsts @ self._waste.to(firsts)).sum()
 
     def _of_family(self, probabilities: torch.Tensor) -> torch.Tensor:
         """For each new token, the sum over those with the same first part."""
@@ -101,6 +114,7 @@ class OutputRows:
         the variance that it gives to a token's logit, as often as the token occurs.
         """
         batch = self._stored.sample(_BATCH, generator_for(self._job, step))
+        values = {name: values[name][: len(rows)] for name, rows in self.rows.items()}  # no rows of kept tokens
         wanted = batch.log_shares(self._head, self.rows).exp()
         loss = -(wanted * batch.log_shares(self._head, values)).sum(1).mean()
         strayed = values[self._head.weight] - self.rows[self._head.weight]

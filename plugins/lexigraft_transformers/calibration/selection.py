@@ -1,20 +1,24 @@
 """Choosing the passages to train on and to judge by, and the tokens whose rows are trained one by one."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from random import Random
-from typing import Final, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from lexigraft import InvalidValueError
 from lexigraft_transformers.calibration import costs, passages
 from lexigraft_transformers.calibration.job import Pair
 from lexigraft_transformers.calibration.tasks import IGNORED, LANGUAGE_MODELS, Task, fitted
 
+Origin = Literal["texts", "terms", "tokenizer"]
+"""Where the new tokens come from. Those of a list of terms or of another tokenizer need not stand in the texts."""
+
 _HELD_OUT: Final = 16
 _LEAST_POOL: Final = 10_000
 _FEW: Final = 4
 _CARRIER_BYTES: Final = 100
+_NOTICEABLE_GAIN: Final = 0.1
 _TASK_BYTES: Final = 160
 """A task model gives one answer for a passage, so short ones teach more for each token."""
 
@@ -40,14 +44,16 @@ def pairs_of(texts: Sequence[str], tasks: Sequence[Task]) -> list[Pair]:
 
 
 def select(
-    texts: Iterable[str], tasks: Sequence[Task], new_ids: Collection[int], budget: int, seed: int, *, are_learned: bool
+    texts: Iterable[str], tasks: Sequence[Task], new_ids: Collection[int], budget: int, seed: int, origin: Origin
 ) -> Selection:
-    """`are_learned` says whether the new tokens come from the texts. Any others need not stand in them."""
+    are_learned, most = origin == "texts", costs.MOST_TRAINED_ROWS
     sample = sample_for(tasks[0], texts, max(_LEAST_POOL, budget // 20), seed)
     pool = pairs_of(sample, tasks)
     counts = Counter(token_id for pair in pool for token_id in pair.new.inputs)
     by_count = sorted(new_ids, key=lambda token_id: (-counts[token_id], token_id))
-    frequent, rare = sorted(by_count[: costs.MOST_TRAINED_ROWS]), sorted(by_count[costs.MOST_TRAINED_ROWS :])
+    if origin == "tokenizer" and len(new_ids) > most:  # most are of other scripts and fields, and not worth a step
+        most = min(most, max(most // 8, sum(counts[token_id] >= _FEW for token_id in new_ids)))
+    frequent, rare = sorted(by_count[:most]), sorted(by_count[most:])
     if pool and not are_learned:
         pool += _planted([each for each in frequent if counts[each] < _FEW], sample, tasks, seed, budget // 5)
     new = set(new_ids)
@@ -61,6 +67,18 @@ def select(
     held = useful[: max(1, min(_HELD_OUT, len(useful) // 10))]
     training = [pair for at, pair in enumerate(pool) if at not in held]
     return Selection(training, [pool[at] for at in held], counts, frequent, rare)
+
+
+def taking_over(pairs: Sequence[Pair], kept: Mapping[int, int]) -> list[int]:
+    """The kept tokens that now also stand where a lost token did, as a line break does for one with its indentation.
+
+    `kept` has the old id of each, and the teacher reads in those ids.
+    """
+    before = Counter(token_id for pair in pairs for token_id in pair.old.inputs)
+    after = Counter(token_id for pair in pairs for token_id in pair.new.inputs)
+    gains = Counter({new: after[new] - before[old] for new, old in kept.items()})
+    most = gains.most_common(costs.MOST_TRAINED_ROWS // 2)
+    return sorted(at for at, gain in most if gain >= max(_FEW, _NOTICEABLE_GAIN * before[kept[at]]))
 
 
 def _planted(ids: Sequence[int], sample: Sequence[str], tasks: Sequence[Task], seed: int, budget: int) -> list[Pair]:

@@ -24,11 +24,11 @@ from lexigraft_transformers.calibration.rows import NewRows
 from lexigraft_transformers.calibration.running import Runner
 from lexigraft_transformers.calibration.schedule import tokens_in
 from lexigraft_transformers.calibration.screening import harmful_tokens
-from lexigraft_transformers.calibration.selection import pairs_of, sample_for, select
+from lexigraft_transformers.calibration.selection import Origin, pairs_of, sample_for, select, taking_over
 from lexigraft_transformers.calibration.tasks import LANGUAGE_MODELS, MEASURES, Task
 from lexigraft_transformers.correspondence import Correspondence, embedding_map
 
-_CHECKPOINT_VERSION: Final = 2
+_CHECKPOINT_VERSION: Final = 3
 _LONGEST: Final = 400
 """The most tokens of a passage to train on, which bounds the memory for gradients."""
 _KEPT: Final = 64
@@ -45,14 +45,15 @@ class Settings(NamedTuple):
     teacher: Any = None
     """The model as it was before the graft. Without it, the grafted model is its own teacher."""
     tuned: Sequence[torch.Tensor] = ()
-    are_learned: bool = True
-    """Whether the new tokens were learned from the texts. Those of a given tokenizer, or terms, need not be in them."""
+    origin: Origin = "texts"
 
 
 class Trained(NamedTuple):
     report: CalibrationReport
     harmful_ids: Sequence[int] = ()
     """The new tokens that a task model would be better without."""
+    kept_ids: Sequence[int] = ()
+    """The kept tokens whose rows were tuned."""
     discard_checkpoint: Callable[[], None] = lambda: None
 
 
@@ -60,7 +61,8 @@ def train_rows(
     runner: Runner, old: Tokenizer, new: Tokenizer, texts: Iterable[str], keep: Iterable[str], settings: Settings
 ) -> Trained:
     """Calibrate a grafted model. The caller discards the checkpoint once the result is safe."""
-    parts = Correspondence(old, new).parts
+    correspondence = Correspondence(old, new)
+    parts = correspondence.parts
     try:
         all_rows = NewRows(runner.model, new, sorted(parts))
     except InvalidValueError as error:
@@ -69,17 +71,16 @@ def train_rows(
         return Trained(CalibrationReport(rows=len(parts)))
     task = Task(runner.model, runner.kind, new)
     task.longest = min(task.longest, _LONGEST)
-    teacher = _old_model(runner, all_rows, old, new, settings.teacher)
-    budget = settings.tokens or costs.default_tokens(
-        costs.ModelSize.of(runner.model), on_gpu=runner.device.type != "cpu"
-    )
+    teacher = _old_model(runner, all_rows, correspondence, settings.teacher)
+    size, on_gpu = costs.ModelSize.of(runner.model), runner.device.type != "cpu"
+    budget = settings.tokens or costs.default_tokens(size, on_gpu=on_gpu, tunes=bool(settings.tuned))
     tasks, seed = [task, teacher.task], settings.seed
-    training, held_out, counts, frequent, rare = select(
-        texts, tasks, parts, budget, seed, are_learned=settings.are_learned
-    )
+    training, held_out, counts, frequent, rare = select(texts, tasks, parts, budget, seed, settings.origin)
+    kept_ids = taking_over(training, correspondence.kept) if settings.tuned else []
+    all_rows = NewRows(runner.model, new, [*parts, *kept_ids])
     kept = pairs_of(sample_for(task, keep, _KEPT, seed), tasks)
     tokens = settings.tokens or min(budget, costs.MOST_PASSES * tokens_in(training, "new"))
-    rows = NewRows(runner.model, new, frequent) if rare else all_rows
+    rows = NewRows(runner.model, new, frequent + kept_ids) if rare else all_rows
     name = settings.method if isinstance(settings.method, str) else getattr(settings.method, "__qualname__", "")
     text = [pair.new.inputs for pair in (*training, *held_out, *kept)]
     facts = (fingerprint(old), fingerprint(new), text, tokens, name, seed, _digest_of(runner, all_rows))
@@ -88,7 +89,8 @@ def train_rows(
         task=task,
         rows=rows,
         old=teacher,
-        parts=[teacher.task.model_ids(parts[token_id]) for token_id in frequent],
+        parts=[teacher.task.model_ids(parts[at]) for at in frequent] + [[correspondence.kept[at]] for at in kept_ids],
+        kept_rows=len(kept_ids),
         passages=training,
         counts=counts,
         kept=kept,
@@ -111,7 +113,7 @@ def train_rows(
             written = job.checkpoint.once("own-text", partial(own_text, job))
             job = attrs.evolve(job, kept=kept + pairs_of(written, tasks))
         rare_parts = [teacher.task.model_ids(parts[token_id]) for token_id in rare]
-        others = RareRows(job, NewRows(runner.model, new, rare), rare_parts) if rare else None
+        others = RareRows(job.of_new_tokens(), NewRows(runner.model, new, rare), rare_parts) if rare else None
         if others:
             others.quieten()
         method = settings.method
@@ -134,15 +136,16 @@ def train_rows(
     )
     if not after < before:
         warn(str(report))
-    return Trained(report, harmful_tokens(job), job.checkpoint.discard)
+    return Trained(report, harmful_tokens(job), kept_ids, job.checkpoint.discard)
 
 
-def _old_model(runner: Runner, rows: NewRows, old: Tokenizer, new: Tokenizer, twin: Any) -> OldModel:
+def _old_model(runner: Runner, rows: NewRows, tokens: Correspondence, twin: Any) -> OldModel:
+    old, new = tokens.old.tokenizer, tokens.new.tokenizer
     if twin is None:
         return OldModel(runner, Task(runner.model, runner.kind, new, old), rows, torch.arange(rows.outputs))
     rows = NewRows(twin, old, [])
     successors = torch.full((rows.outputs,), -1)
-    firsts = [ids[0] if ids else -1 for ids in embedding_map(new, old)][: len(successors)]
+    firsts = [tokens.moved.get(at, (ids or [-1])[0]) for at, ids in enumerate(embedding_map(new, old)[: rows.outputs])]
     successors[: len(firsts)] = torch.tensor(firsts)
     return OldModel(Runner(twin, runner.pooling), Task(twin, runner.kind, old), rows, successors)
 

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import statistics
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Final
@@ -18,6 +19,8 @@ from lexigraft_transformers.grafting.architecture import quietly, tensors_of
 from lexigraft_transformers.grafting.models import find_tables
 
 _RANK: Final = 16
+_USUAL_SIZE: Final = 0.08
+"""The change is scaled by the weights' size over this. Sizes differ tenfold between models, and one rate suits all."""
 
 
 def twin_of(model: Any, tokenizer: Tokenizer) -> Any:
@@ -36,12 +39,12 @@ class Tuning:
     def __init__(self, model: Any, seed: int) -> None:
         import peft
 
-        self._model = model
+        self._model, names = model, self.names(model)
+        size = statistics.median(float(model.get_parameter(name).detach().std()) for name in names)
         with quietly(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            config = peft.LoraConfig(
-                r=_RANK, lora_alpha=_RANK, target_modules=[name.removesuffix(".weight") for name in self.names(model)]
-            )
+            modules = [name.removesuffix(".weight") for name in names]
+            config = peft.LoraConfig(r=_RANK, lora_alpha=_RANK * size / _USUAL_SIZE, target_modules=modules)
             self._tuner = peft.LoraModel(model, config, "tuning")
         self.parameters = [each for name, each in model.named_parameters() if "lora_" in name]
         for parameter in self.parameters:

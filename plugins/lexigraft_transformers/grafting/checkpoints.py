@@ -11,7 +11,7 @@ from functools import partial
 from os import PathLike
 from os.path import commonpath
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +46,13 @@ _FOR_TARGET_TEXTS: Final = ("target.spm", "target_vocab.json")
 """Marian cuts the texts that it is trained to write with a second model, which no tokenizer of ours holds."""
 _WIDTHS: Final = ("hidden_size", "d_model", "n_embd", "dim", "embedding_size", "emb_dim")
 _GENERATES: Final = re.compile("CausalLM|LMHead|Generation|MTModel|Seq2Seq|EncoderDecoder|SpeechToText")
+
+
+class TrainedRows(NamedTuple):
+    """A model that was grafted in memory, and the ids whose rows are to be saved as it has them."""
+
+    model: Any
+    ids: list[int]
 
 
 @checked
@@ -193,13 +200,12 @@ class CheckpointGraft:
         target: str | PathLike[str],
         *,
         verify: bool = False,
-        trained: Any = None,
+        trained: TrainedRows | None = None,
         finish: Callable[[Path, GraftReport], None] | None = None,
     ) -> GraftReport:
         """Write the whole folder, check it, and only then give it its name.
 
-        `trained` is the same model, grafted in memory, from which the rows of the new tokens are taken. `finish` is
-        called last, with the folder still under a temporary name, and may add files.
+        `finish` is called last, with the folder still under a temporary name, and may add files.
         """
         plan = self.plan
         if verify:
@@ -274,7 +280,7 @@ class CheckpointGraft:
                 )
             folders.write_json(root / INDEX, self._index | {"metadata": metadata})
 
-    def _replacements(self, file: TensorFile, trained: Any) -> Iterator[tuple[str, Replacement]]:
+    def _replacements(self, file: TensorFile, trained: TrainedRows | None) -> Iterator[tuple[str, Replacement]]:
         for table in self.tables:
             if table.name in file.entries:
                 yield table.name, Replacement(self.plan.new_shape(table), partial(self._blocks, file, table, trained))
@@ -282,7 +288,7 @@ class CheckpointGraft:
             rows = self.plan.position_rows(name)
             yield name, Replacement((len(rows), *self.plan.shapes[name][1:]), partial(_taken, file, name, rows))
 
-    def _blocks(self, file: TensorFile, table: Table, trained: Any) -> Iterator[NDArray[Any]]:
+    def _blocks(self, file: TensorFile, table: Table, trained: TrainedRows | None) -> Iterator[NDArray[Any]]:
         """The grafted table. Only the old one and the rows of new tokens are held whole."""
         rows = np.moveaxis(file.read(table.name), table.axis, 0)
         row_map = self.plan.row_map(table, is_tied=self._is_tied(table))
@@ -315,12 +321,15 @@ class CheckpointGraft:
         }
         return any(other.side == "input" and start == starts[table] for other, start in starts.items())
 
-    def _trained_rows(self, model: Any, table: Table, rows: NDArray[Any], sources: NDArray[Any]) -> dict[int, Any]:
+    def _trained_rows(
+        self, trained: TrainedRows, table: Table, rows: NDArray[Any], sources: NDArray[Any]
+    ) -> dict[int, Any]:
         """transformers renames tensors as it loads them, so the model's table is known by its kept rows."""
+        model, ids = trained
         tensors = dict([*model.named_parameters(remove_duplicate=False), *model.named_buffers(remove_duplicate=False)])
-        kept = np.flatnonzero(sources >= 0)
+        kept = np.setdiff1d(np.flatnonzero(sources >= 0), ids)
         kept = kept[:: len(kept) // 64 + 1]
-        expected, new_ids = widened(rows[sources[kept]]), self.plan.new_ids
+        expected = widened(rows[sources[kept]])
         candidates = find_tables(model, self.plan.new)
         candidates.sort(
             key=lambda other: (
@@ -332,7 +341,7 @@ class CheckpointGraft:
             values = tensors[other.name].detach().movedim(other.axis, 0)
             fits = tuple(values.shape) == (len(sources), *rows.shape[1:])
             if fits and np.allclose(values[kept].float().cpu().numpy(), expected, rtol=1e-2, atol=1e-6):
-                return dict(zip(new_ids, narrowed(values[new_ids].float().cpu().numpy(), rows), strict=True))
+                return dict(zip(ids, narrowed(values[ids].float().cpu().numpy(), rows), strict=True))
         return {}  # a head that the model's class does not load
 
 

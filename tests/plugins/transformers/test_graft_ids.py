@@ -11,7 +11,7 @@ from graft_support import FOREIGN_TEXTS, TEXTS, run, small_gpt2, special, tiny_v
 from lexigraft import FileError, InvalidValueError, LexigraftWarning, Tokenizer
 from lexigraft_transformers import fit_tokenizer, graft_checkpoint, graft_model
 from lexigraft_transformers.grafting import numbering
-from lexigraft_transformers.grafting.checkpoints import CheckpointGraft
+from lexigraft_transformers.grafting.checkpoints import CheckpointGraft, TrainedRows
 from lexigraft_transformers.grafting.plan import Options
 
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
@@ -237,6 +237,7 @@ def test_rows_that_were_trained_in_memory_reach_the_folder(tmp_path, old, name):
     graft_model(model, old, new)
     for tensor in {model.get_input_embeddings().weight, model.get_output_embeddings().weight}:
         tensor.data[old.id_limit :].normal_()
-    CheckpointGraft(tmp_path / "old", old, new, Options()).write(tmp_path / "new", trained=model)
+    graft = CheckpointGraft(tmp_path / "old", old, new, Options())
+    graft.write(tmp_path / "new", trained=TrainedRows(model, graft.plan.new_ids))
     loaded = type(model).from_pretrained(tmp_path / "new")
     torch.testing.assert_close(loaded.state_dict(), model.state_dict(), rtol=0, atol=0)
