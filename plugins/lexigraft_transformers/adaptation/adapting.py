@@ -107,20 +107,10 @@ class Adaptation:
         twin = twin_of(model, old) if self._tuned_names or request.start is not old else None
         proof = graft_in_memory(model, old, new, Options(), verify=True)
         tuning = Tuning(model, self._settings.seed) if self._tuned_names else None
-        trained = Trained(CalibrationReport(rows=len(tokens.parts)))
-        if self._runner:
-            origin: Origin = "terms" if request.terms is not None else "texts" if request.start is old else "tokenizer"
-            tuned = tuning.parameters if tuning else ()
-            settings = self._settings._replace(teacher=twin, tuned=tuned, origin=origin)
-            trained = train_rows(self._runner, old, new, self._texts, self._kept, settings)
-        tuned_tokens = [new.id_to_token(at) or "" for at in trained.kept_ids]
-        harmful = [token for at in trained.harmful_ids if (token := new.id_to_token(at) or "") in choice.learned]
-        if harmful:
-            graft = CheckpointGraft(self._source, old, vocabulary.without(choice.tokenizer, harmful), Options())
-            graft_in_memory(model, new, graft.tokenizer, Options(), verify=False)
-            new = graft.tokenizer
-            choice.left_out.extend(harmful := [token for token in harmful if new.token_to_id(token) is None])
-            choice.notes.append(f"{counted(len(harmful), 'token')} changed too many answers, and had to be left out.")
+        trained = self._train(request, graft, twin, tuning)
+        tuned_tokens = [tokens.new.tokens[at] for at in trained.kept_ids]
+        graft = self._without([tokens.new.tokens[at] for at in trained.harmful_ids], graft, choice)
+        new = graft.tokenizer
         is_tuned = tuning is not None and trained.report.after != trained.report.before  # or else it was undone
         if is_tuned and self._runner:
             choice.notes.append(drift(self._runner, twin, graft.plan.tokens, general["general text (en)"].passages(24)))
@@ -153,6 +143,24 @@ class Adaptation:
         changed = {stored: changes[name] for stored, name in self._tuned_names.items() if is_tuned}
         self._save(graft, output, report, proof, TrainedRows(model, rows.ids.tolist()), changed)
         return report
+
+    def _train(self, request: vocabulary.Request, graft: CheckpointGraft, twin: Any, tuning: Tuning | None) -> Trained:
+        if self._runner is None:
+            return Trained(CalibrationReport(rows=len(graft.plan.tokens.parts)))
+        origin: Origin = "terms" if request.terms is not None else "texts" if request.start is self.old else "tokenizer"
+        settings = self._settings._replace(teacher=twin, tuned=tuning.parameters if tuning else (), origin=origin)
+        return train_rows(self._runner, self.old, graft.tokenizer, self._texts, self._kept, settings)
+
+    def _without(self, harmful: list[str], graft: CheckpointGraft, choice: vocabulary.Choice) -> CheckpointGraft:
+        """Take the tokens out of the model, unless they were asked for. Returns the graft that is then to be saved."""
+        if not (harmful := [token for token in harmful if token in choice.learned]):
+            return graft
+        smaller = CheckpointGraft(self._source, self.old, vocabulary.without(choice.tokenizer, harmful), Options())
+        graft_in_memory(self._model, graft.tokenizer, smaller.tokenizer, Options(), verify=False)
+        gone = [token for token in harmful if smaller.tokenizer.token_to_id(token) is None]
+        choice.left_out.extend(gone)
+        choice.notes.append(f"{counted(len(gone), 'token')} changed too many answers, and had to be left out.")
+        return smaller
 
     def _save(
         self,

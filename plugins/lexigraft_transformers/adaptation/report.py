@@ -39,13 +39,13 @@ _TOLERANCES: Final = {
 _TOLERANCE_OF_BITS: Final = 0.005
 
 _ADVICE: Final = {
-    "language model": "To lose less, ask for fewer tokens, train on more (--tokens), give text of more fields, or add "
-    "--tune. Otherwise fine-tune the model before you rely on it.",
+    "language model": "To lose less, ask for fewer tokens, give text of more fields, or train on more (--tokens). "
+    "Otherwise fine-tune the model before you rely on it.",
     "encoder": "Embed stored texts again with this model, and do not mix its embeddings with the old ones.",
     "reranker": "Check the rankings on queries of your own, and choose any threshold on the score again.",
-    "task model": "Check the model on labelled examples of your own. To change fewer answers, ask for fewer tokens or "
-    "add --tune.",
+    "task model": "Check the model on labelled examples of your own. To change fewer answers, ask for fewer tokens.",
 }
+_TUNING_ADVICE: Final = "Adding --tune lets the other weights help too."
 
 
 class Change(NamedTuple):
@@ -186,6 +186,8 @@ class AdaptationReport:
             lines.append(
                 _ADVICE["language model" if is_language_model else self.kind if self.kind in _ADVICE else "task model"]
             )
+            if self.kind and self.calibration and self.calibration.tokens and not self.is_tuned:
+                lines[-1] += f" {_TUNING_ADVICE}"
         return [*lines, "No benchmark with labels was run. To measure more text of your own, name it with --judge."]
 
     def table(self) -> list[list[str]]:

@@ -11,12 +11,11 @@ GENERATED_TOKENS: Final = 4096
 """The most tokens that a batch holds while the model writes. Their keys and values are in memory together."""
 
 _BYTES_FOR_AN_EXAMPLE: Final = 25_000
-_DEFAULT_WORK: Final = 9.4e12
+_DEFAULT_WORK: Final = 1.14e13
 """Tokens times the weights that each one meets. Two CPU cores do that in about a quarter of an hour."""
-_FEWEST_TOKENS: Final = 70_000
+_FEWEST_TOKENS: Final = 85_000
 _MOST_TOKENS: Final = 600_000
 _GPU_FACTOR: Final = 4
-_TUNING_FACTOR: Final = 2
 _OPERATIONS_FOR_A_WEIGHT: Final = 10
 """For each token of the budget: 4 to run forward and backward, and the rest for the teacher and the earlier stages."""
 _MEASURED_TOKENS: Final = 50_000
@@ -55,10 +54,14 @@ def fewest_examples(corpus_bytes: int) -> int:
     return min(max(3, corpus_bytes // _BYTES_FOR_AN_EXAMPLE), FEWEST_EXAMPLES)
 
 
-def default_tokens(size: ModelSize, *, on_gpu: bool = False, tunes: bool = False) -> int:
-    """How many tokens to train on, if the corpus allows. A small model and a GPU get more, since each costs less."""
+def default_tokens(size: ModelSize, *, on_gpu: bool = False, doubled: bool = False) -> int:
+    """How many tokens to train on, if the corpus allows. A small model and a GPU get more, since each costs less.
+
+    The number is `doubled` for a task model, whose one stage costs about half as much, and for tuning, which has more
+    to learn.
+    """
     tokens = min(max(_FEWEST_TOKENS, int(_DEFAULT_WORK / max(1, size.active))), _MOST_TOKENS)
-    return tokens * (_GPU_FACTOR if on_gpu else 1) * (_TUNING_FACTOR if tunes else 1)
+    return tokens * (_GPU_FACTOR if on_gpu else 1) * (2 if doubled else 1)
 
 
 def operations(size: ModelSize, tokens: int) -> float:

@@ -41,8 +41,7 @@ _TRUST_IN_TEACHER: Final = 0.5
 """The weight of the teacher's predictions, beside that of the token that really comes next."""
 _SHARE_OF_PASSAGES: Final = 2 / 3
 """The rest of a causal model's budget goes to copying."""
-_EXTRA_READING: Final = 1.0
-_STORED_BATCHES: Final = 480
+_STORED_BATCHES: Final = 560
 """The lessons of any later batches are computed when they are needed, so memory does not grow with the budget."""
 _ANSWER_WEIGHTS: Final = {"encoder": 40.0, "reranker": 0.5, "tagger": 0.3}
 """Beside a weight of 1 for the last states. The losses on answers differ in scale."""
@@ -58,8 +57,9 @@ def _teach_language(job: Calibration) -> Values:
     teacher, repeats = Teacher(new), Repeats(job)
     share = _SHARE_OF_PASSAGES if job.task.kind == "causal" else 1
     batches, order, spare = schedule(job, round(share * job.tokens), BATCH_TOKENS)
-    # Reading is cheap, and the output rows gain most from more of it. So the teacher reads more than the student.
-    stored = [*batches, *grouped(first_of(spare, _EXTRA_READING * job.tokens), BATCH_TOKENS)][:_STORED_BATCHES]
+    # Reading is cheap, and frozen layers leave the most to the output rows. So the teacher reads more than the student.
+    extra = [] if job.tuned else first_of(spare, job.tokens)
+    stored = [*batches, *grouped(extra, BATCH_TOKENS)][:_STORED_BATCHES]
     kept = grouped(job.kept, BATCH_TOKENS)
     early = [EarlyLayers(new, depth, tokens * job.tokens) for depth, tokens, _ in _EARLY_STAGES]
     # Work is counted in tokens that pass through the model once.

@@ -14,6 +14,8 @@ _PASSAGES: Final = 48
 _ROWS_AT_A_TIME: Final = 2048
 _RIDGE: Final = 0.3
 _ROUNDS: Final = 3
+_SPARE_PROBABILITY: Final = 0.003
+"""What all rare tokens together may get beyond their share of the corpus. With none, their own languages are lost."""
 
 
 class RareRows:
@@ -49,7 +51,7 @@ class RareRows:
         self.quieten()
 
     def quieten(self) -> None:
-        """Lower each logit until, over some passages, its token is no likelier than in the corpus."""
+        """Lower each logit until, over some passages, its token is hardly likelier than in the corpus."""
         job = self._job
         if (head := find_head(job)) is None:
             return
@@ -60,8 +62,8 @@ class RareRows:
                 outputs = job.runner.run([pair.new])
             states.append(widened(calls[0].states[outputs.scored.to(calls[0].states.device)]))
             totals.append(outputs.logits.index_fill_(1, self.rows.ids.to(outputs.labels), -torch.inf).logsumexp(1))
-        counts = torch.tensor([job.counts[token_id] + 0.1 for token_id in self.rows.ids.tolist()])
-        allowed = (counts / (job.counts.total() + counts.sum())).log()
+        counts = torch.tensor([job.counts[token_id] for token_id in self.rows.ids.tolist()])
+        allowed = (counts / job.counts.total() + _SPARE_PROBABILITY / len(counts)).log()
         self.rows.write(_lowered(head, self.rows.read(), torch.cat(states), torch.cat(totals), allowed))
 
 

@@ -1,6 +1,5 @@
 """Running a model so that gradients reach the rows of its new tokens, and no other weight."""
 
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
@@ -9,9 +8,9 @@ import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from lexigraft import InvalidTypeError, Tokenizer
+from lexigraft import Tokenizer
 from lexigraft_transformers.grafting.architecture import tensors_of
-from lexigraft_transformers.grafting.models import find_tables
+from lexigraft_transformers.grafting.models import find_tables, unwrapped
 
 Values = dict[str, torch.Tensor]
 """The rows of the new tokens in each table, by the table's name, in single precision or better."""
@@ -83,14 +82,6 @@ class NewRows:
 
 def widened(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
-
-
-def unwrapped(model: Any) -> Any:
-    """The transformers model inside a wrapper. PEFT puts its adapters into that model, so they still run."""
-    for module in model.modules() if isinstance(model, torch.nn.Module) else ():
-        if isinstance(module, sys.modules["transformers"].PreTrainedModel):
-            return module
-    raise InvalidTypeError(f"the model must be one of transformers, not a {type(model).__name__}")
 
 
 @contextmanager

@@ -13,9 +13,10 @@ from torch.nn import functional
 from lexigraft import InvalidValueError
 from lexigraft_transformers.calibration import answers
 from lexigraft_transformers.calibration.costs import GENERATED_TOKENS
-from lexigraft_transformers.calibration.rows import unwrapped, widened
+from lexigraft_transformers.calibration.rows import widened
 from lexigraft_transformers.calibration.tasks import IGNORED, LANGUAGE_MODELS, Example, kind_of
 from lexigraft_transformers.grafting.architecture import quietly
+from lexigraft_transformers.grafting.models import unwrapped
 
 BATCH_TOKENS: Final = 256
 """Enough to keep a CPU's matrix products efficient, and few enough that the logits take little memory."""

@@ -8,8 +8,11 @@ from lexigraft_transformers.calibration.job import Calibration
 
 _ROUNDS: Final = 20
 _TOO_HARMFUL: Final = 1.5
-"""The most harm that a token may do for each token that it saves, as a multiple of the average."""
-_MOST_SAVINGS_LOST: Final = 0.25
+"""The most harm that a token may do for each token that it saves, as a multiple of the average of those that stay."""
+_SAVINGS_LOST: Final = (0.25, 0.4)
+"""The share of the savings that may always be given up, and the share that may if enough is left."""
+_ENOUGH: Final = 0.06
+"""As a share of the corpus's tokens."""
 
 
 def harmful_tokens(job: Calibration) -> list[int]:
@@ -37,6 +40,10 @@ def harmful_tokens(job: Calibration) -> list[int]:
     saved = torch.tensor([max(0.1, len(parts) - 1.0) for parts in job.parts])
     ratios, order = (harm / saved).sort(descending=True, stable=True)
     savings = (counts * saved)[order]
-    is_worse = ratios > _TOO_HARMFUL * (counts * harm).sum() / savings.sum()
-    ids: list[int] = job.rows.ids[order[is_worse & (savings.cumsum(0) <= _MOST_SAVINGS_LOST * savings.sum())]].tolist()
+    harm_left, savings_left = (each.flip(0).cumsum(0).flip(0) for each in (ratios * savings, savings))
+    total = float(savings.sum())
+    least, most = (share * total for share in _SAVINGS_LOST)
+    allowed = min(max(least, total - _ENOUGH * (job.counts.total() + total)), most)
+    goes = (ratios * savings_left > _TOO_HARMFUL * harm_left) & (savings.cumsum(0) <= allowed)
+    ids: list[int] = job.rows.ids[order[goes]].tolist()
     return ids

@@ -15,11 +15,12 @@ Origin = Literal["texts", "terms", "tokenizer"]
 """Where the new tokens come from. Those of a list of terms or of another tokenizer need not stand in the texts."""
 
 _HELD_OUT: Final = 16
-_LEAST_POOL: Final = 10_000
+_POOL: Final = (10_000, 80_000)
+"""The fewest and the most passages to choose from, if the texts have them."""
 _FEW: Final = 4
 _CARRIER_BYTES: Final = 100
 _NOTICEABLE_GAIN: Final = 0.1
-_TASK_BYTES: Final = 160
+_TASK_BYTES: Final = 80
 """A task model gives one answer for a passage, so short ones teach more for each token."""
 
 
@@ -47,7 +48,8 @@ def select(
     texts: Iterable[str], tasks: Sequence[Task], new_ids: Collection[int], budget: int, seed: int, origin: Origin
 ) -> Selection:
     are_learned, most = origin == "texts", costs.MOST_TRAINED_ROWS
-    sample = sample_for(tasks[0], texts, max(_LEAST_POOL, budget // 20), seed)
+    count = budget // (20 if tasks[0].kind in LANGUAGE_MODELS else 5)
+    sample = sample_for(tasks[0], texts, min(max(_POOL[0], count), _POOL[1]), seed)
     pool = pairs_of(sample, tasks)
     counts = Counter(token_id for pair in pool for token_id in pair.new.inputs)
     by_count = sorted(new_ids, key=lambda token_id: (-counts[token_id], token_id))

@@ -73,7 +73,8 @@ def train_rows(
     task.longest = min(task.longest, _LONGEST)
     teacher = _old_model(runner, all_rows, correspondence, settings.teacher)
     size, on_gpu = costs.ModelSize.of(runner.model), runner.device.type != "cpu"
-    budget = settings.tokens or costs.default_tokens(size, on_gpu=on_gpu, tunes=bool(settings.tuned))
+    doubled = bool(settings.tuned) or task.kind not in LANGUAGE_MODELS
+    budget = settings.tokens or costs.default_tokens(size, on_gpu=on_gpu, doubled=doubled)
     tasks, seed = [task, teacher.task], settings.seed
     training, held_out, counts, frequent, rare = select(texts, tasks, parts, budget, seed, settings.origin)
     kept_ids = taking_over(training, correspondence.kept) if settings.tuned else []

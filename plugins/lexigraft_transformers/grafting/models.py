@@ -120,14 +120,21 @@ def find_tables(model: Any, tokenizer: Tokenizer) -> list[Table]:
     return _tables(model, vocabulary_sizes(Vocabulary(tokenizer), configs.as_json(model.config)))
 
 
-def _pretrained(model: Any) -> Any:
-    """The model itself, or the one inside a wrapper such as that of `torch.compile`."""
+def unwrapped(model: Any) -> Any:
+    """The model itself, or the transformers model inside a wrapper, such as that of `torch.compile` or PEFT."""
     transformers = sys.modules.get("transformers")
     if transformers is not None and hasattr(model, "modules"):
         for module in model.modules():
-            if isinstance(module, transformers.PreTrainedModel) and hasattr(model, "config"):
+            if isinstance(module, transformers.PreTrainedModel):
                 return module
     raise InvalidTypeError(f"the model must be one of transformers, not a {type(model).__name__}")
+
+
+def _pretrained(model: Any) -> Any:
+    """A wrapper with no config, such as a SentenceTransformer, has a tokenizer of its own that a graft would miss."""
+    if not hasattr(model, "config"):
+        raise InvalidTypeError(f"the model must be one of transformers, not a {type(model).__name__}")
+    return unwrapped(model)
 
 
 def _plan(model: Any, old: Tokenizer, new: Tokenizer, options: Options) -> GraftPlan:

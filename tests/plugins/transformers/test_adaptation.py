@@ -371,6 +371,12 @@ def test_a_model_goes_to_a_tokenizer_of_another_kind(transformers, tune):
         name for name in old if tune and "_proj" in name
     ]
     assert tune == ("no longer computed exactly" in str(report))
+    assert not (tune and "--tune" in str(report))
+    sources = lexigraft_transformers.embedding_map(old_tokenizer("tied"), lexigraft.load("adapted/tokenizer.json"))
+    kept = [at for at in range(len(sources)) if at not in report.new_ids]
+    before, after = old["model.embed_tokens.weight"], new["model.embed_tokens.weight"]
+    changed = [at for at in kept if not after[at].equal(before[sources[at][0]])]
+    assert 0 < len(changed) < len(kept) / 2 if tune else not changed
     aside = SetAside(SEEN + TEXTS, 0).sections[:24]
     assert report.corpus.quality.after == pytest.approx(cost(transformers, "adapted", aside), rel=1e-3)
 

@@ -88,6 +88,26 @@ def test_exercises_teach_a_model_to_copy_the_new_tokens(monkeypatch):
     assert with_exercises > max(0.9, share_after_calibration() + 0.1)
 
 
+def test_a_price_on_steps_makes_old_spellings_rarer(torch, monkeypatch):
+    old, new = old_tokenizer("tied"), new_tokenizer("tied")
+    parts = lexigraft_transformers.embedding_map(old, new)
+
+    def odds_of_the_first_parts():
+        model, first, whole = grafted_model("tied"), 0, 0
+        calibrate(model, "tied", tokens=3000)
+        for ids in (new.encode(text).ids for text in UNSEEN):
+            with torch.no_grad():
+                predicted = model(torch.tensor([ids])).logits[0].softmax(1)
+            for row, label in zip(predicted, ids[1:], strict=False):
+                if len(parts[label]) > 1:
+                    first, whole = first + row[parts[label][0]], whole + row[label]
+        return first / whole
+
+    priced = odds_of_the_first_parts()
+    monkeypatch.setattr("lexigraft_transformers.calibration.output_rows._COST_OF_A_STEP", 0)
+    assert priced < 0.95 * odds_of_the_first_parts()
+
+
 def test_a_tagger_gives_more_of_its_old_labels(torch):
     def labels(model, tokenizer):
         found = []
@@ -240,8 +260,8 @@ def test_a_small_model_gets_more_tokens_by_default(torch):
             return default_tokens(ModelSize.of(LlamaForCausalLM(config)))
 
     assert default(1) == 600_000
-    assert 225_000 < default(10) < 235_000  # 41 million weights
-    assert default(40) == default(400) == 70_000
+    assert 275_000 < default(10) < 285_000  # 41 million weights
+    assert default(40) == default(400) == 85_000
 
 
 def test_ids_may_have_moved():

@@ -119,6 +119,14 @@ def test_the_rest_of_a_word_is_spelled_as_the_rest_of_a_word():
     assert embedding_map(old, new)[4:] == [[2, 3], [1, 3]]
 
 
+def test_the_end_token_keeps_the_row_of_an_old_token_with_several_roles():
+    old = word_piece("sun").with_tokens(["[END]"]).with_roles(bos="[END]", eos="[END]")
+    new = word_piece("set", "sun").with_tokens(["<s>", "</s>"]).with_roles(bos="<s>", eos="</s>")
+    tokens = Correspondence(old, new)
+    assert tokens.moved[old.token_to_id("[END]")] == new.token_to_id("</s>")
+    assert tokens.parts[new.token_to_id("<s>")] == [old.token_to_id("[END]")]
+
+
 def test_another_pipeline_is_matched_by_text_and_by_role():
     old = word_piece("sun", "##set", "set", "##s").with_tokens(["[END]"]).with_roles(eos="[END]")
     pieces = [(piece, -1.0) for piece in ("<unk>", "▁sun", "set", "▁set", "▁sunsets", "sets")]
