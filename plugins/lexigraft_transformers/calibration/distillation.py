@@ -67,7 +67,7 @@ def _teach_language(job: Calibration) -> Values:
     total = sum(tokens_in(batch, "old") for batch in stored + kept) + sum(work) + sum(sum(each.work) for each in early)
 
     with progress("calibrating", total, job.show_progress) as advance:
-        descent, values = Descent(new, advance), new.rows.read()
+        descent, last_descent, values = Descent(new, advance), Descent(job, advance), new.rows.read()
         geometries = {name: Geometry(spread(table)) for name, table in job.rows.tables.items()}
         lessons, head = teacher.lessons("lessons", stored, advance), None
         if teacher.head is not None and any(len(lesson["labels"]) for lesson in lessons):
@@ -97,7 +97,7 @@ def _teach_language(job: Calibration) -> Values:
 
         loss = partial(with_pull, whole_model)
         values = {name: torch.cat([values[name], rows[len(new.parts) :]]) for name, rows in job.rows.read().items()}
-        return Descent(job, advance).run(
+        return last_descent.run(
             "whole-model", values, loss, work, geometries, rate=_RATE, shared_rate=_SHARED_RATE, is_last=True
         )
 

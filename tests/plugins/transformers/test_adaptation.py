@@ -17,6 +17,7 @@ from commands import command, succeed, write
 from graft_support import TEXTS
 from lexigraft_transformers.adaptation import pages
 from lexigraft_transformers.calibration.passages import SetAside
+from lexigraft_transformers.correspondence import embedding_map
 
 
 @pytest.fixture
@@ -372,7 +373,7 @@ def test_a_model_goes_to_a_tokenizer_of_another_kind(transformers, tune):
     ]
     assert tune == ("no longer computed exactly" in str(report))
     assert not (tune and "--tune" in str(report))
-    sources = lexigraft_transformers.embedding_map(old_tokenizer("tied"), lexigraft.load("adapted/tokenizer.json"))
+    sources = embedding_map(old_tokenizer("tied"), lexigraft.load("adapted/tokenizer.json"))
     kept = [at for at in range(len(sources)) if at not in report.new_ids]
     before, after = old["model.embed_tokens.weight"], new["model.embed_tokens.weight"]
     changed = [at for at in kept if not after[at].equal(before[sources[at][0]])]

@@ -21,6 +21,7 @@ from graft_support import TEXTS, special, tiny_values
 from lexigraft import FileError, InvalidValueError, LexigraftWarning
 from lexigraft.plugin import hookimpl
 from lexigraft_transformers.calibration.costs import ModelSize, default_tokens
+from lexigraft_transformers.correspondence import embedding_map
 
 pytestmark = pytest.mark.slow
 
@@ -90,7 +91,7 @@ def test_exercises_teach_a_model_to_copy_the_new_tokens(monkeypatch):
 
 def test_a_price_on_steps_makes_old_spellings_rarer(torch, monkeypatch):
     old, new = old_tokenizer("tied"), new_tokenizer("tied")
-    parts = lexigraft_transformers.embedding_map(old, new)
+    parts = embedding_map(old, new)
 
     def odds_of_the_first_parts():
         model, first, whole = grafted_model("tied"), 0, 0
