@@ -9,6 +9,7 @@ import torch
 from lexigraft_transformers.calibration import progress
 from lexigraft_transformers.calibration.job import Calibration
 from lexigraft_transformers.calibration.rows import Values, widened
+from lexigraft_transformers.calibration.running import release_memory
 
 _MOST_TRAITS: Final = 256
 _WARM_UP_STEPS: Final = 4
@@ -108,6 +109,7 @@ class Descent:
             self._advance(work[step])
             if step + 1 == len(work) or time.monotonic() - saved >= progress.SECONDS_BETWEEN_SAVES:
                 job.checkpoint.save(stage, (step + 1, [each.detach() for each in stored], optimizer.state_dict()))
+                release_memory()
                 saved = time.monotonic()
         with torch.no_grad():
             return self._corrected(start, terms, geometries)

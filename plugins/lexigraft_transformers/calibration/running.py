@@ -1,6 +1,8 @@
 """Running a model of any kind on examples, and letting it write."""
 
+import ctypes
 import inspect
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -190,6 +192,12 @@ class Runner:
             model.eval().requires_grad_(False)
             self._causal_options  # noqa: B018  (found now, so that it runs the model in the middle of no other work)
             yield
+
+
+def release_memory() -> None:
+    """Give freed memory back to the system. glibc would keep the space of each batch's logits, gigabytes in all."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def padded(rows: Sequence[Sequence[int]], filler: int, device: Any) -> torch.Tensor:

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from lexigraft_transformers.calibration.job import Calibration, Pair
 from lexigraft_transformers.calibration.rows import Values, widened
+from lexigraft_transformers.calibration.running import release_memory
 from lexigraft_transformers.calibration.schedule import tokens_in
 from lexigraft_transformers.calibration.tasks import IGNORED, LANGUAGE_MODELS, Example
 
@@ -103,6 +104,7 @@ class Teacher:
         def learn(group: Sequence[Sequence[Pair]]) -> list[Lesson]:
             lessons = [self.lesson(batch) for batch in group]
             advance(sum(tokens_in(batch, "old") for batch in group))
+            release_memory()
             return lessons
 
         job, lessons = self._job, []
