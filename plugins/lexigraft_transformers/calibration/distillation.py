@@ -67,7 +67,8 @@ def _teach_language(job: Calibration) -> Values:
     total = sum(tokens_in(batch, "old") for batch in stored + kept) + sum(work) + sum(sum(each.work) for each in early)
 
     with progress("calibrating", total, job.show_progress) as advance:
-        descent, last_descent, values = Descent(new, advance), Descent(job, advance), new.rows.read()
+        descent, values = Descent(new, advance), new.rows.read()
+        last_descent = Descent(job, advance) if job.kept_rows else descent
         geometries = {name: Geometry(spread(table)) for name, table in job.rows.tables.items()}
         lessons, head = teacher.lessons("lessons", stored, advance), None
         if teacher.head is not None and any(len(lesson["labels"]) for lesson in lessons):

@@ -72,8 +72,10 @@ class Calibration:
 
     def of_new_tokens(self) -> "Calibration":
         """The same job, without the rows of kept tokens."""
+        if not self.kept_rows:
+            return self
         count = len(self.parts) - self.kept_rows
-        rows = NewRows(self.model, self.task.tokenizer, self.rows.ids[:count].tolist()) if self.kept_rows else self.rows
+        rows = NewRows(self.model, self.task.tokenizer, self.rows.ids[:count].tolist())
         return attrs.evolve(self, rows=rows, parts=self.parts[:count], kept_rows=0)
 
     def run(self, examples: list[Example], values: Values) -> Outputs:
